@@ -1,0 +1,19 @@
+/* file.h - whole files and directories. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+/* Appends the file's bytes as they are. Suits /proc and /sys. On failure errno says why. */
+bool file_read(const char *path, struct buf *to);
+
+/* Writes all of @bytes, through short writes and signals. On failure errno says why. */
+bool file_write_all(int fd, struct slice bytes);
+
+bool file_is_directory(const char *path);
+
+/* A new private directory under $TMPDIR. The caller frees the path; NULL fills @err. */
+char *file_make_scratch(struct error *err);
+
+/* Removes @path and all below it, following no symbolic link. */
+bool file_remove_tree(const char *path);

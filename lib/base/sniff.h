@@ -1,0 +1,25 @@
+/* sniff.h - tells kinds of input apart, so that the wrong tool can name the right one. */
+#pragma once
+
+#include "base/input.h"
+
+enum input_kind {
+	KIND_EMPTY,
+	KIND_STREAM,
+	KIND_PERF_DATA,
+	KIND_PERF_TEXT,
+	KIND_FOLDED,
+	KIND_JSON,
+	KIND_PACK,
+	KIND_GPU_RECORDS,
+	KIND_POWER_LOG,
+	KIND_UTF16,
+	KIND_OTHER_TEXT,
+	KIND_OTHER_BINARY,
+};
+
+/* A guess from the first lines, which are not consumed. */
+enum input_kind sniff_input(struct input *in);
+
+/* Fills @err with what @in is and the command that reads it. Returns false. */
+bool sniff_refuse(const struct input *in, enum input_kind kind, struct error *err);

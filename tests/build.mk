@@ -1,0 +1,35 @@
+# The tests, the programs that they profile, the fuzzers and the benchmarks.
+UNIT_TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*.c))
+TEST_PROGRAMS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/programs/*.c))
+FUZZ_REPLAYS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/fuzz/*.c))
+TEST_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/support/*.c))
+
+.PHONY: test test-build bench
+
+test-build: all $(UNIT_TESTS) $(TEST_PROGRAMS) $(FUZZ_REPLAYS)
+
+test: test-build
+	BUILD=$(abspath $(BUILD)) tests/run $(TESTS)
+
+bench: test-build
+	BUILD=$(abspath $(BUILD)) tests/bench/run $(BENCH)
+
+$(BUILD)/obj/tests/%.o: WARNINGS += -Wno-conversion -Wno-unused-parameter
+
+$(BUILD)/obj/libtestsupport.a: $(TEST_SUPPORT)
+	@rm -f $@
+	$(AR) qcs $@ $^
+
+$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/obj/libtestsupport.a $(LIB)
+	@mkdir -p $(@D)
+	$(LINK) $^ -lcmocka $(LDLIBS) -o $@
+
+# Outside `make fuzz`, a fuzzer takes its main() from tests/support/replay.c.
+$(FUZZ_REPLAYS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/obj/libtestsupport.a $(LIB)
+	@mkdir -p $(@D)
+	$(LINK) $(FUZZ_ENGINE) $^ $(LDLIBS) -o $@
+
+# What is profiled is built the same way whatever the flags, so that its stacks are known.
+$(TEST_PROGRAMS): $(BUILD)/%: %.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) -Wall -Wextra -O1 -g -fno-omit-frame-pointer -pthread $< -ldl -lm -o $@
