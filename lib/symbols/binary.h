@@ -5,7 +5,7 @@
  * when first needed. One that is missing, damaged or not the recorded one gives frames without a
  * symbol, and binaries_report() says which and why. docs/symbols.md has the search order.
  *
- * binaries_add(), binary_frames() and binary_save() are for one thread at a time. The rest may be
+ * binaries_add(), binary_frames() and binaries_save() are for one thread at a time. The rest may be
  * called from any thread.
  */
 #pragma once
@@ -18,7 +18,8 @@
 
 /* Zeroed means this machine's own files, without inline frames. The strings are borrowed. */
 struct binary_search {
-	/* Looked in first: what binary_save() wrote, or a copy of perf-PID.map or jit-PID.dump. */
+	/* Looked in first: what binaries_save() wrote, or a copy of perf-PID.map or jit-PID.dump.
+	 */
 	const char *saved_dir;
 	/* The recording was made elsewhere, so a file here counts only if its build id matches. */
 	bool is_foreign;
@@ -61,6 +62,13 @@ struct binary *binaries_add(struct binaries *set, const struct binary_id *id);
 /* A note for each binary that left frames without names because it is missing or wrong. */
 void binaries_report(struct binaries *set, struct sink *sink);
 
+/*
+ * Writes plain files into the existing @dir, from which a search with that saved_dir names and
+ * unwinds as this one does. They cover each binary that was looked up or unwound through, and
+ * found. Fails only if @dir cannot be written.
+ */
+bool binaries_save(struct binaries *set, const char *dir, struct error *err);
+
 /* 0, 1, 2 ... in the order added: for side tables. */
 uint32_t binary_number(const struct binary *binary);
 
@@ -89,10 +97,3 @@ struct place {
  */
 size_t binary_frames(struct binary *binary, struct place place, struct catalog *cat,
 		     frame_id frames[BINARY_MAX_FRAMES]);
-
-/*
- * Writes plain files into the existing @dir, from which a search with that saved_dir names and
- * unwinds @binary as this one does. Nothing is written for a binary that was not found. Fails only
- * if @dir cannot be written.
- */
-bool binary_save(struct binary *binary, const char *dir, struct error *err);
