@@ -39,8 +39,8 @@ static bool is_variant_of(const struct catalog *cat, event_id event, const char 
 	return false;
 }
 
-static bool is_meant_by(const struct event_choice *choice, const struct catalog *cat,
-			event_id event, const char *name)
+static bool is_meant_by(struct event_choice *choice, const struct catalog *cat, event_id event,
+			const char *name)
 {
 	if (!strcmp(name, "all"))
 		return true;
@@ -70,8 +70,7 @@ static void choose_default(struct event_choice *choice, const struct catalog *ca
 	}
 }
 
-static bool check_units(const struct event_choice *choice, const struct catalog *cat,
-			struct error *err)
+static bool check_units(struct event_choice *choice, const struct catalog *cat, struct error *err)
 {
 	const event_id *first = NULL;
 
@@ -93,7 +92,7 @@ static bool check_units(const struct event_choice *choice, const struct catalog 
 }
 
 bool event_choice_settle(struct event_choice *choice, const struct catalog *cat,
-			 const struct cli_words *names, bool by_count, struct error *err)
+			 struct cli_words *names, bool by_count, struct error *err)
 {
 	if (!names->len && choice->order.len)
 		choose_default(choice, cat);
@@ -105,7 +104,7 @@ bool event_choice_settle(struct event_choice *choice, const struct catalog *cat,
 }
 
 /* Appends "cycles (12 samples), ..." for the events that were, or were not, @chosen. */
-static void list_events(const struct event_choice *choice, const struct catalog *cat, bool chosen,
+static void list_events(struct event_choice *choice, const struct catalog *cat, bool chosen,
 			struct buf *to)
 {
 	vec_for_each(&choice->order, event) {
@@ -119,8 +118,7 @@ static void list_events(const struct event_choice *choice, const struct catalog 
 	}
 }
 
-static bool matches_any(const struct event_choice *choice, const struct catalog *cat,
-			const char *name)
+static bool matches_any(struct event_choice *choice, const struct catalog *cat, const char *name)
 {
 	vec_for_each(&choice->order, event)
 		if (is_meant_by(choice, cat, *event, name))
@@ -128,8 +126,8 @@ static bool matches_any(const struct event_choice *choice, const struct catalog 
 	return false;
 }
 
-void event_choice_explain(const struct event_choice *choice, const struct catalog *cat,
-			  const struct cli_words *names)
+void event_choice_explain(struct event_choice *choice, const struct catalog *cat,
+			  struct cli_words *names)
 {
 	SCOPED(buf) kept = { 0 };
 	SCOPED(buf) left = { 0 };

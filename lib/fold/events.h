@@ -38,7 +38,7 @@ static inline void event_choice_tally(struct event_choice *choice, const struct 
  * Fails if that would add weights of different units, which @by_count never does.
  */
 bool event_choice_settle(struct event_choice *choice, const struct catalog *cat,
-			 const struct cli_words *names, bool by_count, struct error *err);
+			 struct cli_words *names, bool by_count, struct error *err);
 
 static inline bool event_choice_has(const struct event_choice *choice, event_id event)
 {
@@ -46,5 +46,5 @@ static inline bool event_choice_has(const struct event_choice *choice, event_id 
 }
 
 /* Says on stderr which events the default left out, or which of @names matched none. */
-void event_choice_explain(const struct event_choice *choice, const struct catalog *cat,
-			  const struct cli_words *names);
+void event_choice_explain(struct event_choice *choice, const struct catalog *cat,
+			  struct cli_words *names);
