@@ -60,6 +60,7 @@ enum raw_kind {
 	RAW_NOTE = 13,
 	RAW_END =
 		14, /* a struct raw_mark. Without it the process was killed, or is still running */
+	RAW_DEVICE = 15,
 };
 
 struct raw_head {
@@ -128,6 +129,14 @@ struct raw_thread {
 	struct raw_head head;
 	uint32_t tid;
 	char comm[16];
+};
+
+/* Which physical GPU a device number stands for in this process. It may follow the device's work.
+ */
+struct raw_device {
+	struct raw_head head;
+	uint32_t device;
+	uint8_t uuid[16];
 };
 
 /* A call that launches a kernel or a graph, or that copies or sets memory. */
