@@ -1,0 +1,36 @@
+/* process.h - what /proc says about other processes. Any of them may vanish at any moment. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/buf.h"
+
+struct pid_list {
+	pid_t *items;
+	size_t len;
+	size_t cap;
+};
+
+void pid_list_fini(struct pid_list *list);
+bool pid_list_has(const struct pid_list *list, pid_t pid);
+
+/* Replaces @to with /proc/@pid/@name. */
+bool process_read(pid_t pid, const char *name, struct buf *to);
+
+/* Whether @pid exists and is not a zombie. */
+bool process_is_alive(pid_t pid);
+
+/* What @pid calls itself in its own pid namespace. */
+pid_t process_inner_pid(pid_t pid);
+
+/* Its resident memory that is not backed by a file, or 0. */
+uint64_t process_private_bytes(pid_t pid);
+
+/* Each appends to @list. */
+void process_list_all(struct pid_list *list);
+void process_list_threads(pid_t pid, struct pid_list *list);
+void process_list_children(pid_t pid, struct pid_list *list);
+
+/* Appends every descendant of the processes in @list. */
+void process_add_descendants(struct pid_list *list);
