@@ -16,7 +16,9 @@ COMPILE = $(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(SANITIZER) $(CPPFLAGS) $(C
 LINK = $(CC) $(SANITIZER) $(CFLAGS) $(LDFLAGS) -pthread
 
 # Where the system has static libraries they are linked in, so that the tools need only glibc.
-LIBRARIES := -ldw -lelf -liberty -lzstd -llzma -lbz2 -lz
+# Only the static yajl has a name of its own.
+YAJL = $(if $(STATIC_LIBS),-lyajl_s,-lyajl)
+LIBRARIES = -ldw -lelf -liberty -lzstd -llzma -lbz2 -lz $(YAJL)
 STATIC_LIBS ?= $(filter /%,$(shell $(CC) -print-file-name=libdw.a))
 LDLIBS += $(if $(STATIC_LIBS),-Xlinker -Bstatic $(LIBRARIES) -Xlinker -Bdynamic,$(LIBRARIES)) \
 	-ldl -lm

@@ -1,0 +1,58 @@
+/* source.h - what is known of a runtime profiler's file beyond what the file itself says. */
+#pragma once
+
+#include "stream/sink.h"
+
+/* py-spy and async-profiler sample at this rate by default, and rbspy within 1% of it. */
+#define DEFAULT_RATE_HZ 100
+
+/* The events of samples whose weights are nanoseconds, and of those that are only counted. */
+#define EVENT_CPU_CLOCK "cpu-clock"
+#define EVENT_SAMPLES "samples"
+
+/* An attribute of the origin that says what the samples' weights measure, where that is known. */
+#define ORIGIN_MEASURES "measures"
+#define MEASURES_CPU "cpu"
+#define MEASURES_WALL "wall" /* a thread is sampled while it sleeps, too */
+
+/* The label of a profiler's own process. Its value is the profiler's name. */
+#define LABEL_PROFILER "profiler"
+
+#define FOLDED_FORMATS "auto|plain|perf|py-spy|rbspy|async-profiler"
+enum folded_format {
+	FOLDED_AUTO,
+	FOLDED_PLAIN,
+	FOLDED_PERF,
+	FOLDED_PYSPY,
+	FOLDED_RBSPY,
+	FOLDED_ASPROF,
+};
+
+#define FOLDED_UNITS "auto|samples|ns"
+enum folded_unit { FOLDED_UNIT_AUTO, FOLDED_UNIT_SAMPLES, FOLDED_UNIT_NS };
+
+struct source {
+	name_id origin;
+	int64_t pid;	   /* of the samples for which the file gives none */
+	int64_t period_ns; /* or 0 */
+
+	enum folded_format format;
+	enum folded_unit unit;
+
+	/* py-spy's trace began no earlier than the first, and ended no earlier than the second. */
+	int64_t start_ns, end_ns;
+	int64_t realtime_offset_ns;	  /* if known, Unix times are moved to the origin's clock */
+	const struct thread_log *threads; /* or NULL */
+};
+
+#define SOURCE_INIT                            \
+	((struct source){ .pid = UNKNOWN,      \
+			  .start_ns = UNKNOWN, \
+			  .end_ns = UNKNOWN,   \
+			  .realtime_offset_ns = UNKNOWN })
+
+/* The time between samples at @rate_hz, or 0 if that is no rate. */
+static inline int64_t period_of_rate(double rate_hz)
+{
+	return rate_hz >= 1e-3 && rate_hz <= 1e9 ? (int64_t)(1e9 / rate_hz) : 0;
+}
