@@ -33,3 +33,22 @@ $(FUZZ_REPLAYS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/obj/libtestsupport.a $(LI
 $(TEST_PROGRAMS): $(BUILD)/%: %.c
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) -Wall -Wextra -O1 -g -fno-omit-frame-pointer -pthread $< -ldl -lm -o $@
+
+# `make fuzz FUZZ=stream FUZZ_SECONDS=60` runs one for a minute. Findings land in build/fuzz/found/.
+FUZZ ?= $(notdir $(FUZZ_REPLAYS))
+FUZZ_SECONDS ?= 300
+FUZZ_BUILD := $(BUILD)/fuzz
+
+.PHONY: fuzz fuzz-build
+
+fuzz: $(FUZZ:%=fuzz-run-%)
+
+fuzz-build:
+	$(MAKE) CC=clang BUILD=$(FUZZ_BUILD) SANITIZE=fuzzer-no-link,address,undefined \
+		FUZZ_ENGINE=-fsanitize=fuzzer $(FUZZ:%=$(FUZZ_BUILD)/tests/fuzz/%)
+
+fuzz-run-%: fuzz-build
+	@mkdir -p $(FUZZ_BUILD)/corpus/$* $(FUZZ_BUILD)/found
+	$(FUZZ_BUILD)/tests/fuzz/$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 -close_fd_mask=3 \
+		-verbosity=0 -print_final_stats=1 -artifact_prefix=$(FUZZ_BUILD)/found/$*- \
+		$(FUZZ_BUILD)/corpus/$* tests/fuzz/corpus/$*

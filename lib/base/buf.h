@@ -1,6 +1,8 @@
 /* buf.h - bytes that grow. Zeroed is empty. */
 #pragma once
 
+#include <stdarg.h>
+
 #include "base/mem.h"
 #include "base/slice.h"
 
@@ -34,6 +36,7 @@ static inline void buf_add_byte(struct buf *buf, char byte)
 }
 
 PRINTF_LIKE(2, 3) void buf_printf(struct buf *buf, const char *format, ...);
+PRINTF_LIKE(2, 0) void buf_vprintf(struct buf *buf, const char *format, va_list args);
 
 /* Both are borrowed until @buf next changes. */
 static inline struct slice buf_slice(const struct buf *buf)

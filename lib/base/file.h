@@ -7,6 +7,12 @@
 /* Appends the file's bytes as they are. Suits /proc and /sys. On failure errno says why. */
 bool file_read(const char *path, struct buf *to);
 
+/* read(), through signals. */
+ssize_t file_read_some(int fd, char *to, size_t room);
+
+/* If @fd is a pipe, asks for a larger buffer, so that its two ends switch less often. */
+void file_widen_pipe(int fd);
+
 /* Writes all of @bytes, through short writes and signals. On failure errno says why. */
 bool file_write_all(int fd, struct slice bytes);
 

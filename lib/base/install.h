@@ -12,7 +12,7 @@ char *install_path(const char *relative);
 /* The executable @name on PATH, or NULL. The caller frees it. */
 char *install_search_path(const char *name);
 
-/* The perfs that exist, best first: $PERFPIPE_PERF, then the pinned one, then the system's. */
+/* The perfs to try, best first: $PERFPIPE_PERF, then the pinned one, then the system's. */
 struct perf_list {
 	char *paths[3];
 	size_t len;

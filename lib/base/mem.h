@@ -62,8 +62,8 @@ NEVER_NULL void *vec_extend(void *items, size_t *len, size_t *cap, size_t wanted
 	})
 
 /* `vec_for_each(&list, item)` makes `item` point to each in turn. */
-#define vec_for_each(vec, item)                             \
-	for (__typeof__((vec)->items)(item) = (vec)->items; \
+#define vec_for_each(vec, item)                                \
+	for (__typeof__ (&*(vec)->items)(item) = (vec)->items; \
 	     (vec)->len && (item) < (vec)->items + (vec)->len; (item)++)
 
 #define vec_sort(vec, compare) \

@@ -1,6 +1,7 @@
 /* number.h - numbers to and from text, without the locale, scanf or printf. */
 #pragma once
 
+#include <endian.h>
 #include <stdint.h>
 
 #include "base/slice.h"
@@ -15,6 +16,13 @@ bool number_parse_signed(struct slice text, int64_t *value);
 bool number_parse_hex(struct slice text, uint64_t *value); /* no "0x" */
 bool number_parse_real(struct slice text, double *value);  /* finite */
 bool number_parse_seconds(struct slice text, int64_t *ns); /* "12", "12.5", "-0.000000001" */
+
+/*
+ * For hot loops: each reads the number that starts at @at and returns its end, or NULL if there is
+ * none or it overflows. A byte that is no digit must follow it, with 8 readable bytes from there.
+ */
+static inline const char *number_scan(const char *at, uint64_t *value);
+const char *number_scan_seconds(const char *at, int64_t *ns);
 
 /* "1.5" or "1.5s", and with ns, us, ms, m or h. */
 bool number_parse_duration(struct slice text, int64_t *ns);
@@ -33,4 +41,37 @@ char *number_put_seconds(char *to, int64_t ns); /* nine decimals */
 static inline uint64_t number_add(uint64_t a, uint64_t b)
 {
 	return a + b < a ? UINT64_MAX : a + b;
+}
+
+/* Appends the digits at @at, if there are any, to *@value. */
+const char *number_scan_long(const char *at, uint64_t *value);
+
+/* How many of the eight bytes at @at are leading digits, and the number that those spell. */
+static inline unsigned number_scan_word(const char *at, uint64_t *value)
+{
+	const uint64_t each_byte = 0x0101010101010101;
+	uint64_t word;
+
+	memcpy(&word, at, sizeof(word));
+	word = le64toh(word) ^ each_byte * '0';
+
+	/* A byte is now 0 to 9 for a digit. Adding 0x76 sets the top bit of any other. */
+	uint64_t others = ((word + each_byte * 0x76) | word) & each_byte * 0x80;
+	unsigned digits = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
+
+	/* Pad with leading zeros, then join neighbours into 2, 4 and 8 digits. */
+	word = digits ? word << (64 - 8 * digits) : 0;
+	word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+	word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+	*value = (word * 10000 + (word >> 32)) & 0xffffffff;
+	return digits;
+}
+
+static inline const char *number_scan(const char *at, uint64_t *value)
+{
+	unsigned digits = number_scan_word(at, value);
+
+	if (digits == 8)
+		return number_scan_long(at + 8, value);
+	return digits ? at + digits : NULL;
 }

@@ -1,0 +1,74 @@
+#include "base/install.h"
+
+#include "base/file.h"
+
+/* An executable is PREFIX/bin/perfpipe or PREFIX/libexec/perfpipe/NAME. */
+char *install_path(const char *relative)
+{
+	AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+	const char *slash = self ? strrchr(self, '/') : NULL;
+
+	if (!slash)
+		return xstrdup(relative);
+
+	struct slice prefix = slice_between(self, slash);
+
+	if (!slice_strip_suffix(&prefix, SLICE("/libexec/perfpipe")))
+		prefix.len -= MIN(prefix.len, slice_basename(prefix).len + 1);
+	return xasprintf("%.*s/%s", SLICE_ARGS(prefix), relative);
+}
+
+static bool is_executable(const char *path)
+{
+	return !access(path, X_OK) && !file_is_directory(path);
+}
+
+char *install_search_path(const char *name)
+{
+	const char *path = getenv("PATH");
+	struct slice dirs = slice_of(path ? path : "/usr/local/bin:/usr/bin:/bin"), dir;
+
+	if (strchr(name, '/'))
+		return is_executable(name) ? xstrdup(name) : NULL;
+	while (slice_split(&dirs, ':', &dir)) {
+		struct slice place = dir.len ? dir : SLICE(".");
+		AUTO_FREE char *candidate = xasprintf("%.*s/%s", SLICE_ARGS(place), name);
+
+		if (is_executable(candidate))
+			return TAKE(candidate);
+	}
+	return NULL;
+}
+
+/* Takes over @path, which may be NULL. */
+static void add_perf(struct perf_list *list, char *path)
+{
+	for (size_t i = 0; path && i < list->len; i++)
+		if (!strcmp(list->paths[i], path))
+			free(TAKE(path));
+	if (path)
+		list->paths[list->len++] = path;
+}
+
+void perf_list_init(struct perf_list *list)
+{
+	AUTO_FREE char *pinned = install_path("libexec/perfpipe/perf-pinned");
+	const char *chosen = getenv("PERFPIPE_PERF");
+
+	*list = (struct perf_list){ 0 };
+	if (chosen && *chosen) {
+		/* A mistyped choice stays first, so that it fails by name and is not passed over.
+		 */
+		char *found = install_search_path(chosen);
+
+		add_perf(list, found ? found : xstrdup(chosen));
+	}
+	add_perf(list, install_search_path(pinned));
+	add_perf(list, install_search_path("perf"));
+}
+
+void perf_list_fini(struct perf_list *list)
+{
+	while (list->len)
+		free(list->paths[--list->len]);
+}

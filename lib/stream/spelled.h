@@ -1,0 +1,19 @@
+/* spelled.h - events and stacks spelled out in place of their ids: the expanded form. */
+#pragma once
+
+#include "base/buf.h"
+#include "stream/catalog.h"
+
+void spelled_add_event(struct buf *to, const struct catalog *cat, event_id event);
+void spelled_add_symbols(struct buf *to, const struct catalog *cat, struct stack stack);
+void spelled_add_detail(struct buf *to, const struct catalog *cat, struct stack stack);
+
+bool spelled_parse_event(struct catalog *cat, struct slice field, event_id *event);
+
+/* @detail may be empty. Fails only on a stack that is too deep. */
+bool spelled_parse_stack(struct catalog *cat, struct slice symbols, struct slice detail,
+			 stack_id *stack);
+
+/* Frame flags as letters. Needs sizeof(FRAME_FLAG_LETTERS) bytes at @to, and returns the end. */
+char *spelled_put_flags(char *to, uint64_t flags);
+uint64_t spelled_parse_flags(struct slice letters);
