@@ -1,0 +1,57 @@
+#include "view/amount.h"
+
+#include <stdio.h>
+
+#include "base/number.h"
+#include "stream/catalog.h"
+
+/* Each of @names is 1,000 times the one before. */
+static struct amount amount_scaled(uint64_t weight, const char *const *names)
+{
+	struct amount amount;
+	double value = (double)weight;
+	size_t step = 0;
+
+	for (; value >= 999.5 && names[step + 1]; step++)
+		value /= 1000;
+
+	int decimals = !step || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+
+	snprintf(amount.text, sizeof(amount.text), "%.*f %s", decimals, value, names[step]);
+	return amount;
+}
+
+struct amount amount_of(uint64_t weight, struct slice unit)
+{
+	static const char *const times[] = { "ns", "us", "ms", "s", NULL };
+	static const char *const energies[] = { "uJ", "mJ", "J", "kJ", "MJ", NULL };
+
+	if (slice_equal(unit, SLICE(UNIT_NS)))
+		return amount_scaled(weight, times);
+	if (slice_equal(unit, SLICE(UNIT_MICROJOULES)))
+		return amount_scaled(weight, energies);
+	return amount_count(weight);
+}
+
+struct amount amount_count(uint64_t count)
+{
+	struct amount amount = { 0 };
+	char digits[NUMBER_MAX_LEN];
+	const char *end = number_put(digits, count);
+	char *to = amount.text;
+
+	for (const char *digit = digits; digit < end; digit++) {
+		if (digit > digits && (end - digit) % 3 == 0)
+			*to++ = ',';
+		*to++ = *digit;
+	}
+	return amount;
+}
+
+struct amount amount_share(uint64_t part, uint64_t whole)
+{
+	struct amount amount;
+
+	snprintf(amount.text, sizeof(amount.text), "%.1f%%", 100 * fraction_of(part, whole));
+	return amount;
+}

@@ -1,0 +1,233 @@
+#include "view/diff.h"
+
+#include <math.h>
+
+#include "base/diag.h"
+#include "base/map.h"
+#include "view/noise.h"
+#include "view/table.h"
+
+#define REGRESSIONS_NAMED 10
+
+/* What the rounding of doubles can add to a change, which must not tip one that is at the limit. */
+#define ROUNDING 1e-12
+
+/* One function's self or total weight, as fractions of the whole. */
+struct change {
+	double before, after;
+	double noise; /* the largest difference that chance would make */
+};
+
+struct changed {
+	name_id name;
+	struct change by[2]; /* by enum ranking_order */
+};
+
+struct changes {
+	const struct comparison *comparison;
+	const struct event_pair *pair;
+	enum ranking_order order;
+	VEC(struct changed) rows;
+};
+
+static void changes_fini(struct changes *changes)
+{
+	vec_fini(&changes->rows);
+}
+
+static double growth_of(const struct change *change)
+{
+	double growth = change->after - change->before;
+
+	return fabs(growth) < ROUNDING ? 0 : growth;
+}
+
+/* Each side's grain is a sample's weight as a fraction of the whole. */
+static double variance_of(const struct change *change, double before_grain, double after_grain,
+			  bool absolute)
+{
+	double grains = before_grain + after_grain;
+
+	if (absolute || grains == 0)
+		return change->before * before_grain + change->after * after_grain;
+
+	/* The test of two proportions, which pools the sides by their numbers of samples. */
+	double pooled = (change->before * after_grain + change->after * before_grain) / grains;
+
+	return fmax(0, pooled * (1 - pooled) * grains);
+}
+
+static void estimate_noise(struct changes *changes)
+{
+	const struct comparison *comparison = changes->comparison;
+	const struct event_pair *pair = changes->pair;
+	double before_grain = noise_grain(comparison->before, pair->before) * pair->before_scale;
+	double after_grain = noise_grain(comparison->after, pair->after) * pair->after_scale;
+	double sigmas = noise_sigmas(2 * changes->rows.len * comparison->pairs.len);
+
+	vec_for_each(&changes->rows, row)
+		for (struct change *change = row->by; change < row->by + 2; change++)
+			change->noise = sigmas * sqrt(variance_of(change, before_grain, after_grain,
+								  comparison->absolute));
+}
+
+/* @places has, by name, one more than the row. */
+static void add_side(struct changes *changes, struct map *places, const struct ranking *ranking,
+		     bool is_after)
+{
+	double scale = is_after ? changes->pair->after_scale : changes->pair->before_scale;
+
+	vec_for_each(&ranking->rows, ranked) {
+		const uint64_t weights[] = { [ORDER_SELF] = ranked->self, [ORDER_TOTAL] = ranked->total };
+		uint64_t *place = map_put(places, ranked->name);
+
+		if (!*place) {
+			vec_push(&changes->rows, (struct changed){ .name = ranked->name });
+			*place = changes->rows.len;
+		}
+		for (size_t i = 0; i < ARRAY_LEN(weights); i++) {
+			struct change *change = &changes->rows.items[*place - 1].by[i];
+
+			*(is_after ? &change->after : &change->before) = (double)weights[i] * scale;
+		}
+	}
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+	const struct changed *a = left, *b = right;
+	const struct changes *changes = context;
+	const struct catalog *cat = changes->comparison->after->sink.cat;
+
+	for (unsigned i = 0; i < 2; i++) {
+		double of_a = growth_of(&a->by[changes->order ^ i]);
+		double of_b = growth_of(&b->by[changes->order ^ i]);
+		int order = COMPARE(round(fabs(of_b) / ROUNDING), round(fabs(of_a) / ROUNDING))
+				    ?: COMPARE(of_b > 0, of_a > 0);
+
+		if (order)
+			return order;
+	}
+	return slice_compare(catalog_name(cat, a->name), catalog_name(cat, b->name));
+}
+
+static struct changes changes_of(const struct comparison *comparison, const struct event_pair *pair,
+				 enum ranking_order order)
+{
+	struct catalog *cat = comparison->after->sink.cat;
+	struct changes changes = { comparison, pair, order, { 0 } };
+	AUTO(functions) *functions = functions_new(cat);
+	SCOPED(ranking) ranking = { 0 };
+	SCOPED(map) places = { 0 };
+
+	functions->by_name = true;
+	ranking_build(&ranking, comparison->before, functions, pair->before, RANK_FUNCTIONS, order);
+	add_side(&changes, &places, &ranking, false);
+	ranking_build(&ranking, comparison->after, functions, pair->after, RANK_FUNCTIONS, order);
+	add_side(&changes, &places, &ranking, true);
+	if (comparison->absolute) {
+		double after = (double)profile_total(comparison->after, pair->after).weight;
+
+		vec_push(&changes.rows,
+			 (struct changed){ .name = catalog_add_string(cat, "[all]"),
+					   .by[ORDER_TOTAL] = { 1, after * pair->after_scale, 0 } });
+	}
+	estimate_noise(&changes);
+	if (changes.rows.len)
+		qsort_r(changes.rows.items, changes.rows.len, sizeof(struct changed), compare_rows,
+			&changes);
+	return changes;
+}
+
+static bool is_beyond_noise(const struct change *change)
+{
+	return fabs(growth_of(change)) > change->noise;
+}
+
+static void add_row(struct table *table, const struct changed *row, enum ranking_order order)
+{
+	const struct change *telling = &row->by[is_beyond_noise(&row->by[order]) ? order : !order];
+	bool grew = growth_of(telling) > 0;
+
+	table_row(table, !is_beyond_noise(telling) ? TONE_PLAIN : grew ? TONE_WORSE : TONE_BETTER);
+	for (const struct change *change = row->by; change < row->by + 2; change++) {
+		table_share(table, change->before);
+		table_share(table, change->after);
+		table_change(table, growth_of(change));
+	}
+	if (is_beyond_noise(telling))
+		table_text(table, grew ? SLICE("grew") : SLICE("shrank"));
+	else
+		table_blank(table);
+}
+
+void diff_print(const struct comparison *comparison, const struct diff_options *options,
+		struct output *out)
+{
+	static const char *const headings[] = { "SELF-A", "SELF-B",  "CHANGE",	 "TOTAL-A", "TOTAL-B",
+						"CHANGE", "VERDICT", "FUNCTION", NULL };
+	const struct catalog *cat = comparison->after->sink.cat;
+	SCOPED(table) table = { .out = out, .tsv = options->tsv };
+
+	vec_for_each(&comparison->pairs, pair) {
+		SCOPED(changes) changes = changes_of(comparison, pair, options->order);
+		SCOPED(buf) title = { 0 };
+		size_t shown = table_rows_shown(changes.rows.len, options->limit);
+
+		comparison_describe(comparison, pair, &title);
+		table_start(&table, catalog_event_name(cat, pair->after),
+			    catalog_event_unit(cat, pair->after), buf_slice(&title), headings);
+		for (size_t i = 0; i < shown; i++) {
+			add_row(&table, &changes.rows.items[i], options->order);
+			table_text(&table, catalog_name(cat, changes.rows.items[i].name));
+		}
+		table_finish(&table, changes.rows.len - shown);
+	}
+}
+
+struct gate {
+	double limit;
+	size_t regressions, in_noise;
+};
+
+static void judge(struct gate *gate, const struct changes *changes, const struct changed *row)
+{
+	const struct profile *after = changes->comparison->after;
+	bool over = false;
+
+	for (const struct change *change = row->by; change < row->by + 2; change++) {
+		if (growth_of(change) <= gate->limit + ROUNDING)
+			continue;
+		over = true;
+		if (!is_beyond_noise(change))
+			continue;
+		if (gate->regressions++ < REGRESSIONS_NAMED)
+			diag_print("regression: %s %s went from %.1f%% to %.1f%% (%+.1f points, noise %.1f): %s",
+				   profile_event_title(after, changes->pair->after).ptr,
+				   change == row->by ? "self" : "total", 100 * change->before,
+				   100 * change->after, 100 * growth_of(change), 100 * change->noise,
+				   catalog_name(after->sink.cat, row->name).ptr);
+		return;
+	}
+	gate->in_noise += over;
+}
+
+bool diff_passes(const struct comparison *comparison, double percent)
+{
+	struct gate gate = { .limit = percent / 100 };
+
+	vec_for_each(&comparison->pairs, pair) {
+		SCOPED(changes) changes = changes_of(comparison, pair, ORDER_SELF);
+
+		vec_for_each(&changes.rows, row)
+			judge(&gate, &changes, row);
+	}
+	if (gate.regressions)
+		diag_print("%zu function%s grew by more than %g points", gate.regressions,
+			   gate.regressions == 1 ? "" : "s", percent);
+	else if (gate.in_noise)
+		diag_print("%zu function%s grew by more than %g points, but within sampling noise; "
+			   "longer recordings would tell",
+			   gate.in_noise, gate.in_noise == 1 ? "" : "s", percent);
+	return !gate.regressions;
+}

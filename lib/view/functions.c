@@ -1,0 +1,118 @@
+#include "view/functions.h"
+
+#include "fold/label.h"
+
+const struct code_style code_styles[CODE_KIND_COUNT] = {
+	[CODE_THREAD] = { "thread", 215, 16 },	[CODE_PYTHON] = { "Python", 208, 88 },
+	[CODE_RUNTIME] = { "runtime", 178, 58 }, [CODE_JIT] = { "JIT", 264, 78 },
+	[CODE_NATIVE] = { "native", 33, 96 },	[CODE_KERNEL] = { "kernel", 4, 84 },
+	[CODE_GPU] = { "GPU", 128, 52 },	[CODE_RANGE] = { "NVTX", 66, 62 },
+	[CODE_MARKER] = { "marker", 40, 6 },	[CODE_ERROR] = { "error", 332, 100 },
+};
+
+static enum code_kind kind_of(uint64_t flags)
+{
+	/* The first that fits: JIT-compiled Java is JIT code. */
+	static const struct {
+		uint64_t flags;
+		enum code_kind kind;
+	} kinds[] = {
+		{ FRAME_ERROR, CODE_ERROR },
+		{ FRAME_GPU, CODE_GPU },
+		{ FRAME_MARKER, CODE_MARKER },
+		{ FRAME_RANGE, CODE_RANGE },
+		{ FRAME_KERNEL, CODE_KERNEL },
+		{ FRAME_PYTHON, CODE_PYTHON },
+		{ FRAME_JIT, CODE_JIT },
+		{ FRAME_RUBY | FRAME_JVM | FRAME_OTHER_RUNTIME, CODE_RUNTIME },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
+		if (flags & kinds[i].flags)
+			return kinds[i].kind;
+	return CODE_NATIVE;
+}
+
+struct functions *functions_new(struct catalog *cat)
+{
+	struct functions *functions = xcalloc(1, sizeof(*functions));
+
+	functions->cat = cat;
+	return functions;
+}
+
+void functions_free(struct functions *functions)
+{
+	if (!functions)
+		return;
+	vec_fini(&functions->list);
+	intern_fini(&functions->function_keys);
+	intern_fini(&functions->sites);
+	vec_fini(&functions->frame_sites);
+	vec_fini(&functions->thread_sites);
+	buf_fini(&functions->scratch);
+	free(functions);
+}
+
+static function_id add_function(struct functions *functions, struct slice name, enum code_kind kind)
+{
+	struct function function = { catalog_add_name(functions->cat, name), kind };
+	struct function key = { function.name, functions->by_name ? CODE_NATIVE : kind };
+	function_id id = intern_add(&functions->function_keys, KEY_OF(key));
+
+	if (id == functions->list.len)
+		vec_push(&functions->list, function);
+	return id;
+}
+
+static site_id add_frame_site(struct functions *functions, const struct frame *frame)
+{
+	functions->scratch.len = 0;
+	label_frame(functions->cat, frame, &(struct label_style){ 0 }, &functions->scratch);
+
+	struct slice name = buf_slice(&functions->scratch);
+
+	if (frame->flags & FRAME_GPU)
+		slice_strip_suffix(&name, SLICE("_[g]"));
+
+	struct site site = { add_function(functions, name, kind_of(frame->flags)), frame->symbol,
+			     frame->dso, frame->file, frame->line };
+
+	return intern_add(&functions->sites, KEY_OF(site));
+}
+
+site_id functions_frame_site(struct functions *functions, frame_id frame)
+{
+	site_id *known = vec_at(&functions->frame_sites, frame);
+
+	if (!*known)
+		*known = add_frame_site(functions, catalog_frame(functions->cat, frame)) + 1;
+	return *known - 1;
+}
+
+site_id functions_thread_site(struct functions *functions, name_id comm)
+{
+	site_id *known = vec_at(&functions->thread_sites, comm);
+
+	if (!*known) {
+		functions->scratch.len = 0;
+		label_thread(functions->cat, &(struct sample){ .comm = comm },
+			     &(struct label_style){ 0 }, &functions->scratch);
+
+		struct site site = { .symbol = comm };
+
+		site.function = add_function(functions, buf_slice(&functions->scratch), CODE_THREAD);
+		*known = intern_add(&functions->sites, KEY_OF(site)) + 1;
+	}
+	return *known - 1;
+}
+
+int functions_shade(const struct functions *functions, function_id id)
+{
+	struct slice name = functions_name(functions, id);
+	unsigned sum = 0;
+
+	for (size_t i = 0; i < name.len; i++)
+		sum = sum * 31 + (unsigned char)name.ptr[i];
+	return (int)(sum % (2 * FUNCTION_SHADES + 1)) - FUNCTION_SHADES;
+}

@@ -1,0 +1,80 @@
+/*
+ * functions.h - frames as views show them.
+ *
+ * The frames of one name and kind are a function. Within it, those of one symbol, binary and
+ * source line are a site. Both are numbered from 0, and each frame is looked at once.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "stream/catalog.h"
+
+typedef uint32_t function_id;
+typedef uint32_t site_id;
+
+enum code_kind {
+	CODE_THREAD,
+	CODE_PYTHON,
+	CODE_RUNTIME,
+	CODE_JIT,
+	CODE_NATIVE,
+	CODE_KERNEL,
+	CODE_GPU,
+	CODE_RANGE,
+	CODE_MARKER,
+	CODE_ERROR,
+	CODE_KIND_COUNT,
+};
+
+struct code_style {
+	const char *name;
+	int hue, saturation;
+};
+
+extern const struct code_style code_styles[CODE_KIND_COUNT];
+
+struct function {
+	name_id name; /* as fold prints it, but with no "_[g]" */
+	enum code_kind kind;
+};
+
+struct site {
+	function_id function;
+	name_id symbol; /* in full */
+	dso_id dso;
+	name_id file;
+	uint32_t line;
+};
+
+struct functions {
+	struct catalog *cat;
+	bool by_name; /* ignore kinds, which folded stacks may not have; set it first */
+	VEC(struct function) list;
+	struct intern function_keys, sites;
+	VEC(site_id) frame_sites, thread_sites; /* one more than the id, or 0 */
+	struct buf scratch;
+};
+
+/* Borrows @cat, and adds names to it. */
+struct functions *functions_new(struct catalog *cat);
+void functions_free(struct functions *functions);
+DEFINE_AUTO(functions)
+
+site_id functions_frame_site(struct functions *functions, frame_id frame);
+
+/* The site that stands for a thread's name, at the root of its stacks. */
+site_id functions_thread_site(struct functions *functions, name_id comm);
+
+static inline const struct site *functions_site(const struct functions *functions, site_id id)
+{
+	return (const void *)intern_key(&functions->sites, id).ptr;
+}
+
+static inline struct slice functions_name(const struct functions *functions, function_id id)
+{
+	return catalog_name(functions->cat, functions->list.items[id].name);
+}
+
+/* From -FUNCTION_SHADES to FUNCTION_SHADES, and the same for a name in every picture. */
+#define FUNCTION_SHADES 4
+int functions_shade(const struct functions *functions, function_id id);

@@ -1,0 +1,102 @@
+#include "view/graph.h"
+
+#include "base/number.h"
+
+void graph_fini(struct graph *graph)
+{
+	vec_fini(&graph->paths);
+	intern_fini(&graph->keys);
+}
+
+static struct path *path_of(struct graph *graph, const site_id *sites, size_t depth)
+{
+	struct slice key = { (const char *)sites, depth * sizeof(*sites) };
+	uint32_t number = intern_add(&graph->keys, key);
+
+	if (number == graph->paths.len)
+		vec_push(&graph->paths,
+			 (struct path){ .sites = (const void *)intern_key(&graph->keys, number).ptr,
+					.depth = depth });
+	return &graph->paths.items[number];
+}
+
+void graph_add(struct graph *graph, const struct profile *profile, event_id event,
+	       enum graph_side side)
+{
+	VEC(site_id) sites = { 0 };
+
+	vec_for_each(&profile->tallies, tally) {
+		if (tally->key->event != event)
+			continue;
+
+		struct stack stack = catalog_stack(profile->sink.cat, tally->key->stack);
+		size_t first = tally->key->comm ? 1 : 0, depth = first + stack.depth;
+
+		vec_reserve(&sites, depth + 1);
+		for (size_t i = 0; i < depth; i++)
+			sites.items[graph->reversed ? depth - 1 - i : i] =
+				i < first ? functions_thread_site(graph->functions, tally->key->comm)
+					  : functions_frame_site(graph->functions, stack.frames[i - first]);
+
+		struct path *path = path_of(graph, sites.items, depth);
+
+		if (side == SIDE_EARLIER) {
+			path->earlier = number_add(path->earlier, tally->weight);
+		} else {
+			path->weight = number_add(path->weight, tally->weight);
+			path->count = number_add(path->count, tally->count);
+		}
+	}
+	vec_fini(&sites);
+}
+
+static int compare_names(const void *left, const void *right, void *functions)
+{
+	function_id a = *(const function_id *)left, b = *(const function_id *)right;
+
+	return slice_compare(functions_name(functions, a), functions_name(functions, b))
+		       ?: COMPARE(a, b);
+}
+
+/* For each site, the place of its function among all, by name. The caller frees it. */
+static uint32_t *place_sites(struct functions *functions)
+{
+	uint32_t count = (uint32_t)functions->list.len;
+	AUTO_FREE function_id *sorted = xcalloc(count, sizeof(*sorted));
+	AUTO_FREE uint32_t *function_places = xcalloc(count, sizeof(*function_places));
+	uint32_t *places = xcalloc(intern_count(&functions->sites), sizeof(*places));
+
+	for (function_id id = 0; id < count; id++)
+		sorted[id] = id;
+	qsort_r(sorted, count, sizeof(*sorted), compare_names, functions);
+	for (uint32_t place = 0; place < count; place++)
+		function_places[sorted[place]] = place;
+	for (site_id id = 0; id < intern_count(&functions->sites); id++)
+		places[id] = function_places[functions_site(functions, id)->function];
+	return places;
+}
+
+static int compare_paths(const void *left, const void *right, void *context)
+{
+	const struct path *a = left, *b = right;
+	const uint32_t *places = context;
+	int by_site = 0;
+
+	for (size_t i = 0; i < MIN(a->depth, b->depth); i++) {
+		if (a->sites[i] == b->sites[i])
+			continue;
+		if (places[a->sites[i]] != places[b->sites[i]])
+			return COMPARE(places[a->sites[i]], places[b->sites[i]]);
+		by_site = by_site ?: COMPARE(a->sites[i], b->sites[i]);
+	}
+	return COMPARE(a->depth, b->depth) ?: by_site;
+}
+
+void graph_sort(struct graph *graph)
+{
+	AUTO_FREE uint32_t *places = place_sites(graph->functions);
+
+	if (graph->paths.len)
+		qsort_r(graph->paths.items, graph->paths.len, sizeof(struct path), compare_paths,
+			places);
+}

@@ -1,0 +1,31 @@
+/* graph.h - the distinct stacks of one event as sites, in the order that a flame graph has them. */
+#pragma once
+
+#include "view/functions.h"
+#include "view/profile.h"
+
+struct path {
+	const site_id *sites; /* from the thread's name, if that is kept and known, to the leaf */
+	size_t depth;
+	uint64_t weight, count;
+	uint64_t earlier; /* its weight in the profile that this one is compared with */
+};
+
+/* Zeroed but for @functions is empty. */
+struct graph {
+	struct functions *functions;
+	bool reversed; /* paths start at the leaf; set it first */
+	VEC(struct path) paths;
+	struct intern keys;
+};
+
+void graph_fini(struct graph *graph);
+
+enum graph_side { SIDE_PRESENT, SIDE_EARLIER };
+
+/* Adds the samples of @event. @profile needs KEEP_STACK. */
+void graph_add(struct graph *graph, const struct profile *profile, event_id event,
+	       enum graph_side side);
+
+/* Sorts by the functions' names, so that paths that start alike lie together. Add no more. */
+void graph_sort(struct graph *graph);

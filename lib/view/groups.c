@@ -1,0 +1,138 @@
+#include "view/groups.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/map.h"
+#include "base/number.h"
+#include "view/noise.h"
+
+/* How far above the median a straggler is, at least. */
+#define STRAGGLER_EXCESS 0.1
+
+unsigned groups_keep(enum top_by by)
+{
+	static const unsigned keeps[] = {
+		[BY_THREAD] = KEEP_HOST | KEEP_PID | KEEP_TID | KEEP_COMM,
+		[BY_PROCESS] = KEEP_HOST | KEEP_PID | KEEP_TID | KEEP_COMM,
+		[BY_CONTAINER] = KEEP_HOST | KEEP_PID,
+		[BY_DEVICE] = KEEP_HOST | KEEP_RANK | KEEP_DEVICE,
+		[BY_HOST] = KEEP_HOST,
+		[BY_RANK] = KEEP_HOST | KEEP_RANK,
+	};
+
+	return keeps[by];
+}
+
+static void add_name(struct buf *to, const struct catalog *cat, name_id name, const char *otherwise)
+{
+	buf_add(to, name ? catalog_name(cat, name) : slice_of(otherwise));
+}
+
+static void add_numbered(struct buf *to, const char *noun, int64_t number)
+{
+	if (number == UNKNOWN)
+		buf_printf(to, "[no %s]", noun);
+	else
+		buf_printf(to, "%s %" PRId64, noun, number);
+}
+
+/* The text that tells the group of @key from the others. */
+static void describe(struct buf *to, const struct profile *profile, const struct tally_key *key,
+		     enum top_by by)
+{
+	struct catalog *cat = profile->sink.cat;
+
+	if (by == BY_HOST) {
+		add_name(to, cat, key->host, "[no host]");
+		return;
+	}
+	if (by == BY_CONTAINER) {
+		add_name(to, cat, profile_label(profile, key, catalog_add_string(cat, "container")),
+			 "[no container]");
+		return;
+	}
+	if (by == BY_THREAD)
+		add_numbered(to, "thread", key->tid);
+	else if (by == BY_PROCESS)
+		add_numbered(to, "process", key->pid);
+	else if (by == BY_DEVICE)
+		add_numbered(to, "device", key->device);
+	if (key->rank)
+		buf_printf(to, "%srank %s", to->len ? " of " : "", catalog_name(cat, key->rank).ptr);
+	if (!to->len)
+		buf_add(to, SLICE("[no rank]"));
+	if (key->host)
+		buf_printf(to, " on %s", catalog_name(cat, key->host).ptr);
+}
+
+static void add_tally(struct group *group, const struct tally *tally)
+{
+	group->count = number_add(group->count, tally->count);
+	group->weight = number_add(group->weight, tally->weight);
+	if (group->first_ns == UNKNOWN || (tally->first_ns != UNKNOWN && tally->first_ns < group->first_ns))
+		group->first_ns = tally->first_ns;
+	group->last_ns = MAX(group->last_ns, tally->last_ns);
+	/* A process goes by the last name of its main thread: the one after exec(). */
+	if (tally->key->comm && (!group->comm || tally->key->tid == tally->key->pid))
+		group->comm = tally->key->comm;
+}
+
+static int compare_groups(const void *left, const void *right, void *cat)
+{
+	const struct group *a = left, *b = right;
+
+	return COMPARE(b->weight, a->weight)
+		       ?: strverscmp(catalog_name(cat, a->name).ptr, catalog_name(cat, b->name).ptr);
+}
+
+static void find_stragglers(struct groups *groups, double grain)
+{
+	double sigmas = noise_sigmas(groups->list.len);
+
+	/* The lower of the middle two, so that the slower of two ranks can stand out. */
+	groups->median = groups->list.items[groups->list.len / 2].weight;
+	vec_for_each(&groups->list, group) {
+		double weight = (double)group->weight, median = (double)groups->median;
+
+		group->straggles = weight - median > STRAGGLER_EXCESS * median &&
+				   weight - median > sigmas * sqrt((weight + median) * grain);
+	}
+}
+
+void groups_build(struct groups *groups, const struct profile *profile, event_id event,
+		  enum top_by by)
+{
+	struct catalog *cat = profile->sink.cat;
+	SCOPED(map) places = { 0 }; /* by name: one more than the index, or 0 */
+	SCOPED(buf) text = { 0 };
+
+	groups->list.len = 0;
+	vec_for_each(&profile->tallies, tally) {
+		if (tally->key->event != event)
+			continue;
+		text.len = 0;
+		describe(&text, profile, tally->key, by);
+
+		name_id name = catalog_add_name(cat, buf_slice(&text));
+		uint64_t *place = map_put(&places, name);
+
+		if (!*place) {
+			vec_push(&groups->list, (struct group){ .name = name,
+								.first_ns = UNKNOWN,
+								.last_ns = UNKNOWN });
+			*place = groups->list.len;
+		}
+		add_tally(&groups->list.items[*place - 1], tally);
+	}
+	if (!groups->list.len)
+		return;
+	qsort_r(groups->list.items, groups->list.len, sizeof(struct group), compare_groups, cat);
+	if (groups_are_peers(by))
+		find_stragglers(groups, noise_grain(profile, event));
+}
+
+void groups_fini(struct groups *groups)
+{
+	vec_fini(&groups->list);
+}

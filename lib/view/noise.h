@@ -1,0 +1,17 @@
+/*
+ * noise.h - how far apart chance alone can put two measurements of the same work.
+ *
+ * Samples are taken to be independent. The GPU's work is timed, not sampled, so it has no noise.
+ */
+#pragma once
+
+#include "view/profile.h"
+
+/*
+ * What one sample of @event weighs, as far as noise goes: where weights vary, the heavy samples
+ * count for more. A sum of samples that weighs W has the variance W times this.
+ */
+double noise_grain(const struct profile *profile, event_id event);
+
+/* The standard deviations that none of @tests differences exceeds by chance, 99 times in 100. */
+double noise_sigmas(size_t tests);

@@ -1,0 +1,163 @@
+// tree.js - the stacks of one event, and the tree of frames that they make.
+/* exported Stacks, Tree */
+"use strict";
+
+// The numbers that add_digits() in html.c wrote.
+class Digits {
+	static VALUES = new Uint8Array(128);
+
+	static {
+		[..."ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+-"].forEach(
+			(digit, value) => (Digits.VALUES[digit.charCodeAt(0)] = value),
+		);
+	}
+
+	constructor(text) {
+		this.text = text;
+		this.at = 0;
+	}
+
+	next() {
+		let value = 0;
+
+		// Weights outgrow the 32 bits that shifts work on.
+		for (let scale = 1; ; scale *= 32) {
+			const digit = Digits.VALUES[this.text.charCodeAt(this.at++)];
+
+			value += (digit & 31) * scale;
+			if (digit < 32) return value;
+		}
+	}
+}
+
+// Stack i is sites[starts[i]] up to sites[starts[i + 1]], root first.
+class Stacks {
+	constructor(view, profile) {
+		const digits = new Digits(view.stacks);
+
+		this.length = view.stackCount;
+		this.functionOf = Uint32Array.from(profile.sites, ([fn]) => fn);
+		this.sites = new Uint32Array(view.frameCount);
+		this.starts = new Uint32Array(this.length + 1);
+		this.weights = new Float64Array(this.length);
+		this.counts = new Float64Array(this.length);
+		this.earlier = new Float64Array(this.length);
+		for (let i = 0, end = 0; i < this.length; i++) {
+			const shared = digits.next();
+
+			if (shared) this.sites.copyWithin(end, this.starts[i - 1], this.starts[i - 1] + shared);
+			end += shared;
+			for (let fresh = digits.next(); fresh > 0; fresh--) this.sites[end++] = digits.next();
+			this.starts[i + 1] = end;
+			this.weights[i] = digits.next();
+			this.counts[i] = digits.next();
+			if (profile.diff) this.earlier[i] = digits.next();
+		}
+	}
+
+	// The weight of the stacks that have a marked function. Each counts once, however many it has.
+	weightWith(marked, weights) {
+		let sum = 0;
+
+		for (let i = 0; i < this.length; i++) {
+			let at = this.starts[i];
+
+			while (at < this.starts[i + 1] && !marked[this.functionOf[this.sites[at]]]) at++;
+			if (at < this.starts[i + 1]) sum += weights[i];
+		}
+		return sum;
+	}
+}
+
+// A frame of the picture. Its stacks are order[from] up to order[to] of its tree.
+class Frame {
+	constructor(parent, fn) {
+		this.parent = parent;
+		this.fn = fn;
+		this.depth = parent ? parent.depth + 1 : 0;
+		this.from = this.to = 0;
+		this.left = this.width = 0;
+		this.weight = this.count = this.earlier = 0;
+		this.children = null;
+	}
+}
+
+// A frame's children are found when they are first wanted. Most frames of a large profile are too
+// narrow ever to be drawn, and the reversed tree would have one for every frame of every stack.
+class Tree {
+	constructor(stacks, { reversed, widths }) {
+		this.stacks = stacks;
+		this.reversed = reversed;
+		this.widths = widths;
+		this.order = Uint32Array.from({ length: stacks.length }, (_, i) => i);
+		this.root = new Frame(null, -1);
+		this.root.to = stacks.length;
+		for (const stack of this.order) this.#add(this.root, stack);
+	}
+
+	#add(frame, stack) {
+		frame.width += this.widths[stack];
+		frame.weight += this.stacks.weights[stack];
+		frame.count += this.stacks.counts[stack];
+		frame.earlier += this.stacks.earlier[stack];
+	}
+
+	// The site that a stack has at a depth of this tree, or -1 past its end.
+	#siteAt(stack, depth) {
+		const { sites, starts } = this.stacks;
+
+		if (depth > starts[stack + 1] - starts[stack]) return -1;
+		return sites[this.reversed ? starts[stack + 1] - depth : starts[stack] + depth - 1];
+	}
+
+	// Widest first, so that the ones too narrow to draw lie together at the end.
+	children(frame) {
+		if (frame.children) return frame.children;
+
+		const byFunction = new Map();
+		const members = this.order.slice(frame.from, frame.to);
+		const owners = new Array(members.length);
+		let child = null;
+
+		for (let i = 0; i < members.length; i++) {
+			const site = this.#siteAt(members[i], frame.depth + 1);
+			const fn = site < 0 ? -1 : this.stacks.functionOf[site];
+
+			if (child?.fn !== fn) child = byFunction.get(fn);
+			if (!child) byFunction.set(fn, (child = new Frame(frame, fn)));
+			this.#add(child, members[i]);
+			child.to++;
+			owners[i] = child;
+		}
+
+		const all = [...byFunction.values()].sort((a, b) => b.width - a.width);
+		let from = frame.from;
+
+		for (const each of all) {
+			each.from = from;
+			from += each.to;
+			each.to = each.from;
+		}
+		owners.forEach((owner, i) => (this.order[owner.to++] = members[i]));
+		frame.children = all.filter((each) => each.fn >= 0 && each.width > 0);
+		frame.children.reduce((left, each) => (each.left = left) + each.width, frame.left);
+		return frame.children;
+	}
+
+	// The part of a frame's width that is in none of its children.
+	selfWidth(frame) {
+		return this.children(frame).reduce((rest, child) => rest - child.width, frame.width);
+	}
+
+	// [site, width] for each place in the source that a frame stands for.
+	sitesOf(frame) {
+		const widths = new Map();
+
+		for (const stack of this.order.subarray(frame.from, frame.to)) {
+			const site = this.#siteAt(stack, frame.depth);
+
+			widths.set(site, (widths.get(site) ?? 0) + this.widths[stack]);
+		}
+		return [...widths].filter(([, width]) => width > 0);
+	}
+}
