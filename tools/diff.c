@@ -16,9 +16,11 @@ static const struct cli_option options[] = {
 		 "exit 1 if a function gains more than this much of the whole, beyond noise"),
 	CLI_FLAG("absolute", 0, &absolute, "compare the weights as they are, not as shares"),
 	CLI_WORDS("event", 'e', "NAME", &events, "only this event (default all)"),
-	CLI_TEXT("output", 'o', "FILE", &output_path, "write FILE, which appears only once it is whole"),
+	CLI_TEXT("output", 'o', "FILE", &output_path,
+		 "write FILE, which appears only once it is whole"),
 	CLI_CHOICE("sort", 0, "self|total", &table.order, "the change to sort by (default self)"),
-	CLI_NUMBER("limit", 'n', "ROWS", &table.limit, "rows of each table, or 0 for all (default 20)"),
+	CLI_NUMBER("limit", 'n', "ROWS", &table.limit,
+		   "rows of each table, or 0 for all (default 20)"),
 	CLI_FLAG("tsv", 0, &table.tsv, "tab-separated values"),
 	CLI_FLAG("flame", 0, &html, "a red and blue flame graph, as a page"),
 	CLI_FLAG("svg", 0, &svg, "the same as a static picture"),
@@ -38,7 +40,8 @@ static const struct cli cli = {
 
 static bool load(struct profile *profile, char *path, struct error *err)
 {
-	if (!profile_read(&profile->sink, (struct cli_operands){ (char *[]){ path, NULL }, 1 }, err))
+	if (!profile_read(&profile->sink, (struct cli_operands){ (char *[]){ path, NULL }, 1 },
+			  err))
 		return false;
 	profile_settle(profile, &events);
 	return true;
@@ -81,5 +84,6 @@ int main(int argc, char **argv)
 	if (!load(before, files.items[0], &err) || !load(after, files.items[1], &err) ||
 	    !comparison_pair(&comparison, &err) || !show(&comparison, &err))
 		return cli_fail(&err);
-	return isnan(fail_above) || diff_passes(&comparison, fail_above) ? cli_done() : EXIT_FAILURE;
+	return isnan(fail_above) || diff_passes(&comparison, fail_above) ? cli_done()
+									 : EXIT_FAILURE;
 }

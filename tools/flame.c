@@ -9,17 +9,20 @@ int main(int argc, char **argv)
 	bool svg = false, no_threads = false;
 	const struct cli_option options[] = {
 		CLI_FLAG("svg", 0, &svg, "a static picture instead of a page"),
-		CLI_TEXT("output", 'o', "FILE", &path, "write FILE, which appears only once it is whole"),
+		CLI_TEXT("output", 'o', "FILE", &path,
+			 "write FILE, which appears only once it is whole"),
 		CLI_TEXT("title", 0, "TEXT", &flame.title, "the title"),
 		CLI_WORDS("event", 'e', "NAME", &events, "only this event (default all)"),
 		CLI_FLAG("reverse", 0, &flame.reversed, "start from the innermost frames"),
-		CLI_FLAG("no-threads", 0, &no_threads, "do not divide stacks by their threads' names"),
+		CLI_FLAG("no-threads", 0, &no_threads,
+			 "do not divide stacks by their threads' names"),
 		{ 0 },
 	};
 	const struct cli cli = {
 		.name = "flame",
 		.example = "perfpipe read perf.data | perfpipe flame > flame.html",
-		.summary = "Draws a stream or folded stacks as a flame graph that needs no network.",
+		.summary =
+			"Draws a stream or folded stacks as a flame graph that needs no network.",
 		.operands = "[FILE...]",
 		.options = options,
 	};

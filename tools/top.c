@@ -7,8 +7,10 @@ int main(int argc, char **argv)
 	struct top_options top = { .limit = 20 };
 	const struct cli_option options[] = {
 		CLI_CHOICE("by", 0, TOP_BY_CHOICES, &top.by, "what a row is (default function)"),
-		CLI_CHOICE("sort", 0, "self|total", &top.order, "what code is sorted by (default self)"),
-		CLI_NUMBER("limit", 'n', "ROWS", &top.limit, "rows of each table, or 0 for all (default 20)"),
+		CLI_CHOICE("sort", 0, "self|total", &top.order,
+			   "what code is sorted by (default self)"),
+		CLI_NUMBER("limit", 'n', "ROWS", &top.limit,
+			   "rows of each table, or 0 for all (default 20)"),
 		CLI_WORDS("event", 'e', "NAME", &events, "only this event (default all)"),
 		CLI_FLAG("tsv", 0, &top.tsv, "tab-separated values with exact weights"),
 		{ 0 },

@@ -33,8 +33,9 @@ static void add_pair(struct comparison *comparison, event_id before, event_id af
 	double before_scale = 1 / (double)profile_total(comparison->before, before).weight;
 	double after_scale = 1 / (double)profile_total(comparison->after, after).weight;
 
-	vec_push(&comparison->pairs, (struct event_pair){ before, after, before_scale,
-							  comparison->absolute ? before_scale : after_scale });
+	vec_push(&comparison->pairs,
+		 (struct event_pair){ before, after, before_scale,
+				      comparison->absolute ? before_scale : after_scale });
 }
 
 static void report_unpaired(const struct profile *profile, const struct profile *other, size_t from,
@@ -42,8 +43,10 @@ static void report_unpaired(const struct profile *profile, const struct profile 
 {
 	for (size_t i = from; i < profile->events.len; i++)
 		if (!has_event(other, profile->events.items[i]))
-			diag_print("%s is left out: only the %s profile has it",
-				   catalog_event_name(profile->sink.cat, profile->events.items[i]).ptr, which);
+			diag_print(
+				"%s is left out: only the %s profile has it",
+				catalog_event_name(profile->sink.cat, profile->events.items[i]).ptr,
+				which);
 }
 
 bool comparison_pair(struct comparison *comparison, struct error *err)
@@ -78,7 +81,8 @@ void comparison_describe(const struct comparison *comparison, const struct event
 	uint64_t after = profile_total(comparison->after, pair->after).weight;
 
 	profile_describe_event(comparison->after, pair->after, to);
-	buf_printf(to, ", before %s", amount_of(before, catalog_event_unit(cat, pair->before)).text);
+	buf_printf(to, ", before %s",
+		   amount_of(before, catalog_event_unit(cat, pair->before)).text);
 	if (pair->before != pair->after)
 		buf_printf(to, " of %s", catalog_event_name(cat, pair->before).ptr);
 	else

@@ -78,7 +78,9 @@ static void add_side(struct changes *changes, struct map *places, const struct r
 	double scale = is_after ? changes->pair->after_scale : changes->pair->before_scale;
 
 	vec_for_each(&ranking->rows, ranked) {
-		const uint64_t weights[] = { [ORDER_SELF] = ranked->self, [ORDER_TOTAL] = ranked->total };
+		const uint64_t weights[] = {
+			[ORDER_SELF] = ranked->self, [ORDER_TOTAL] = ranked->total
+		};
 		uint64_t *place = map_put(places, ranked->name);
 
 		if (!*place) {
@@ -128,9 +130,10 @@ static struct changes changes_of(const struct comparison *comparison, const stru
 	if (comparison->absolute) {
 		double after = (double)profile_total(comparison->after, pair->after).weight;
 
-		vec_push(&changes.rows,
-			 (struct changed){ .name = catalog_add_string(cat, "[all]"),
-					   .by[ORDER_TOTAL] = { 1, after * pair->after_scale, 0 } });
+		vec_push(
+			&changes.rows,
+			(struct changed){ .name = catalog_add_string(cat, "[all]"),
+					  .by[ORDER_TOTAL] = { 1, after * pair->after_scale, 0 } });
 	}
 	estimate_noise(&changes);
 	if (changes.rows.len)
@@ -164,8 +167,9 @@ static void add_row(struct table *table, const struct changed *row, enum ranking
 void diff_print(const struct comparison *comparison, const struct diff_options *options,
 		struct output *out)
 {
-	static const char *const headings[] = { "SELF-A", "SELF-B",  "CHANGE",	 "TOTAL-A", "TOTAL-B",
-						"CHANGE", "VERDICT", "FUNCTION", NULL };
+	static const char *const headings[] = { "SELF-A",  "SELF-B",   "CHANGE",
+						"TOTAL-A", "TOTAL-B",  "CHANGE",
+						"VERDICT", "FUNCTION", NULL };
 	const struct catalog *cat = comparison->after->sink.cat;
 	SCOPED(table) table = { .out = out, .tsv = options->tsv };
 
@@ -202,10 +206,12 @@ static void judge(struct gate *gate, const struct changes *changes, const struct
 		if (!is_beyond_noise(change))
 			continue;
 		if (gate->regressions++ < REGRESSIONS_NAMED)
-			diag_print("regression: %s %s went from %.1f%% to %.1f%% (%+.1f points, noise %.1f): %s",
+			diag_print("regression: %s %s went from %.1f%% to %.1f%% (%+.1f points, "
+				   "noise %.1f): %s",
 				   profile_event_title(after, changes->pair->after).ptr,
 				   change == row->by ? "self" : "total", 100 * change->before,
-				   100 * change->after, 100 * growth_of(change), 100 * change->noise,
+				   100 * change->after, 100 * growth_of(change),
+				   100 * change->noise,
 				   catalog_name(after->sink.cat, row->name).ptr);
 		return;
 	}

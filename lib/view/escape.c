@@ -1,24 +1,13 @@
 #include "view/escape.h"
 
-/* The length of the character that starts @text, or 0. The ranges are those of RFC 3629. */
+#include "base/utf8.h"
+
+/* The length of the character that starts @text, or 0 if none does. */
 static size_t character_length(struct slice text)
 {
-	const unsigned char *bytes = (const unsigned char *)text.ptr;
-	unsigned lead = bytes[0];
+	uint32_t code;
 
-	if (lead < 0x80)
-		return 1;
-
-	size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-	unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-	unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-
-	if (lead < 0xc2 || lead > 0xf4 || length > text.len || bytes[1] < low || bytes[1] > high)
-		return 0;
-	for (size_t i = 2; i < length; i++)
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 0;
-	return length;
+	return (unsigned char)*text.ptr < 0x80 ? 1 : utf8_decode(text, &code);
 }
 
 typedef void character_writer(struct buf *to, struct slice character);

@@ -3,11 +3,11 @@
 #include "fold/label.h"
 
 const struct code_style code_styles[CODE_KIND_COUNT] = {
-	[CODE_THREAD] = { "thread", 215, 16 },	[CODE_PYTHON] = { "Python", 208, 88 },
+	[CODE_THREAD] = { "thread", 215, 16 },	 [CODE_PYTHON] = { "Python", 208, 88 },
 	[CODE_RUNTIME] = { "runtime", 178, 58 }, [CODE_JIT] = { "JIT", 264, 78 },
-	[CODE_NATIVE] = { "native", 33, 96 },	[CODE_KERNEL] = { "kernel", 4, 84 },
-	[CODE_GPU] = { "GPU", 128, 52 },	[CODE_RANGE] = { "NVTX", 66, 62 },
-	[CODE_MARKER] = { "marker", 40, 6 },	[CODE_ERROR] = { "error", 332, 100 },
+	[CODE_NATIVE] = { "native", 33, 96 },	 [CODE_KERNEL] = { "kernel", 4, 84 },
+	[CODE_GPU] = { "GPU", 128, 52 },	 [CODE_RANGE] = { "NVTX", 66, 62 },
+	[CODE_MARKER] = { "marker", 40, 6 },	 [CODE_ERROR] = { "error", 332, 100 },
 };
 
 static enum code_kind kind_of(uint64_t flags)
@@ -101,7 +101,8 @@ site_id functions_thread_site(struct functions *functions, name_id comm)
 
 		struct site site = { .symbol = comm };
 
-		site.function = add_function(functions, buf_slice(&functions->scratch), CODE_THREAD);
+		site.function =
+			add_function(functions, buf_slice(&functions->scratch), CODE_THREAD);
 		*known = intern_add(&functions->sites, KEY_OF(site)) + 1;
 	}
 	return *known - 1;

@@ -35,8 +35,10 @@ void graph_add(struct graph *graph, const struct profile *profile, event_id even
 		vec_reserve(&sites, depth + 1);
 		for (size_t i = 0; i < depth; i++)
 			sites.items[graph->reversed ? depth - 1 - i : i] =
-				i < first ? functions_thread_site(graph->functions, tally->key->comm)
-					  : functions_frame_site(graph->functions, stack.frames[i - first]);
+				i < first
+					? functions_thread_site(graph->functions, tally->key->comm)
+					: functions_frame_site(graph->functions,
+							       stack.frames[i - first]);
 
 		struct path *path = path_of(graph, sites.items, depth);
 

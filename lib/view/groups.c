@@ -59,7 +59,8 @@ static void describe(struct buf *to, const struct profile *profile, const struct
 	else if (by == BY_DEVICE)
 		add_numbered(to, "device", key->device);
 	if (key->rank)
-		buf_printf(to, "%srank %s", to->len ? " of " : "", catalog_name(cat, key->rank).ptr);
+		buf_printf(to, "%srank %s", to->len ? " of " : "",
+			   catalog_name(cat, key->rank).ptr);
 	if (!to->len)
 		buf_add(to, SLICE("[no rank]"));
 	if (key->host)
@@ -70,7 +71,8 @@ static void add_tally(struct group *group, const struct tally *tally)
 {
 	group->count = number_add(group->count, tally->count);
 	group->weight = number_add(group->weight, tally->weight);
-	if (group->first_ns == UNKNOWN || (tally->first_ns != UNKNOWN && tally->first_ns < group->first_ns))
+	if (group->first_ns == UNKNOWN ||
+	    (tally->first_ns != UNKNOWN && tally->first_ns < group->first_ns))
 		group->first_ns = tally->first_ns;
 	group->last_ns = MAX(group->last_ns, tally->last_ns);
 	/* A process goes by the last name of its main thread: the one after exec(). */
@@ -83,7 +85,8 @@ static int compare_groups(const void *left, const void *right, void *cat)
 	const struct group *a = left, *b = right;
 
 	return COMPARE(b->weight, a->weight)
-		       ?: strverscmp(catalog_name(cat, a->name).ptr, catalog_name(cat, b->name).ptr);
+		       ?: strverscmp(catalog_name(cat, a->name).ptr,
+				     catalog_name(cat, b->name).ptr);
 }
 
 static void find_stragglers(struct groups *groups, double grain)

@@ -14,7 +14,7 @@ struct group {
 /* Zeroed is empty. */
 struct groups {
 	VEC(struct group) list; /* heaviest first */
-	uint64_t median; /* of peers; else 0 */
+	uint64_t median;	/* of peers; else 0 */
 };
 
 /* What a profile must keep for @by, which is BY_THREAD or later. */

@@ -6,9 +6,9 @@
 
 /* lib/build.mk rebuilds this file when one of them changes. */
 #define PAGE_FILE(name) ".incbin \"lib/view/page/" name "\"\n"
-#define EMBED(symbol, files)                                                          \
+#define EMBED(symbol, files)                                                                  \
 	__asm__(".pushsection .rodata\n.global " #symbol "\n" #symbol ":\n" files ".byte 0\n" \
-		".popsection");                                                       \
+		".popsection");                                                               \
 	extern const char(symbol)[]
 
 EMBED(flame_page_style, PAGE_FILE("page.css"));
@@ -37,7 +37,8 @@ static void write_stacks(struct output *out, const struct panel *panel)
 	vec_for_each(&panel->graph.paths, path) {
 		size_t shared = 0;
 
-		while (shared < MIN(last.depth, path->depth) && last.sites[shared] == path->sites[shared])
+		while (shared < MIN(last.depth, path->depth) &&
+		       last.sites[shared] == path->sites[shared])
 			shared++;
 		add_digits(&out->buf, shared);
 		add_digits(&out->buf, path->depth - shared);
@@ -51,7 +52,8 @@ static void write_stacks(struct output *out, const struct panel *panel)
 		frames += path->depth;
 		last = *path;
 	}
-	output_printf(out, "\",\"stackCount\":%zu,\"frameCount\":%zu", panel->graph.paths.len, frames);
+	output_printf(out, "\",\"stackCount\":%zu,\"frameCount\":%zu", panel->graph.paths.len,
+		      frames);
 }
 
 static void write_view(struct output *out, const struct profile *profile, const struct panel *panel)
@@ -59,9 +61,9 @@ static void write_view(struct output *out, const struct profile *profile, const 
 	const struct catalog *cat = profile->sink.cat;
 	struct event_total total = profile_total(profile, panel->event);
 	enum event_role role = event_role(cat, panel->event);
-	const char *counts = role == ROLE_GPU				     ? "calls"
+	const char *counts = role == ROLE_GPU				       ? "calls"
 			     : role == ROLE_CPU && total.count != total.weight ? "samples"
-									     : "";
+									       : "";
 
 	json_text(out, "\n{\"label\":", profile_event_title(profile, panel->event));
 	json_text(out, ",\"event\":", catalog_event_name(cat, panel->event));
@@ -153,15 +155,17 @@ static void write_profile(struct output *out, const struct flame *flame)
 
 void flame_write_html(const struct flame *flame, struct output *out)
 {
-	output_add(out, SLICE("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
-			      "<meta name=\"viewport\" content=\"width=device-width\">\n"
-			      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src "
-			      "'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
-			      "<title>"));
+	output_add(out,
+		   SLICE("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+			 "<meta name=\"viewport\" content=\"width=device-width\">\n"
+			 "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src "
+			 "'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
+			 "<title>"));
 	escape_xml(&out->buf, slice_of(flame->title));
 	output_printf(out, "</title>\n<style>\n%s</style>\n</head>\n<body>\n%s", flame_page_style,
 		      flame_page_body);
 	output_add(out, SLICE("<script id=\"profile\" type=\"application/json\">"));
 	write_profile(out, flame);
-	output_printf(out, "</script>\n<script>\n%s</script>\n</body>\n</html>\n", flame_page_script);
+	output_printf(out, "</script>\n<script>\n%s</script>\n</body>\n</html>\n",
+		      flame_page_script);
 }

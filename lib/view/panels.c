@@ -56,7 +56,8 @@ static void end_remarks(struct remarks *remarks, struct catalog *cat)
 	if (remarks->count <= MAX_REMARKS)
 		return;
 
-	AUTO_FREE char *rest = xasprintf("and %s more", amount_count(remarks->count - MAX_REMARKS).text);
+	AUTO_FREE char *rest =
+		xasprintf("and %s more", amount_count(remarks->count - MAX_REMARKS).text);
 
 	vec_push(&remarks->shown, catalog_add_string(cat, rest));
 }

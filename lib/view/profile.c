@@ -57,10 +57,11 @@ static struct tally *tally_of(struct profile *profile, const struct sample *samp
 	uint32_t number = intern_add(&profile->keys, KEY_OF(key));
 
 	if (number == profile->tallies.len)
-		vec_push(&profile->tallies,
-			 (struct tally){ .key = (const void *)intern_key(&profile->keys, number).ptr,
-					 .first_ns = UNKNOWN,
-					 .last_ns = UNKNOWN });
+		vec_push(
+			&profile->tallies,
+			(struct tally){ .key = (const void *)intern_key(&profile->keys, number).ptr,
+					.first_ns = UNKNOWN,
+					.last_ns = UNKNOWN });
 	return &profile->tallies.items[number];
 }
 
@@ -216,8 +217,9 @@ bool profile_load(struct profile *profile, struct cli_operands files, struct cli
 	if (!profile->events.len)
 		diag_print("nothing to show: %s", profile_why_empty(profile));
 	else if (profile->saw_gpu_work)
-		sink_note(&profile->sink, "GPU work is left out until perfpipe correlate has joined "
-					  "it to its launches");
+		sink_note(&profile->sink,
+			  "GPU work is left out until perfpipe correlate has joined "
+			  "it to its launches");
 	return true;
 }
 

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "base/cli.h"
 #include "base/buf.h"
+#include "base/cli.h"
 #include "fold/events.h"
 #include "stream/sink.h"
 

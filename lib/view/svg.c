@@ -58,7 +58,9 @@ static struct layout lay_out(const struct panel *panel, uint64_t whole)
 	vec_for_each(&panel->graph.paths, path) {
 		for (size_t i = 0; i < path->depth || i < open.len; i++) {
 			function_id function =
-				i < path->depth ? functions_site(functions, path->sites[i])->function : 0;
+				i < path->depth
+					? functions_site(functions, path->sites[i])->function
+					: 0;
 
 			if (i < path->depth && i < open.len && open.items[i].function == function)
 				continue;
@@ -131,7 +133,8 @@ static void write_tooltip(struct picture *picture, const struct layout *layout,
 	output_printf(out, " (%s, %.2f%%", amount_of(box->weight, unit).text,
 		      100 * fraction_of(box->weight, layout->all.weight));
 	if (panel->pair)
-		output_printf(out, ", %+.2f points", 100 * pair_change(panel->pair, box->earlier, box->weight));
+		output_printf(out, ", %+.2f points",
+			      100 * pair_change(panel->pair, box->earlier, box->weight));
 	output_add(out, SLICE(")</title>"));
 }
 
@@ -152,7 +155,8 @@ static void write_box(struct picture *picture, const struct layout *layout, cons
 		write_change_fill(out, pair_change(layout->panel->pair, box->earlier, box->weight));
 	else if (box->depth)
 		write_kind_fill(out, functions->list.items[box->function].kind,
-				(double)functions_shade(functions, box->function) / FUNCTION_SHADES);
+				(double)functions_shade(functions, box->function) /
+					FUNCTION_SHADES);
 	else
 		write_change_fill(out, 0);
 	output_add(out, SLICE("/>"));
@@ -195,7 +199,8 @@ static void write_legend(struct picture *picture, const struct panel *panel)
 /* A line of text whose foot is just above picture->y. */
 static void write_line(struct picture *picture, const char *attributes, struct slice text)
 {
-	output_printf(picture->out, "<text x=\"%d\" y=\"%zu\" %s>", MARGIN_PX, picture->y - 9, attributes);
+	output_printf(picture->out, "<text x=\"%d\" y=\"%zu\" %s>", MARGIN_PX, picture->y - 9,
+		      attributes);
 	write_fitted(picture->out, text, GRAPH_PX);
 	output_add(picture->out, SLICE("</text>\n"));
 }
@@ -230,15 +235,19 @@ static void write_top(struct picture *picture, size_t panels_px)
 		      "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
 		      WIDTH_PX, height, WIDTH_PX, height);
 	picture->y = TITLE_PX;
-	write_line(picture, "font-size=\"17\" font-weight=\"bold\"", slice_of(picture->flame->title));
+	write_line(picture, "font-size=\"17\" font-weight=\"bold\"",
+		   slice_of(picture->flame->title));
 	vec_for_each(&lost->shown, line) {
-		output_printf(picture->out, "<rect y=\"%zu\" width=\"100%%\" height=\"%d\" fill=\"#fff3d4\"/>",
+		output_printf(picture->out,
+			      "<rect y=\"%zu\" width=\"100%%\" height=\"%d\" fill=\"#fff3d4\"/>",
 			      picture->y - 4, ROW_PX);
 		picture->y += ROW_PX;
-		write_line(picture, "fill=\"#6b4700\"", catalog_name(picture->panels.functions->cat, *line));
+		write_line(picture, "fill=\"#6b4700\"",
+			   catalog_name(picture->panels.functions->cat, *line));
 	}
 	if (!panels_px) {
-		AUTO_FREE char *why = xasprintf("Nothing to draw: %s.", profile_why_empty(picture->flame->profile));
+		AUTO_FREE char *why = xasprintf("Nothing to draw: %s.",
+						profile_why_empty(picture->flame->profile));
 
 		picture->y += ROW_PX;
 		write_line(picture, "", slice_of(why));
@@ -253,7 +262,8 @@ void flame_write_svg(const struct flame *flame, struct output *out)
 
 	panels_init(&picture.panels, flame, flame->reversed);
 	vec_for_each(&picture.panels.list, panel) {
-		struct layout layout = lay_out(panel, profile_total(flame->profile, panel->event).weight);
+		struct layout layout =
+			lay_out(panel, profile_total(flame->profile, panel->event).weight);
 
 		vec_push(&layouts, layout);
 		panels_px += HEADING_PX + layout.rows * ROW_PX;

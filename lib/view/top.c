@@ -51,7 +51,8 @@ static void print_code(struct top *top, event_id event)
 	const struct catalog *cat = top->profile->sink.cat;
 	const char *name = name_headings[top->options->by];
 	const char *sampled[] = { "SELF", "SELF%", "TOTAL", "TOTAL%", "KIND", name, NULL };
-	const char *timed[] = { "SELF", "SELF%", "TOTAL", "TOTAL%", "CALLS", "MEAN", "KIND", name, NULL };
+	const char *timed[] = { "SELF", "SELF%", "TOTAL", "TOTAL%", "CALLS",
+				"MEAN", "KIND",	 name,	  NULL };
 	bool with_calls = top->options->tsv || event_role(cat, event) == ROLE_GPU;
 	SCOPED(ranking) ranking = { 0 };
 
@@ -87,7 +88,8 @@ static void print_groups(struct top *top, event_id event)
 	const struct catalog *cat = top->profile->sink.cat;
 	enum top_by by = top->options->by;
 	const char *count = event_role(cat, event) == ROLE_GPU ? "CALLS" : "SAMPLES";
-	const char *peers[] = { "TOTAL", "TOTAL%", count, "ELAPSED", "VS-MEDIAN", name_headings[by], NULL };
+	const char *peers[] = { "TOTAL",     "TOTAL%",		count, "ELAPSED",
+				"VS-MEDIAN", name_headings[by], NULL };
 	const char *others[] = { "TOTAL", "TOTAL%", count, "ELAPSED", name_headings[by], NULL };
 	struct table *table = &top->table;
 	SCOPED(groups) groups = { 0 };
@@ -97,10 +99,12 @@ static void print_groups(struct top *top, event_id event)
 	size_t shown = table_rows_shown(groups.list.len, top->options->limit);
 
 	start_table(top, event, groups_are_peers(by) ? peers : others);
-	for (const struct group *group = groups.list.items; group < groups.list.items + shown; group++) {
+	for (const struct group *group = groups.list.items; group < groups.list.items + shown;
+	     group++) {
 		table_row(table, group->straggles ? TONE_WORSE : TONE_PLAIN);
 		table_weight(table, group->weight);
-		table_share(table, fraction_of(group->weight, profile_total(top->profile, event).weight));
+		table_share(table,
+			    fraction_of(group->weight, profile_total(top->profile, event).weight));
 		table_count(table, group->count);
 		if (group->first_ns == UNKNOWN)
 			table_blank(table);
