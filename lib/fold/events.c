@@ -25,8 +25,7 @@ static struct slice without_modifiers(struct slice name)
 	return slice_between(name.ptr, colon);
 }
 
-/* Whether @event is @name with modifiers, terms or a PMU: "cpu_core/cycles,period=9/u". */
-static bool is_variant_of(const struct catalog *cat, event_id event, const char *name)
+bool event_is_named_like(const struct catalog *cat, event_id event, const char *name)
 {
 	struct slice rest = without_modifiers(catalog_event_name(cat, event));
 	struct slice part, first_term;
@@ -36,18 +35,18 @@ static bool is_variant_of(const struct catalog *cat, event_id event, const char 
 		if (slice_equal(first_term, slice_of(name)))
 			return true;
 	}
-	return false;
+	return is_named(cat, event, name);
 }
 
-static bool is_meant_by(struct event_choice *choice, const struct catalog *cat, event_id event,
-			const char *name)
+static bool is_meant_by(const struct event_choice *choice, const struct catalog *cat,
+			event_id event, const char *name)
 {
 	if (!strcmp(name, "all"))
 		return true;
 	vec_for_each(&choice->order, other)
 		if (is_named(cat, *other, name))
 			return is_named(cat, event, name);
-	return is_variant_of(cat, event, name);
+	return event_is_named_like(cat, event, name);
 }
 
 static bool is_cpu_clock(const struct catalog *cat, event_id event)
@@ -70,7 +69,8 @@ static void choose_default(struct event_choice *choice, const struct catalog *ca
 	}
 }
 
-static bool check_units(struct event_choice *choice, const struct catalog *cat, struct error *err)
+static bool check_units(const struct event_choice *choice, const struct catalog *cat,
+			struct error *err)
 {
 	const event_id *first = NULL;
 
@@ -92,7 +92,7 @@ static bool check_units(struct event_choice *choice, const struct catalog *cat, 
 }
 
 bool event_choice_settle(struct event_choice *choice, const struct catalog *cat,
-			 struct cli_words *names, bool by_count, struct error *err)
+			 const struct cli_words *names, bool by_count, struct error *err)
 {
 	if (!names->len && choice->order.len)
 		choose_default(choice, cat);
@@ -104,7 +104,7 @@ bool event_choice_settle(struct event_choice *choice, const struct catalog *cat,
 }
 
 /* Appends "cycles (12 samples), ..." for the events that were, or were not, @chosen. */
-static void list_events(struct event_choice *choice, const struct catalog *cat, bool chosen,
+static void list_events(const struct event_choice *choice, const struct catalog *cat, bool chosen,
 			struct buf *to)
 {
 	vec_for_each(&choice->order, event) {
@@ -118,7 +118,8 @@ static void list_events(struct event_choice *choice, const struct catalog *cat, 
 	}
 }
 
-static bool matches_any(struct event_choice *choice, const struct catalog *cat, const char *name)
+static bool matches_any(const struct event_choice *choice, const struct catalog *cat,
+			const char *name)
 {
 	vec_for_each(&choice->order, event)
 		if (is_meant_by(choice, cat, *event, name))
@@ -126,8 +127,8 @@ static bool matches_any(struct event_choice *choice, const struct catalog *cat, 
 	return false;
 }
 
-void event_choice_explain(struct event_choice *choice, const struct catalog *cat,
-			  struct cli_words *names)
+void event_choice_explain(const struct event_choice *choice, const struct catalog *cat,
+			  const struct cli_words *names)
 {
 	SCOPED(buf) kept = { 0 };
 	SCOPED(buf) left = { 0 };

@@ -8,6 +8,9 @@
 #include "base/cli.h"
 #include "stream/record.h"
 
+/* Whether @event is @name, or that with modifiers, terms or a PMU: "cpu_core/cycles,period=9/u". */
+bool event_is_named_like(const struct catalog *cat, event_id event, const char *name);
+
 struct event_tally {
 	uint64_t samples;
 	bool seen, chosen;
@@ -38,7 +41,7 @@ static inline void event_choice_tally(struct event_choice *choice, const struct 
  * Fails if that would add weights of different units, which @by_count never does.
  */
 bool event_choice_settle(struct event_choice *choice, const struct catalog *cat,
-			 struct cli_words *names, bool by_count, struct error *err);
+			 const struct cli_words *names, bool by_count, struct error *err);
 
 static inline bool event_choice_has(const struct event_choice *choice, event_id event)
 {
@@ -46,5 +49,5 @@ static inline bool event_choice_has(const struct event_choice *choice, event_id 
 }
 
 /* Says on stderr which events the default left out, or which of @names matched none. */
-void event_choice_explain(struct event_choice *choice, const struct catalog *cat,
-			  struct cli_words *names);
+void event_choice_explain(const struct event_choice *choice, const struct catalog *cat,
+			  const struct cli_words *names);

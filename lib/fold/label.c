@@ -32,20 +32,11 @@ void label_unknown(const struct catalog *cat, const struct frame *frame, bool wi
 	buf_add_byte(to, ']');
 }
 
-static bool names_its_file(const struct frame *frame, const struct label_style *style)
-{
-	return !style->raw && frame->file && (frame->flags & (FRAME_PYTHON | FRAME_RUBY));
-}
-
 static void add_symbol(const struct catalog *cat, const struct frame *frame,
 		       const struct label_style *style, struct buf *to)
 {
 	struct slice symbol = catalog_name(cat, frame->symbol);
 
-	if (names_its_file(frame, style)) {
-		buf_add(to, slice_basename(catalog_name(cat, frame->file)));
-		buf_add_byte(to, ':');
-	}
 	if (!symbol.len && style->raw && !style->addresses)
 		buf_add(to, SLICE("[unknown]"));
 	else if (!symbol.len)
@@ -56,15 +47,43 @@ static void add_symbol(const struct catalog *cat, const struct frame *frame,
 		tidy_symbol(symbol, to);
 }
 
-static void add_source_line(const struct catalog *cat, const struct frame *frame,
-			    const struct label_style *style, struct buf *to)
+static void add_line(const struct frame *frame, struct buf *to)
 {
-	if (frame->file && !names_its_file(frame, style)) {
-		buf_add_byte(to, ':');
-		buf_add(to, slice_basename(catalog_name(cat, frame->file)));
-	}
 	if (frame->line)
 		buf_printf(to, ":%" PRIu32, frame->line);
+}
+
+/* A script's function means little without its file. The raw forms are py-spy's and rbspy's. */
+static void add_script_function(const struct catalog *cat, const struct frame *frame,
+				const struct label_style *style, struct buf *to)
+{
+	struct slice file = catalog_name(cat, frame->file);
+	bool is_python = frame->flags & FRAME_PYTHON;
+
+	if (style->raw) {
+		add_symbol(cat, frame, style, to);
+		buf_add(to, is_python ? SLICE(" (") : SLICE(" - "));
+		buf_add(to, file);
+		add_line(frame, to);
+		buf_add(to, is_python ? SLICE(")") : SLICE(""));
+		return;
+	}
+	buf_add(to, slice_basename(file));
+	buf_add_byte(to, ':');
+	add_symbol(cat, frame, style, to);
+	if (style->lines)
+		add_line(frame, to);
+}
+
+static void add_function(const struct catalog *cat, const struct frame *frame,
+			 const struct label_style *style, struct buf *to)
+{
+	add_symbol(cat, frame, style, to);
+	if (!style->lines || !frame->file)
+		return;
+	buf_add_byte(to, ':');
+	buf_add(to, slice_basename(catalog_name(cat, frame->file)));
+	add_line(frame, to);
 }
 
 static struct slice mark_of(const struct frame *frame, const struct label_style *style)
@@ -86,9 +105,10 @@ void label_frame(const struct catalog *cat, const struct frame *frame,
 	SCOPED(buf) name = { 0 };
 	struct slice mark = mark_of(frame, style);
 
-	add_symbol(cat, frame, style, &name);
-	if (style->lines)
-		add_source_line(cat, frame, style, &name);
+	if (frame->file && (frame->flags & (FRAME_PYTHON | FRAME_RUBY)))
+		add_script_function(cat, frame, style, &name);
+	else
+		add_function(cat, frame, style, &name);
 	add_name(to, buf_slice(&name), style->raw);
 	/* Some JIT agents mark their own symbols. */
 	if (!slice_ends_with(buf_slice(&name), mark))

@@ -1,0 +1,45 @@
+/*
+ * frame.h - a frame as `perf script` prints it, and the source line that may follow.
+ *
+ *	ADDRESS [SYMBOL[+0xOFFSET]] [(PATH[+0xOFFSET]) | (inlined)]
+ *
+ * See sample__fprintf_callchain() in perf's util/evsel_fprintf.c.
+ */
+#pragma once
+
+#include "stream/catalog.h"
+
+/* All frames of a sample have the same columns, so one that lacks its path there is broken. */
+enum frame_shape {
+	SHAPE_EITHER, /* inlined, or ending in parentheses that may belong to the symbol */
+	SHAPE_BARE,
+	SHAPE_WITH_PATH,
+};
+
+/* The slices point into the line, and are empty for "[unknown]". */
+struct frame_text {
+	uint64_t address, offset;
+	struct slice symbol, path;
+	bool has_offset, is_inlined;
+	enum frame_shape shape;
+};
+
+/* Reads "ADDRESS ...", with any white space around it. */
+bool frame_text_parse(struct slice text, struct frame_text *frame);
+
+/* Reads a line of a call chain: indented by a tab, or by the spaces that it was expanded to. */
+bool frame_text_parse_line(struct slice line, struct frame_text *frame);
+
+frame_id frame_text_add(const struct frame_text *text, struct catalog *cat);
+
+struct source_text {
+	struct slice file; /* empty where perf prints "libc.so.6[2724a]" for want of one */
+	uint32_t line;
+	bool is_inlined; /* with source lines, perf prints "(inlined)" here */
+};
+
+/* Reads "  kiln.c:11". */
+bool source_text_parse(struct slice line, struct source_text *source);
+
+/* @frame with the file and line of @source. */
+frame_id source_text_add(const struct source_text *source, frame_id frame, struct catalog *cat);

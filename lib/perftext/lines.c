@@ -1,0 +1,53 @@
+#include "perftext/lines.h"
+
+#include "perftext/warning.h"
+
+void lines_fini(struct lines *lines)
+{
+	buf_fini(&lines->joined);
+}
+
+static enum line_state read_line(struct lines *lines, struct slice *line)
+{
+	enum line_state state = input_line(lines->in, line);
+
+	lines->number += state != LINE_NONE;
+	/* Each of several files that were joined may start with one. */
+	slice_strip_prefix(line, SLICE("\xef\xbb\xbf"));
+	return state;
+}
+
+enum line_state lines_next(struct lines *lines, struct slice *line)
+{
+	struct warning warning;
+	enum line_state state = read_line(lines, line);
+
+	lines->joined.len = 0;
+	while (state == LINE_WHOLE && unlikely(warning_find(*line, &warning))) {
+		if (lines->joined.len > INPUT_MAX_LINE)
+			return LINE_TOO_LONG;
+		buf_add(&lines->joined, slice_between(line->ptr, warning.start));
+		if (warning.tells_of_loss)
+			sink_note(lines->sink, "perf said: %.*s",
+				  SLICE_ARGS(slice_between(warning.start, slice_end(*line))));
+		state = read_line(lines, line);
+		if (warning.blank_follows && state == LINE_WHOLE && !line->len)
+			state = read_line(lines, line);
+	}
+	if (likely(!lines->joined.len) || state == LINE_TOO_LONG)
+		return state;
+	buf_add(&lines->joined, *line);
+	*line = buf_slice(&lines->joined);
+	return state == LINE_NONE ? LINE_CUT : state;
+}
+
+bool lines_feed_chain(struct lines *lines, struct chain *chain)
+{
+	struct slice text = input_peek(lines->in, 0);
+	struct slice rest = text;
+	size_t count = chain_add_known(chain, &rest);
+
+	input_consume(lines->in, text.len - rest.len);
+	lines->number += count;
+	return count;
+}

@@ -1,0 +1,431 @@
+#include "perftext/parser.h"
+
+#include "base/sniff.h"
+#include "perftext/lines.h"
+#include "perftext/payload.h"
+#include "perftext/pending.h"
+#include "perftext/sideband.h"
+#include "perftext/stray.h"
+
+/* With nothing understood in this many lines, the input is something else. */
+#define MAX_LINES_BEFORE_FIRST 100000
+
+/* What the last line was. */
+enum last_line {
+	LAST_OTHER,
+	LAST_FRAME,	 /* its source line may follow */
+	LAST_RECORD,	 /* one that is not a sample; it may hold a newline */
+	LAST_SPARE_BLANK /* it ended no sample: without columns, that is all a header is */
+};
+
+struct parser {
+	struct sink *sink;
+	struct lines lines;
+	struct pending pending;
+	struct stray stray;
+	struct sideband side;
+	struct damage damage;
+	enum last_line last;
+	VEC(bool) is_comm; /* by name_id */
+	uint64_t kept;
+	bool is_perf_text; /* a sample has been seen, be it whole or not */
+};
+
+struct parser *parser_new(struct input *in, struct sink *sink)
+{
+	struct parser *parser = xcalloc(1, sizeof(*parser));
+
+	parser->sink = sink;
+	parser->lines = (struct lines){ .in = in, .sink = sink };
+	return parser;
+}
+
+void parser_free(struct parser *parser)
+{
+	if (!parser)
+		return;
+	lines_fini(&parser->lines);
+	pending_fini(&parser->pending);
+	stray_fini(&parser->stray);
+	vec_fini(&parser->is_comm);
+	free(parser);
+}
+
+static void close_sample(struct parser *parser)
+{
+	parser->kept +=
+		pending_close(&parser->pending, parser->side.origin, parser->sink, &parser->damage);
+}
+
+static void open_sample(struct parser *parser, const struct header *header)
+{
+	close_sample(parser);
+	pending_open(&parser->pending, header, parser->lines.number, parser->sink->cat);
+	*vec_at(&parser->is_comm, parser->pending.record.sample.comm) = true;
+	parser->is_perf_text = true;
+	parser->side.in_preamble = false;
+}
+
+/* Whether the stray lines may be what is left of some of the open sample's. */
+static bool stray_harms_sample(const struct parser *parser, bool frames_follow)
+{
+	const struct pending *pending = &parser->pending;
+
+	/* With no path to end it, a symbol may run on into a message. */
+	if (pending->chain.frames.len && pending->chain.last_shape == SHAPE_BARE)
+		return true;
+	if (pending->is_one_line)
+		return frames_follow;
+	/* A tracepoint's text may have newlines, but a payload without an event is a broken header.
+	 */
+	if (!pending->has_chain && pending->has_payload)
+		return !(pending->columns & COLUMN_EVENT) ||
+		       slice_starts_with(stray_last_line(&parser->stray), SLICE("\t"));
+	return !parser->stray.is_prose && (frames_follow || !parser->stray.is_indented ||
+					   slice_find(stray_last_line(&parser->stray), '('));
+}
+
+/* Counts the stray lines as lost, or the sample that they are in. */
+static void give_up_stray(struct parser *parser, bool frames_follow)
+{
+	struct stray *stray = &parser->stray;
+
+	if (likely(!stray->count))
+		return;
+	if (parser->pending.is_open && stray_harms_sample(parser, frames_follow))
+		pending_spoil(&parser->pending, DAMAGE_BROKEN, stray->first_line);
+	else
+		damage_add(&parser->damage, DAMAGE_STRAY_LINE, stray->count, stray->first_line);
+	stray->count = 0;
+}
+
+static bool is_known_comm(const struct parser *parser, struct slice comm)
+{
+	uint32_t name = intern_find(&parser->sink->cat->names, comm);
+
+	return comm.len && name < parser->is_comm.len && parser->is_comm.items[name];
+}
+
+/* Whether a later sample starts with @comm, which then needs no line before it. */
+static bool comm_comes_again(const struct parser *parser, struct slice comm)
+{
+	SCOPED(buf) start = { 0 };
+
+	buf_add(&start, SLICE("\n\n"));
+	buf_add(&start, comm);
+	buf_add_byte(&start, ' ');
+	return comm.len && slice_search(slice_head(input_peek(parser->lines.in, 0), 64 << 10),
+					buf_slice(&start));
+}
+
+/* perf prints a newline in a thread's name as it is. Makes @header the whole if that happened. */
+static bool join_comm(struct parser *parser, struct slice line, struct header *header)
+{
+	struct header joined;
+
+	if (!stray_join_header(&parser->stray, line, parser->pending.columns, &joined))
+		return false;
+	if (!joined.is_padded && !is_known_comm(parser, joined.comm) &&
+	    (is_known_comm(parser, header->comm) || comm_comes_again(parser, header->comm)))
+		return false;
+	*header = joined;
+	parser->stray.count = 0;
+	return true;
+}
+
+/* Whether the start of @header is in the stray lines, where a message broke it off. */
+static bool header_is_broken(const struct parser *parser, const struct header *header)
+{
+	struct slice last_comm =
+		catalog_name(parser->sink->cat, parser->pending.record.sample.comm);
+
+	if (!parser->stray.count || !last_comm.len)
+		return false;
+	if (!header->comm.len)
+		return true;
+	return slice_strip_suffix(&last_comm, header->comm) && last_comm.len &&
+	       slice_starts_with(slice_trim(buf_slice(&parser->stray.text)), last_comm);
+}
+
+static void on_header(struct parser *parser, const struct header *header)
+{
+	bool is_broken = header_is_broken(parser, header);
+
+	give_up_stray(parser, false);
+	open_sample(parser, header);
+	if (is_broken)
+		pending_spoil(&parser->pending, DAMAGE_BROKEN, parser->lines.number);
+}
+
+/* Takes the last stray line for the header of the frames that follow it, if it can be one. */
+static bool open_from_stray(struct parser *parser)
+{
+	struct stray *stray = &parser->stray;
+	struct header header;
+
+	if (!stray->count ||
+	    !header_parse(stray_last_line(stray), parser->pending.columns, &header))
+		return false;
+	stray->count--;
+	on_header(parser, &header);
+	return true;
+}
+
+static void open_for_frames(struct parser *parser)
+{
+	bool lacks_header = parser->last != LAST_SPARE_BLANK || parser->stray.count;
+	struct header none;
+
+	give_up_stray(parser, false);
+	header_parse(SLICE(""), 0, &none);
+	open_sample(parser, &none);
+	if (lacks_header)
+		pending_spoil(&parser->pending, DAMAGE_NO_HEADER, parser->lines.number);
+}
+
+static void on_frame(struct parser *parser, struct slice line, const struct frame_text *frame)
+{
+	struct pending *pending = &parser->pending;
+
+	if ((!pending->is_open || pending->is_one_line) && !open_from_stray(parser) &&
+	    !pending->is_open)
+		open_for_frames(parser);
+	give_up_stray(parser, true);
+	pending_start_chain(pending);
+	chain_add(&pending->chain, line, frame, parser->sink->cat);
+}
+
+static enum last_line on_blank(struct parser *parser)
+{
+	struct pending *pending = &parser->pending;
+	bool ends_sample = pending->is_open && !pending->is_one_line;
+
+	if (!ends_sample && stray_may_start_comm(&parser->stray) &&
+	    !slice_ends_with(stray_last_line(&parser->stray), SLICE(" "))) {
+		stray_add(&parser->stray, SLICE(""), parser->lines.number);
+		return LAST_OTHER;
+	}
+	/* A chain may have no frames. */
+	if (!pending->is_open && slice_ends_with(stray_last_line(&parser->stray), SLICE(" ")))
+		ends_sample = open_from_stray(parser);
+	give_up_stray(parser, false);
+	/* A tracepoint's text may end in a newline of its own, and the chain come after that. */
+	if (ends_sample && pending->has_payload && !pending->has_chain) {
+		pending->has_payload = false;
+		pending->is_one_line = true;
+		return LAST_OTHER;
+	}
+	close_sample(parser);
+	return ends_sample ? LAST_OTHER : LAST_SPARE_BLANK;
+}
+
+static void end_sample(struct parser *parser)
+{
+	give_up_stray(parser, false);
+	close_sample(parser);
+}
+
+/* Whether @header has few columns, or none, and then the frame of a sample without a chain. */
+static bool is_one_line_sample(const struct header *header)
+{
+	struct frame_text frame;
+
+	return payload_find_frame(header->payload, &frame) == PAYLOAD_FRAME;
+}
+
+static bool try_source_line(struct parser *parser, struct slice line)
+{
+	struct source_text source;
+
+	if (parser->last != LAST_FRAME ||
+	    !source_text_parse(parser->pending.has_chain ? line : payload_without_trailers(line),
+			       &source))
+		return false;
+	chain_add_source(&parser->pending.chain, &source, parser->sink->cat);
+	return true;
+}
+
+/* A line that is neither a header nor a frame. */
+static enum last_line on_other(struct parser *parser, struct slice line)
+{
+	struct frame_text frame;
+
+	if (try_source_line(parser, line))
+		return LAST_OTHER;
+	if (parser->pending.is_open && stray_join_frame(&parser->stray, line, &frame)) {
+		parser->stray.count = 0;
+		on_frame(parser, SLICE(""), &frame);
+		return LAST_FRAME;
+	}
+	if (line.ptr[0] == '#') {
+		if (!parser->pending.has_chain || slice_starts_with(line, SLICE("# ========")))
+			end_sample(parser);
+		sideband_add_comment(&parser->side, line, parser->sink->cat);
+	} else if (parser->pending.is_open && payload_is_trailer(line)) {
+		end_sample(parser);
+	} else if (sideband_continues(line) &&
+		   (!parser->pending.is_open || !parser->pending.has_chain)) {
+		end_sample(parser);
+	} else if (parser->last == LAST_RECORD && line.len < 3 * COMM_MAX_LEN &&
+		   slice_find(line, ':') && slice_find(line, '/')) {
+		/* The rest of "PERF_RECORD_COMM: NAME:PID/TID". */
+	} else if (!parser->side.in_preamble) {
+		stray_add(&parser->stray, line, parser->lines.number);
+	}
+	return LAST_OTHER;
+}
+
+/* With no columns, a sample without a chain is " %16x SYMBOL". */
+static bool is_lone_frame(const struct parser *parser, struct slice line)
+{
+	const size_t address_end = 17;
+
+	return (!parser->pending.is_open || parser->pending.is_one_line) && line.ptr[0] == ' ' &&
+	       line.len >= address_end && line.ptr[address_end - 1] != ' ' &&
+	       (line.len == address_end || line.ptr[address_end] == ' ');
+}
+
+static enum last_line on_line(struct parser *parser, struct slice line)
+{
+	struct frame_text frame;
+	struct header header;
+
+	if (!line.len || (line.ptr[0] <= ' ' && !slice_trim(line).len))
+		return on_blank(parser);
+	if (line.ptr[0] == '\t' && frame_text_parse_line(line, &frame)) {
+		on_frame(parser, line, &frame);
+		return LAST_FRAME;
+	}
+
+	enum header_match match = header_parse(line, parser->pending.columns, &header);
+
+	if (parser->stray.count && join_comm(parser, line, &header))
+		match = HEADER_CERTAIN;
+	if (sideband_add_record(&parser->side, line, &header)) {
+		end_sample(parser);
+		return LAST_RECORD;
+	}
+	if (match != HEADER_CERTAIN && line.ptr[0] == ' ' && is_lone_frame(parser, line) &&
+	    frame_text_parse(line, &frame)) {
+		header_parse(SLICE(""), 0, &header);
+		header.payload = line;
+		match = HEADER_POSSIBLE;
+	}
+	if (match == HEADER_CERTAIN || (match == HEADER_POSSIBLE && is_one_line_sample(&header))) {
+		on_header(parser, &header);
+		return parser->pending.chain.frames.len ? LAST_FRAME : LAST_OTHER;
+	}
+	if (line.ptr[0] == ' ' && frame_text_parse_line(line, &frame)) {
+		on_frame(parser, line, &frame);
+		return LAST_FRAME;
+	}
+	return on_other(parser, line);
+}
+
+/* A line that was cut or is too long costs the sample that it is in, or else one of its own. */
+static void on_bad_line(struct parser *parser, struct slice start, enum damage_kind kind)
+{
+	struct pending *pending = &parser->pending;
+	bool is_indented = !start.len || start.ptr[0] == ' ' || start.ptr[0] == '\t';
+
+	if (slice_equal(start, SLICE("\r"))) {
+		on_blank(parser);
+		return;
+	}
+	if (slice_starts_with(start, SLICE("#")) || parser->side.in_preamble)
+		return;
+	if (stray_may_start_comm(&parser->stray))
+		parser->stray.count = 0;
+	give_up_stray(parser, false);
+	if (pending->is_open && (pending->is_one_line ? slice_starts_with(start, SLICE("\t"))
+						      : is_indented || !pending->has_chain)) {
+		pending_spoil(pending, kind, parser->lines.number);
+		return;
+	}
+	close_sample(parser);
+	damage_add(&parser->damage, kind, 1, parser->lines.number);
+}
+
+static void take_known_frames(struct parser *parser)
+{
+	struct pending *pending = &parser->pending;
+
+	if (!pending->is_open || pending->is_one_line || parser->stray.count ||
+	    !lines_feed_chain(&parser->lines, &pending->chain))
+		return;
+	pending->has_chain = true;
+	parser->last = LAST_FRAME;
+}
+
+static uint64_t count_stray_lines(const struct parser *parser)
+{
+	return parser->damage.tallies[DAMAGE_STRAY_LINE].count + parser->stray.count;
+}
+
+static void read_lines(struct parser *parser)
+{
+	enum line_state state;
+	struct slice line;
+
+	while ((state = lines_next(&parser->lines, &line)) != LINE_NONE) {
+		if (likely(state == LINE_WHOLE)) {
+			parser->last = on_line(parser, line);
+		} else {
+			on_bad_line(parser, line, state == LINE_CUT ? DAMAGE_CUT : DAMAGE_TOO_LONG);
+			parser->last = LAST_OTHER;
+		}
+		if (!parser->is_perf_text && count_stray_lines(parser) > MAX_LINES_BEFORE_FIRST)
+			return;
+		take_known_frames(parser);
+	}
+}
+
+bool parser_read(struct parser *parser, struct error *err)
+{
+	struct input *in = parser->lines.in;
+	enum input_kind kind = sniff_input(in);
+
+	if (kind == KIND_STREAM || kind == KIND_PERF_DATA || kind == KIND_PACK ||
+	    kind == KIND_GPU_RECORDS || kind == KIND_UTF16)
+		return sniff_refuse(in, kind, err);
+
+	/* A thread may be named anything, so the other guesses count only if no sample is found. */
+	read_lines(parser);
+	if (parser->is_perf_text || kind == KIND_PERF_TEXT)
+		return true;
+	if (count_stray_lines(parser) || kind == KIND_JSON || kind == KIND_OTHER_BINARY)
+		return sniff_refuse(in, kind, err);
+	return true;
+}
+
+struct parser_totals parser_finish(struct parser *parser, bool was_cut)
+{
+	struct pending *pending = &parser->pending;
+
+	give_up_stray(parser, false);
+	if (was_cut && pending->is_open && !pending->is_one_line)
+		pending_spoil(pending, DAMAGE_CUT, parser->lines.number);
+	close_sample(parser);
+	sideband_report(&parser->side, parser->sink);
+	damage_report(&parser->damage, input_name(parser->lines.in), parser->sink);
+	return (struct parser_totals){ parser->kept, parser->side.lost_samples };
+}
+
+bool parser_read_all(struct input *in, struct sink *sink, struct error *err)
+{
+	AUTO(parser) *parser = parser_new(in, sink);
+
+	if (!parser_read(parser, err))
+		return false;
+
+	const char *damage = input_damage(in);
+	struct parser_totals totals = parser_finish(parser, damage);
+
+	if (damage)
+		sink_lose(sink, UNKNOWN, "samples", "%s: %s", input_name(in), damage);
+	if (!totals.kept)
+		sink_note(sink,
+			  "%s has no samples: the recording was too short, or perf script failed",
+			  input_name(in));
+	return true;
+}

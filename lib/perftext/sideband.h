@@ -1,0 +1,27 @@
+/*
+ * sideband.h - the lines that are not samples: the comments of --header, and the records of
+ * --show-mmap-events and its like.
+ */
+#pragma once
+
+#include "perftext/header.h"
+#include "stream/sink.h"
+
+/* Zeroed is the start of a file. */
+struct sideband {
+	name_id origin;
+	bool in_preamble; /* between the two rules, where a command line may run over several */
+	uint64_t lost_samples, throttles;
+};
+
+/* Takes the host and the clock from a line that starts with '#'. */
+void sideband_add_comment(struct sideband *side, struct slice line, struct catalog *cat);
+
+/* Whether @line, which was parsed into @header, is such a record. Counts the losses in it. */
+bool sideband_add_record(struct sideband *side, struct slice line, const struct header *header);
+
+/* Whether @line can be a further line of a record, or of what follows a sample's trailers. */
+bool sideband_continues(struct slice line);
+
+/* Reports the losses that perf's records told of. */
+void sideband_report(const struct sideband *side, struct sink *sink);
