@@ -31,7 +31,7 @@ FILTERS := $(patsubst tools/%.c,$(LIBEXEC)/%,$(filter-out tools/perfpipe.c,$(wil
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all tools clean
+.PHONY: all tools setup setup-ci demo lint clean
 
 all: tools
 tools: $(BUILD)/bin/perfpipe $(FILTERS)
@@ -51,6 +51,30 @@ $(BUILD)/bin/perfpipe: $(BUILD)/obj/tools/perfpipe.o $(LIB)
 $(FILTERS): $(LIBEXEC)/%: $(BUILD)/obj/tools/%.o $(LIB)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LDLIBS) -o $@
+
+# What is named after setup must wait for it, even under -j. setup builds on every core itself.
+ifneq ($(filter setup%,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+
+setup:
+	@scripts/setup scripts/packages.txt
+	@rm -f $(PERF_TRIED)
+	@$(MAKE) -s -j$$(nproc) all
+
+setup-ci:
+	scripts/setup scripts/packages.txt scripts/packages-ci.txt
+	scripts/test-tools
+
+demo: all $(BUILD)/examples/demo
+	$(BUILD)/bin/perfpipe run --force -o $(BUILD)/demo -- $(BUILD)/examples/demo
+
+$(BUILD)/examples/demo: examples/demo.c
+	@mkdir -p $(@D)
+	$(CC) -O1 -g $< -o $@
+
+lint:
+	scripts/lint
 
 clean:
 	rm -rf $(BUILD)

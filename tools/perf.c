@@ -1,6 +1,7 @@
 /* Runs the perf that every other tool uses. All the arguments are perf's own. */
 #include "base/cli.h"
 #include "base/diag.h"
+#include "base/file.h"
 #include "base/install.h"
 
 int main(int argc, char **argv)
@@ -8,7 +9,10 @@ int main(int argc, char **argv)
 	SCOPED(perf_list) perfs;
 	struct error err;
 
-	(void)argc;
+	/* perf itself answers --help with a list of commands, which follows this. */
+	if (argc == 2 && !strcmp(argv[1], "--help"))
+		file_write_all(STDOUT_FILENO,
+			       SLICE("Example: perfpipe perf record -e cpu-clock -g -- ./app\n"));
 	diag_set_tool("perf");
 	perf_list_init(&perfs);
 	if (!perfs.len) {
