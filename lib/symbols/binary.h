@@ -12,8 +12,8 @@
 
 #include "base/error.h"
 #include "stream/sink.h"
+#include "symbols/build_id.h"
 
-#define BUILD_ID_MAX 20
 #define BINARY_MAX_FRAMES 128 /* at one address, inlined ones included */
 
 /* Zeroed means this machine's own files, without inline frames. The strings are borrowed. */

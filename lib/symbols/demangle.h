@@ -1,4 +1,4 @@
-/* demangle.h - C++, Rust and Java names as people write them. */
+/* demangle.h - C++ and Rust names as people write them. */
 #pragma once
 
 #include "base/buf.h"

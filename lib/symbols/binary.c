@@ -1,0 +1,253 @@
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "symbols/demangle.h"
+#include "symbols/private.h"
+
+struct binaries *binaries_new(const struct binary_search *search)
+{
+	struct binaries *set = xcalloc(1, sizeof(*set));
+
+	set->search = *search;
+	prefetcher_init(&set->prefetcher);
+	pthread_mutex_init(&set->kallsyms_lock, NULL);
+	return set;
+}
+
+static void jit_log_fini(struct jit_log *log)
+{
+	free(log->path);
+	jit_code_fini(&log->code);
+}
+
+static void binary_free(struct binary *binary)
+{
+	jit_log_fini(&binary->perf_map);
+	jit_log_fini(&binary->jitdump);
+	dwarf_cfi_end(binary->eh_frame);
+	dwarf_end(binary->debug_frame);
+	debug_info_free(binary->debug_info);
+	symtab_fini(&binary->symbols);
+	symtab_fini(&binary->stubs);
+	elf_file_free(binary->image);
+	elf_file_free(binary->debug);
+	elf_file_free(binary->mini);
+	elf_file_free(binary->shared);
+	pthread_mutex_destroy(&binary->lock);
+	free(binary->problem);
+	free(binary->anchor);
+	free(binary->path);
+	free(binary);
+}
+
+void binaries_free(struct binaries *set)
+{
+	if (!set)
+		return;
+	prefetcher_fini(&set->prefetcher);
+	vec_for_each(&set->all, binary)
+		binary_free(*binary);
+	vec_fini(&set->all);
+	intern_fini(&set->ids);
+	buf_fini(&set->kallsyms);
+	pthread_mutex_destroy(&set->kallsyms_lock);
+	free(set);
+}
+
+struct binary *binaries_add(struct binaries *set, const struct binary_id *id)
+{
+	struct build_id build_id = build_id_from_bytes(id->build_id);
+	bool needs_inode = !build_id_is_known(&build_id);
+	uint64_t numbers[] = { id->kind, needs_inode ? id->inode : 0,
+			       needs_inode ? id->generation : 0, id->address, id->anchor.len };
+	SCOPED(buf) key = { 0 };
+
+	buf_add(&key, KEY_OF(numbers));
+	buf_add(&key, KEY_OF(build_id));
+	buf_add(&key, id->anchor);
+	buf_add(&key, id->path);
+
+	uint32_t number = intern_add(&set->ids, buf_slice(&key));
+
+	if (number < set->all.len)
+		return set->all.items[number];
+
+	struct binary *binary = xmalloc(sizeof(*binary));
+
+	*binary = (struct binary){
+		.set = set,
+		.number = number,
+		.kind = id->kind,
+		.path = xasprintf("%.*s", (int)id->path.len, id->path.ptr ?: ""),
+		.anchor = xasprintf("%.*s", (int)id->anchor.len, id->anchor.ptr ?: ""),
+		.build_id = build_id,
+		.inode = id->inode,
+		.generation = id->generation,
+		.address = id->address,
+	};
+	pthread_mutex_init(&binary->lock, NULL);
+	vec_push(&set->all, binary);
+	return binary;
+}
+
+uint32_t binary_number(const struct binary *binary)
+{
+	return binary->number;
+}
+
+bool binary_blame(struct binary *binary, const char *problem, ...)
+{
+	char text[1024];
+	va_list args;
+
+	if (binary->problem)
+		return false;
+	va_start(args, problem);
+	vsnprintf(text, sizeof(text), problem, args);
+	va_end(args);
+	binary->problem = xstrdup(text);
+	return false;
+}
+
+void binaries_report(struct binaries *set, struct sink *sink)
+{
+	SCOPED(intern) said = { 0 };
+
+	vec_for_each(&set->all, item) {
+		struct binary *binary = *item;
+		uint32_t next = intern_count(&said);
+
+		if (binary->has_unnamed_frames && binary->problem &&
+		    intern_add(&said, slice_of(binary->path)) == next)
+			sink_note(sink, "frames in %s have no names: %s", binary->path,
+				  binary->problem);
+	}
+}
+
+void binary_lock(struct binary *binary)
+{
+	static void (*const loaders[])(struct binary * binary) = {
+		[BINARY_ELF] = load_elf,       [BINARY_VDSO] = load_vdso,
+		[BINARY_KERNEL] = load_kernel, [BINARY_MODULE] = load_module,
+		[BINARY_JIT] = load_perf_map,
+	};
+
+	pthread_mutex_lock(&binary->lock);
+	if (!binary->is_loaded)
+		loaders[binary->kind](binary);
+	binary->is_loaded = true;
+}
+
+void binary_unlock(struct binary *binary)
+{
+	pthread_mutex_unlock(&binary->lock);
+}
+
+static bool is_in_kernel(const struct binary *binary)
+{
+	return binary->kind == BINARY_KERNEL || binary->kind == BINARY_MODULE;
+}
+
+bool binary_vaddr(const struct binary *binary, uint64_t address, uint64_t *vaddr)
+{
+	if (!is_in_kernel(binary))
+		return binary->image && elf_file_vaddr(binary->image, address, vaddr);
+	*vaddr = address - binary->bias;
+	return true;
+}
+
+static bool name_jit_frame(const struct binary *binary, struct place place, struct catalog *cat,
+			   struct frame *frame)
+{
+	const struct jit_code *dump = &binary->jitdump.code;
+	const struct jit_function *function =
+		place.version && place.version <= dump->functions.len
+			? &dump->functions.items[place.version - 1]
+			: jit_code_find(&binary->perf_map.code, place.address - place.is_return,
+					INT64_MAX);
+
+	if (!function)
+		return false;
+	frame->symbol = catalog_add_name(cat, function->name);
+	frame->offset = place.address - function->start;
+	return true;
+}
+
+static bool find_symbol(const struct binary *binary, uint64_t vaddr, struct buf *name,
+			uint64_t *start)
+{
+	return symtab_find(&binary->stubs, vaddr, name, start) ||
+	       symtab_find(&binary->symbols, vaddr, name, start);
+}
+
+/*
+ * Names @frame, and moves *@vaddr from a return address back into its call, which may be the last
+ * instruction of its function. But not every return address follows a call: an interrupt or a
+ * signal can return to a function's first byte. In the kernel, where padding follows each
+ * function, that is the likelier. Elsewhere it is believed when no symbol ends there.
+ */
+static bool name_native_frame(const struct binary *binary, bool is_return, uint64_t *vaddr,
+			      struct catalog *cat, struct frame *frame)
+{
+	uint64_t back = is_return && !is_in_kernel(binary), start;
+	SCOPED(buf) name = { 0 };
+
+	if (!find_symbol(binary, *vaddr - back, &name, &start) &&
+	    !(back && find_symbol(binary, *vaddr, &name, &start)))
+		return false;
+	frame->symbol = catalog_add_name(cat, buf_slice(&name));
+	frame->offset = *vaddr - start;
+	*vaddr -= is_return && frame->offset;
+	return true;
+}
+
+static size_t add_source_frames(struct debug_info *info, uint64_t vaddr, struct frame frame,
+				struct catalog *cat, frame_id *frames)
+{
+	struct source_frame sources[BINARY_MAX_FRAMES];
+	size_t count = debug_info_find(info, vaddr, sources, ARRAY_LEN(sources));
+	SCOPED(buf) name = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		if (i) {
+			name.len = 0;
+			demangle(sources[i].name ?: "", DEMANGLE_SHORT, &name);
+			frame.symbol = catalog_add_name(cat, buf_slice(&name));
+			frame.flags |= FRAME_INLINED;
+		}
+		frame.file = catalog_add_string(cat, sources[i].file ?: "");
+		frame.line = sources[i].line;
+		frames[i] = catalog_add_frame(cat, &frame);
+	}
+	return count;
+}
+
+size_t binary_frames(struct binary *binary, struct place place, struct catalog *cat,
+		     frame_id frames[BINARY_MAX_FRAMES])
+{
+	struct frame frame = {
+		.address = place.address,
+		.dso = catalog_add_dso(cat, slice_of(binary->path), slice_of(binary->build_id.hex)),
+		.flags = is_in_kernel(binary) ? FRAME_KERNEL : 0,
+	};
+	uint64_t vaddr = place.address;
+	size_t count = 1;
+	bool is_named;
+
+	binary_lock(binary);
+	if (binary->kind == BINARY_JIT) {
+		frame.flags = FRAME_JIT;
+		is_named = name_jit_frame(binary, place, cat, &frame);
+	} else {
+		is_named = (place.is_vaddr || binary_vaddr(binary, place.address, &vaddr)) &&
+			   name_native_frame(binary, place.is_return, &vaddr, cat, &frame);
+	}
+	if (is_named && binary->debug_info)
+		count = add_source_frames(binary->debug_info, vaddr, frame, cat, frames);
+	else
+		frames[0] = catalog_add_frame(cat, &frame);
+	binary->is_used = true;
+	binary->has_unnamed_frames |= !is_named;
+	binary_unlock(binary);
+	return count;
+}

@@ -1,0 +1,26 @@
+/* elf_symbols.h - the symbols of an ELF file. Their names are borrowed from it. */
+#pragma once
+
+#include "symbols/elf_file.h"
+#include "symbols/symtab.h"
+
+/* A symbol table's entries and their names. */
+struct elf_symbols {
+	Elf_Data *entries;
+	struct slice names;
+};
+
+bool elf_symbols_init(struct elf_symbols *symbols, const struct elf_file *file, Elf_Scn *scn);
+
+/* Fills @sym and returns its name, or NULL if there is no such entry or it has no name. */
+const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, GElf_Sym *sym);
+
+/*
+ * Adds the symbols of the section called @name, ".symtab" or ".dynsym", if it is there. Of a
+ * kernel module it adds those in .text, at their offsets. Fails if the section is damaged.
+ */
+bool elf_symbols_add(const struct elf_file *file, const char *name, struct symtab *tab);
+
+/* Adds "NAME@plt" for each stub that calls into another binary. @functions has its own. */
+void plt_add_symbols(const struct elf_file *file, const struct symtab *functions,
+		     struct symtab *tab);

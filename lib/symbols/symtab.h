@@ -1,0 +1,47 @@
+/*
+ * symtab.h - symbols by address, with perf's rules for sizes and aliases. Zeroed is empty.
+ *
+ * A name is not read until an address falls in its symbol, so most of a large string table is
+ * never paged in, let alone demangled.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buf.h"
+#include "symbols/spans.h"
+
+/* From the least wanted among aliases to the most. */
+enum symbol_binding { SYMBOL_WEAK, SYMBOL_LOCAL, SYMBOL_GLOBAL };
+
+struct symbol {
+	const char *name;
+	enum symbol_binding binding;
+	bool is_unsized; /* it ends at the next symbol, and its size is only a limit */
+	bool is_mangled; /* or may be */
+	bool is_label;	 /* it is not declared to be a function or an object */
+};
+
+struct symtab {
+	struct spans spans; /* of indexes into @symbols */
+	VEC(struct symbol) symbols;
+	struct arena names; /* for those that have no other home */
+};
+
+void symtab_fini(struct symtab *tab);
+
+/* The name must outlive @tab. */
+static inline void symtab_add(struct symtab *tab, uint64_t start, uint64_t size,
+			      struct symbol symbol)
+{
+	spans_add(&tab->spans, start, size, tab->symbols.len);
+	vec_push(&tab->symbols, symbol);
+}
+
+/* Call it once, after the last symtab_add() and before the first symtab_find(). */
+void symtab_finish(struct symtab *tab);
+
+/* Appends the demangled name of the symbol that covers @address, if there is one. */
+bool symtab_find(const struct symtab *tab, uint64_t address, struct buf *name, uint64_t *start);
+
+/* Where the symbol called @name starts. It reads every name. */
+bool symtab_find_name(const struct symtab *tab, struct slice name, uint64_t *start);
