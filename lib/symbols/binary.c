@@ -201,20 +201,21 @@ static bool name_native_frame(const struct binary *binary, bool is_return, uint6
 	return true;
 }
 
-static size_t add_source_frames(struct debug_info *info, uint64_t vaddr, struct frame frame,
+static size_t add_source_frames(const struct binary *binary, uint64_t vaddr, struct frame frame,
 				struct catalog *cat, frame_id *frames)
 {
 	struct source_frame sources[BINARY_MAX_FRAMES];
-	size_t count = debug_info_find(info, vaddr, sources, ARRAY_LEN(sources));
+	size_t count = debug_info_find(binary->debug_info, vaddr, sources, ARRAY_LEN(sources));
+	bool renames = binary->set->search.source_names && !is_in_kernel(binary) && sources[0].name;
 	SCOPED(buf) name = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
-		if (i) {
+		if (i || renames) {
 			name.len = 0;
 			demangle(sources[i].name ?: "", DEMANGLE_SHORT, &name);
 			frame.symbol = catalog_add_name(cat, buf_slice(&name));
-			frame.flags |= FRAME_INLINED;
 		}
+		frame.flags |= i ? FRAME_INLINED : 0;
 		frame.file = catalog_add_string(cat, sources[i].file ?: "");
 		frame.line = sources[i].line;
 		frames[i] = catalog_add_frame(cat, &frame);
@@ -243,7 +244,7 @@ size_t binary_frames(struct binary *binary, struct place place, struct catalog *
 			   name_native_frame(binary, place.is_return, &vaddr, cat, &frame);
 	}
 	if (is_named && binary->debug_info)
-		count = add_source_frames(binary->debug_info, vaddr, frame, cat, frames);
+		count = add_source_frames(binary, vaddr, frame, cat, frames);
 	else
 		frames[0] = catalog_add_frame(cat, &frame);
 	binary->is_used = true;

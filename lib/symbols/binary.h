@@ -29,6 +29,7 @@ struct binary_search {
 	const char *kernel_release; /* as recorded; checked if the kernel has no build id */
 	int64_t recording_end_ns;   /* Unix time or 0: files changed later need a build id */
 	bool inlines;		    /* give inline frames, files and lines */
+	bool source_names; /* with those, call functions what DWARF does, not what the symbols do */
 };
 
 enum binary_kind {

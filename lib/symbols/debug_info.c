@@ -162,13 +162,28 @@ static struct scope *innermost_scope(struct unit *unit, uint64_t vaddr)
 	return deepest;
 }
 
-static const char *function_name(Dwarf_Die *die)
+static const char *linkage_name(Dwarf_Die *die)
 {
 	Dwarf_Attribute name;
 
-	return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &name) ?:
-				dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &name) ?:
-				dwarf_attr_integrate(die, DW_AT_name, &name));
+	return dwarf_formstring(
+		dwarf_attr_integrate(die, DW_AT_linkage_name, &name)
+			?: dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &name));
+}
+
+/* Outside C and assembly a plain name lacks its class or module, and the symbol says more. */
+static const char *outer_name(struct unit *unit, Dwarf_Die *die)
+{
+	switch (dwarf_srclang(&unit->die)) {
+	case DW_LANG_C89:
+	case DW_LANG_C:
+	case DW_LANG_C99:
+	case DW_LANG_C11:
+	case DW_LANG_Mips_Assembler:
+		return linkage_name(die) ?: dwarf_diename(die);
+	default:
+		return linkage_name(die);
+	}
 }
 
 static struct source_frame line_at(struct unit *unit, uint64_t vaddr)
@@ -216,11 +231,12 @@ size_t debug_info_find(struct debug_info *info, uint64_t vaddr, struct source_fr
 
 	/* Each function is at the line where it calls the next. */
 	for (; scope && scope->depth; scope = &unit->scopes.items[scope->parent]) {
-		position.name = function_name(&scope->die);
+		position.name = linkage_name(&scope->die) ?: dwarf_diename(&scope->die);
 		if (scope->depth < max)
 			frames[scope->depth] = position;
 		position = call_site(unit, &scope->die);
 	}
+	position.name = scope ? outer_name(unit, &scope->die) : NULL;
 	frames[0] = position;
 	return count;
 }

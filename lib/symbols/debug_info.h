@@ -24,7 +24,7 @@ bool debug_info_set_shared(struct debug_info *info, const struct elf_file *share
 
 /* The strings are borrowed until debug_info_free(). Each field may be 0. */
 struct source_frame {
-	const char *name; /* of an inlined function; mangled */
+	const char *name; /* mangled */
 	const char *file;
 	uint32_t line;
 };

@@ -71,26 +71,24 @@ static enum symbol_binding binding_of(const GElf_Sym *sym)
 static void add_symbol(const struct elf_file *file, const GElf_Sym *sym, const char *name,
 		       const struct extent *extent, struct symtab *tab)
 {
-	bool is_label = GELF_ST_TYPE(sym->st_info) == STT_NOTYPE;
 	uint64_t start = sym->st_value;
 
 	/* ARM marks runs of code and data with labels such as "$x", and Thumb code with bit 0. */
-	if (is_label && name[0] == '$')
+	if (GELF_ST_TYPE(sym->st_info) == STT_NOTYPE && name[0] == '$')
 		return;
 	if (file->header.e_machine == EM_ARM && GELF_ST_TYPE(sym->st_info) == STT_FUNC)
 		start &= ~UINT64_C(1);
 	if (start - extent->start >= extent->size)
 		return;
 
-	/* perf lets an unsized symbol run on past its section, and so calls the PLT "_init". */
+	/* perf lets an unsized symbol run on past its section, and so misnames what follows. */
 	uint64_t room = extent->size - (start - extent->start);
 
 	symtab_add(tab, start, sym->st_size ? MIN(sym->st_size, room) : room,
 		   (struct symbol){ .name = name,
 				    .binding = binding_of(sym),
 				    .is_unsized = !sym->st_size,
-				    .is_mangled = true,
-				    .is_label = is_label });
+				    .is_mangled = true });
 }
 
 bool elf_symbols_add(const struct elf_file *file, const char *name, struct symtab *tab)

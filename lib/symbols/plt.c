@@ -163,7 +163,7 @@ void plt_add_symbols(const struct elf_file *file, const struct symtab *functions
 	/* What is not a named stub is the lazy binder's code. */
 	if (elf_file_find_section(file, ".plt", &section))
 		symtab_add(tab, section.header.sh_addr, section.header.sh_size,
-			   (struct symbol){ .name = ".plt", .is_label = true });
+			   (struct symbol){ .name = ".plt" });
 	vec_for_each(&plt.stubs, stub)
 		add_stub(stub, functions, tab);
 	vec_fini(&plt.stubs);

@@ -35,8 +35,6 @@ static void add_name(const struct symbol *symbol, struct buf *to)
 /* perf's choose_best_symbol(), where @first comes first in the file and wins a tie. */
 static bool is_preferred(const struct symbol *first, const struct symbol *second)
 {
-	if (first->is_label != second->is_label)
-		return second->is_label;
 	if (first->binding != second->binding)
 		return first->binding > second->binding;
 

@@ -18,7 +18,6 @@ struct symbol {
 	enum symbol_binding binding;
 	bool is_unsized; /* it ends at the next symbol, and its size is only a limit */
 	bool is_mangled; /* or may be */
-	bool is_label;	 /* it is not declared to be a function or an object */
 };
 
 struct symtab {
