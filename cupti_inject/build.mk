@@ -26,3 +26,5 @@ $(INJECT): $(INJECT_OBJECTS)
 	@mkdir -p $(@D)
 	$(LINK) -shared -static-libgcc -Wl,--exclude-libs,ALL -Wl,-z,nodelete -Wl,-z,now \
 		-Wl,-Bsymbolic $^ -ldl -o $@
+
+include tests/standin/build.mk

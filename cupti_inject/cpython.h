@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "cupti_inject/unwinder.h"
+#include "cupti_inject/trace.h"
 
 #define MAX_PYTHON_DEPTH 1024
 #define MAX_PYTHON_NAME 1024

@@ -134,7 +134,7 @@ static uint32_t stack_id(struct thread *thread, uint32_t api_id, const char *api
 		journal_forget();
 	known_unloads = unloads;
 	definitions_prepare();
-	unwinder_walk(&thread->native, unloads);
+	trace_take(&thread->native, unloads);
 	key = make_key(thread, api_id);
 	id = definitions_find(key);
 	return id ? id : define_stack(key, thread, api);

@@ -3,7 +3,7 @@
 
 #include "cupti_inject/cpython.h"
 #include "cupti_inject/ranges.h"
-#include "cupti_inject/unwinder.h"
+#include "cupti_inject/trace.h"
 
 struct thread {
 	uint32_t tid;

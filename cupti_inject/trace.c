@@ -1,4 +1,4 @@
-#include "cupti_inject/unwinder.h"
+#include "cupti_inject/trace.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -96,7 +96,7 @@ static void walk_fully(struct trace *trace, uintptr_t first_sp)
 	_Unwind_Backtrace(add_frame, &walk);
 }
 
-READS_THE_STACK __attribute__((noinline)) void unwinder_walk(struct trace *trace, uint64_t unloads)
+READS_THE_STACK __attribute__((noinline)) void trace_take(struct trace *trace, uint64_t unloads)
 {
 	const uintptr_t *own_frame = __builtin_frame_address(0);
 	uintptr_t bp = own_frame[0], ip = (uintptr_t)__builtin_return_address(0);

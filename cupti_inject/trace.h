@@ -1,5 +1,5 @@
 /*
- * unwinder.h - the calling thread's native stack, in a few nanoseconds a frame.
+ * trace.h - the calling thread's native stack, in a few nanoseconds a frame.
  *
  * Only rules are cached, and a rule depends on nothing but its address. Every return address is
  * read from the stack each time, so a walk cannot mistake one caller for another.
@@ -27,4 +27,4 @@ struct trace {
  * Fills @trace, starting with the caller's frame. @unloads counts the libraries that have been
  * unloaded, whose addresses may now hold other code. For one thread at a time.
  */
-void unwinder_walk(struct trace *trace, uint64_t unloads);
+void trace_take(struct trace *trace, uint64_t unloads);

@@ -1,0 +1,40 @@
+# The stand-in driver and CUPTI, and a program that uses them.
+STANDIN := $(BUILD)/tests/standin
+STANDIN_PLUGINS := $(STANDIN)/plugin_small.so $(STANDIN)/plugin_large.so
+
+# Their stacks must be known, and like PyTorch's they must not be walkable by frame pointers.
+STANDIN_COMPILE = $(CC) $(LANGUAGE) -I. $(CUDA_INCLUDES) -Wall -Wextra -Wno-unused-parameter \
+	$(if $(WERROR),-Werror) -O1 -g -fomit-frame-pointer -fno-optimize-sibling-calls -pthread
+STANDIN_SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE))
+
+.PHONY: standin test-tsan
+
+ifdef HAVE_CUDA
+test-build: standin
+endif
+standin: $(INJECT) $(STANDIN)/launcher $(STANDIN)/libcupti.so.13 $(STANDIN_PLUGINS)
+
+$(STANDIN)/libcuda.so.1: tests/standin/driver.c tests/standin/driver.h
+	@mkdir -p $(@D)
+	$(STANDIN_COMPILE) $(STANDIN_SANITIZER) -shared -fPIC -Wl,-soname,$(@F) $< -ldl -o $@
+
+$(STANDIN)/libcupti.so.13: tests/standin/cupti.c $(STANDIN)/libcuda.so.1
+	$(STANDIN_COMPILE) $(STANDIN_SANITIZER) -shared -fPIC -Wl,-soname,$(@F) $^ -o $@
+
+$(STANDIN)/launcher: tests/standin/launcher.c $(STANDIN)/libcuda.so.1
+	$(STANDIN_COMPILE) $(STANDIN_SANITIZER) -Wl,-rpath,'$$ORIGIN' $^ -ldl -o $@
+
+$(STANDIN)/plugin_small.so: FRAME_BYTES := 256
+$(STANDIN)/plugin_large.so: FRAME_BYTES := 2048
+$(STANDIN_PLUGINS): $(STANDIN)/plugin_%.so: tests/standin/plugin.c
+	@mkdir -p $(@D)
+	$(STANDIN_COMPILE) -shared -fPIC -DNAME=in_$* -DFRAME_BYTES=$(FRAME_BYTES) $< -o $@
+
+# The unwinder needs no CUDA, so it is tested everywhere.
+$(BUILD)/tests/unit/launch_trace: $(BUILD)/obj/cupti_inject/trace.o \
+	$(BUILD)/obj/cupti_inject/cfi.o
+
+# Only what runs inside the profiled program is built again.
+test-tsan: tools
+	$(MAKE) BUILD=$(BUILD)/tsan SANITIZE=thread standin
+	BUILD=$(abspath $(BUILD)) GUEST_BUILD=$(abspath $(BUILD))/tsan tests/run tests/cli/inject.bats

@@ -1,0 +1,302 @@
+/*
+ * A stand-in for libcupti, over the stand-in driver. It keeps the habits of the real one that the
+ * injection library has to live with, as cupti_activity.h describes them.
+ *
+ * STANDIN_VERSION sets the version that it reports. STANDIN_SUBSCRIBE_ERROR and
+ * STANDIN_ENABLE_ERROR make cuptiSubscribe() and cuptiActivityEnable() fail with that code.
+ */
+#include <cupti_activity.h>
+#include <cupti_version.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+#include "tests/standin/driver.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define GRAPH_ID 7
+
+static const char *const apis[] = {
+	NULL,
+	"cuInit",
+	"cuLaunchKernel",
+	"cuLaunchKernel_ptsz",
+	"cuLaunchKernelEx",
+	"cuLaunchCooperativeKernel",
+	"cuLaunchGridAsync",
+	"cuLaunchHostFunc",
+	"cuGraphLaunch",
+	"cuGraphAddMemcpyNode",
+	"cuMemcpyAsync",
+	"cuMemcpyPeer",
+	"cuMemcpyBatchAsync_v2",
+	"cuMemsetD8Async",
+};
+
+union record {
+	CUpti_ActivityKind kind;
+	CUpti_ActivityKernel9 kernel;
+	CUpti_ActivityMemcpy5 copy;
+	CUpti_ActivityMemcpyPtoP4 peer_copy;
+	CUpti_ActivityMemset4 set;
+	CUpti_ActivityDevice4 device;
+};
+
+struct buffer {
+	struct buffer *next;
+	union record *records;
+	size_t size, count;
+	uint64_t finished_ns; /* when the last of its work ends */
+};
+
+static CUpti_CallbackFunc subscriber;
+static atomic_bool api_enabled[COUNT_OF(apis)], kind_enabled[CUPTI_ACTIVITY_KIND_COUNT];
+static CUpti_BuffersCallbackRequestFunc request_buffer;
+static CUpti_BuffersCallbackCompleteFunc complete_buffer;
+static atomic_size_t dropped;
+
+/* The buffers that have been handed to us, oldest first. The newest is being filled. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct buffer *oldest, *newest;
+
+static CUptiResult planted_error(const char *variable)
+{
+	const char *code = getenv(variable);
+
+	return code ? (CUptiResult)strtol(code, NULL, 10) : CUPTI_SUCCESS;
+}
+
+static bool is_full(const struct buffer *buffer)
+{
+	return (buffer->count + 1) * sizeof(union record) > buffer->size;
+}
+
+static void add_buffer(void)
+{
+	struct buffer *buffer = calloc(1, sizeof(*buffer));
+	size_t max_records;
+
+	request_buffer((uint8_t **)&buffer->records, &buffer->size, &max_records);
+	if (!buffer->records) {
+		free(buffer);
+		return;
+	}
+	*(newest ? &newest->next : &oldest) = buffer;
+	newest = buffer;
+}
+
+static void add_record(const union record *record, uint64_t finished_ns)
+{
+	if (!kind_enabled[record->kind])
+		return;
+	pthread_mutex_lock(&lock);
+	if (!newest || is_full(newest))
+		add_buffer();
+	if (!newest || is_full(newest)) {
+		dropped++;
+	} else {
+		newest->records[newest->count++] = *record;
+		if (finished_ns > newest->finished_ns)
+			newest->finished_ns = finished_ns;
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+enum delivery { DELIVER_FULL, DELIVER_FINISHED, DELIVER_ALL };
+
+/* A buffer is held back for as long as any of its work is unfinished. */
+static struct buffer *take_buffer(enum delivery delivery)
+{
+	struct buffer *buffer;
+
+	pthread_mutex_lock(&lock);
+	buffer = oldest;
+	if (buffer && delivery == DELIVER_FULL && !is_full(buffer))
+		buffer = NULL;
+	if (buffer && delivery != DELIVER_ALL && buffer->finished_ns > standin_now_ns())
+		buffer = NULL;
+	if (buffer && !(oldest = buffer->next))
+		newest = NULL;
+	pthread_mutex_unlock(&lock);
+	return buffer;
+}
+
+static void deliver(enum delivery delivery)
+{
+	for (struct buffer *buffer; (buffer = take_buffer(delivery)); free(buffer)) {
+		uint64_t now_ns = standin_now_ns();
+
+		/* Every kind of work has its times where a kernel does. */
+		for (size_t i = 0; i < buffer->count; i++) {
+			union record *record = &buffer->records[i];
+
+			if (record->kind != CUPTI_ACTIVITY_KIND_DEVICE &&
+			    record->kernel.end > now_ns)
+				record->kernel.end = 0;
+		}
+		complete_buffer(NULL, 0, (uint8_t *)buffer->records, buffer->size,
+				buffer->count * sizeof(union record));
+	}
+}
+
+#define WORK_FIELDS(activity_kind)                                                   \
+	.kind = CUPTI_ACTIVITY_KIND_##activity_kind, .start = start, .end = end,     \
+	.deviceId = call->device, .streamId = 7, .correlationId = call->correlation, \
+	.graphId = graph, .graphNodeId = graph ? (uint64_t)graph << 32 | index : 0
+
+static void add_work(const struct standin_call *call, unsigned index)
+{
+	uint64_t start =
+		call->fate == STANDIN_TIMED ? call->start_ns + index * call->duration_ns : 0;
+	uint64_t end = start ? start + call->duration_ns : 0;
+	uint32_t graph = call->count > 1 ? GRAPH_ID : 0;
+	union record record;
+
+	if (call->kind == STANDIN_KERNEL)
+		record.kernel = (CUpti_ActivityKernel9){ WORK_FIELDS(CONCURRENT_KERNEL),
+							 .name = call->name,
+							 .gridX = 2,
+							 .gridY = 3,
+							 .gridZ = 4,
+							 .blockX = 32,
+							 .blockY = 5,
+							 .blockZ = 6 };
+	else if (call->kind == STANDIN_MEMSET)
+		record.set = (CUpti_ActivityMemset4){ WORK_FIELDS(MEMSET), .bytes = call->bytes };
+	else if (call->direction == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP)
+		record.peer_copy =
+			(CUpti_ActivityMemcpyPtoP4){ WORK_FIELDS(MEMCPY2), .bytes = call->bytes,
+						     .copyKind = call->direction };
+	else
+		record.copy = (CUpti_ActivityMemcpy5){ WORK_FIELDS(MEMCPY), .bytes = call->bytes,
+						       .copyKind = call->direction };
+	if (call->fate == STANDIN_DROPPED)
+		dropped++;
+	else
+		add_record(&record, end);
+}
+
+static void trace_call(const struct standin_call *call)
+{
+	CUpti_CallbackData data = { .functionName = call->api, .correlationId = call->correlation };
+	CUpti_CallbackId id = 1;
+
+	while (strcmp(apis[id], call->api) != 0)
+		id++;
+	data.callbackSite = CUPTI_API_ENTER;
+	if (api_enabled[id])
+		subscriber(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+	for (unsigned i = 0; i < call->count; i++)
+		add_work(call, i);
+	data.callbackSite = CUPTI_API_EXIT;
+	if (api_enabled[id])
+		subscriber(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+	deliver(DELIVER_FULL);
+}
+
+CUptiResult cuptiGetVersion(uint32_t *version)
+{
+	const char *planted = getenv("STANDIN_VERSION");
+
+	*version = planted ? strtoul(planted, NULL, 10) : CUPTI_API_VERSION;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
+{
+	*str = result == CUPTI_ERROR_NOT_INITIALIZED ? "CUPTI_ERROR_NOT_INITIALIZED" : NULL;
+	return *str ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback,
+			   void *userdata)
+{
+	CUptiResult error = planted_error("STANDIN_SUBSCRIBE_ERROR");
+
+	if (error)
+		return error;
+	if (subscriber)
+		return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+	subscriber = callback;
+	standin_tracer = trace_call;
+	*handle = (CUpti_SubscriberHandle)&subscriber;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
+{
+	subscriber = NULL;
+	standin_tracer = NULL;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)
+{
+	*name = domain == CUPTI_CB_DOMAIN_DRIVER_API && cbid < COUNT_OF(apis) ? apis[cbid] : NULL;
+	return *name ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
+				CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
+{
+	if (domain != CUPTI_CB_DOMAIN_DRIVER_API || cbid >= COUNT_OF(apis))
+		return CUPTI_ERROR_INVALID_PARAMETER;
+	api_enabled[cbid] = enable;
+	return CUPTI_SUCCESS;
+}
+
+/* The stand-in's times are always monotonic, so it insists that the callback's are. */
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc funcTimestamp)
+{
+	uint64_t before_ns = standin_now_ns(), given_ns = funcTimestamp();
+
+	return before_ns <= given_ns && given_ns <= standin_now_ns()
+		       ? CUPTI_SUCCESS
+		       : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc funcBufferRequested,
+					   CUpti_BuffersCallbackCompleteFunc funcBufferCompleted)
+{
+	request_buffer = funcBufferRequested;
+	complete_buffer = funcBufferCompleted;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
+{
+	CUptiResult error = planted_error("STANDIN_ENABLE_ERROR");
+
+	kind_enabled[kind] = !error;
+	for (uint32_t id = 0; kind == CUPTI_ACTIVITY_KIND_DEVICE && id < 2; id++) {
+		union record record = { .device = { .kind = kind, .id = id, .isCudaVisible = 1 } };
+
+		memset(&record.device.uuid, (int)(0xa0 + id), sizeof(record.device.uuid));
+		add_record(&record, 0);
+	}
+	return error;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flag)
+{
+	deliver(flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED ? DELIVER_ALL : DELIVER_FINISHED);
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBytes,
+				       CUpti_Activity **record)
+{
+	uint8_t *next = *record ? (uint8_t *)*record + sizeof(union record) : buffer;
+
+	if (next >= buffer + validBufferSizeBytes)
+		return CUPTI_ERROR_MAX_LIMIT_REACHED;
+	*record = (CUpti_Activity *)next;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t streamId, size_t *count)
+{
+	*count = atomic_exchange(&dropped, 0);
+	return CUPTI_SUCCESS;
+}

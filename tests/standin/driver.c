@@ -1,0 +1,109 @@
+#include "tests/standin/driver.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define MICROSECOND 1000
+#define SECOND 1000000000
+
+void (*standin_tracer)(const struct standin_call *call);
+
+static _Atomic uint32_t next_correlation = 1;
+static _Atomic uint64_t busy_until_ns;
+
+uint64_t standin_now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * SECOND + now.tv_nsec;
+}
+
+/* The library is a guest, and may not change errno. */
+static void check_errno(const char *where)
+{
+	if (errno != EDOM) {
+		fprintf(stderr, "stand-in: %s changed errno to %d\n", where, errno);
+		abort();
+	}
+}
+
+void standin_init(void)
+{
+	const char *path = getenv("CUDA_INJECTION64_PATH");
+	void *library = path ? dlopen(path, RTLD_LAZY) : NULL;
+	int (*initialize)(void) = library ? dlsym(library, "InitializeInjection") : NULL;
+
+	if (!path)
+		return;
+	errno = EDOM;
+	if (!initialize || initialize() != 1) {
+		fprintf(stderr, "stand-in: %s did not start: %s\n", path, dlerror());
+		abort();
+	}
+	check_errno("InitializeInjection");
+}
+
+void standin_set_next_correlation(uint32_t correlation)
+{
+	next_correlation = correlation;
+}
+
+void standin_submit(struct standin_call call)
+{
+	uint64_t now_ns = standin_now_ns(), free_ns = busy_until_ns;
+
+	do
+		call.start_ns = free_ns > now_ns ? free_ns : now_ns;
+	while (!atomic_compare_exchange_weak(&busy_until_ns, &free_ns,
+					     call.start_ns + call.count * call.duration_ns));
+	call.correlation = next_correlation++;
+	errno = EDOM;
+	if (standin_tracer)
+		standin_tracer(&call);
+	check_errno(call.api);
+}
+
+void standin_launch(const char *name, uint64_t duration_ns)
+{
+	standin_submit((struct standin_call){
+		.api = "cuLaunchKernel", .count = 1, .name = name, .duration_ns = duration_ns });
+}
+
+void standin_graph(const char *name, unsigned nodes)
+{
+	standin_submit((struct standin_call){
+		.api = "cuGraphLaunch", .count = nodes, .name = name, .duration_ns = MICROSECOND });
+}
+
+void standin_memcpy(uint64_t bytes, int direction)
+{
+	standin_submit((struct standin_call){ .api = "cuMemcpyAsync",
+					      .kind = STANDIN_MEMCPY,
+					      .count = 1,
+					      .duration_ns = MICROSECOND,
+					      .bytes = bytes,
+					      .direction = direction });
+}
+
+void standin_memset(uint64_t bytes)
+{
+	standin_submit((struct standin_call){ .api = "cuMemsetD8Async",
+					      .kind = STANDIN_MEMSET,
+					      .count = 1,
+					      .duration_ns = MICROSECOND,
+					      .bytes = bytes });
+}
+
+void standin_synchronize(void)
+{
+	uint64_t end_ns = busy_until_ns;
+	struct timespec end = { end_ns / SECOND, end_ns % SECOND };
+
+	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL) == EINTR)
+		;
+}

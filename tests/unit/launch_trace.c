@@ -1,0 +1,269 @@
+/* The injection library's caching unwinder, against glibc's backtrace() at the same place. */
+#include <alloca.h>
+#include <execinfo.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include "cupti_inject/trace.h"
+
+#include <cmocka.h>
+
+#define FRAME static __attribute__((noinline))
+#define NOT_A_TAIL_CALL() __asm__ volatile("" : : : "memory")
+#define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
+
+static struct trace *trace;
+static void *plain[2 * MAX_NATIVE_DEPTH];
+static size_t plain_depth, walks, disagreements;
+
+/* Where a signal stopped a frame, our address is one more, as a return address would be. */
+static bool agree(uintptr_t ours, const void *theirs)
+{
+	return ours - (uintptr_t)theirs <= 1;
+}
+
+FRAME void compare(void)
+{
+	size_t first = 0;
+	bool same;
+
+	plain_depth = backtrace(plain, COUNT_OF(plain));
+	trace_take(trace, 0);
+	/* The two differ up to this function's frame; a sanitizer adds one of its own. */
+	while (first < plain_depth && plain[first] != __builtin_return_address(0))
+		first++;
+	same = trace->depth == MAX_NATIVE_DEPTH || trace->depth - 1 == plain_depth - first;
+	for (size_t i = 1; same && i < trace->depth; i++)
+		same = agree(trace->ips[i], plain[first + i - 1]);
+	walks++;
+	disagreements += !same;
+}
+
+/* A path is a number whose digits choose the kind of each frame. */
+static void follow(uint64_t path);
+
+FRAME void small_frame(uint64_t path)
+{
+	follow(path);
+	NOT_A_TAIL_CALL();
+}
+
+FRAME void large_frame(uint64_t path)
+{
+	char frame[70000];
+
+	KEEP(frame);
+	follow(path);
+	KEEP(frame);
+}
+
+FRAME void variable_frame(uint64_t path)
+{
+	char *frame = alloca(path % 1000 + 1);
+
+	KEEP(frame);
+	follow(path);
+	KEEP(frame);
+}
+
+FRAME void aligned_frame(uint64_t path)
+{
+	_Alignas(256) char frame[256];
+
+	KEEP(frame);
+	follow(path);
+	KEEP(frame);
+}
+
+/* GCC describes this one with DWARF expressions. */
+FRAME void aligned_variable_frame(uint64_t path)
+{
+	_Alignas(256) char frame[256];
+	char *more = alloca(path % 1000 + 1);
+
+	KEEP(frame);
+	KEEP(more);
+	follow(path);
+	KEEP(frame);
+}
+
+/* Keeps enough values alive to use rbp as an ordinary register. */
+FRAME void busy_frame(uint64_t path)
+{
+	uint64_t a = path, b = path, c = path, d = path, e = path, f = path;
+
+	__asm__ volatile("" : "+r"(a), "+r"(b), "+r"(c), "+r"(d), "+r"(e), "+r"(f));
+	follow(path);
+	__asm__ volatile("" : : "r"(a), "r"(b), "r"(c), "r"(d), "r"(e), "r"(f));
+}
+
+static int follow_from_libc(const void *path, const void *other)
+{
+	follow(*(const uint64_t *)path);
+	return 0;
+}
+
+FRAME void libc_frames(uint64_t path)
+{
+	uint64_t paths[] = { path, path };
+
+	qsort(paths, COUNT_OF(paths), sizeof(paths[0]), follow_from_libc);
+}
+
+static void follow(uint64_t path)
+{
+	static void (*const kinds[])(uint64_t) = { small_frame,	  large_frame, variable_frame,
+						   aligned_frame, busy_frame,  libc_frames };
+
+	if (path)
+		kinds[path % COUNT_OF(kinds)](path / COUNT_OF(kinds));
+	else
+		compare();
+}
+
+static int begin(void **state)
+{
+	trace = calloc(1, sizeof(*trace));
+	walks = disagreements = 0;
+	return 0;
+}
+
+static int end(void **state)
+{
+	free(trace);
+	return 0;
+}
+
+static void assert_agreed(size_t least_walks)
+{
+	assert_true(walks >= least_walks);
+	assert_int_equal(disagreements, 0);
+}
+
+static void *follow_many(void *unused)
+{
+	for (uint64_t path = 0; path < 5000; path++)
+		follow(path * 2654435761u % 1000000);
+	return NULL;
+}
+
+static void mixed_frames_agree(void **state)
+{
+	follow_many(NULL);
+	assert_agreed(5000);
+	assert_false(trace->truncated);
+}
+
+static void a_thread_is_walked_to_its_start(void **state)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, follow_many, NULL);
+	pthread_join(thread, NULL);
+	assert_agreed(5000);
+	assert_false(trace->truncated);
+}
+
+static void expressions_agree_and_leave_the_cache_right(void **state)
+{
+	for (uint64_t path = 0; path < 300; path++) {
+		aligned_variable_frame(path);
+		assert_false(trace->truncated);
+		small_frame(path);
+	}
+	assert_agreed(600);
+}
+
+static void on_signal(int signal)
+{
+	follow(1234);
+}
+
+static void a_signal_frame_is_crossed(void **state)
+{
+	struct sigaction action = { .sa_handler = on_signal };
+
+	sigaction(SIGUSR1, &action, NULL);
+	raise(SIGUSR1);
+	assert_agreed(1);
+	assert_false(trace->truncated);
+}
+
+FRAME void recurse(int depth)
+{
+	if (depth)
+		recurse(depth - 1);
+	else
+		compare();
+	NOT_A_TAIL_CALL();
+}
+
+static void too_deep_a_stack_keeps_its_leaves(void **state)
+{
+	recurse(MAX_NATIVE_DEPTH + 10);
+	assert_agreed(1);
+	assert_int_equal(trace->depth, MAX_NATIVE_DEPTH);
+	assert_true(trace->truncated);
+}
+
+static void code_without_tables_ends_the_walk(void **state)
+{
+#ifdef __x86_64__
+	/* push %rax; call *%rdi; pop %rax; ret */
+	static const uint8_t code[] = { 0x50, 0xff, 0xd7, 0x58, 0xc3 };
+	char *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			  -1, 0);
+
+	memcpy(page, code, sizeof(code));
+	if (mprotect(page, sizeof(code), PROT_READ | PROT_EXEC) != 0)
+		skip();
+	((void (*)(void (*)(void)))page)(compare);
+	assert_agreed(1);
+	assert_int_equal(trace->ips[trace->depth - 1], (uintptr_t)page + 3);
+	assert_true(trace->truncated);
+	munmap(page, sizeof(code));
+#else
+	skip();
+#endif
+}
+
+static void on_other_stack(void)
+{
+	follow(4321);
+}
+
+static void a_coroutine_stack_is_walked(void **state)
+{
+	static char stack[1 << 20];
+	ucontext_t caller, coroutine;
+
+	compare();
+	getcontext(&coroutine);
+	coroutine.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	coroutine.uc_link = &caller;
+	makecontext(&coroutine, on_other_stack, 0);
+	swapcontext(&caller, &coroutine);
+	assert_agreed(2);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(mixed_frames_agree, begin, end),
+		cmocka_unit_test_setup_teardown(a_thread_is_walked_to_its_start, begin, end),
+		cmocka_unit_test_setup_teardown(expressions_agree_and_leave_the_cache_right, begin,
+						end),
+		cmocka_unit_test_setup_teardown(a_signal_frame_is_crossed, begin, end),
+		cmocka_unit_test_setup_teardown(too_deep_a_stack_keeps_its_leaves, begin, end),
+		cmocka_unit_test_setup_teardown(code_without_tables_ends_the_walk, begin, end),
+		cmocka_unit_test_setup_teardown(a_coroutine_stack_is_walked, begin, end),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
