@@ -1,0 +1,46 @@
+/*
+ * order.h - puts records back in the order of their times.
+ *
+ * perf empties each CPU's buffer in turn and then ends the round. Nothing after the end of a round
+ * is older than the newest record of the round before, so only two rounds are ever held.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/mem.h"
+#include "base/slice.h"
+
+/*
+ * Past this many bytes the oldest records are let go regardless. Before 3.18 perf marked no rounds,
+ * and then the limit is all that bounds memory.
+ */
+#define ORDER_MAX_BYTES ((size_t)512 << 20)
+#define ORDER_MAX_BYTES_WITHOUT_ROUNDS ((size_t)32 << 20)
+
+/* Zeroed is empty. */
+struct order {
+	VEC(struct order_entry) heap;
+	VEC(struct order_block *) spare_blocks;
+	struct order_block *block; /* being filled */
+	struct order_block *taken; /* holds the record that was taken last */
+	uint64_t arrivals;
+	uint64_t newest_ns;  /* of this round */
+	uint64_t pending_ns; /* the newest of the round before */
+	uint64_t ready_ns;   /* records up to this time may go */
+	size_t bytes;
+	bool has_rounds;
+};
+
+void order_fini(struct order *order);
+
+/* Copies the record @bytes. */
+void order_add(struct order *order, uint64_t time_ns, struct slice bytes);
+
+void order_end_round(struct order *order);
+
+/* No record older than @time_ns will come any more. */
+void order_release(struct order *order, uint64_t time_ns);
+
+/* The oldest record, if it may go. It is borrowed until the next call. */
+bool order_take(struct order *order, struct slice *bytes);
