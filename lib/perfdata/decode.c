@@ -146,9 +146,9 @@ static void decode_trailer(const struct perf_events *events, struct cursor *cur,
 		return;
 
 	uint64_t type = event->attr.sample_type;
-	size_t size = WORD * count_bits(type & (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
-						PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
-						PERF_SAMPLE_IDENTIFIER));
+	size_t size = WORD * count_bits(type & (PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+						PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+						PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER));
 
 	if (size > cursor_left(cur))
 		return;

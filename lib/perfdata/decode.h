@@ -91,11 +91,6 @@ static inline bool perf_record_has_payload(const struct perf_record *rec)
 	return rec->type == TYPE_AUXTRACE || rec->type == TYPE_TRACING_DATA;
 }
 
-static inline bool perf_record_is_compressed(const struct perf_record *rec)
-{
-	return rec->type == TYPE_COMPRESSED || rec->type == TYPE_COMPRESSED_ALIGNED;
-}
-
 struct perf_counter {
 	uint64_t id, value;
 };

@@ -100,7 +100,8 @@ static bool open_file_format(struct perf_file *file, struct input *given, struct
 	}
 	if (fstat(input_seekable_fd(in), &info))
 		return error_errno(err, "%s", file->name);
-	file->layout = perf_header_read(&file->header, input_seekable_fd(in), (uint64_t)info.st_size);
+	file->layout =
+		perf_header_read(&file->header, input_seekable_fd(in), (uint64_t)info.st_size);
 	if (file->layout.state != LAYOUT_NO_EVENTS)
 		add_lane(file, TAKE(in), file->layout.data_start, file->layout.data_end);
 	return true;
@@ -324,6 +325,7 @@ void perf_file_report(const struct perf_file *file, struct sink *sink)
 		sink_note(sink, "%s: skipped records of unknown types: %" PRIu64, file->name,
 			  file->unknown_records);
 	if (file->has_hardware_trace)
-		sink_note(sink, "%s has a hardware trace, which only perf decodes; its samples were read",
+		sink_note(sink,
+			  "%s has a hardware trace, which only perf decodes; its samples were read",
 			  file->name);
 }

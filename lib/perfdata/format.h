@@ -84,6 +84,23 @@ struct perf_file_header {
 	uint64_t features[FEATURE_LIMIT / 64];
 };
 
+/* The header that @bytes start with. What they lack of it reads as zero. */
+static inline struct perf_event_header perf_record_header(struct slice bytes)
+{
+	struct perf_event_header header = { 0 };
+
+	if (bytes.len >= sizeof(header))
+		memcpy(&header, bytes.ptr, sizeof(header));
+	else if (bytes.len)
+		memcpy(&header, bytes.ptr, bytes.len);
+	return header;
+}
+
+static inline bool perf_type_is_compressed(uint32_t type)
+{
+	return type == TYPE_COMPRESSED || type == TYPE_COMPRESSED_ALIGNED;
+}
+
 /* Item @index of an array of 64-bit words at any alignment. */
 static inline uint64_t word_at(struct slice words, size_t index)
 {

@@ -43,7 +43,7 @@ static void take_text_into(struct cursor *cur, char **field)
 	}
 }
 
-static bool is_module(struct slice path)
+bool perf_path_is_of_kernel(struct slice path)
 {
 	return slice_starts_with(path, SLICE("[")) ||
 	       slice_search(slice_basename(path), SLICE(".ko"));
@@ -66,7 +66,7 @@ static void add_build_id(struct perf_header *header, uint16_t misc, struct slice
 	if (misc & MISC_BUILD_ID_SIZE)
 		id = slice_head(id, size);
 	/* If perf found a vmlinux, it lists the kernel under that file's path. */
-	if (mode == PERF_RECORD_MISC_KERNEL && !is_module(path))
+	if (mode == PERF_RECORD_MISC_KERNEL && !perf_path_is_of_kernel(path))
 		path = SLICE(PERF_KERNEL_PATH);
 	*vec_at(&header->build_ids, intern_add(&header->paths, path)) =
 		arena_copy(&header->arena, id);
@@ -103,7 +103,8 @@ static void take_event_names(struct perf_header *header, struct cursor *cur)
 		uint32_t id_count = cursor_u32(cur);
 		struct slice name = take_text(cur);
 		struct slice ids = cursor_bytes(cur, id_count * sizeof(uint64_t));
-		struct perf_event *event = ids.len ? perf_events_find(events, word_at(ids, 0)) : NULL;
+		struct perf_event *event =
+			ids.len ? perf_events_find(events, word_at(ids, 0)) : NULL;
 
 		if (!event && i < events->list.len)
 			event = events->list.items[i];
@@ -157,12 +158,9 @@ static void take_arch(struct perf_header *header, struct cursor *cur)
 static feature_reader *reader_of(uint64_t feature)
 {
 	static feature_reader *const readers[] = {
-		[FEATURE_BUILD_ID] = take_build_ids,
-		[FEATURE_HOSTNAME] = take_host,
-		[FEATURE_OS_RELEASE] = take_release,
-		[FEATURE_ARCH] = take_arch,
-		[FEATURE_EVENT_DESC] = take_event_names,
-		[FEATURE_CLOCK_DATA] = take_clock,
+		[FEATURE_BUILD_ID] = take_build_ids,	 [FEATURE_HOSTNAME] = take_host,
+		[FEATURE_OS_RELEASE] = take_release,	 [FEATURE_ARCH] = take_arch,
+		[FEATURE_EVENT_DESC] = take_event_names, [FEATURE_CLOCK_DATA] = take_clock,
 	};
 
 	return feature < ARRAY_LEN(readers) ? readers[feature] : NULL;
@@ -254,7 +252,8 @@ static bool read_events(struct perf_events *events, struct file file,
 	struct cursor cur = cursor_over(buf_slice(&attrs));
 
 	while (cursor_left(&cur) >= start->attr_size) {
-		struct slice attr = cursor_bytes(&cur, start->attr_size - sizeof(struct perf_section));
+		struct slice attr =
+			cursor_bytes(&cur, start->attr_size - sizeof(struct perf_section));
 
 		/* An event whose ids are unreadable still has its place in the order. */
 		read_section(file, take_section(&cur), &ids);

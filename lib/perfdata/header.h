@@ -43,5 +43,8 @@ struct perf_layout perf_header_read(struct perf_header *header, int fd, uint64_t
 /* Takes in one of perf's own records, if it is of a type that belongs here. */
 void perf_header_update(struct perf_header *header, const struct perf_record *rec);
 
+/* Whether the kernel's mapping of @path would be of the kernel itself or of a module. */
+bool perf_path_is_of_kernel(struct slice path);
+
 /* The raw build id of the binary at @path; empty if none was recorded. */
 struct slice perf_header_build_id(const struct perf_header *header, struct slice path);

@@ -61,32 +61,25 @@ static void step_over_damage(struct lane *lane, const struct perf_events *events
 	inflow_interrupt(&lane->inflow);
 }
 
-static uint32_t type_of(struct slice partial_record)
-{
-	struct cursor cur = cursor_over(partial_record);
-
-	return cursor_u32(&cur);
-}
-
 /* A damaged size can also make a record seem to run past the end. */
 static bool hides_records(struct window rest, const struct perf_events *events)
 {
-	uint32_t type = type_of(rest.bytes);
 	bool is_found = false;
 
-	if (rest.bytes.len && type != TYPE_COMPRESSED && type != TYPE_COMPRESSED_ALIGNED)
-		salvage_search(events, (struct window){ slice_skip(rest.bytes, 1), true }, &is_found);
+	if (rest.bytes.len && !perf_type_is_compressed(perf_record_header(rest.bytes).type))
+		salvage_search(events, (struct window){ slice_skip(rest.bytes, 1), true },
+			       &is_found);
 	return is_found;
 }
 
 /* The first part of a compressed record may still hold whole zstd blocks. */
 static void end_within(struct lane *lane, struct slice rest)
 {
-	uint32_t type = type_of(rest);
+	uint32_t type = perf_record_header(rest).type;
 	size_t header_size =
 		PERF_RECORD_HEADER_SIZE + (type == TYPE_COMPRESSED_ALIGNED ? sizeof(uint64_t) : 0);
 
-	if ((type == TYPE_COMPRESSED || type == TYPE_COMPRESSED_ALIGNED) && rest.len > header_size)
+	if (perf_type_is_compressed(type) && rest.len > header_size)
 		inflow_add(&lane->inflow, slice_skip(rest, header_size));
 	advance(lane, rest.len);
 	lane->has_ended = true;
@@ -97,14 +90,9 @@ static void end_within(struct lane *lane, struct slice rest)
 /* A sample, the bulk of a file, is judged by the header after it; all else gets the full window. */
 static struct window look_at_record(struct lane *lane)
 {
-	struct window window = look(lane, PERF_RECORD_HEADER_SIZE);
-	struct cursor cur = cursor_over(window.bytes);
-	uint32_t type = cursor_u32(&cur);
+	struct perf_event_header header = perf_record_header(look(lane, sizeof(header)).bytes);
 
-	cursor_u16(&cur);
-	return look(lane, type == PERF_RECORD_SAMPLE
-				  ? cursor_u16(&cur) + PERF_RECORD_HEADER_SIZE
-				  : SALVAGE_WINDOW);
+	return look(lane, header.type == PERF_RECORD_SAMPLE ? header.size + sizeof(header) : SALVAGE_WINDOW);
 }
 
 /* The next record as it lies in the file; false after anything else. */
@@ -136,7 +124,7 @@ bool lane_next(struct lane *lane, const struct perf_events *events, struct perf_
 			return false;
 		if (!read_outer(lane, events, rec))
 			continue;
-		if (!perf_record_is_compressed(rec))
+		if (!perf_type_is_compressed(rec->type))
 			break;
 		inflow_add(&lane->inflow, rec->compressed);
 	}
@@ -153,12 +141,13 @@ static void report_end(const struct lane *lane, struct sink *sink)
 			  lane->offset, input_damage(lane->in));
 	else if (lane->end != UINT64_MAX && lane->offset < lane->end)
 		sink_lose(sink, (int64_t)(lane->end - lane->offset), "bytes",
-			  "%s is cut short at byte %" PRIu64 ", before the end of its samples", name,
-			  lane->offset);
-	else if (lane->cut_type == PERF_RECORD_SAMPLE || type_of(unfinished) == PERF_RECORD_SAMPLE)
+			  "%s is cut short at byte %" PRIu64 ", before the end of its samples",
+			  name, lane->offset);
+	else if (lane->cut_type == PERF_RECORD_SAMPLE || perf_record_header(unfinished).type == PERF_RECORD_SAMPLE)
 		sink_lose(sink, 1, "samples", "%s is cut short in the middle of a sample", name);
 	else if (lane->is_cut || unfinished.len)
-		sink_lose(sink, UNKNOWN, "records", "%s is cut short in the middle of a record", name);
+		sink_lose(sink, UNKNOWN, "records", "%s is cut short in the middle of a record",
+			  name);
 }
 
 void lane_report(const struct lane *lane, struct sink *sink)
@@ -172,6 +161,7 @@ void lane_report(const struct lane *lane, struct sink *sink)
 			  lane->first_damage);
 	if (lane->inflow.has_failed)
 		sink_lose(sink, (int64_t)lane->inflow.lost_bytes ?: UNKNOWN, "bytes",
-			  "%s has compressed records that are damaged or build on damaged ones", name);
+			  "%s has compressed records that are damaged or build on damaged ones",
+			  name);
 	report_end(lane, sink);
 }

@@ -10,8 +10,8 @@
 
 struct lane {
 	struct input *in;
-	uint64_t offset; /* in the file */
-	uint64_t end;	 /* UINT64_MAX: where the input ends */
+	uint64_t offset;       /* in the file */
+	uint64_t end;	       /* UINT64_MAX: where the input ends */
 	uint64_t payload_size; /* to be skipped next */
 	struct inflow inflow;
 	bool has_ended;

@@ -31,7 +31,8 @@ bool numbered_files_find(struct numbered_files *files, const char *dir, const ch
 
 		if (slice_strip_prefix(&name, slice_of(stem)) &&
 		    slice_strip_prefix(&name, SLICE(".")) &&
-		    slice_strip_suffix(&name, slice_of(suffix)) && number_parse(name, &file.number)) {
+		    slice_strip_suffix(&name, slice_of(suffix)) &&
+		    number_parse(name, &file.number)) {
 			file.path = xasprintf("%s/%s", dir, entry->d_name);
 			vec_push(files, file);
 		}

@@ -27,9 +27,9 @@ static void block_release(struct order *order, struct order_block *block)
 static void block_start(struct order *order)
 {
 	block_release(order, order->block);
-	order->block = order->spare_blocks.len ?
-			       order->spare_blocks.items[--order->spare_blocks.len] :
-			       xmalloc(sizeof(*order->block));
+	order->block = order->spare_blocks.len
+			       ? order->spare_blocks.items[--order->spare_blocks.len]
+			       : xmalloc(sizeof(*order->block));
 	order->block->used = 0;
 	order->block->holders = 1;
 	order->bytes += BLOCK_SIZE;

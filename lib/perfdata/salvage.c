@@ -3,14 +3,6 @@
 #define PID_LIMIT (UINT32_C(1) << 22) /* the kernel's PID_MAX_LIMIT */
 #define TYPE_LIMIT (UINT32_C(1) << 16)
 
-static struct perf_event_header header_at(struct slice bytes)
-{
-	struct perf_event_header header;
-
-	memcpy(&header, bytes.ptr, sizeof(header));
-	return header;
-}
-
 /* The kernel keeps its records aligned; perf has not always kept its own. */
 static bool header_is_possible(struct perf_event_header header)
 {
@@ -24,7 +16,7 @@ static bool leads_on(struct window window, size_t size)
 {
 	struct slice rest = slice_skip(window.bytes, size);
 
-	return rest.len < PERF_RECORD_HEADER_SIZE || header_is_possible(header_at(rest));
+	return rest.len < PERF_RECORD_HEADER_SIZE || header_is_possible(perf_record_header(rest));
 }
 
 static bool id_is_possible(uint32_t id)
@@ -65,7 +57,7 @@ static enum verdict decode_first(const struct perf_events *events, struct slice 
 	if (bytes.len < PERF_RECORD_HEADER_SIZE)
 		return VERDICT_CUT;
 
-	struct perf_event_header header = header_at(bytes);
+	struct perf_event_header header = perf_record_header(bytes);
 
 	if (!header_is_possible(header))
 		return VERDICT_DAMAGE;
@@ -81,9 +73,9 @@ static bool starts_with_exact_sample(const struct perf_events *events, struct wi
 	enum perf_fit fit;
 
 	return window.bytes.len >= PERF_RECORD_HEADER_SIZE &&
-	       header_at(window.bytes).type == PERF_RECORD_SAMPLE &&
-	       decode_first(events, window.bytes, &rec, &fit) == VERDICT_RECORD && fit == FIT_EXACT &&
-	       sample_is_whole(window, header_at(window.bytes).size, &rec);
+	       perf_record_header(window.bytes).type == PERF_RECORD_SAMPLE &&
+	       decode_first(events, window.bytes, &rec, &fit) == VERDICT_RECORD &&
+	       fit == FIT_EXACT && sample_is_whole(window, perf_record_header(window.bytes).size, &rec);
 }
 
 /* Whether a size that nothing else vouches for would carry us past the start of a sample. */
@@ -92,7 +84,8 @@ static bool swallows_sample(const struct perf_events *events, struct window wind
 	for (size_t at = PERF_RECORD_HEADER_SIZE; at < size; at++) {
 		struct window inside = { slice_skip(window.bytes, at), window.is_last };
 
-		if (*inside.bytes.ptr == PERF_RECORD_SAMPLE && starts_with_exact_sample(events, inside))
+		if (*inside.bytes.ptr == PERF_RECORD_SAMPLE &&
+		    starts_with_exact_sample(events, inside))
 			return true;
 	}
 	return false;
@@ -117,8 +110,9 @@ enum verdict salvage_judge(const struct perf_events *events, struct window windo
 	}
 	if (fit == FIT_LOOSE && !leads_on(window, size))
 		return VERDICT_DAMAGE;
-	/* What zstd cannot shrink it stores as it is, so samples may show in a compressed record. */
-	if (perf_record_is_compressed(rec))
+	/* What zstd cannot shrink it stores as it is, so samples may show in a compressed record.
+	 */
+	if (perf_type_is_compressed(rec->type))
 		return VERDICT_RECORD;
 	return swallows_sample(events, window, size) ? VERDICT_DAMAGE : VERDICT_RECORD;
 }
@@ -128,7 +122,7 @@ static bool starts_with_record(const struct perf_events *events, struct window w
 {
 	struct perf_record rec;
 	enum perf_fit fit;
-	uint32_t type = header_at(window.bytes).type;
+	uint32_t type = perf_record_header(window.bytes).type;
 
 	if (type == PERF_RECORD_SAMPLE || !perf_type_is_known(type))
 		return starts_with_exact_sample(events, window);

@@ -2,7 +2,8 @@
  * salvage.h - tells records from damage.
  *
  * The format has no checksums and no marks to find one's place by. But a sample has just the length
- * that its contents call for, and each record's size leads to the next, which chance rarely imitates.
+ * that its contents call for, and each record's size leads to the next, which chance rarely
+ * imitates.
  */
 #pragma once
 
