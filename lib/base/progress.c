@@ -2,24 +2,15 @@
 
 #include <inttypes.h>
 #include <sys/ioctl.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/diag.h"
 #include "base/file.h"
-#include "base/number.h"
 
 #define FIRST_DRAW_NS (500 * NS_PER_MS)
 #define REDRAW_NS (100 * NS_PER_MS)
 #define BAR_WIDTH 24
 #define ERASE_LINE "\033[K"
-
-static int64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-}
 
 void progress_init(struct progress *bar, const char *label, uint64_t total_bytes)
 {
@@ -28,7 +19,7 @@ void progress_init(struct progress *bar, const char *label, uint64_t total_bytes
 	*bar = (struct progress){
 		.label = label,
 		.total_bytes = total_bytes,
-		.next_draw_ns = now_ns() + FIRST_DRAW_NS,
+		.next_draw_ns = clock_now_ns() + FIRST_DRAW_NS,
 		.is_enabled = isatty(STDERR_FILENO) && !(terminal && !strcmp(terminal, "dumb")),
 	};
 }
@@ -59,7 +50,7 @@ static void fit_to_terminal(struct buf *line)
 
 void progress_update(struct progress *bar, uint64_t done_bytes)
 {
-	if (!bar->is_enabled || now_ns() < bar->next_draw_ns)
+	if (!bar->is_enabled || clock_now_ns() < bar->next_draw_ns)
 		return;
 
 	SCOPED(buf) line = { 0 };
@@ -72,6 +63,6 @@ void progress_update(struct progress *bar, uint64_t done_bytes)
 	fit_to_terminal(&line);
 	buf_add(&line, SLICE(ERASE_LINE "\r"));
 	file_write_all(STDERR_FILENO, buf_slice(&line));
-	bar->next_draw_ns = now_ns() + REDRAW_NS;
+	bar->next_draw_ns = clock_now_ns() + REDRAW_NS;
 	bar->is_drawn = true;
 }

@@ -39,19 +39,26 @@ static int64_t known_id(uint32_t id)
 	return id == PERF_NO_ID ? UNKNOWN : id;
 }
 
+/* The probe of `perfrec --launch-stacks uprobe`. If perf was killed, only its file's name tells. */
+static bool is_launch_probe(const struct converter *conv, const struct perf_event *event)
+{
+	struct slice name = slice_of(event->name);
+
+	if (event->attr.type != PERF_TYPE_TRACEPOINT)
+		return false;
+	if (event->is_name_recorded)
+		return slice_starts_with(name, SLICE("perfpipe")) && slice_ends_with(name, SLICE(":launch"));
+	return conv->setting->is_recording &&
+	       slice_equal(slice_basename(slice_of(perf_file_name(conv->file))), SLICE("launches.data"));
+}
+
 static const struct event_use *use_event(struct converter *conv, const struct perf_event *event)
 {
 	struct event_use *use = vec_at(&conv->events, event->number);
 
 	if (unlikely(!use->id)) {
-		struct slice name = slice_of(event->name);
-
-		use->id = catalog_add_perf_event(conv->sink->cat, name);
-		use->is_launch = event->attr.type == PERF_TYPE_TRACEPOINT &&
-				 (event->is_name_recorded
-					  ? slice_starts_with(name, SLICE("perfpipe")) &&
-						    slice_ends_with(name, SLICE(":launch"))
-					  : conv->setting->holds_launches);
+		use->id = catalog_add_perf_event(conv->sink->cat, slice_of(event->name));
+		use->is_launch = is_launch_probe(conv, event);
 	}
 	return use;
 }
@@ -202,7 +209,8 @@ static void bound_memory(struct converter *conv)
 {
 	if (catalog_size(conv->sink->cat) <= CATALOG_MAX_BYTES)
 		return;
-	writer_restart(conv->writer);
+	if (conv->writer)
+		writer_restart(conv->writer);
 	catalog_clear(conv->sink->cat);
 	stacks_forget_frames(conv->stacks);
 	conv->events.len = 0;
@@ -246,23 +254,23 @@ static void report(struct converter *conv)
 			  name);
 }
 
-void convert_file(struct perf_file *file, const struct perf_record *first,
-		  const struct setting *setting, struct binaries *binaries, struct writer *writer)
+void convert_file(const struct conversion *job)
 {
+	const struct perf_header *header = perf_file_header(job->file);
 	struct converter conv = {
-		.file = file,
-		.header = perf_file_header(file),
-		.setting = setting,
-		.writer = writer,
-		.sink = writer_sink(writer),
-		.images = { .header = perf_file_header(file), .binaries = binaries },
+		.file = job->file,
+		.header = header,
+		.setting = job->setting,
+		.writer = job->writer,
+		.sink = job->sink,
+		.images = { .header = header, .binaries = job->binaries },
 		.deferred.release = put_released,
 	};
 
 	conv.stacks = stacks_new(&conv.images, conv.sink->cat);
 	start_segment(&conv);
-	if (first)
-		take_records(&conv, *first);
+	if (job->first)
+		take_records(&conv, *job->first);
 	report(&conv);
 
 	stacks_free(conv.stacks);

@@ -1,4 +1,4 @@
-/* convert.h - one perf.data file to the stream's records. */
+/* convert.h - one perf.data file to samples, launches and losses. */
 #pragma once
 
 #include "perfdata/file.h"
@@ -6,10 +6,14 @@
 #include "stream/writer.h"
 #include "symbols/binary.h"
 
-/*
- * Puts the samples, launches and losses of @file, from @first on, to @writer. @first is what
- * perf_file_next() gave first, by when a pipe has told of its machine; NULL if it gave nothing.
- * To bound memory, this restarts @writer and clears its catalog now and then.
- */
-void convert_file(struct perf_file *file, const struct perf_record *first,
-		  const struct setting *setting, struct binaries *binaries, struct writer *writer);
+struct conversion {
+	struct perf_file *file;
+	/* Already taken from @file, since only by then has a pipe told of its machine. May be NULL. */
+	const struct perf_record *first;
+	const struct setting *setting;
+	struct binaries *binaries;
+	struct sink *sink;
+	struct writer *writer; /* of @sink, or NULL: see struct reading_options */
+};
+
+void convert_file(const struct conversion *job);

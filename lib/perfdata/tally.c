@@ -44,9 +44,7 @@ void tally_report(const struct tally *tally, const char *file_name, struct sink 
 		sink_lose(sink, (int64_t)MIN(tally->dropped, INT64_MAX), "samples",
 			  "the kernel dropped them while perf recorded %s", file_name);
 	if (tally->throttles)
-		sink_note(sink,
-			  "%s: the kernel throttled the sampling %" PRIu64
-			  " %s, so busy code may weigh too little; lower -F",
+		sink_lose(sink, UNKNOWN, "samples", "the kernel throttled the sampling of %s %" PRIu64 " %s; lower -F",
 			  file_name, tally->throttles, tally->throttles == 1 ? "time" : "times");
 	if (tally->unlisted_processes)
 		sink_note(sink,

@@ -1,0 +1,237 @@
+/*
+ * Nothing can lead out of the directory, because it starts empty, no name with ".." or a leading
+ * "/" is accepted, and no symbolic link is ever made.
+ */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "base/file.h"
+#include "base/number.h"
+#include "base/progress.h"
+#include "base/sniff.h"
+#include "pack/pack.h"
+#include "pack/tar.h"
+#include "perfdata/setting.h"
+
+#define MAX_MEMBERS 1000000
+#define MAX_DEPTH 32
+
+struct extraction {
+	struct input *in;
+	const char *dir;
+	struct sink *sink;
+	struct progress bar;
+	struct tar_member member;
+	struct buf top; /* the folder that holds everything, which is left out */
+	uint64_t members, bytes;
+	bool is_cut;
+};
+
+static struct slice without_dots(struct slice name)
+{
+	while (slice_strip_prefix(&name, SLICE("./")))
+		;
+	slice_strip_suffix(&name, SLICE("/"));
+	return name;
+}
+
+/* Where the member @name goes, or NULL if it would be outside. The caller frees it. */
+static char *path_of(const struct extraction *ex, struct slice name, struct error *err)
+{
+	struct slice rest = without_dots(name), part;
+	struct slice top = buf_slice(&ex->top);
+	SCOPED(buf) path = { 0 };
+	bool is_safe = !slice_starts_with(name, SLICE("/"));
+
+	buf_add(&path, slice_of(ex->dir));
+	for (size_t depth = 0; is_safe && slice_split(&rest, '/', &part); depth++) {
+		is_safe = !slice_equal(part, SLICE("..")) && depth < MAX_DEPTH;
+		if (part.len && (depth || !slice_equal(part, top)))
+			buf_printf(&path, "/%.*s", SLICE_ARGS(part));
+	}
+	if (is_safe)
+		return xstrdup(buf_string(&path));
+	error_set(err, "%s is not safe to unpack: %.*s leads outside it or over %d folders deep",
+		  input_name(ex->in), SLICE_ARGS(slice_head(name, 200)), MAX_DEPTH);
+	return NULL;
+}
+
+/* A failure shows when the member itself is made. */
+static void make_parents(const struct extraction *ex, char *path)
+{
+	for (char *slash = path + strlen(ex->dir); *slash && (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		mkdir(path, 0700);
+		*slash = '/';
+	}
+}
+
+/* Consumes @size bytes, and writes them to @fd unless that is -1. */
+static bool copy_contents(struct extraction *ex, uint64_t size, int fd)
+{
+	while (size && !ex->is_cut) {
+		struct slice bytes = slice_head(input_peek(ex->in, 1), size);
+
+		if (fd >= 0 && !file_write_all(fd, bytes))
+			return false;
+		input_consume(ex->in, bytes.len);
+		size -= bytes.len;
+		ex->is_cut = !bytes.len;
+		progress_update(&ex->bar, ex->bytes += bytes.len);
+	}
+	return true;
+}
+
+static bool check_room(const struct extraction *ex, struct error *err)
+{
+	struct statvfs disk;
+
+	if (statvfs(ex->dir, &disk) || !disk.f_blocks || ex->member.size / disk.f_frsize <= disk.f_bavail)
+		return true;
+	return error_set(err, "%s holds a file of %" PRIu64 " bytes, for which %s has no room",
+			 input_name(ex->in), ex->member.size, ex->dir);
+}
+
+static bool check_version(const struct extraction *ex, struct error *err)
+{
+	size_t size = MIN(ex->member.size, TAR_BLOCK_SIZE);
+	struct slice text = slice_head(input_peek(ex->in, size), size);
+	uint64_t version;
+
+	if (!slice_strip_prefix(&text, SLICE(PACK_MARK)) ||
+	    !number_parse(slice_trim(text), &version) || version <= PACK_VERSION)
+		return true;
+	return error_set(err, "%s is a pack of version %" PRIu64 ", and this perfpipe reads up to %d; upgrade it",
+			 input_name(ex->in), version, PACK_VERSION);
+}
+
+static bool extract_file(struct extraction *ex, const char *path, struct error *err)
+{
+	struct slice name = slice_of(path + strlen(ex->dir));
+	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, { .tv_sec = ex->member.mtime } };
+
+	if (!check_room(ex, err) ||
+	    (slice_ends_with(name, SLICE("/" PACK_MARK_FILE)) && !check_version(ex, err)))
+		return false;
+
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+	if (fd < 0 || !copy_contents(ex, ex->member.size, fd))
+		return error_errno(err, "%s", path);
+	futimens(fd, times);
+	/* Half a recording is worth reading, but half a symbol table could give wrong names. */
+	if (ex->is_cut && slice_search(name, SLICE("/" SYMBOLS_DIRECTORY "/")))
+		unlink(path);
+	return true;
+}
+
+static bool extract_link(struct extraction *ex, const char *path, struct error *err)
+{
+	AUTO_FREE char *target = path_of(ex, buf_slice(&ex->member.link), err);
+
+	return target && (!link(target, path) || error_errno(err, "%s", path));
+}
+
+static bool extract_member(struct extraction *ex, struct error *err)
+{
+	struct tar_member *member = &ex->member;
+
+	if (!ex->members++ && member->kind == TAR_DIRECTORY)
+		buf_add(&ex->top, without_dots(buf_slice(&member->name)));
+	if (ex->members > MAX_MEMBERS)
+		return error_set(err, "%s holds over %d files", input_name(ex->in), MAX_MEMBERS);
+
+	AUTO_FREE char *path = path_of(ex, buf_slice(&member->name), err);
+
+	if (!path)
+		return false;
+	make_parents(ex, path);
+	if (member->kind == TAR_FILE)
+		return extract_file(ex, path, err);
+	copy_contents(ex, member->size, -1);
+	if (member->kind == TAR_HARD_LINK)
+		return extract_link(ex, path, err);
+	if (member->kind == TAR_DIRECTORY)
+		return !mkdir(path, 0700) || errno == EEXIST || error_errno(err, "%s", path);
+	sink_lose(ex->sink, 1, "files", "%s in %s is not a plain file, and was not unpacked",
+		  buf_string(&member->name), input_name(ex->in));
+	return true;
+}
+
+static bool extract_all(struct extraction *ex, struct error *err)
+{
+	enum tar_state state = TAR_CUT;
+
+	while (!ex->is_cut && (state = tar_read_header(ex->in, &ex->member)) == TAR_MEMBER) {
+		if (!extract_member(ex, err))
+			return false;
+		copy_contents(ex, tar_padding(ex->member.size), -1);
+	}
+	/* The checksum comes at the very end. */
+	copy_contents(ex, state == TAR_END ? UINT64_MAX : 0, -1);
+	progress_fini(&ex->bar);
+	if (input_damage(ex->in))
+		sink_lose(ex->sink, UNKNOWN, "files", "%s: %s", input_name(ex->in),
+			  input_damage(ex->in));
+	else if (state != TAR_END)
+		sink_lose(ex->sink, UNKNOWN, "files", "%s is %s", input_name(ex->in),
+			  state == TAR_DAMAGED ? "damaged" : "cut short");
+	return true;
+}
+
+static int is_not_dots(const struct dirent *entry)
+{
+	return strcmp(entry->d_name, ".") && strcmp(entry->d_name, "..");
+}
+
+/* How many entries @dir has, or -1. With @removes, it has none afterwards. */
+static int sweep(const char *dir, bool removes)
+{
+	struct dirent **entries = NULL;
+	int count = scandir(dir, &entries, is_not_dots, NULL);
+
+	for (int i = 0; i < count; i++) {
+		AUTO_FREE char *path = xasprintf("%s/%s", dir, entries[i]->d_name);
+
+		if (removes)
+			file_remove_tree(path);
+		free(entries[i]);
+	}
+	free(entries);
+	return count;
+}
+
+bool pack_extract(struct input *in, const char *dir, struct sink *sink, struct error *err)
+{
+	enum input_kind kind = sniff_input(in);
+
+	if (kind != KIND_PACK)
+		return sniff_refuse(in, kind, err);
+
+	bool is_new = !mkdir(dir, 0700);
+	int entries = is_new || errno == EEXIST ? sweep(dir, false) : -1;
+
+	if (entries < 0)
+		return error_errno(err, "%s", dir);
+	if (entries)
+		return error_set(err, "%s is not empty; name a new directory", dir);
+
+	struct extraction ex = { .in = in, .dir = dir, .sink = sink };
+
+	progress_init(&ex.bar, input_name(in), 0);
+
+	bool is_done = extract_all(&ex, err);
+
+	progress_fini(&ex.bar);
+	tar_member_fini(&ex.member);
+	buf_fini(&ex.top);
+	if (!is_done)
+		sweep(dir, true);
+	if (!is_done && is_new)
+		rmdir(dir);
+	return is_done;
+}

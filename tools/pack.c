@@ -1,0 +1,55 @@
+#include "pack/pack.h"
+#include "base/cli.h"
+
+/* Losses and notes are printed as they are put, and nothing else is wanted. */
+static void discard(struct sink *sink, const struct record *rec)
+{
+	(void)sink;
+	(void)rec;
+}
+
+static bool extract(const char *path, const char *dir, struct sink *sink, struct error *err)
+{
+	AUTO(input) *in = input_open(path, err);
+
+	return in && pack_extract(in, dir, sink, err);
+}
+
+int main(int argc, char **argv)
+{
+	struct binary_search search = { 0 };
+	bool extracts = false, no_inline = false;
+	const char *output = NULL;
+	const struct cli cli = {
+		.name = "pack",
+		.example = "perfpipe pack out -o run.tar.gz && perfpipe read run.tar.gz | perfpipe top",
+		.summary = "Makes one archive of a recording and all that is needed to name its frames.",
+		.operands = "DIR|PERF.DATA",
+		.options = (const struct cli_option[]){
+			CLI_TEXT("output", 'o', "FILE", &output, "the pack: zstd if its name ends in zst, else gzip"),
+			CLI_FLAG("extract", 'x', &extracts, "unpack the operand into the new directory that -o names"),
+			CLI_FLAG("no-inline", 0, &no_inline, "leave out debug information, for a smaller pack"),
+			CLI_TEXT("symfs", 0, "DIR", &search.symfs, "look for binaries under DIR in place of /"),
+			CLI_TEXT("kallsyms", 0, "FILE", &search.kallsyms, "a copy of the recorded /proc/kallsyms"),
+			CLI_TEXT("buildid-dir", 0, "DIR", &search.cache_dir, "a build-id cache of perf's, tried before ~/.debug"),
+			{ 0 },
+		},
+	};
+	struct cli_operands paths = cli_parse(&cli, argc, argv);
+
+	if (paths.len != 1 || !output)
+		cli_usage(extracts ? "name one pack, and a new directory with -o"
+				   : "name one recording, and the pack with -o");
+	if (!extracts && !strcmp(output, "-") && isatty(STDOUT_FILENO))
+		cli_usage("a pack is not for a terminal; name a file with -o");
+
+	AUTO(catalog) *cat = catalog_new();
+	struct sink sink = { .cat = cat, .put = discard };
+	struct error err;
+
+	search.inlines = !no_inline;
+	if (extracts ? !extract(paths.items[0], output, &sink, &err)
+		     : !pack_create(paths.items[0], output, &search, &sink, &err))
+		return cli_fail(&err);
+	return cli_done();
+}
