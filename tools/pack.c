@@ -1,3 +1,4 @@
+/* pack - a recording and its symbols in one archive. */
 #include "pack/pack.h"
 #include "base/cli.h"
 
@@ -20,20 +21,29 @@ int main(int argc, char **argv)
 	struct binary_search search = { 0 };
 	bool extracts = false, no_inline = false;
 	const char *output = NULL;
+	const struct cli_option options[] = {
+		CLI_TEXT("output", 'o', "FILE", &output,
+			 "the pack: zstd if its name ends in zst, else gzip"),
+		CLI_FLAG("extract", 'x', &extracts,
+			 "unpack the operand into the new directory that -o names"),
+		CLI_FLAG("no-inline", 0, &no_inline,
+			 "leave out debug information, for a smaller pack"),
+		CLI_TEXT("symfs", 0, "DIR", &search.symfs,
+			 "look for binaries under DIR in place of /"),
+		CLI_TEXT("kallsyms", 0, "FILE", &search.kallsyms,
+			 "a copy of the recorded /proc/kallsyms"),
+		CLI_TEXT("buildid-dir", 0, "DIR", &search.cache_dir,
+			 "a build-id cache of perf's, tried before ~/.debug"),
+		{ 0 },
+	};
 	const struct cli cli = {
 		.name = "pack",
-		.example = "perfpipe pack out -o run.tar.gz && perfpipe read run.tar.gz | perfpipe top",
-		.summary = "Makes one archive of a recording and all that is needed to name its frames.",
+		.example = "perfpipe pack out -o run.tar.gz && perfpipe read run.tar.gz | perfpipe "
+			   "top",
+		.summary = "Makes one archive of a recording and all that is needed to name its "
+			   "frames.",
 		.operands = "DIR|PERF.DATA",
-		.options = (const struct cli_option[]){
-			CLI_TEXT("output", 'o', "FILE", &output, "the pack: zstd if its name ends in zst, else gzip"),
-			CLI_FLAG("extract", 'x', &extracts, "unpack the operand into the new directory that -o names"),
-			CLI_FLAG("no-inline", 0, &no_inline, "leave out debug information, for a smaller pack"),
-			CLI_TEXT("symfs", 0, "DIR", &search.symfs, "look for binaries under DIR in place of /"),
-			CLI_TEXT("kallsyms", 0, "FILE", &search.kallsyms, "a copy of the recorded /proc/kallsyms"),
-			CLI_TEXT("buildid-dir", 0, "DIR", &search.cache_dir, "a build-id cache of perf's, tried before ~/.debug"),
-			{ 0 },
-		},
+		.options = options,
 	};
 	struct cli_operands paths = cli_parse(&cli, argc, argv);
 

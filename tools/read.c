@@ -1,3 +1,4 @@
+/* read - perf.data to a stream, without perf. */
 #include "base/cli.h"
 #include "pack/pack.h"
 
@@ -5,18 +6,24 @@ int main(int argc, char **argv)
 {
 	struct binary_search search = { 0 };
 	bool no_inline = false;
+	const struct cli_option options[] = {
+		CLI_FLAG("no-inline", 0, &no_inline,
+			 "leave out inlined functions and source lines"),
+		CLI_TEXT("symfs", 0, "DIR", &search.symfs,
+			 "look for binaries under DIR in place of /"),
+		CLI_TEXT("kallsyms", 0, "FILE", &search.kallsyms,
+			 "a copy of the recorded /proc/kallsyms"),
+		CLI_TEXT("buildid-dir", 0, "DIR", &search.cache_dir,
+			 "a build-id cache of perf's, tried before ~/.debug"),
+		{ 0 },
+	};
 	const struct cli cli = {
 		.name = "read",
 		.example = "perfpipe read perf.data | perfpipe fold > profile.folded",
-		.summary = "Turns perf.data, a recording directory or a pack into a stream, without perf.",
+		.summary = "Turns perf.data, a recording directory or a pack into a stream, "
+			   "without perf.",
 		.operands = "[FILE|DIR...]",
-		.options = (const struct cli_option[]){
-			CLI_FLAG("no-inline", 0, &no_inline, "leave out inlined functions and source lines"),
-			CLI_TEXT("symfs", 0, "DIR", &search.symfs, "look for binaries under DIR in place of /"),
-			CLI_TEXT("kallsyms", 0, "FILE", &search.kallsyms, "a copy of the recorded /proc/kallsyms"),
-			CLI_TEXT("buildid-dir", 0, "DIR", &search.cache_dir, "a build-id cache of perf's, tried before ~/.debug"),
-			{ 0 },
-		},
+		.options = options,
 	};
 	struct cli_operands paths = cli_or_stdin(cli_parse(&cli, argc, argv));
 	AUTO(writer) *writer = writer_to_stdout(WRITER_COMPACT);
@@ -25,8 +32,8 @@ int main(int argc, char **argv)
 
 	search.inlines = !no_inline;
 
-	AUTO(reading) *reading =
-		reading_new(&(struct reading_options){ .search = search, .sink = sink, .writer = writer });
+	AUTO(reading) *reading = reading_new(
+		&(struct reading_options){ .search = search, .sink = sink, .writer = writer });
 
 	for (size_t i = 0; i < paths.len; i++)
 		if (!pack_read_path(reading, paths.items[i], sink, &err))

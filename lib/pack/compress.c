@@ -22,8 +22,9 @@ struct compressor *compressor_new(enum compression kind, struct output *out)
 	comp->out = out;
 	if (kind == COMPRESSION_ZSTD) {
 		comp->zstd = ZSTD_createCCtx();
-		comp->has_failed = !comp->zstd ||
-				   ZSTD_isError(ZSTD_CCtx_setParameter(comp->zstd, ZSTD_c_checksumFlag, 1));
+		comp->has_failed =
+			!comp->zstd ||
+			ZSTD_isError(ZSTD_CCtx_setParameter(comp->zstd, ZSTD_c_checksumFlag, 1));
 	} else {
 		comp->has_failed = deflateInit2(&comp->gzip, GZIP_LEVEL, Z_DEFLATED, 16 + MAX_WBITS,
 						GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK;

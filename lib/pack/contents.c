@@ -1,9 +1,7 @@
 #include "pack/contents.h"
 
-#include <dirent.h>
-
+#include "base/listing.h"
 #include "base/output.h"
-#include "gpu/directory.h"
 #include "pack/pack.h"
 #include "perfdata/file.h"
 #include "perfdata/setting.h"
@@ -22,16 +20,6 @@ void contents_fini(struct contents *contents)
 		free(content->path);
 	}
 	vec_fini(&contents->list);
-}
-
-struct listing {
-	struct dirent **entries;
-	size_t len;
-};
-
-static int is_not_dots(const struct dirent *entry)
-{
-	return strcmp(entry->d_name, ".") && strcmp(entry->d_name, "..");
 }
 
 static bool is_perf_data(const char *name)
@@ -109,8 +97,9 @@ static bool part_start(struct part *part, struct contents *contents, struct erro
 
 	part->mark_path = xasprintf("%s/%zu.mark", contents->scratch_dir, number);
 	part->symbols_dir = xasprintf("%s/%zu", contents->scratch_dir, number);
-	part->reading = reading_new(&(struct reading_options){
-		.search = *contents->search, .sink = contents->sink, .save_dir = part->symbols_dir });
+	part->reading = reading_new(&(struct reading_options){ .search = *contents->search,
+							       .sink = contents->sink,
+							       .save_dir = part->symbols_dir });
 	if (mkdir(part->symbols_dir, 0700))
 		return error_errno(err, "%s", part->symbols_dir);
 
@@ -140,8 +129,6 @@ static bool part_add(struct part *part, struct contents *contents, const char *d
 		return true;
 	if (is_perf_data(name) && !reading_add_path(part->reading, path, &failure))
 		sink_lose(contents->sink, UNKNOWN, "symbols", "%s", failure.message);
-	if (!strcmp(name, "gpu") && !gpu_save_binaries(path, contents->search, part->symbols_dir, err))
-		return false;
 	return add_tree(contents, path, part->prefix, name, err);
 }
 

@@ -1,4 +1,5 @@
-/* contents.h - the files that go into a pack: the recording's own, and the symbols that it needs. */
+/* contents.h - the files that go into a pack: the recording's own, and the symbols that it needs.
+ */
 #pragma once
 
 #include <sys/stat.h>
@@ -13,7 +14,7 @@ struct content {
 
 /* Set the first four, which are borrowed, and zero the rest. */
 struct contents {
-	const char *scratch_dir; /* the symbols are saved here */
+	const char *scratch_dir;     /* the symbols are saved here */
 	const struct stat *left_out; /* the pack itself, if it exists */
 	const struct binary_search *search;
 	struct sink *sink;

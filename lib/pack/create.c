@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <time.h>
 
-
 #include "base/file.h"
 #include "base/progress.h"
 #include "pack/compress.h"
@@ -75,7 +74,7 @@ static bool add_file(struct archive *archive, const struct content *content, str
 /* "run7" for "/data/run7.tar.gz". */
 static struct slice top_of(const char *path)
 {
-	struct slice name = slice_basename(slice_of(path)), stem;
+	struct slice name = slice_basename(slice_of(path)), stem = name;
 
 	slice_split(&name, '.', &stem);
 	return stem.len && stem.ptr[0] != '-' ? stem : SLICE("recording");
@@ -113,7 +112,8 @@ bool pack_create(const char *source, const char *path, const struct binary_searc
 
 	if (exists && !stat(source, &source_info) && source_info.st_dev == old_pack.st_dev &&
 	    source_info.st_ino == old_pack.st_ino)
-		return error_set(err, "%s is the recording itself; name another file for the pack", path);
+		return error_set(err, "%s is the recording itself; name another file for the pack",
+				 path);
 	if (!scratch_init(&scratch, err))
 		return false;
 

@@ -2,7 +2,6 @@
  * Nothing can lead out of the directory, because it starts empty, no name with ".." or a leading
  * "/" is accepted, and no symbolic link is ever made.
  */
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,6 +9,7 @@
 #include <sys/statvfs.h>
 
 #include "base/file.h"
+#include "base/listing.h"
 #include "base/number.h"
 #include "base/progress.h"
 #include "base/sniff.h"
@@ -90,7 +90,8 @@ static bool check_room(const struct extraction *ex, struct error *err)
 {
 	struct statvfs disk;
 
-	if (statvfs(ex->dir, &disk) || !disk.f_blocks || ex->member.size / disk.f_frsize <= disk.f_bavail)
+	if (statvfs(ex->dir, &disk) || !disk.f_blocks ||
+	    ex->member.size / disk.f_frsize <= disk.f_bavail)
 		return true;
 	return error_set(err, "%s holds a file of %" PRIu64 " bytes, for which %s has no room",
 			 input_name(ex->in), ex->member.size, ex->dir);
@@ -105,14 +106,17 @@ static bool check_version(const struct extraction *ex, struct error *err)
 	if (!slice_strip_prefix(&text, SLICE(PACK_MARK)) ||
 	    !number_parse(slice_trim(text), &version) || version <= PACK_VERSION)
 		return true;
-	return error_set(err, "%s is a pack of version %" PRIu64 ", and this perfpipe reads up to %d; upgrade it",
+	return error_set(err,
+			 "%s is a pack of version %" PRIu64
+			 ", and this perfpipe reads up to %d; upgrade it",
 			 input_name(ex->in), version, PACK_VERSION);
 }
 
 static bool extract_file(struct extraction *ex, const char *path, struct error *err)
 {
 	struct slice name = slice_of(path + strlen(ex->dir));
-	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, { .tv_sec = ex->member.mtime } };
+	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT },
+					  { .tv_sec = ex->member.mtime } };
 
 	if (!check_room(ex, err) ||
 	    (slice_ends_with(name, SLICE("/" PACK_MARK_FILE)) && !check_version(ex, err)))
@@ -183,26 +187,26 @@ static bool extract_all(struct extraction *ex, struct error *err)
 	return true;
 }
 
-static int is_not_dots(const struct dirent *entry)
+static bool check_empty(const char *dir, struct error *err)
 {
-	return strcmp(entry->d_name, ".") && strcmp(entry->d_name, "..");
+	SCOPED(listing) names = { 0 };
+
+	if (!listing_init(&names, dir, err))
+		return false;
+	return !names.len || error_set(err, "%s is not empty; name a new directory", dir);
 }
 
-/* How many entries @dir has, or -1. With @removes, it has none afterwards. */
-static int sweep(const char *dir, bool removes)
+static void make_empty(const char *dir)
 {
-	struct dirent **entries = NULL;
-	int count = scandir(dir, &entries, is_not_dots, NULL);
+	SCOPED(listing) names = { 0 };
+	struct error ignored;
 
-	for (int i = 0; i < count; i++) {
-		AUTO_FREE char *path = xasprintf("%s/%s", dir, entries[i]->d_name);
+	listing_init(&names, dir, &ignored);
+	vec_for_each(&names, name) {
+		AUTO_FREE char *path = xasprintf("%s/%s", dir, *name);
 
-		if (removes)
-			file_remove_tree(path);
-		free(entries[i]);
+		file_remove_tree(path);
 	}
-	free(entries);
-	return count;
 }
 
 bool pack_extract(struct input *in, const char *dir, struct sink *sink, struct error *err)
@@ -213,12 +217,11 @@ bool pack_extract(struct input *in, const char *dir, struct sink *sink, struct e
 		return sniff_refuse(in, kind, err);
 
 	bool is_new = !mkdir(dir, 0700);
-	int entries = is_new || errno == EEXIST ? sweep(dir, false) : -1;
 
-	if (entries < 0)
+	if (!is_new && errno != EEXIST)
 		return error_errno(err, "%s", dir);
-	if (entries)
-		return error_set(err, "%s is not empty; name a new directory", dir);
+	if (!check_empty(dir, err))
+		return false;
 
 	struct extraction ex = { .in = in, .dir = dir, .sink = sink };
 
@@ -230,7 +233,7 @@ bool pack_extract(struct input *in, const char *dir, struct sink *sink, struct e
 	tar_member_fini(&ex.member);
 	buf_fini(&ex.top);
 	if (!is_done)
-		sweep(dir, true);
+		make_empty(dir);
 	if (!is_done && is_new)
 		rmdir(dir);
 	return is_done;

@@ -8,8 +8,8 @@
 #define PACK_VERSION 1
 
 /*
- * Packs @source, a recording directory or a perf.data, into the file @path: as zstd if its name ends
- * in "zst", else as gzip. What the recording lacks goes to @sink.
+ * Packs @source, a recording directory or a perf.data, into the file @path: as zstd if its name
+ * ends in "zst", else as gzip. What the recording lacks goes to @sink.
  */
 bool pack_create(const char *source, const char *path, const struct binary_search *search,
 		 struct sink *sink, struct error *err);
@@ -22,4 +22,5 @@ bool pack_create(const char *source, const char *path, const struct binary_searc
 bool pack_extract(struct input *in, const char *dir, struct sink *sink, struct error *err);
 
 /* reading_add_path(), which then also takes a pack. @sink is that of @reading. */
-bool pack_read_path(struct reading *reading, const char *path, struct sink *sink, struct error *err);
+bool pack_read_path(struct reading *reading, const char *path, struct sink *sink,
+		    struct error *err);

@@ -1,8 +1,8 @@
 /*
  * scratch.h - a private directory that goes away however this process ends.
  *
- * An unpacked recording can be gigabytes, and `read PACK | head` ends in SIGPIPE. So a child process
- * waits for our end and then removes it.
+ * An unpacked recording can be gigabytes, and `read PACK | head` ends in SIGPIPE. So a child
+ * process waits for our end and then removes it.
  */
 #pragma once
 

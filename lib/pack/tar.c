@@ -17,7 +17,9 @@ _Static_assert(sizeof(struct block) == TAR_BLOCK_SIZE, "a header is one block");
 
 #define FIELD(array) ((struct slice){ array, sizeof(array) })
 #define TEXT_OF(array) ((struct slice){ array, strnlen(array, sizeof(array)) })
-#define POSIX_MAGIC SLICE("ustar\0" "00")
+#define POSIX_MAGIC     \
+	SLICE("ustar\0" \
+	      "00")
 
 void tar_member_fini(struct tar_member *member)
 {
@@ -79,7 +81,8 @@ void tar_add_header(struct buf *to, const struct tar_member *member)
 	if (name.len > sizeof((struct block){ 0 }.name))
 		add_pax_record(&pax, "path", name);
 	if (is_huge)
-		add_pax_record(&pax, "size", slice_between(digits, number_put(digits, member->size)));
+		add_pax_record(&pax, "size",
+			       slice_between(digits, number_put(digits, member->size)));
 	if (pax.len) {
 		add_block(to, 'x', SLICE("PaxHeader"), pax.len, member->mtime);
 		while (pax.len % TAR_BLOCK_SIZE)

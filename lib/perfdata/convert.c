@@ -47,9 +47,11 @@ static bool is_launch_probe(const struct converter *conv, const struct perf_even
 	if (event->attr.type != PERF_TYPE_TRACEPOINT)
 		return false;
 	if (event->is_name_recorded)
-		return slice_starts_with(name, SLICE("perfpipe")) && slice_ends_with(name, SLICE(":launch"));
+		return slice_starts_with(name, SLICE("perfpipe")) &&
+		       slice_ends_with(name, SLICE(":launch"));
 	return conv->setting->is_recording &&
-	       slice_equal(slice_basename(slice_of(perf_file_name(conv->file))), SLICE("launches.data"));
+	       slice_equal(slice_basename(slice_of(perf_file_name(conv->file))),
+			   SLICE("launches.data"));
 }
 
 static const struct event_use *use_event(struct converter *conv, const struct perf_event *event)
@@ -86,7 +88,8 @@ static uint64_t counter_growth(struct converter *conv, const struct perf_record 
 			       struct perf_counter counter)
 {
 	uint64_t key[] = { counter.id, rec->event->attr.inherit ? rec->tid : 0 };
-	uint64_t *last = vec_at(&conv->counter_values, intern_add(&conv->counter_keys, KEY_OF(key)));
+	uint64_t *last =
+		vec_at(&conv->counter_values, intern_add(&conv->counter_keys, KEY_OF(key)));
 	uint64_t growth = counter.value - (counter.value < *last ? 0 : *last);
 
 	*last = counter.value;
@@ -99,7 +102,8 @@ static void put_counters(struct converter *conv, const struct perf_record *rec, 
 	struct cursor cur = cursor_over(rec->sample.counters);
 
 	for (struct perf_counter counter; perf_counter_next(rec->event, &cur, &counter);) {
-		const struct perf_event *event = perf_events_find(&conv->header->events, counter.id);
+		const struct perf_event *event =
+			perf_events_find(&conv->header->events, counter.id);
 
 		out->sample.weight = counter_growth(conv, rec, counter);
 		out->sample.event = use_event(conv, event ?: rec->event)->id;
@@ -243,15 +247,17 @@ static void report(struct converter *conv)
 	tally_report(&conv->tally, name, conv->sink);
 	if (not_unwound)
 		sink_lose(conv->sink, (int64_t)not_unwound, "user stacks",
-			  "%s has DWARF stacks that are not x86-64's; use `perfpipe parse --data`", name);
+			  "%s has DWARF stacks that are not x86-64's; use `perfpipe parse --data`",
+			  name);
 	if (conv->deferred.unanswered)
 		sink_lose(conv->sink, (int64_t)conv->deferred.unanswered, "user stacks",
 			  "the kernel deferred them, and they are not in %s", name);
 	if (!conv->samples && conv->header->events.list.len)
-		sink_note(conv->sink,
-			  "%s has no samples: if it is whole, the program was too short or too idle "
-			  "for the sampling rate",
-			  name);
+		sink_note(
+			conv->sink,
+			"%s has no samples: if it is whole, the program was too short or too idle "
+			"for the sampling rate",
+			name);
 }
 
 void convert_file(const struct conversion *job)

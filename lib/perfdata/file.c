@@ -170,13 +170,13 @@ static void allow_many_files(void)
 
 static bool add_directory_lanes(struct perf_file *file, const char *dir, struct error *err)
 {
-	SCOPED(numbered_files) parts = { 0 };
+	SCOPED(listing) parts = { 0 };
 
 	allow_many_files();
-	if (!numbered_files_find(&parts, dir, "data", "", err))
+	if (!numbered_files_list(&parts, dir, "data", "", err))
 		return false;
 	vec_for_each(&parts, part) {
-		struct input *in = input_open(part->path, err);
+		struct input *in = input_open(*part, err);
 
 		if (!in)
 			return false;

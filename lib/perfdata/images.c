@@ -19,7 +19,8 @@ void images_fini(struct images *images)
 static struct image *add_image(struct images *images, struct binary_id id, bool is_function)
 {
 	uint64_t numbers[] = {
-		id.kind, is_function, id.inode, id.generation, id.address, id.path.len, id.anchor.len,
+		id.kind,    is_function, id.inode,	id.generation,
+		id.address, id.path.len, id.anchor.len,
 	};
 	SCOPED(buf) key = { 0 };
 
@@ -139,7 +140,8 @@ struct mapping images_map_user(struct images *images, const struct perf_record *
 		mapping.image = add_jit(images, rec->pid);
 	} else if (map->is_code) {
 		mapping.image = add_image(images, id_of_file(map), false);
-		mapping.bias = (mapping.image->id.kind == BINARY_VDSO ? 0 : map->file_off) - map->start;
+		mapping.bias =
+			(mapping.image->id.kind == BINARY_VDSO ? 0 : map->file_off) - map->start;
 	}
 	return mapping;
 }

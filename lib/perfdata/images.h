@@ -13,7 +13,8 @@
 struct image {
 	struct binary_id id;
 	struct binary *binary;
-	bool is_function; /* one that the kernel made, such as a BPF program: the path is its name */
+	bool is_function; /* one that the kernel made, such as a BPF program: the path is its name
+			   */
 	bool has_jitdump;
 };
 

@@ -92,7 +92,8 @@ static struct window look_at_record(struct lane *lane)
 {
 	struct perf_event_header header = perf_record_header(look(lane, sizeof(header)).bytes);
 
-	return look(lane, header.type == PERF_RECORD_SAMPLE ? header.size + sizeof(header) : SALVAGE_WINDOW);
+	return look(lane, header.type == PERF_RECORD_SAMPLE ? header.size + sizeof(header)
+							    : SALVAGE_WINDOW);
 }
 
 /* The next record as it lies in the file; false after anything else. */
@@ -143,7 +144,8 @@ static void report_end(const struct lane *lane, struct sink *sink)
 		sink_lose(sink, (int64_t)(lane->end - lane->offset), "bytes",
 			  "%s is cut short at byte %" PRIu64 ", before the end of its samples",
 			  name, lane->offset);
-	else if (lane->cut_type == PERF_RECORD_SAMPLE || perf_record_header(unfinished).type == PERF_RECORD_SAMPLE)
+	else if (lane->cut_type == PERF_RECORD_SAMPLE ||
+		 perf_record_header(unfinished).type == PERF_RECORD_SAMPLE)
 		sink_lose(sink, 1, "samples", "%s is cut short in the middle of a sample", name);
 	else if (lane->is_cut || unfinished.len)
 		sink_lose(sink, UNKNOWN, "records", "%s is cut short in the middle of a record",

@@ -1,6 +1,5 @@
 #include "perfdata/reading.h"
 
-#include <dirent.h>
 #include <libgen.h>
 #include <sys/utsname.h>
 
@@ -84,7 +83,8 @@ static void start_binaries(struct reading *reading, const struct perf_file *file
 	reading->kernel_release = release ? xstrdup(release) : NULL;
 	search.kernel_release = reading->kernel_release;
 	search.saved_dir = setting->saved_dir;
-	search.is_foreign = setting->is_unpacked || is_another_machine(header->host ?: setting->host);
+	search.is_foreign =
+		setting->is_unpacked || is_another_machine(header->host ?: setting->host);
 	search.recording_end_ns = MAX(perf_file_written_ns(file), setting->written_ns);
 	reading->binaries = binaries_new(&search);
 }
@@ -123,15 +123,15 @@ bool reading_add_input(struct reading *reading, struct input *in, const char *pa
 /* Returns how many of perf's files @dir has. One that cannot be opened costs only itself. */
 static size_t add_recording(struct reading *reading, const char *dir)
 {
-	SCOPED(numbered_files) parts = { 0 };
+	SCOPED(listing) parts = { 0 };
 	AUTO_FREE char *first = xasprintf("%s/perf.data", dir);
 	struct error err;
 
 	if (!access(first, F_OK))
-		vec_push(&parts, (struct numbered_file){ 0, TAKE(first) });
-	numbered_files_find(&parts, dir, "perf", ".data", &err);
+		vec_push(&parts, TAKE(first));
+	numbered_files_list(&parts, dir, "perf", ".data", &err);
 	vec_for_each(&parts, part)
-		if (!add_file(reading, perf_file_open(part->path, &err), part->path, &err))
+		if (!add_file(reading, perf_file_open(*part, &err), *part, &err))
 			sink_lose(reading->options.sink, UNKNOWN, "samples", "%s", err.message);
 	return parts.len;
 }
@@ -139,19 +139,18 @@ static size_t add_recording(struct reading *reading, const char *dir)
 /* Under Slurm or MPI each rank has a recording of its own. */
 static size_t add_ranks(struct reading *reading, const char *dir)
 {
-	struct dirent **entries = NULL;
-	int count = scandir(dir, &entries, NULL, versionsort);
+	SCOPED(listing) names = { 0 };
+	struct error ignored;
 	size_t files = 0;
 
-	for (int i = 0; i < count; i++) {
-		AUTO_FREE char *rank = xasprintf("%s/%s", dir, entries[i]->d_name);
+	listing_init(&names, dir, &ignored);
+	vec_for_each(&names, name) {
+		AUTO_FREE char *rank = xasprintf("%s/%s", dir, *name);
 		AUTO_FREE char *recording = xasprintf("%s/" RECORDING_FILE, rank);
 
-		if (entries[i]->d_name[0] != '.' && !access(recording, F_OK))
+		if (!access(recording, F_OK))
 			files += add_recording(reading, rank);
-		free(entries[i]);
 	}
-	free(entries);
 	return files;
 }
 
@@ -163,5 +162,6 @@ bool reading_add_path(struct reading *reading, const char *path, struct error *e
 		return error_errno(err, "%s", path);
 	if (add_recording(reading, path) || add_ranks(reading, path))
 		return true;
-	return error_set(err, "%s holds no perf.data; for GPU records use `perfpipe cupti-dump`", path);
+	return error_set(err, "%s holds no perf.data; for GPU records use `perfpipe cupti-dump`",
+			 path);
 }

@@ -75,7 +75,8 @@ static bool starts_with_exact_sample(const struct perf_events *events, struct wi
 	return window.bytes.len >= PERF_RECORD_HEADER_SIZE &&
 	       perf_record_header(window.bytes).type == PERF_RECORD_SAMPLE &&
 	       decode_first(events, window.bytes, &rec, &fit) == VERDICT_RECORD &&
-	       fit == FIT_EXACT && sample_is_whole(window, perf_record_header(window.bytes).size, &rec);
+	       fit == FIT_EXACT &&
+	       sample_is_whole(window, perf_record_header(window.bytes).size, &rec);
 }
 
 /* Whether a size that nothing else vouches for would carry us past the start of a sample. */

@@ -50,12 +50,12 @@ static void take_recording(struct setting *setting, struct buf *text)
 
 static int64_t last_rotation_ns(const char *directory)
 {
-	SCOPED(numbered_files) parts = { 0 };
+	SCOPED(listing) parts = { 0 };
 	struct error ignored;
 	struct stat info;
 
-	if (!numbered_files_find(&parts, directory, "perf", ".data", &ignored) || !parts.len ||
-	    stat(parts.items[parts.len - 1].path, &info))
+	if (!numbered_files_list(&parts, directory, "perf", ".data", &ignored) || !parts.len ||
+	    stat(parts.items[parts.len - 1], &info))
 		return 0;
 	return info.st_mtim.tv_sec * NS_PER_SECOND + info.st_mtim.tv_nsec;
 }

@@ -57,8 +57,9 @@ bool space_map(struct space *space, struct mapping mapping)
 	const struct mapping *old = space_find(space, mapping.start);
 
 	/* A JIT that switches its pages between writing and running announces them every time. */
-	if (mapping.start >= mapping.end || (old && old->end >= mapping.end &&
-					     old->image == mapping.image && old->bias == mapping.bias))
+	if (mapping.start >= mapping.end ||
+	    (old && old->end >= mapping.end && old->image == mapping.image &&
+	     old->bias == mapping.bias))
 		return false;
 
 	const struct mapping *all = space->mappings.items;

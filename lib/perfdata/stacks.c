@@ -87,7 +87,9 @@ static struct frame_run name_visit(struct stacks *stacks, enum side side, struct
 
 static inline void push(struct stacks *stacks, enum side side, uint64_t ip, bool is_return)
 {
-	struct visit visit = { .ip = ip, .layout = FIRST_KERNEL_LAYOUT - 1, .is_return = is_return };
+	struct visit visit = { .ip = ip,
+			       .layout = FIRST_KERNEL_LAYOUT - 1,
+			       .is_return = is_return };
 
 	if (side != SIDE_OTHER)
 		visit.layout = side == SIDE_USER ? stacks->process->layout : stacks->kernel_layout;
@@ -154,8 +156,8 @@ static void push_branches(struct stacks *stacks, enum side side, const struct pe
 		if (word_at(chain, i) == (uint64_t)PERF_CONTEXT_USER)
 			chain = slice_head(chain, (i + 2) * sizeof(uint64_t));
 	if (!push_chain(stacks, side, chain))
-		push(stacks, SIDE_USER, side == SIDE_USER ? sample->ip : word_at(sample->branches, 1),
-		     false);
+		push(stacks, SIDE_USER,
+		     side == SIDE_USER ? sample->ip : word_at(sample->branches, 1), false);
 	for (size_t i = 0; i < word_count(sample->branches); i += BRANCH_WORDS)
 		push(stacks, SIDE_USER, word_at(sample->branches, i), false);
 }
@@ -171,15 +173,16 @@ static bool is_x86_64(const struct perf_header *header, const struct perf_record
 
 static void push_unwound(struct stacks *stacks, const struct perf_record *rec)
 {
-	struct unwind_sample state = { rec->event->attr.sample_regs_user, rec->sample.user_registers,
-				       rec->sample.user_stack };
+	struct unwind_sample state = { rec->event->attr.sample_regs_user,
+				       rec->sample.user_registers, rec->sample.user_stack };
 
 	if (!is_x86_64(stacks->places.images->header, rec)) {
 		stacks->not_unwound++;
 		return;
 	}
 
-	size_t depth = unwinder_walk(stacks->unwinder, &state, &stacks->unwind_space, stacks->unwound);
+	size_t depth =
+		unwinder_walk(stacks->unwinder, &state, &stacks->unwind_space, stacks->unwound);
 
 	for (size_t i = 0; i < depth; i++)
 		push(stacks, SIDE_USER, stacks->unwound[i].ip, false);

@@ -27,7 +27,8 @@ void tally_add(struct tally *tally, const struct perf_record *rec)
 		break;
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		tally->unlisted_processes += !!(rec->misc & PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT);
+		tally->unlisted_processes +=
+			!!(rec->misc & PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT);
 		break;
 	}
 }
@@ -44,11 +45,13 @@ void tally_report(const struct tally *tally, const char *file_name, struct sink 
 		sink_lose(sink, (int64_t)MIN(tally->dropped, INT64_MAX), "samples",
 			  "the kernel dropped them while perf recorded %s", file_name);
 	if (tally->throttles)
-		sink_lose(sink, UNKNOWN, "samples", "the kernel throttled the sampling of %s %" PRIu64 " %s; lower -F",
+		sink_lose(sink, UNKNOWN, "samples",
+			  "the kernel throttled the sampling of %s %" PRIu64 " %s; lower -F",
 			  file_name, tally->throttles, tally->throttles == 1 ? "time" : "times");
 	if (tally->unlisted_processes)
-		sink_note(sink,
-			  "%s: perf gave up listing a process's mappings, so frames may be unknown; "
-			  "raise --proc-map-timeout",
-			  file_name);
+		sink_note(
+			sink,
+			"%s: perf gave up listing a process's mappings, so frames may be unknown; "
+			"raise --proc-map-timeout",
+			file_name);
 }

@@ -5,9 +5,9 @@
 #include "stream/sink.h"
 
 struct tally {
-	uint64_t overflowed;	     /* records that found a buffer full */
+	uint64_t overflowed;	    /* records that found a buffer full */
 	uint64_t overflowed_at_end; /* the same, as perf counted them when it stopped */
-	uint64_t dropped;	     /* samples that the hardware gave up on */
+	uint64_t dropped;	    /* samples that the hardware gave up on */
 	uint64_t throttles;
 	uint64_t unlisted_processes;
 };
