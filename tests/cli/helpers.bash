@@ -84,3 +84,39 @@ stream() {
 	sed 's/ | /\t/g'
 	printf '#end\n'
 }
+
+# copy_tree [DIR]: a copy of the built tree in $TREE, for a test to change.
+copy_tree() {
+	TREE=${1:-$BATS_TEST_TMPDIR/tree}
+	mkdir -p "$TREE"
+	find "$BUILD" -mindepth 1 -maxdepth 1 \( -name bin -o -name 'lib*' \) \
+		-exec sh -c 'cp -al "$1" "$0" 2>/dev/null || cp -af "$1" "$0"' "$TREE" {} \;
+}
+
+# break_stage NAME: in $TREE, that stage is killed halfway through its output.
+break_stage() {
+	local stage=$TREE/libexec/perfpipe/$1
+	mv "$stage" "$stage-whole"
+	cat >"$stage" <<-'END'
+		#!/bin/bash
+		"$0-whole" "$@" >"$0.$$"
+		head -c $(($(stat -c %s "$0.$$") / 2)) "$0.$$"
+		kill -KILL $$
+	END
+	chmod +x "$stage"
+}
+
+# as_ordinary_user: a tree in $TREE and a $HOME that "${AS_USER[@]}" can use.
+# shellcheck disable=SC2034 # The tests read AS_USER.
+as_ordinary_user() {
+	AS_USER=(env)
+	export HOME="$BATS_TEST_TMPDIR/home dir"
+	mkdir "$HOME"
+	copy_tree "$HOME/perfpipe tree"
+	[ "$(id -u)" = 0 ] || return 0
+	need setpriv
+	[ "$(</proc/sys/kernel/perf_event_paranoid)" -le 2 ] || skip "perf is for root only here"
+	chmod a+x "$BATS_RUN_TMPDIR"
+	chown 65534 "$HOME"
+	AS_USER=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+}

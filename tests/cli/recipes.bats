@@ -1,0 +1,113 @@
+#!/usr/bin/env bats
+# perfpipe.mk and reprocess.
+load helpers
+
+setup_file() {
+	need_perf
+	export SAMPLE=$BATS_FILE_TMPDIR/sample.data
+	perfpipe perf record -q -N -e cpu-clock -F 2000 -g -o "$SAMPLE" -- "$PROGRAMS/split" 0.2
+	SAMPLES=$(perfpipe read "$SAMPLE" | perfpipe fold --count | total)
+	export SAMPLES
+}
+
+setup() {
+	common_setup
+	unset MAKEFLAGS MAKELEVEL
+	printf 'all:\ninclude %s\n' "$ROOT/pipelines/perfpipe.mk" >Makefile
+}
+
+@test "perfpipe.mk makes every format under -j, and only what changed" {
+	cp "$SAMPLE" a.data && cp "$SAMPLE" b.data
+	targets=({a,b}.{folded,html,pb.gz})
+	run -0 make -j8 "${targets[@]}"
+	same "$(grep -c 'perfpipe gather' <<<"$output")" 2
+	grep -q hot_quarter a.folded b.html
+	gzip -t a.pb.gz
+	make -q "${targets[@]}"
+	touch -d '1 minute' b.data
+	run -0 make "${targets[@]}"
+	lacks "$output" '"a.'
+	contains "$output" '"b.data"'
+}
+
+@test "perfpipe.mk leaves no half-written file" {
+	cp "$SAMPLE" a.data
+	copy_tree
+	break_stage fold
+	run -2 make a.folded PERFPIPE="$TREE/bin/perfpipe"
+	same "$(echo a.*)" "a.data a.pp"
+}
+
+@test "perfpipe.mk profiles a target and gates a regression" {
+	cat >>Makefile <<-END
+		app: app.c ; \$(CC) -D_GNU_SOURCE -O1 -fno-omit-frame-pointer \$< -o \$@
+	END
+	cp "$ROOT/tests/programs/split.c" app.c
+	run -2 make gate-app
+	contains "$output" "make baseline-app"
+	grep -q hot_quarter profiles/app/profile.folded
+	run -0 make profile-app baseline-app gate-app
+	lacks "$output" "perfpipe run"
+
+	sed -i 's/i + 0.75/i + 0.25/' app.c
+	touch -d '1 minute' app.c
+	run -2 make gate-app
+	contains "$output" hot_quarter
+}
+
+make_archive() {
+	mkdir -p 'archive/host a' archive/b
+	cp "$SAMPLE" 'archive/host a/perf.data'
+	gzip <"$SAMPLE" >archive/b/perf.data.gz
+	head -c $(($(stat -c %s "$SAMPLE") / 2)) "$SAMPLE" >archive/b/cut.data
+	echo junk >archive/b/bad.data
+	echo notes >archive/README
+}
+
+@test "reprocess sorts files into whole, salvaged and failed, and merges them" {
+	make_archive
+	run -0 perfpipe reprocess -o out archive
+	contains "$output" "2 whole, 1 salvaged, 1 failed"
+	same "$(cut -f 1,3 out/files.tsv | tr '\t\n' ':,')" \
+		"failed:b/bad.data,salvaged:b/cut.data,whole:b/perf.data.gz,whole:host a/perf.data,"
+	merged=$(perfpipe fold --count out/profile.pp | total)
+	same "$merged" "$(cut -f 2 out/files.tsv | total)"
+	between "$merged" $((2 * SAMPLES + 1)) $((3 * SAMPLES - 1))
+	grep -q 'bad.data could not be read' out/flame.html
+	run -3 perfpipe reprocess --strict -o out archive
+}
+
+@test "reprocess goes on where it stopped, and redoes what changed" {
+	make_archive
+	perfpipe reprocess --shard 1/2 -o out archive
+	same "$(find out -name '*.status' | wc -l)" 2
+	before=$(stat -c %i 'out/streams/host a/perf.data.pp')
+	cp "$SAMPLE" archive/b/cut.data
+	run -0 perfpipe reprocess -o out archive
+	contains "$output" "3 whole, 0 salvaged, 1 failed"
+	same "$(stat -c %i 'out/streams/host a/perf.data.pp')" "$before"
+}
+
+@test "reprocess takes recording directories and packs" {
+	mkdir archive
+	perfpipe perfrec -o archive/run1 -- "$PROGRAMS/split" 0.05
+	perfpipe pack archive/run1 -o archive/run1.pack
+	perfpipe reprocess -o archive/out archive
+	perfpipe reprocess -o archive/out archive
+	same "$(cut -f 1,3 archive/out/files.tsv | tr '\t\n' ':,')" "whole:run1,whole:run1.pack,"
+}
+
+@test "reprocess gives up on a recording that hangs" {
+	make_archive
+	copy_tree
+	rm "$TREE/libexec/perfpipe/read"
+	cat >"$TREE/libexec/perfpipe/read" <<-END
+		#!/bin/bash
+		[[ \$* != *bad.data ]] || exec sleep 600
+		exec "$BUILD/libexec/perfpipe/read" "\$@"
+	END
+	chmod +x "$TREE/libexec/perfpipe/read"
+	run -0 "$TREE/bin/perfpipe" reprocess --timeout 4 -o out archive
+	contains "$output" "2 whole, 1 salvaged, 1 failed"
+	grep -q 'bad.data.*timeout' out/files.tsv
+}

@@ -1,0 +1,149 @@
+#!/usr/bin/env bats
+# run, report and gather, with real perf.
+load helpers
+
+setup_file() {
+	need_perf
+	export RECORDING=$BATS_FILE_TMPDIR/recording
+	perfpipe perfrec -o "$RECORDING" --mode cpu -F 2000 -- "$PROGRAMS/split" 0.5
+}
+
+setup() {
+	common_setup
+	cp -a "$RECORDING" out
+}
+
+count_samples() {
+	perfpipe fold --count "$1" 2>/dev/null | total
+}
+
+# crashing_perf NAME BYTES: a perf whose `script` dies of SIGSEGV after printing that much.
+crashing_perf() {
+	cat >"$1" <<-END
+		#!/bin/bash
+		unset PERFPIPE_PERF
+		[ "\$1" = script ] || exec "$BUILD/bin/perfpipe" perf "\$@"
+		"$BUILD/bin/perfpipe" perf "\$@" | head -c $2
+		kill -SEGV \$\$
+	END
+	chmod +x "$1"
+}
+
+@test "run gives a 75/25 program within 3 points, with a summary on stderr" {
+	run --separate-stderr perfpipe run -o 'new dir' -- "$PROGRAMS/split" 1
+	same "$status:$output" "0:"
+	between "$(share 'main;hot_three_quarters' <'new dir/profile.folded')" 72 78
+	between "$(share 'main;hot_quarter' <'new dir/profile.folded')" 22 28
+	between "$(total <'new dir/profile.folded')" 0.85e9 1.15e9
+	contains "$stderr" "hot_three_quarters"
+	contains "$stderr" "Lost: nothing"
+	contains "$stderr" "new dir/flame.html"
+	grep -q hot_quarter 'new dir/flame.html'
+}
+
+@test "run keeps the command's stdin, stdout and status, and still reports" {
+	run -7 --separate-stderr perfpipe run -o new -- sh -c 'tr a-z A-Z; exit 7' <<<quiet
+	same "$output" QUIET
+	[ -s new/flame.html ]
+}
+
+@test "run passes on a signal, and reports what ran before it" {
+	mkfifo started
+	perfpipe run -o new -- sh -c "'$PROGRAMS/split' 0.1; echo >started; exec sleep 60" &
+	read -r <started
+	kill -TERM $!
+	local status=0
+	wait $! || status=$?
+	same $status 143
+	grep -q hot_three_quarters new/profile.folded
+}
+
+@test "run works for an ordinary user, and keeps everything private" {
+	as_ordinary_user
+	install -m 755 "$PROGRAMS/split" "$HOME/my app"
+	cd "$HOME"
+	"${AS_USER[@]}" "$TREE/bin/perfpipe" run -o 'my profile' -- './my app'
+	between "$(share hot_three_quarters <'my profile/profile.folded')" 60 90
+	same "$(find 'my profile' -perm /077)" ""
+}
+
+@test "report gives the same files when it is run again" {
+	perfpipe report out >first
+	cp out/profile.folded first.folded
+	perfpipe report out/ | diff first -
+	diff first.folded out/profile.folded
+	same "$(find out -name '.*')" ""
+}
+
+@test "both routes give the same profile" {
+	perfpipe report --strict --reader read -o a out
+	perfpipe report --strict --reader perf -o b out
+	same "$(count_samples a/profile.pp)" "$(count_samples b/profile.pp)"
+	same "$(total hot_quarter <a/profile.folded)" "$(total hot_quarter <b/profile.folded)"
+}
+
+@test "when one perf crashes, report tries the other" {
+	crashing_perf bad-perf 20000
+	perfpipe gather out >whole.pp
+	PERFPIPE_PERF=$PWD/bad-perf run perfpipe report --reader perf --strict out
+	same "$status $(count_samples out/profile.pp)" "0 $(count_samples whole.pp)"
+	contains "$output" SIGSEGV
+	contains "$output" "bad-perf script stopped early"
+}
+
+@test "when read crashes, report falls back to perf" {
+	perfpipe gather out >whole.pp
+	copy_tree
+	break_stage read
+	run "$TREE/bin/perfpipe" report out
+	same "$status $(count_samples out/profile.pp)" "0 $(count_samples whole.pp)"
+	contains "$output" "perfpipe read was killed by SIGKILL"
+}
+
+@test "when every route crashes, report keeps the fullest result and says so" {
+	copy_tree
+	break_stage read
+	mkdir path
+	crashing_perf small 5000
+	crashing_perf large 40000
+	crashing_perf path/perf 10000
+	mv -f large "$TREE/libexec/perfpipe/perf-pinned"
+	PERFPIPE_PERF=$TREE/libexec/perfpipe/perf-pinned perfpipe parse --data out/perf.data >large.pp
+
+	PATH=$PWD/path:$PATH PERFPIPE_PERF=$PWD/small run -3 "$TREE/bin/perfpipe" report --strict out
+	same "$(count_samples out/profile.pp)" "$(count_samples large.pp)"
+	between "$(count_samples large.pp)" 20 900
+	contains "${output#*Lost:}" SIGSEGV
+}
+
+@test "a ruined perf.data does not cost the GPU's part" {
+	cp -r "$DATA/examples/gpu-out/gpu" out/
+	echo ruined >out/perf.data
+	run perfpipe report out
+	same $status 0
+	grep -q '_\[g\] ' out/profile.folded
+	contains "${output#*Lost:}" "nothing could read perf.data"
+}
+
+@test "report opens a bare perf.data and a pack" {
+	perfpipe report out
+	cp out/perf.data old.data
+	perfpipe report old.data
+	same "$(total hot_ <old.data.report/profile.folded)" "$(total hot_ <out/profile.folded)"
+	perfpipe pack out -o out.pack
+	perfpipe report -o unpacked out.pack
+	diff out/profile.folded unpacked/profile.folded
+}
+
+@test "report refuses what is not a recording, and leaves nothing behind" {
+	echo text >notes.txt
+	mkdir empty
+	run -1 perfpipe report notes.txt
+	[ ! -e notes.txt.report ]
+	run -1 perfpipe report empty
+	contains "$output" "empty is not a recording"
+	same "$(ls -A empty)" ""
+	run -1 perfpipe report absent
+	run -2 perfpipe report
+	run -2 perfpipe report --reader magic out
+}
