@@ -232,6 +232,11 @@ int cli_fail(const struct error *err)
 	return EXIT_FAILURE;
 }
 
+bool cli_is_strict(void)
+{
+	return strict;
+}
+
 int cli_done(void)
 {
 	return strict && diag_saw_loss() ? EXIT_LOSS : EXIT_SUCCESS;

@@ -97,5 +97,7 @@ PRINTF_LIKE(1, 2) _Noreturn void cli_usage(const char *format, ...);
 /* Prints @err and returns 1. */
 int cli_fail(const struct error *err);
 
+bool cli_is_strict(void);
+
 /* main()'s status after the work is done: 0, or 3 if something was lost under --strict. */
 int cli_done(void);
