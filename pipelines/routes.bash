@@ -49,7 +49,7 @@ best_route() {
 		}
 
 		samples=$(grep -ac $'^sample\t' "$work/try.pp")
-		if [ $((samples + whole)) -gt $most ]; then
+		if [ $((samples + whole)) -gt "$most" ]; then
 			most=$samples kept=$route
 			mv "$work/try.pp" "$work/best.pp" || return
 		fi

@@ -24,7 +24,7 @@ struct cli_option {
 	void *target;
 };
 
-#define CLI_TYPED(type, target) _Generic((target), type * : (target))
+#define CLI_TYPED(type, target) _Generic((target), __typeof__(type) * : (target))
 #define CLI_FLAG(name, letter, target, help)                                      \
 	{                                                                         \
 		name, letter, NULL, help, cli_store_flag, CLI_TYPED(bool, target) \

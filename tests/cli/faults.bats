@@ -117,7 +117,8 @@ producers=('read out/perf.data' 'parse --data out/perf.data' 'cupti-dump out/gpu
 @test "every command stops when its reader has gone" {
 	perfpipe gather out >profile.pp
 	mkfifo gone
-	exec {both}<>gone {closed}>gone {both}>&-
+	exec {both}<>gone
+	exec {closed}>gone {both}>&-
 	for command in "${filters[@]/%/ profile.pp}" "${producers[@]}"; do
 		run bash -c "env --default-signal=PIPE perfpipe $command <profile.pp >&$closed"
 		same "$command: $status" "$command: 141"

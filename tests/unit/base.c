@@ -43,7 +43,8 @@ static void times_keep_every_nanosecond(void **state)
 		*number_put_seconds(ours, ns) = '\0';
 		sprintf(theirs, "%" PRId64 ".%09" PRId64, ns / NS_PER_SECOND, ns % NS_PER_SECOND);
 		assert_string_equal(ours, theirs);
-		assert_true(number_parse_seconds(slice_between(ours, number_put_seconds(ours, -ns)), &back));
+		assert_true(number_parse_seconds(slice_between(ours, number_put_seconds(ours, -ns)),
+						 &back));
 		assert_int_equal(back, -ns);
 	}
 }

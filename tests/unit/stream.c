@@ -34,8 +34,8 @@ static void collected_fini(struct collected *collected)
 /* Mostly the bytes and words that the format gives a meaning to. */
 static struct slice random_text(struct catalog *cat)
 {
-	static const char *const pieces[] = { "-", "\\", "\t", "\n", "\r", ";", ",", "(", ")", "=", " ",
-					      "7", "x41", "#end", "[unknown]" };
+	static const char *const pieces[] = { "-", "\\", "\t", "\n", "\r",  ";",    ",",	"(",
+					      ")", "=",	 " ",  "7",  "x41", "#end", "[unknown]" };
 	SCOPED(buf) text = { 0 };
 
 	for (uint64_t count = random_below(4); count; count--) {
