@@ -1,0 +1,58 @@
+/*
+ * hosts.h - which records are of the same machine, the same process and the same GPU.
+ *
+ * Each gets a dense number from 0. Segments that name no host count as the first host that is
+ * named, since perf's text says nothing of where it was recorded. Zeroed but for @cat is empty.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "stream/record.h"
+
+struct hosts {
+	struct catalog *cat;
+	VEC(uint32_t) of_origin; /* the host, plus 1 */
+	struct map of_name;	 /* the same */
+	struct intern processes;
+	struct intern devices;
+	VEC(name_id) uuids; /* of each device */
+};
+
+void hosts_fini(struct hosts *hosts);
+
+uint32_t hosts_host(struct hosts *hosts, name_id origin);
+
+uint32_t hosts_process(struct hosts *hosts, name_id origin, int64_t pid);
+int64_t hosts_process_pid(const struct hosts *hosts, uint32_t process);
+
+/*
+ * A device is a GPU as one process numbers it, or with an unknown @pid as the machine does. The
+ * numbers differ under CUDA_VISIBLE_DEVICES, where every rank's GPU is its device 0.
+ */
+struct device {
+	int64_t host, pid, number;
+};
+
+uint32_t hosts_device(struct hosts *hosts, name_id origin, int64_t pid, int64_t number);
+
+static inline const struct device *hosts_device_at(const struct hosts *hosts, uint32_t device)
+{
+	return (const void *)intern_key(&hosts->devices, device).ptr;
+}
+
+static inline uint32_t hosts_device_count(const struct hosts *hosts)
+{
+	return intern_count(&hosts->devices);
+}
+
+/* The "gpuN.uuid" label that tells which GPU a device is. */
+struct label hosts_uuid_label(struct catalog *cat, int64_t pid, int64_t number, struct slice uuid);
+
+/* Learns from such a label, and ignores any other record. */
+void hosts_observe(struct hosts *hosts, const struct record *rec);
+
+/*
+ * For each device, the first device that is the same GPU: by UUID, or by number where a UUID is
+ * missing. Labels come in any order, so call it after the last record. The caller frees it.
+ */
+uint32_t *hosts_match_devices(struct hosts *hosts);
