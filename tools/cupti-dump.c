@@ -1,0 +1,36 @@
+/* cupti-dump - the injection library's raw records to the stream. */
+#include "base/cli.h"
+#include "gpu/directory.h"
+#include "stream/writer.h"
+
+int main(int argc, char **argv)
+{
+	struct dump_options dump = { 0 };
+	struct binary_search search = { 0 };
+	bool no_inline = false;
+	const struct cli_option options[] = {
+		CLI_FLAG("interpreter-frames", 0, &dump.show_interpreter,
+			 "show CPython's own C frames between the Python ones"),
+		CLI_FLAG("no-inline", 0, &no_inline, "leave out inlined frames and C source lines"),
+		CLI_FLAG("no-launches", 0, &dump.skip_launches,
+			 "give only the GPU's work, to join with launches from a uprobe"),
+		CLI_TEXT("symfs", 0, "DIR", &search.symfs, "look for binaries under DIR"),
+		{ 0 },
+	};
+	const struct cli cli = {
+		.name = "cupti-dump",
+		.example = "perfpipe cupti-dump out/gpu | perfpipe correlate | perfpipe fold",
+		.summary = "Turns a recording's raw CUDA launches and GPU activity into a stream.",
+		.operands = "[DIR/gpu | FILE]...",
+		.options = options,
+	};
+	struct cli_operands paths = cli_or_stdin(cli_parse(&cli, argc, argv));
+	AUTO(writer) *writer = writer_to_stdout(WRITER_COMPACT);
+	struct error err;
+
+	search.inlines = !no_inline;
+	for (size_t i = 0; i < paths.len; i++)
+		if (!gpu_dump_path(paths.items[i], &dump, &search, writer_sink(writer), &err))
+			return cli_fail(&err);
+	return writer_finish(writer, &err) ? cli_done() : cli_fail(&err);
+}
