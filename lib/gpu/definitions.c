@@ -158,7 +158,7 @@ static void name_stack(struct definitions *defs, const struct raw_record *record
 	}
 }
 
-/* PyTorch names these threads only from 2.2 on. thread_main() is no sign: any thread runs that. */
+/* Not every PyTorch names these threads. thread_main() is no sign: backward()'s caller runs it too. */
 static bool starts_in_autograd(const struct catalog *cat, struct stack stack)
 {
 	for (size_t i = 0; i < stack.depth; i++) {

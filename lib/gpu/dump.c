@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/buf.h"
 #include "base/number.h"
 #include "base/sniff.h"
 #include "gpu/definitions.h"

@@ -87,6 +87,16 @@ static uint32_t first_device(struct map *firsts, int64_t host, uint32_t key, uin
 	return (uint32_t)*first - 1;
 }
 
+/* In the order of their say in what a bare number means. */
+enum naming { MACHINE_UUID, PROCESS_UUID, NUMBER_ONLY, NAMING_COUNT };
+
+static enum naming naming_of(const struct device *device, name_id uuid)
+{
+	if (!uuid)
+		return NUMBER_ONLY;
+	return device->pid == UNKNOWN ? MACHINE_UUID : PROCESS_UUID;
+}
+
 uint32_t *hosts_match_devices(struct hosts *hosts)
 {
 	uint32_t count = hosts_device_count(hosts);
@@ -94,22 +104,18 @@ uint32_t *hosts_match_devices(struct hosts *hosts)
 	SCOPED(map) by_uuid = { 0 };
 	SCOPED(map) by_number = { 0 };
 
-	for (uint32_t i = 0; i < count; i++) {
-		const struct device *device = hosts_device_at(hosts, i);
-		name_id uuid = *vec_at(&hosts->uuids, i);
+	for (enum naming naming = 0; naming < NAMING_COUNT; naming++) {
+		for (uint32_t i = 0; i < count; i++) {
+			const struct device *device = hosts_device_at(hosts, i);
+			uint32_t number = (uint32_t)device->number;
+			name_id uuid = *vec_at(&hosts->uuids, i);
 
-		if (!uuid)
-			continue;
-		same[i] = first_device(&by_uuid, device->host, uuid, i);
-		/* A bare number most likely means what the machine means by it. */
-		if (device->pid == UNKNOWN)
-			first_device(&by_number, device->host, (uint32_t)device->number, same[i]);
-	}
-	for (uint32_t i = 0; i < count; i++) {
-		const struct device *device = hosts_device_at(hosts, i);
-
-		if (!hosts->uuids.items[i])
-			same[i] = first_device(&by_number, device->host, (uint32_t)device->number, i);
+			if (naming_of(device, uuid) != naming)
+				continue;
+			same[i] = uuid ? first_device(&by_uuid, device->host, uuid, i)
+				       : first_device(&by_number, device->host, number, i);
+			first_device(&by_number, device->host, number, same[i]);
+		}
 	}
 	return same;
 }

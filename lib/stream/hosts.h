@@ -52,7 +52,7 @@ struct label hosts_uuid_label(struct catalog *cat, int64_t pid, int64_t number, 
 void hosts_observe(struct hosts *hosts, const struct record *rec);
 
 /*
- * For each device, the first device that is the same GPU: by UUID, or by number where a UUID is
+ * For each device, the one that stands for its GPU: matched by UUID, or by number where a UUID is
  * missing. Labels come in any order, so call it after the last record. The caller frees it.
  */
 uint32_t *hosts_match_devices(struct hosts *hosts);
