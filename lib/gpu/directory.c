@@ -39,7 +39,7 @@ static bool dump_folder(const char *folder, const struct dump_options *options,
 		struct error failure;
 
 		if (!dump_file(path, options, binaries, sink, &failure))
-			sink_lose(sink, 1, "processes' GPU records", "%s", failure.message);
+			sink_lose(sink, UNKNOWN, "GPU records", "%s", failure.message);
 		free(entries[i]);
 	}
 	return true;

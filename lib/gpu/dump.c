@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
-#include <stdio.h>
 
 #include "base/buf.h"
 #include "base/number.h"
@@ -231,13 +230,13 @@ PRINTF_LIKE(4, 5)
 static void lose_because(struct dump *dump, uint64_t count, struct slice what, const char *reason,
 			 ...)
 {
-	char text[sizeof(struct error)];
+	SCOPED(buf) text = { 0 };
 	va_list args;
 
 	va_start(args, reason);
-	vsnprintf(text, sizeof(text), reason, args);
+	buf_vprintf(&text, reason, args);
 	va_end(args);
-	lose(dump, UNKNOWN, count, what, slice_of(text));
+	lose(dump, UNKNOWN, count, what, buf_slice(&text));
 }
 
 static void report_losses(struct dump *dump, const struct raw_header *header,
@@ -253,13 +252,11 @@ static void report_losses(struct dump *dump, const struct raw_header *header,
 		lose_because(dump, reader->damaged_bytes, SLICE("bytes"), "%s is cut or damaged", name);
 	if (header->write_errno)
 		lose_because(dump, header->unwritten, records,
-			     "process %" PRId64 " could not write them: %s", dump->pid,
-			     strerror((int)header->write_errno));
+			     "they could not be written: %s", strerror((int)header->write_errno));
 	else if (!dump->ended)
 		lose_because(dump, 0, records,
-			     "process %" PRId64 " was killed, left through _exit() or still runs, so "
-			     "up to its last second may be missing",
-			     dump->pid);
+			     "it was killed, left through _exit() or still runs, so up to its last "
+			     "second may be missing");
 }
 
 static void dump_process(struct raw_reader *reader, const struct raw_header *header,

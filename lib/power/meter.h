@@ -20,17 +20,21 @@ struct point {
 	double value;
 };
 
+#define METER_NO_DEVICE UINT32_MAX
+
 /* Zeroed, it has no readings. */
 struct meter {
 	name_id source, origin;
-	uint32_t host;
+	uint32_t host, device; /* see stream/hosts.h; a CPU's meter has METER_NO_DEVICE */
+	bool is_realtime;      /* its times are Unix times, as a log's are */
 	VEC(struct point) points;
 
 	/* After meter_settle(). The intervals are in order and do not overlap. */
 	VEC(struct interval) intervals;
 	uint64_t microjoules;
 	int64_t span_ns;  /* the length of the intervals together */
-	int64_t pause_ns; /* of holes in the readings, too long to bridge */
+	int64_t pause_ns; /* the longest hole in the readings that was too long to bridge */
+	int64_t busy_until_ns; /* for energy.c */
 };
 
 void meter_fini(struct meter *meter);

@@ -2,8 +2,8 @@
 
 #include <math.h>
 #include <signal.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "power/reading.h"
 #include "power/sensor.h"

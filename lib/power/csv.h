@@ -1,0 +1,48 @@
+/* csv.h - the rows of a log, as a logger wrote them or as a shell or a spreadsheet saved them. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/input.h"
+
+#define CSV_MAX_UTF16_BYTES ((size_t)1 << 30)
+
+struct csv {
+	struct input *in;
+	struct input *decoded; /* what is really read, if @in is UTF-16 */
+	struct buf utf8;
+	struct slice unread; /* of the last line, after a lone CR */
+	bool line_is_cut;
+
+	uint64_t line_number;
+	struct slice line;
+	bool is_cut; /* nothing ends the line, so it may be incomplete */
+	char delimiter;
+	VEC(struct slice) cells; /* without quotes, and without the space around them */
+};
+
+bool csv_init(struct csv *csv, struct input *in, struct error *err);
+void csv_fini(struct csv *csv);
+
+/* Moves to the next line that holds anything. It and its cells are borrowed until the next. */
+bool csv_next_line(struct csv *csv);
+
+/* Takes for the delimiter whichever the line has most of. For a header, which has no numbers. */
+void csv_guess_delimiter(struct csv *csv);
+
+/*
+ * Fills ->cells, without empty ones at the end. If there are more than @columns, that is put down
+ * to decimal commas where it fits. @columns may be 0.
+ */
+void csv_split(struct csv *csv, size_t columns);
+
+/* Cell @index, or nothing. */
+struct slice csv_cell(const struct csv *csv, size_t index);
+
+/* Reads "1234.5", "1234,5", "1,234.5" or "1.234,5". *@rest is what follows, such as a unit. */
+bool csv_number(struct slice cell, double *value, struct slice *rest);
+
+/* Whether @cell is @word, in any case. */
+bool csv_is(struct slice cell, const char *word);
+
+/* Whether @cell is empty, or says that there is no value, as "[N/A]" does. */
+bool csv_is_absent(struct slice cell);
