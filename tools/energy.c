@@ -1,5 +1,6 @@
 /* energy - joules for each stack, or for each source. */
 #include "power/energy.h"
+#include "stream/nowhere.h"
 #include "stream/reader.h"
 #include "stream/writer.h"
 

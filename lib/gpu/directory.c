@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "cupti_inject/layout.h"
+#include "stream/nowhere.h"
 
 static bool dump_file(const char *path, const struct dump_options *options,
 		      struct binaries *binaries, struct sink *sink, struct error *err)
@@ -78,19 +79,13 @@ bool gpu_dump_path(const char *path, const struct dump_options *options,
 	return true;
 }
 
-static void discard(struct sink *sink, const struct record *rec)
-{
-	(void)sink;
-	(void)rec;
-}
-
 bool gpu_save_binaries(const char *gpu_dir, const struct binary_search *search, const char *to_dir,
 		       struct error *err)
 {
 	const struct dump_options options = { .show_interpreter = true };
 	AUTO(catalog) *cat = catalog_new();
 	AUTO(binaries) *binaries = binaries_new(search);
-	struct sink sink = { .cat = cat, .put = discard };
+	struct sink sink = sink_to_nowhere(cat);
 
 	return dump_folder(gpu_dir, &options, binaries, &sink, err) &&
 	       binaries_save(binaries, to_dir, err);

@@ -1,0 +1,88 @@
+#include "power/log.h"
+
+#include "base/sniff.h"
+#include "power/reading.h"
+#include "power/smi.h"
+#include "power/uprof.h"
+#include "stream/origin.h"
+
+/* People put a title or a command line above the header. */
+#define MAX_TITLE_LINES 100
+
+static void table_fini(struct table *table)
+{
+	csv_fini(&table->csv);
+}
+
+static bool refuse(const struct table *table, enum input_kind kind, struct error *err)
+{
+	if (kind != KIND_OTHER_TEXT && kind != KIND_FOLDED && kind != KIND_UTF16 &&
+	    kind != KIND_POWER_LOG && kind != KIND_EMPTY)
+		return sniff_refuse(table->csv.in, kind, err);
+	return error_set(err,
+			 "%s has no header of nvidia-smi --format=csv or of AMD uProf's timechart.csv; "
+			 "for a log made with noheader, give the --query-gpu list as --columns",
+			 input_name(table->csv.in));
+}
+
+static bool read_table(struct table *table, enum input_kind kind, struct error *err)
+{
+	struct csv *csv = &table->csv;
+	bool is_empty = true;
+
+	if (table->options->columns) {
+		csv->line = slice_of(table->options->columns);
+		csv_split(csv, 0);
+		return smi_read(table, err);
+	}
+	while (csv->line_number < MAX_TITLE_LINES && csv_next_line(csv)) {
+		is_empty = false;
+		csv_guess_delimiter(csv);
+		csv_split(csv, 0);
+		if (uprof_is_recognised(csv))
+			return uprof_read(table, err);
+		if (smi_is_header(csv))
+			return smi_read(table, err);
+	}
+	return is_empty || refuse(table, kind, err);
+}
+
+static void report(const struct table *table)
+{
+	struct sink *sink = table->sink;
+	const char *name = input_name(table->csv.in), *damage = input_damage(table->csv.in);
+
+	if (table->rejected)
+		sink_lose(sink, (int64_t)table->rejected, "rows", "%s", table->complaint.message);
+	if (damage)
+		sink_lose(sink, UNKNOWN, "rows", "%s: %s", name, damage);
+	if (!table->rows)
+		sink_lose(sink, UNKNOWN, "power readings",
+			  "%s %s. Most likely the program was so short that the logger was stopped "
+			  "before its first reading, or before it flushed its output. `perfrec --power` "
+			  "reads before and after every run",
+			  name, table->columns ? "has a header and no rows" : "is empty of rows");
+	else if (!table->readings && table->rows > table->rejected)
+		sink_lose(sink, UNKNOWN, "power readings", "no row of %s has a power value", name);
+	else if (table->readings && table->last_ns - table->first_ns < READING_LEAST_SPAN_NS)
+		reading_note_short_run(sink, table->last_ns - table->first_ns);
+}
+
+bool log_import(struct input *in, const struct log_options *options, struct sink *sink,
+		struct error *err)
+{
+	enum input_kind kind = sniff_input(in);
+	SCOPED(table) table = { .options = options, .sink = sink, .shortest_tail = SIZE_MAX };
+
+	if (options->host)
+		table.origin = origin_set(sink->cat, 0, "host", slice_of(options->host));
+	table.origin = origin_set(sink->cat, table.origin, "clock", SLICE("realtime"));
+	sink->origin = table.origin;
+	if (!csv_init(&table.csv, in, err) || !read_table(&table, kind, err))
+		return false;
+	/* One bad row is a cut log. More, and no good one, is a log that is not understood. */
+	if (table.rejected > 1 && table.rejected == table.rows)
+		return error_set(err, "%s", table.complaint.message);
+	report(&table);
+	return true;
+}

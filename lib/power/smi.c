@@ -1,0 +1,299 @@
+#include "power/smi.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "power/reading.h"
+#include "power/walltime.h"
+#include "stream/hosts.h"
+
+#define MAX_GPUS 1024
+#define NO_COLUMN SIZE_MAX
+
+/* Where several say the same thing, the best is first. */
+enum field {
+	FIELD_TIME,
+	FIELD_INDEX,
+	FIELD_UUID,
+	FIELD_BUS,
+	FIELD_SERIAL,
+	FIELD_POWER_INSTANT,
+	FIELD_POWER,
+	FIELD_POWER_AVERAGE,
+	FIELD_UTILIZATION,
+	FIELD_COUNT,
+};
+
+static const struct {
+	const char *name;
+	enum field field;
+} field_names[] = {
+	{ "timestamp", FIELD_TIME },
+	{ "index", FIELD_INDEX },
+	{ "uuid", FIELD_UUID },
+	{ "gpu_uuid", FIELD_UUID },
+	{ "pci.bus_id", FIELD_BUS },
+	{ "gpu_bus_id", FIELD_BUS },
+	{ "pci.bus", FIELD_BUS },
+	{ "serial", FIELD_SERIAL },
+	{ "gpu_serial", FIELD_SERIAL },
+	{ "power.draw.instant", FIELD_POWER_INSTANT },
+	{ "power.draw", FIELD_POWER },
+	{ "power.draw.average", FIELD_POWER_AVERAGE },
+	{ "utilization.gpu", FIELD_UTILIZATION },
+};
+
+struct row {
+	int64_t time_ns;
+	int64_t gpu; /* or UNKNOWN */
+	name_id uuid;
+	double watts, utilization; /* or NAN */
+};
+
+struct gpu {
+	int64_t rows, readings;
+};
+
+/* The rows are gathered first, as it can take them all to tell how many GPUs there are. */
+struct smi {
+	struct table *table;
+	size_t columns[FIELD_COUNT];
+	double scales[FIELD_COUNT];
+	struct intern identities;
+	VEC(struct row) rows;
+	VEC(struct gpu) gpus;
+};
+
+static void smi_fini(struct smi *smi)
+{
+	intern_fini(&smi->identities);
+	vec_fini(&smi->rows);
+	vec_fini(&smi->gpus);
+}
+
+/* A heading is such as "power.draw [W]". Returns FIELD_COUNT for one that is of no use here. */
+static enum field field_of(struct slice heading, struct slice *unit)
+{
+	struct slice name = SLICE("");
+
+	slice_split(&heading, '[', &name);
+	*unit = heading.ptr ? heading : SLICE("W");
+	slice_strip_suffix(unit, SLICE("]"));
+	for (size_t i = 0; i < ARRAY_LEN(field_names); i++)
+		if (csv_is(slice_trim(name), field_names[i].name))
+			return field_names[i].field;
+	return FIELD_COUNT;
+}
+
+bool smi_is_header(const struct csv *csv)
+{
+	struct slice unit;
+
+	vec_for_each(&csv->cells, cell)
+		if (csv->cells.len > 1 ? field_of(*cell, &unit) != FIELD_COUNT
+				       : slice_starts_with(*cell, SLICE("power.draw")))
+			return true;
+	return false;
+}
+
+static bool has(const struct smi *smi, enum field field)
+{
+	return smi->columns[field] != NO_COLUMN;
+}
+
+static struct slice cell_of(const struct smi *smi, enum field field)
+{
+	return csv_cell(&smi->table->csv, smi->columns[field]);
+}
+
+static bool read_header(struct smi *smi, struct error *err)
+{
+	const struct csv *csv = &smi->table->csv;
+
+	smi->table->columns = csv->cells.len;
+	for (enum field field = 0; field < FIELD_COUNT; field++)
+		smi->columns[field] = NO_COLUMN;
+	for (size_t i = 0; i < csv->cells.len; i++) {
+		struct slice unit;
+		enum field field = field_of(csv->cells.items[i], &unit);
+
+		if (field != FIELD_COUNT) {
+			smi->columns[field] = i;
+			smi->scales[field] = table_unit_scale(unit);
+		}
+	}
+	if (!has(smi, FIELD_POWER_INSTANT) && !has(smi, FIELD_POWER) && !has(smi, FIELD_POWER_AVERAGE))
+		return error_set(err, "%s has no power column; add power.draw to nvidia-smi's --query-gpu",
+				 input_name(csv->in));
+	if (!has(smi, FIELD_TIME) && !smi->table->options->interval_ns)
+		return error_set(err,
+				 "%s has no timestamp column; give nvidia-smi's period with --interval",
+				 input_name(csv->in));
+	return true;
+}
+
+static bool read_time(struct smi *smi, struct row *row)
+{
+	struct slice cell = cell_of(smi, FIELD_TIME);
+	int64_t previous_ns = smi->rows.len ? smi->rows.items[smi->rows.len - 1].time_ns : 0;
+	const char *complaint =
+		has(smi, FIELD_TIME) ? walltime_parse(cell, previous_ns, &row->time_ns) : NULL;
+
+	return !complaint ||
+	       table_reject(smi->table, "'%.*s' %s", SLICE_ARGS(slice_head(cell, 64)), complaint);
+}
+
+static bool read_gpu(struct smi *smi, struct row *row)
+{
+	double index;
+	struct slice rest;
+
+	if (!csv_is_absent(cell_of(smi, FIELD_UUID)))
+		row->uuid = catalog_add_name(smi->table->sink->cat, cell_of(smi, FIELD_UUID));
+	if (has(smi, FIELD_INDEX)) {
+		if (!csv_number(cell_of(smi, FIELD_INDEX), &index, &rest) || rest.len || index < 0 ||
+		    index >= MAX_GPUS || index != floor(index))
+			return table_reject(smi->table, "its index is not a GPU's");
+		row->gpu = (int64_t)index;
+	}
+	/* nvidia-smi lists GPUs in the order of their indexes. */
+	for (enum field field = FIELD_UUID; field <= FIELD_SERIAL && row->gpu == UNKNOWN; field++)
+		if (!csv_is_absent(cell_of(smi, field)))
+			row->gpu = intern_add(&smi->identities, cell_of(smi, field));
+	return row->gpu < MAX_GPUS || table_reject(smi->table, "there are over %d GPUs", MAX_GPUS);
+}
+
+static bool read_values(struct smi *smi, struct row *row)
+{
+	struct slice rest;
+
+	if (!csv_number(cell_of(smi, FIELD_UTILIZATION), &row->utilization, &rest))
+		row->utilization = NAN;
+	for (enum field field = FIELD_POWER_INSTANT; field <= FIELD_POWER_AVERAGE; field++)
+		if (isnan(row->watts) &&
+		    !table_watts(smi->table, cell_of(smi, field), smi->scales[field], &row->watts))
+			return false;
+	return true;
+}
+
+/* A log that several runs were appended to has a header for each. */
+static bool read_rows(struct smi *smi, struct error *err)
+{
+	struct csv *csv = &smi->table->csv;
+
+	while (csv_next_line(csv)) {
+		struct row row = { .time_ns = UNKNOWN, .gpu = UNKNOWN, .watts = NAN };
+
+		if (!smi->table->rows && smi->table->options->columns)
+			csv_guess_delimiter(csv);
+		csv_split(csv, 0);
+		if (smi_is_header(csv)) {
+			if (!read_header(smi, err))
+				return false;
+		} else if (table_split_row(smi->table) && read_time(smi, &row) &&
+			   read_gpu(smi, &row) && read_values(smi, &row)) {
+			vec_push(&smi->rows, row);
+		}
+	}
+	return true;
+}
+
+static int64_t step_ns(const struct smi *smi, size_t row)
+{
+	int64_t to_ns = smi->rows.items[row].time_ns, from_ns = smi->rows.items[row - 1].time_ns;
+
+	return to_ns == UNKNOWN || from_ns == UNKNOWN ? 0 : to_ns - from_ns;
+}
+
+/* Whether most groups of @size rows lie closer together than they do to the next group. */
+static bool comes_in_groups(const struct smi *smi, size_t size)
+{
+	size_t groups = 0, tight = 0;
+
+	for (size_t next = size; next < smi->rows.len && groups < 100; next += size, groups++) {
+		int64_t widest_ns = 0;
+
+		for (size_t row = next - size + 1; row < next; row++)
+			widest_ns = MAX(widest_ns, step_ns(smi, row));
+		tight += widest_ns < step_ns(smi, next) / 2;
+	}
+	return groups >= 2 && 10 * tight >= 9 * groups;
+}
+
+/* With no column that names the GPU, the rows of one poll are known by their nearly equal times. */
+static size_t rows_per_poll(const struct smi *smi)
+{
+	if (smi->table->options->gpus)
+		return MIN(smi->table->options->gpus, MAX_GPUS);
+	for (size_t size = 2; size <= 16; size++) {
+		if (comes_in_groups(smi, size)) {
+			sink_note(smi->table->sink,
+				  "%s has no index column, and its times show %zu GPUs; if that is "
+				  "wrong, give --gpus",
+				  input_name(smi->table->csv.in), size);
+			return size;
+		}
+	}
+	if (!has(smi, FIELD_TIME))
+		sink_note(smi->table->sink, "%s is taken to be of one GPU; if it is not, give --gpus",
+			  input_name(smi->table->csv.in));
+	return 1;
+}
+
+static void put_row(struct smi *smi, const struct row *row)
+{
+	struct table *table = smi->table;
+	struct gpu *gpu = vec_at(&smi->gpus, (size_t)row->gpu);
+	name_id source = reading_gpu_source(table->sink->cat, row->gpu);
+	int64_t time_ns = row->time_ns;
+
+	if (time_ns == UNKNOWN && __builtin_mul_overflow(gpu->rows, table->options->interval_ns, &time_ns))
+		return;
+	if (!gpu->rows++ && row->uuid) {
+		struct record rec = { .kind = RECORD_LABEL, .origin = table->origin };
+
+		rec.label = hosts_uuid_label(table->sink->cat, UNKNOWN, row->gpu,
+					     catalog_name(table->sink->cat, row->uuid));
+		sink_put(table->sink, &rec);
+	}
+	if (!isnan(row->watts)) {
+		gpu->readings++;
+		table_put_watts(table, time_ns, source, row->watts);
+	}
+	if (!isnan(row->utilization))
+		reading_put(table->sink, table->origin,
+			    (struct reading){ time_ns, source, QUANTITY_UTILIZATION, row->utilization });
+}
+
+static void note_absences(const struct smi *smi)
+{
+	for (size_t i = 0; i < smi->gpus.len; i++) {
+		const struct gpu *gpu = &smi->gpus.items[i];
+
+		if (gpu->readings < gpu->rows)
+			sink_note(smi->table->sink,
+				  "gpu%zu has no power in %" PRId64 " of its %" PRId64 " rows, %s", i,
+				  gpu->rows - gpu->readings, gpu->rows,
+				  gpu->readings ? "which are bridged" : "so it is not measured");
+	}
+}
+
+bool smi_read(struct table *table, struct error *err)
+{
+	SCOPED(smi) smi = { .table = table };
+	size_t per_poll = 0;
+
+	if (!read_header(&smi, err) || !read_rows(&smi, err))
+		return false;
+	for (size_t i = 0; i < smi.rows.len; i++) {
+		struct row *row = &smi.rows.items[i];
+
+		if (row->gpu == UNKNOWN) {
+			per_poll = per_poll ?: rows_per_poll(&smi);
+			row->gpu = (int64_t)(i % per_poll);
+		}
+		put_row(&smi, row);
+	}
+	note_absences(&smi);
+	return true;
+}

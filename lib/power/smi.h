@@ -1,0 +1,10 @@
+/* smi.h - the output of `nvidia-smi --query-gpu=... --format=csv`: a row for each GPU and poll. */
+#pragma once
+
+#include "power/table.h"
+
+/* Whether the cells of @csv are such a header. */
+bool smi_is_header(const struct csv *csv);
+
+/* Reads the rest of @table, whose cells are the header. Fails if a column is missing. */
+bool smi_read(struct table *table, struct error *err);
