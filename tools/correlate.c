@@ -7,7 +7,8 @@ int main(int argc, char **argv)
 {
 	bool only_idle = false, with_idle = false, quiet = false;
 	const struct cli_option options[] = {
-		CLI_FLAG("idle", 0, &only_idle, "give the CPU stacks that ran while the GPU was idle"),
+		CLI_FLAG("idle", 0, &only_idle,
+			 "give the CPU stacks that ran while the GPU was idle"),
 		CLI_FLAG("with-idle", 0, &with_idle, "give those beside the CPU and GPU samples"),
 		CLI_FLAG("quiet", 'q', &quiet, "do not print the matched and unmatched totals"),
 		{ 0 },

@@ -50,5 +50,6 @@ int main(int argc, char **argv)
 
 	if (total && keep)
 		cli_usage("give --total or --keep, not both");
-	return total ? print_totals(files) : write_samples(files, keep ? ENERGY_KEEP : ENERGY_SAMPLES);
+	return total ? print_totals(files)
+		     : write_samples(files, keep ? ENERGY_KEEP : ENERGY_SAMPLES);
 }

@@ -161,7 +161,8 @@ static void add_work(struct correlate *self, const struct record *rec)
 		.process = hosts_process(&self->hosts, rec->origin, gpu->pid),
 		.correlation = (uint32_t)gpu->correlation,
 		.origin = rec->origin,
-		.name = is_kernel ? kernel_name(self->sink.cat, gpu->name) : transfer_name(self, rec),
+		.name = is_kernel ? kernel_name(self->sink.cat, gpu->name)
+				  : transfer_name(self, rec),
 	};
 
 	if (gpu->correlation == UNKNOWN)
@@ -268,12 +269,14 @@ static void report_losses(struct correlate *self)
 		sink_lose(self->out, unmatched, "launch stacks",
 			  "that GPU work has no launch record, and is under [unattributed]");
 	else if (unmatched)
-		sink_lose(self->out, unmatched, "launch stacks",
-			  "WARNING: NO KERNEL MATCHED A LAUNCH, so all are under [unattributed]: %s",
-			  why_nothing_matched(self));
+		sink_lose(
+			self->out, unmatched, "launch stacks",
+			"WARNING: NO KERNEL MATCHED A LAUNCH, so all are under [unattributed]: %s",
+			why_nothing_matched(self));
 	else if (!tally_sum(self->matched) && self->launches)
 		sink_note(self->out,
-			  "WARNING: %" PRIu64 " launches but no GPU work: the program may have been "
+			  "WARNING: %" PRIu64
+			  " launches but no GPU work: the program may have been "
 			  "killed before any finished, or another profiler took CUPTI's records",
 			  self->launches);
 }
@@ -298,5 +301,6 @@ void correlate_print_totals(const struct correlate *correlate)
 			   matched.kernels, unmatched.kernels, matched.transfers,
 			   unmatched.transfers, dropped);
 	else if (!correlate->launches && !correlate->gpu_samples)
-		diag_print("the input has no GPU work; that comes from `perfpipe cupti-dump DIR/gpu`");
+		diag_print(
+			"the input has no GPU work; that comes from `perfpipe cupti-dump DIR/gpu`");
 }

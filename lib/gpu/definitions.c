@@ -158,11 +158,13 @@ static void name_stack(struct definitions *defs, const struct raw_record *record
 	}
 }
 
-/* Not every PyTorch names these threads. thread_main() is no sign: backward()'s caller runs it too. */
+/* Not every PyTorch names these threads. thread_main() is no sign: backward()'s caller runs it too.
+ */
 static bool starts_in_autograd(const struct catalog *cat, struct stack stack)
 {
 	for (size_t i = 0; i < stack.depth; i++) {
-		struct slice symbol = catalog_name(cat, catalog_frame(cat, stack.frames[i])->symbol);
+		struct slice symbol =
+			catalog_name(cat, catalog_frame(cat, stack.frames[i])->symbol);
 
 		if (slice_starts_with(symbol, SLICE("torch::autograd::")) &&
 		    slice_ends_with(symbol, SLICE("Engine::thread_init")))
@@ -180,14 +182,15 @@ static struct definition define_stack(struct definitions *defs, const struct raw
 
 	name_stack(defs, record, MIN(raw.depth, room), &frames);
 
-	struct stack stack = trim_launch_stack(cat, (struct stack){ frames.ids.items, frames.ids.len });
+	struct stack stack =
+		trim_launch_stack(cat, (struct stack){ frames.ids.items, frames.ids.len });
 	struct call call = { .api = text_of(defs, raw.api) };
 	name_id last = stack.depth ? catalog_frame(cat, stack.frames[stack.depth - 1])->symbol : 0;
 
 	/* The driver's entry points are mostly reached through pointers, and have no symbols. */
 	if (call.api && call.api != last)
-		call.stack = graft_leaf(cat, stack,
-					catalog_add_frame(cat, &(struct frame){ .symbol = call.api }));
+		call.stack = graft_leaf(
+			cat, stack, catalog_add_frame(cat, &(struct frame){ .symbol = call.api }));
 	else
 		call.stack = catalog_add_stack(cat, stack.frames, stack.depth);
 	return (struct definition){ RAW_STACK, .stack = { call, starts_in_autograd(cat, stack) } };

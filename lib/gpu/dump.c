@@ -126,7 +126,8 @@ static void put_work(struct dump *dump, const struct raw_record *record)
 
 		rec.gpu.name = definitions_kernel(&dump->defs, kernel.name);
 		rec.gpu.grid = dimensions_name(dump, kernel.grid_x, kernel.grid_y, kernel.grid_z);
-		rec.gpu.block = dimensions_name(dump, kernel.block_x, kernel.block_y, kernel.block_z);
+		rec.gpu.block =
+			dimensions_name(dump, kernel.block_x, kernel.block_y, kernel.block_z);
 		put(dump, RECORD_KERNEL, &rec);
 	} else {
 		struct raw_transfer transfer = RAW_FIELDS(record, transfer);
@@ -246,13 +247,14 @@ static void report_losses(struct dump *dump, const struct raw_header *header,
 	struct slice records = SLICE("GPU records");
 
 	if (dump->untimed)
-		lose_because(dump, dump->untimed, records, "%s: their timestamps are zero or reversed",
-			     name);
+		lose_because(dump, dump->untimed, records,
+			     "%s: their timestamps are zero or reversed", name);
 	if (reader->damaged_bytes)
-		lose_because(dump, reader->damaged_bytes, SLICE("bytes"), "%s is cut or damaged", name);
+		lose_because(dump, reader->damaged_bytes, SLICE("bytes"), "%s is cut or damaged",
+			     name);
 	if (header->write_errno)
-		lose_because(dump, header->unwritten, records,
-			     "they could not be written: %s", strerror((int)header->write_errno));
+		lose_because(dump, header->unwritten, records, "they could not be written: %s",
+			     strerror((int)header->write_errno));
 	else if (!dump->ended)
 		lose_because(dump, 0, records,
 			     "it was killed, left through _exit() or still runs, so up to its last "
@@ -296,7 +298,8 @@ bool dump_input(struct input *in, const struct dump_options *options, struct bin
 		dump_process(&reader, &header, options, binaries, sink);
 	if (start == RAW_START_NEWER)
 		return error_set(err,
-				 "%s: GPU records of version %" PRIu32 ", and this perfpipe reads up "
+				 "%s: GPU records of version %" PRIu32
+				 ", and this perfpipe reads up "
 				 "to %d; use a newer one",
 				 input_name(in), header.version, RAW_VERSION);
 	if (start != RAW_START_NONE)

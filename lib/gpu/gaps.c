@@ -106,8 +106,8 @@ void gaps_settle(struct gaps *gaps, struct gaps_output *output, name_id origin, 
 			rec.sample.pid = actor->pid;
 			rec.sample.tid = actor->tid;
 			rec.sample.count = claim->count;
-			rec.sample.stack =
-				tier == TIER_WAITS ? wait_stack(output, actor->stack) : actor->stack;
+			rec.sample.stack = tier == TIER_WAITS ? wait_stack(output, actor->stack)
+							      : actor->stack;
 			rec.sample.comm = actor->comm;
 			sink_put(output->sink, &rec);
 		}

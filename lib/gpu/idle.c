@@ -120,11 +120,13 @@ void idle_free(struct idle *idle)
 
 static void note_work(struct idle *idle, const struct record *rec, struct moment *moment)
 {
-	moment->device = hosts_device(&idle->hosts, rec->origin, rec->sample.pid, rec->sample.device);
+	moment->device =
+		hosts_device(&idle->hosts, rec->origin, rec->sample.pid, rec->sample.device);
 
 	struct usage *usage = vec_at(&idle->usages, moment->device);
 
-	*usage = (struct usage){ true, moment->process, MAX(usage->last_start_ns, moment->time_ns) };
+	*usage =
+		(struct usage){ true, moment->process, MAX(usage->last_start_ns, moment->time_ns) };
 	vec_at(&idle->processes, moment->process)->uses_gpu = true;
 	if (rec->sample.tid != UNKNOWN)
 		map_put(&idle->device_threads, map_key(moment->device, (uint32_t)rec->sample.tid));
@@ -146,7 +148,8 @@ static bool note_cpu_time(struct idle *idle, const struct record *rec, uint32_t 
 	const struct sample *sample = &rec->sample;
 	event_id *clock = &vec_at(&idle->processes, process)->clock;
 
-	if (!*clock && slice_equal(catalog_event_unit(idle->hosts.cat, sample->event), SLICE(UNIT_NS)))
+	if (!*clock &&
+	    slice_equal(catalog_event_unit(idle->hosts.cat, sample->event), SLICE(UNIT_NS)))
 		*clock = sample->event;
 	if (!*clock || sample->event != *clock || sample->pid == 0 || !sample->weight)
 		return false;
@@ -243,8 +246,9 @@ static void sweep_cpu(struct idle *idle, const struct moment *sample)
 		    !map_get(&idle->gpu_processes, map_key(*id, sample->process)))
 			continue;
 
-		bool launches = sample->actor.tid != UNKNOWN &&
-				map_get(&idle->gpu_threads, map_key(*id, (uint32_t)sample->actor.tid));
+		bool launches =
+			sample->actor.tid != UNKNOWN &&
+			map_get(&idle->gpu_threads, map_key(*id, (uint32_t)sample->actor.tid));
 
 		gaps_add_sample(&gpu->open, &sample->actor, sample->time_ns, sample->length_ns,
 				launches ? TIER_LAUNCHERS : TIER_OTHERS);
@@ -312,8 +316,9 @@ static void explain(const struct idle *idle, uint64_t idle_ns)
 		sink_note(out, "there are no timed CPU samples on cpu-clock or task-clock, so GPU "
 			       "idle time is shown under the launches that ended it");
 	else if (idle_ns && idle->saw_other_clock)
-		sink_note(out, "the CPU samples are not on the GPU's clock, so idle time may be on "
-			       "the wrong stacks; record with perfrec or `perf record -k monotonic`");
+		sink_note(out,
+			  "the CPU samples are not on the GPU's clock, so idle time may be on "
+			  "the wrong stacks; record with perfrec or `perf record -k monotonic`");
 }
 
 bool idle_finish(struct idle *idle, struct error *err)

@@ -159,7 +159,8 @@ static void merge(struct join *join, struct spool *candidates)
 				break;
 			best = *next;
 		}
-		join->found(join->context, work, best.entry.site ? site_of(join, &best.entry) : NULL,
+		join->found(join->context, work,
+			    best.entry.site ? site_of(join, &best.entry) : NULL,
 			    best.entry.time_ns);
 	}
 }

@@ -22,11 +22,11 @@ struct raw_record {
 };
 
 /* The record as a `struct raw_NAME`. It is a copy, since the bytes need not be aligned. */
-#define RAW_FIELDS(record, name)                                          \
-	({                                                                \
-		struct raw_##name fields_;                                \
+#define RAW_FIELDS(record, name)                                        \
+	({                                                              \
+		struct raw_##name fields_;                              \
 		memcpy(&fields_, (record)->bytes.ptr, sizeof(fields_)); \
-		fields_;                                                  \
+		fields_;                                                \
 	})
 
 /* The text that ends a record, from `struct raw_NAME`'s @member on. */

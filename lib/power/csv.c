@@ -15,7 +15,8 @@ static bool decode_utf16(struct csv *csv, struct error *err)
 	struct slice all = input_peek(csv->in, CSV_MAX_UTF16_BYTES + 1);
 
 	if (all.len > CSV_MAX_UTF16_BYTES)
-		return error_set(err, "%s: a UTF-16 log may have up to 1 GiB; convert it with iconv",
+		return error_set(err,
+				 "%s: a UTF-16 log may have up to 1 GiB; convert it with iconv",
 				 input_name(csv->in));
 
 	iconv_t converter = iconv_open("UTF-8//IGNORE", "UTF-16");
@@ -39,7 +40,8 @@ bool csv_init(struct csv *csv, struct input *in, struct error *err)
 	struct slice start = input_peek(in, 2);
 
 	*csv = (struct csv){ .in = in, .delimiter = ',' };
-	if (slice_starts_with(start, SLICE("\xff\xfe")) || slice_starts_with(start, SLICE("\xfe\xff")))
+	if (slice_starts_with(start, SLICE("\xff\xfe")) ||
+	    slice_starts_with(start, SLICE("\xfe\xff")))
 		return decode_utf16(csv, err);
 	return true;
 }
@@ -176,5 +178,6 @@ bool csv_is_absent(struct slice cell)
 {
 	/* nvidia-smi brackets every excuse: "[Not Supported]", "[GPU is lost]" and so on. */
 	return !cell.len || cell.ptr[0] == '[' || csv_is(cell, "N/A") || csv_is(cell, "#N/A") ||
-	       csv_is(cell, "NA") || csv_is(cell, "NaN") || csv_is(cell, "-") || csv_is(cell, "ERR!");
+	       csv_is(cell, "NA") || csv_is(cell, "NaN") || csv_is(cell, "-") ||
+	       csv_is(cell, "ERR!");
 }

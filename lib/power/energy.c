@@ -65,7 +65,8 @@ static bool is_cpu_time(struct energy *self, const struct record *rec)
 	if (!event->id)
 		*event = (struct cpu_event){
 			sample->event,
-			slice_equal(catalog_event_unit(self->sink.cat, sample->event), SLICE(UNIT_NS)),
+			slice_equal(catalog_event_unit(self->sink.cat, sample->event),
+				    SLICE(UNIT_NS)),
 		};
 	return sample->event == event->id && sample->pid != 0; /* 0 is the kernel's idle loop */
 }
@@ -138,7 +139,8 @@ struct energy *energy_new(struct sink *out, enum energy_output output)
 		.as_given = spool_new(sizeof(struct activity), NULL),
 		.gpu_event = catalog_add_event(cat, SLICE(EVENT_GPU), SLICE(UNIT_NS)),
 		.idle_event = catalog_add_event(cat, SLICE(EVENT_GPU_IDLE), SLICE(UNIT_NS)),
-		.energy_event = catalog_add_event(cat, SLICE(EVENT_ENERGY), SLICE(UNIT_MICROJOULES)),
+		.energy_event =
+			catalog_add_event(cat, SLICE(EVENT_ENERGY), SLICE(UNIT_MICROJOULES)),
 		.first_ns = INT64_MAX,
 	};
 	return self;
@@ -220,8 +222,9 @@ static uint64_t overlap_ns(const struct interval *interval, int64_t start_ns, in
 static uint64_t part_of(const struct activity *activity, const struct walk *walk,
 			const struct interval *interval)
 {
-	return activity->device == METER_NO_DEVICE ? activity->weight
-						   : overlap_ns(interval, walk->start_ns, walk->end_ns);
+	return activity->device == METER_NO_DEVICE
+		       ? activity->weight
+		       : overlap_ns(interval, walk->start_ns, walk->end_ns);
 }
 
 /* Kernels that run side by side make a GPU busy once. A count of cycles fills its interval. */
@@ -230,7 +233,8 @@ static uint64_t busy_ns_of(struct energy *self, const struct meter *meter,
 			   const struct interval *interval)
 {
 	if (activity->device != METER_NO_DEVICE)
-		return overlap_ns(interval, MAX(walk->start_ns, meter->busy_until_ns), walk->end_ns);
+		return overlap_ns(interval, MAX(walk->start_ns, meter->busy_until_ns),
+				  walk->end_ns);
 	return self->cpu_events.items[meter->host].is_time || !activity->weight ? activity->weight
 										: UINT64_MAX;
 }
@@ -262,9 +266,10 @@ static void measure_all(struct energy *self)
 		self->metered += list->meters.len > 0;
 		self->unmetered_gpu += on_gpu && !list->meters.len;
 		self->first_ns = MIN(self->first_ns, activity->time_ns);
-		self->last_ns = MAX(self->last_ns,
-				    add_time(activity->time_ns,
-					     on_gpu ? (int64_t)MIN(activity->weight, INT64_MAX) : 0));
+		self->last_ns =
+			MAX(self->last_ns,
+			    add_time(activity->time_ns,
+				     on_gpu ? (int64_t)MIN(activity->weight, INT64_MAX) : 0));
 	}
 }
 
@@ -276,7 +281,9 @@ static void emit_idle(struct energy *self, struct meter *meter)
 		catalog_add_symbol(cat, SLICE("[idle]"), FRAME_MARKER),
 		catalog_add_symbol(cat, catalog_name(cat, meter->source), FRAME_MARKER),
 	};
-	struct record rec = { .kind = RECORD_SAMPLE, .origin = meter->origin, .sample = SAMPLE_INIT };
+	struct record rec = { .kind = RECORD_SAMPLE,
+			      .origin = meter->origin,
+			      .sample = SAMPLE_INIT };
 
 	rec.sample.event = self->energy_event;
 	rec.sample.stack = catalog_add_stack(cat, frames, ARRAY_LEN(frames));
@@ -308,7 +315,9 @@ static void emit_activity(struct energy *self, const struct activity *activity)
 	if (!microjoules)
 		return;
 
-	struct record rec = { .kind = RECORD_SAMPLE, .origin = activity->origin, .sample = SAMPLE_INIT };
+	struct record rec = { .kind = RECORD_SAMPLE,
+			      .origin = activity->origin,
+			      .sample = SAMPLE_INIT };
 
 	rec.sample.time_ns = activity->time_ns;
 	rec.sample.pid = activity->pid;
@@ -340,17 +349,21 @@ static void explain(const struct energy *self)
 	int64_t active_ns = self->last_ns - self->first_ns;
 
 	if (self->unjoined)
-		sink_note(out, "kernel records get no energy: put `perfpipe correlate` before this");
+		sink_note(out,
+			  "kernel records get no energy: put `perfpipe correlate` before this");
 	if (self->untimed)
-		sink_note(out, "%" PRIu64 " samples have no time, so they get no energy", self->untimed);
+		sink_note(out, "%" PRIu64 " samples have no time, so they get no energy",
+			  self->untimed);
 	if (self->unmetered_gpu)
-		sink_note(out, "%" PRIu64 " kernels and copies ran on a GPU that has no power readings",
+		sink_note(out,
+			  "%" PRIu64 " kernels and copies ran on a GPU that has no power readings",
 			  self->unmetered_gpu);
 	if (!self->activities && !self->unjoined && !self->untimed)
 		sink_note(out, "the input has no samples, so all the energy is shown as idle");
 	else if (self->metered && !self->overlapping)
-		sink_note(out, "no sample falls within the readings, so all the energy is shown as "
-			       "idle. Are they of one run? A log's times are read in the zone of TZ");
+		sink_note(out,
+			  "no sample falls within the readings, so all the energy is shown as "
+			  "idle. Are they of one run? A log's times are read in the zone of TZ");
 	/* Of readings that are short themselves, power has already said it. */
 	else if (self->metered && active_ns < LEAST_ACTIVITY_NS &&
 		 self->meters.all.items[0].span_ns >= READING_LEAST_SPAN_NS)

@@ -19,10 +19,11 @@ static bool refuse(const struct table *table, enum input_kind kind, struct error
 	if (kind != KIND_OTHER_TEXT && kind != KIND_FOLDED && kind != KIND_UTF16 &&
 	    kind != KIND_POWER_LOG && kind != KIND_EMPTY)
 		return sniff_refuse(table->csv.in, kind, err);
-	return error_set(err,
-			 "%s has no header of nvidia-smi --format=csv or of AMD uProf's timechart.csv; "
-			 "for a log made with noheader, give the --query-gpu list as --columns",
-			 input_name(table->csv.in));
+	return error_set(
+		err,
+		"%s has no header of nvidia-smi --format=csv or of AMD uProf's timechart.csv; "
+		"for a log made with noheader, give the --query-gpu list as --columns",
+		input_name(table->csv.in));
 }
 
 static bool read_table(struct table *table, enum input_kind kind, struct error *err)
@@ -59,7 +60,8 @@ static void report(const struct table *table)
 	if (!table->rows)
 		sink_lose(sink, UNKNOWN, "power readings",
 			  "%s %s. Most likely the program was so short that the logger was stopped "
-			  "before its first reading, or before it flushed its output. `perfrec --power` "
+			  "before its first reading, or before it flushed its output. `perfrec "
+			  "--power` "
 			  "reads before and after every run",
 			  name, table->columns ? "has a header and no rows" : "is empty of rows");
 	else if (!table->readings && table->rows > table->rejected)

@@ -35,10 +35,12 @@ static uint64_t to_microjoules(double joules)
 	return (uint64_t)llround(MIN(joules, MAX_JOULES) * 1e6);
 }
 
-static void add_interval(struct meter *meter, int64_t start_ns, int64_t end_ns, uint64_t microjoules)
+static void add_interval(struct meter *meter, int64_t start_ns, int64_t end_ns,
+			 uint64_t microjoules)
 {
 	if (start_ns < end_ns)
-		vec_push(&meter->intervals, (struct interval){ start_ns, end_ns, microjoules, 0, { 0 } });
+		vec_push(&meter->intervals,
+			 (struct interval){ start_ns, end_ns, microjoules, 0, { 0 } });
 }
 
 /*

@@ -32,8 +32,8 @@ struct meter {
 	/* After meter_settle(). The intervals are in order and do not overlap. */
 	VEC(struct interval) intervals;
 	uint64_t microjoules;
-	int64_t span_ns;  /* the length of the intervals together */
-	int64_t pause_ns; /* the longest hole in the readings that was too long to bridge */
+	int64_t span_ns;       /* the length of the intervals together */
+	int64_t pause_ns;      /* the longest hole in the readings that was too long to bridge */
 	int64_t busy_until_ns; /* for energy.c */
 };
 

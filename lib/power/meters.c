@@ -34,7 +34,9 @@ void meters_add(struct meters *meters, const struct record *rec, enum quantity q
 	uint64_t *index = map_put(&meters->by_source, map_key(host, counter->source));
 
 	if (!*index) {
-		struct meter meter = { .source = counter->source, .origin = rec->origin, .host = host };
+		struct meter meter = { .source = counter->source,
+				       .origin = rec->origin,
+				       .host = host };
 		int64_t number;
 
 		meter.is_realtime = is_realtime(cat, rec->origin);
@@ -64,11 +66,13 @@ static void explain(const struct meters *meters, const struct meter *meter, stru
 
 	if (!meter->intervals.len)
 		sink_note(sink,
-			  "%s is left out: it has one reading, or its counter never moved. If the run "
+			  "%s is left out: it has one reading, or its counter never moved. If the "
+			  "run "
 			  "was short, measure several with `perfrec --repeat N`",
 			  source);
 	else if (meter->pause_ns)
-		sink_note(sink, "%s has no readings for as long as %" PRId64 " s; such time is left out",
+		sink_note(sink,
+			  "%s has no readings for as long as %" PRId64 " s; such time is left out",
 			  source, meter->pause_ns / NS_PER_SECOND);
 }
 
@@ -94,7 +98,9 @@ static void drop_unwanted(struct meters *meters, struct sink *sink)
 	}
 	meters->all.len = kept;
 	if (cores)
-		sink_note(sink, "the energy of the cores is part of their package's, and is counted there");
+		sink_note(
+			sink,
+			"the energy of the cores is part of their package's, and is counted there");
 }
 
 void meters_settle(struct meters *meters, struct sink *sink)

@@ -67,7 +67,8 @@ static void read_sensor(struct monitor *monitor, struct sensor *sensor, struct t
 	if (!isnan(glance.joules)) {
 		double mean_watts = advance(track, sensor, glance.joules, now_ns);
 
-		put(monitor, (struct reading){ now_ns, source, QUANTITY_ENERGY, track->total_joules });
+		put(monitor,
+		    (struct reading){ now_ns, source, QUANTITY_ENERGY, track->total_joules });
 		if (isnan(glance.watts))
 			glance.watts = mean_watts;
 	}
@@ -89,8 +90,8 @@ static bool find_sensors(struct monitor *monitor)
 	bool has_cpu = rapl_find_sensors(&monitor->sensors, monitor->sink, &no_cpu);
 
 	if (!has_gpu && !has_cpu)
-		sink_lose(monitor->sink, UNKNOWN, "power readings", "there is no sensor: %s; and %s",
-			  no_gpu.message, no_cpu.message);
+		sink_lose(monitor->sink, UNKNOWN, "power readings",
+			  "there is no sensor: %s; and %s", no_gpu.message, no_cpu.message);
 	else if (!has_gpu)
 		sink_note(monitor->sink, "GPU energy is not measured: %s", no_gpu.message);
 	else if (!has_cpu)
@@ -135,8 +136,9 @@ static void report(struct monitor *monitor, int64_t span_ns)
 		name_id source = monitor->sensors.list.items[i]->source;
 
 		if (monitor->tracks.items[i].failures)
-			sink_lose(monitor->sink, monitor->tracks.items[i].failures, "power readings",
-				  "%s did not answer", catalog_name(monitor->sink->cat, source).ptr);
+			sink_lose(monitor->sink, monitor->tracks.items[i].failures,
+				  "power readings", "%s did not answer",
+				  catalog_name(monitor->sink->cat, source).ptr);
 	}
 	if (span_ns < READING_LEAST_SPAN_NS)
 		reading_note_short_run(monitor->sink, span_ns);

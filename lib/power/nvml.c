@@ -57,7 +57,8 @@ static bool nvml_load(struct nvml *nvml, struct error *err)
 static bool nvml_fail(const struct nvml *nvml, int status, struct error *err)
 {
 	return error_set(err, "NVML failed with error %d, %s", status,
-			 nvml->error_string ? nvml->error_string(status) : "which it does not explain");
+			 nvml->error_string ? nvml->error_string(status)
+					    : "which it does not explain");
 }
 
 static struct glance gpu_read(struct sensor *sensor)
@@ -115,7 +116,8 @@ static void add_gpu(const struct nvml *nvml, unsigned index, struct sensors *to,
 	struct glance glance = gpu_read(&gpu->sensor);
 
 	if (isnan(glance.joules) && isnan(glance.watts)) {
-		sink_note(sink, "gpu%u is not measured: NVML gives neither its energy nor its power",
+		sink_note(sink,
+			  "gpu%u is not measured: NVML gives neither its energy nor its power",
 			  index);
 		return;
 	}

@@ -81,12 +81,14 @@ static bool add_zone(const char *root, const char *entry, struct sensors *to, st
 		return true;
 	if (isnan(read_joules(path, "energy_uj")))
 		return error_set(err, "cannot read %s/energy_uj: %s%s", path, strerror(errno),
-				 errno == EACCES ? "; run as root, or have root make it readable" : "");
+				 errno == EACCES ? "; run as root, or have root make it readable"
+						 : "");
 
 	struct zone *zone = xmalloc(sizeof(*zone));
 	double range = read_joules(path, "max_energy_range_uj");
 
-	*zone = (struct zone){ { source, isnan(range) ? 0 : range, zone_read, zone_free }, TAKE(path) };
+	*zone = (struct zone){ { source, isnan(range) ? 0 : range, zone_read, zone_free },
+			       TAKE(path) };
 	vec_push(&to->list, &zone->sensor);
 	return true;
 }

@@ -34,8 +34,9 @@ enum quantity reading_quantity(const struct catalog *cat, const struct counter *
 	struct slice unit = catalog_name(cat, counter->unit);
 	enum quantity quantity = 0;
 
-	while (quantity < QUANTITY_OTHER && !(slice_equal(name, slice_of(quantities[quantity].name)) &&
-					      slice_equal(unit, slice_of(quantities[quantity].unit))))
+	while (quantity < QUANTITY_OTHER &&
+	       !(slice_equal(name, slice_of(quantities[quantity].name)) &&
+		 slice_equal(unit, slice_of(quantities[quantity].unit))))
 		quantity++;
 	return quantity;
 }
@@ -57,7 +58,8 @@ bool reading_gpu_number(const struct catalog *cat, name_id source, int64_t *numb
 void reading_note_short_run(struct sink *sink, int64_t span_ns)
 {
 	sink_note(sink,
-		  "the run took %" PRId64 " ms, which is shorter than the power readings can resolve, "
+		  "the run took %" PRId64
+		  " ms, which is shorter than the power readings can resolve, "
 		  "so its joules are a rough guess; measure several runs with `perfrec --repeat N`",
 		  span_ns / NS_PER_MS);
 }

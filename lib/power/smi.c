@@ -122,13 +122,15 @@ static bool read_header(struct smi *smi, struct error *err)
 			smi->scales[field] = table_unit_scale(unit);
 		}
 	}
-	if (!has(smi, FIELD_POWER_INSTANT) && !has(smi, FIELD_POWER) && !has(smi, FIELD_POWER_AVERAGE))
-		return error_set(err, "%s has no power column; add power.draw to nvidia-smi's --query-gpu",
-				 input_name(csv->in));
+	if (!has(smi, FIELD_POWER_INSTANT) && !has(smi, FIELD_POWER) &&
+	    !has(smi, FIELD_POWER_AVERAGE))
+		return error_set(
+			err, "%s has no power column; add power.draw to nvidia-smi's --query-gpu",
+			input_name(csv->in));
 	if (!has(smi, FIELD_TIME) && !smi->table->options->interval_ns)
-		return error_set(err,
-				 "%s has no timestamp column; give nvidia-smi's period with --interval",
-				 input_name(csv->in));
+		return error_set(
+			err, "%s has no timestamp column; give nvidia-smi's period with --interval",
+			input_name(csv->in));
 	return true;
 }
 
@@ -151,8 +153,8 @@ static bool read_gpu(struct smi *smi, struct row *row)
 	if (!csv_is_absent(cell_of(smi, FIELD_UUID)))
 		row->uuid = catalog_add_name(smi->table->sink->cat, cell_of(smi, FIELD_UUID));
 	if (has(smi, FIELD_INDEX)) {
-		if (!csv_number(cell_of(smi, FIELD_INDEX), &index, &rest) || rest.len || index < 0 ||
-		    index >= MAX_GPUS || index != floor(index))
+		if (!csv_number(cell_of(smi, FIELD_INDEX), &index, &rest) || rest.len ||
+		    index < 0 || index >= MAX_GPUS || index != floor(index))
 			return table_reject(smi->table, "its index is not a GPU's");
 		row->gpu = (int64_t)index;
 	}
@@ -235,7 +237,8 @@ static size_t rows_per_poll(const struct smi *smi)
 		}
 	}
 	if (!has(smi, FIELD_TIME))
-		sink_note(smi->table->sink, "%s is taken to be of one GPU; if it is not, give --gpus",
+		sink_note(smi->table->sink,
+			  "%s is taken to be of one GPU; if it is not, give --gpus",
 			  input_name(smi->table->csv.in));
 	return 1;
 }
@@ -247,7 +250,8 @@ static void put_row(struct smi *smi, const struct row *row)
 	name_id source = reading_gpu_source(table->sink->cat, row->gpu);
 	int64_t time_ns = row->time_ns;
 
-	if (time_ns == UNKNOWN && __builtin_mul_overflow(gpu->rows, table->options->interval_ns, &time_ns))
+	if (time_ns == UNKNOWN &&
+	    __builtin_mul_overflow(gpu->rows, table->options->interval_ns, &time_ns))
 		return;
 	if (!gpu->rows++ && row->uuid) {
 		struct record rec = { .kind = RECORD_LABEL, .origin = table->origin };
@@ -262,7 +266,8 @@ static void put_row(struct smi *smi, const struct row *row)
 	}
 	if (!isnan(row->utilization))
 		reading_put(table->sink, table->origin,
-			    (struct reading){ time_ns, source, QUANTITY_UTILIZATION, row->utilization });
+			    (struct reading){ time_ns, source, QUANTITY_UTILIZATION,
+					      row->utilization });
 }
 
 static void note_absences(const struct smi *smi)
@@ -272,8 +277,8 @@ static void note_absences(const struct smi *smi)
 
 		if (gpu->readings < gpu->rows)
 			sink_note(smi->table->sink,
-				  "gpu%zu has no power in %" PRId64 " of its %" PRId64 " rows, %s", i,
-				  gpu->rows - gpu->readings, gpu->rows,
+				  "gpu%zu has no power in %" PRId64 " of its %" PRId64 " rows, %s",
+				  i, gpu->rows - gpu->readings, gpu->rows,
 				  gpu->readings ? "which are bridged" : "so it is not measured");
 	}
 }

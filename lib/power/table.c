@@ -41,7 +41,8 @@ bool table_split_row(struct table *table)
 	struct slice last = csv_cell(csv, table->columns - 1);
 
 	/* A last line without a newline may be whole, but the "12" of "125.40 W" must not pass. */
-	if (csv->is_cut && (!last.len || (!csv_is_absent(last) && tail_length(last) < table->shortest_tail)))
+	if (csv->is_cut &&
+	    (!last.len || (!csv_is_absent(last) && tail_length(last) < table->shortest_tail)))
 		return table_reject(table, "the last row is cut");
 	if (!csv_is_absent(last))
 		table->shortest_tail = MIN(table->shortest_tail, tail_length(last));
@@ -68,7 +69,8 @@ bool table_watts(struct table *table, struct slice cell, double scale, double *w
 		if (scale > 0 && *watts >= 0 && *watts <= MAX_WATTS)
 			return true;
 	}
-	return table_reject(table, "'%.*s' is not a power in W or mW", SLICE_ARGS(slice_head(cell, 64)));
+	return table_reject(table, "'%.*s' is not a power in W or mW",
+			    SLICE_ARGS(slice_head(cell, 64)));
 }
 
 void table_put_watts(struct table *table, int64_t time_ns, name_id source, double watts)

@@ -74,7 +74,8 @@ static name_id source_of(struct catalog *cat, struct slice counter)
 
 	struct slice name = buf_slice(&lower);
 
-	if (!slice_strip_suffix(&name, SLICE("-power")) && !slice_strip_suffix(&name, SLICE(" power")))
+	if (!slice_strip_suffix(&name, SLICE("-power")) &&
+	    !slice_strip_suffix(&name, SLICE(" power")))
 		return 0;
 	if (!slice_search(name, SLICE("package")) && !slice_search(name, SLICE("core")))
 		return 0;
@@ -102,8 +103,10 @@ static bool read_header(struct uprof *uprof, struct error *err)
 			vec_push(&uprof->columns, column);
 	}
 	return uprof->columns.len ||
-	       error_set(err, "%s has no package or core power; run uProf's timechart with --event power",
-			 input_name(csv->in));
+	       error_set(
+		       err,
+		       "%s has no package or core power; run uProf's timechart with --event power",
+		       input_name(csv->in));
 }
 
 static bool read_preamble(struct uprof *uprof, struct error *err)
@@ -118,7 +121,8 @@ static bool read_preamble(struct uprof *uprof, struct error *err)
 	    !walltime_parse_session(csv_cell(csv, 1), &uprof->date, &uprof->since_midnight_ns))
 		uprof->date = (struct date){ 0 };
 	if (source && csv_cell(csv, COUNTER_UNIT).len)
-		*map_put(&uprof->units, source) = catalog_add_name(cat, csv_cell(csv, COUNTER_UNIT));
+		*map_put(&uprof->units, source) =
+			catalog_add_name(cat, csv_cell(csv, COUNTER_UNIT));
 	return true;
 }
 
@@ -155,7 +159,8 @@ static void put_column(struct uprof *uprof, struct column *column)
 	column->last_ns = uprof->time_ns;
 	table_put_watts(table, uprof->time_ns, column->source, column->watts);
 	reading_put(table->sink, table->origin,
-		    (struct reading){ uprof->time_ns, column->source, QUANTITY_ENERGY, column->joules });
+		    (struct reading){ uprof->time_ns, column->source, QUANTITY_ENERGY,
+				      column->joules });
 }
 
 static void read_row(struct uprof *uprof)

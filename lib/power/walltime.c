@@ -40,7 +40,8 @@ static int64_t scan_fraction_ns(struct slice *text)
 	}
 	if (!scan_mark(text, ".,"))
 		return 0;
-	for (int64_t unit = NS_PER_SECOND / 10, digit; (digit = scan_digits(text, 1)) >= 0; unit /= 10)
+	for (int64_t unit = NS_PER_SECOND / 10, digit; (digit = scan_digits(text, 1)) >= 0;
+	     unit /= 10)
 		ns += digit * unit;
 	return ns;
 }
@@ -59,8 +60,8 @@ static bool scan_clock(struct slice *text, const char *marks, int64_t *since_mid
 		hour = hour % 12 + 12;
 	*since_midnight_ns =
 		hour * NS_PER_HOUR + minute * NS_PER_MINUTE + second * NS_PER_SECOND + fraction_ns;
-	return hour >= 0 && hour < 24 && minute >= 0 && minute < 60 && second >= 0 && second <= 60 &&
-	       fraction_ns >= 0;
+	return hour >= 0 && hour < 24 && minute >= 0 && minute < 60 && second >= 0 &&
+	       second <= 60 && fraction_ns >= 0;
 }
 
 bool walltime_scan_time(struct slice *text, int64_t *since_midnight_ns)

@@ -1,0 +1,111 @@
+#!/usr/bin/env bats
+load helpers
+
+setup() {
+	common_setup
+	mkdir -p out/gpu
+	"$PROGRAMS/gpu_records" sampler >out/gpu/100.ppgpu
+}
+
+folded() {
+	perfpipe cupti-dump "$@" | perfpipe correlate -q | perfpipe fold
+}
+
+# poke FILE OFFSET BYTES
+poke() {
+	printf %b "$3" | dd of="$1" bs=1 seek="$2" conv=notrunc status=none
+}
+
+@test "stacks are named, trimmed and labelled, and kernels demangled" {
+	same "$(folded out/gpu)" "pt_autograd_0;[autograd backward];[libpython3.12.so.1.0];launch;cuLaunchKernel;at::scale<float>_[g] 400
+python3;[libpython3.12.so.1.0];launch;cuLaunchKernel;at::scale<float>_[g] 500
+python3;epoch;train.py:step;model.py:forward;launch;cuLaunchKernel;at::scale<float>_[g] 100
+python3;train.py:replay;cuGraphLaunch;triton_poi_0_[g] 1200
+python3;train.py:step;cuMemcpyHtoDAsync_v2;memcpy HtoD_[g] 200
+python3;train.py:step;cuMemcpyHtoDAsync_v2;memset_[g] 300"
+}
+
+@test "--interpreter-frames shows the interpreter between the Python frames" {
+	contains "$(folded --interpreter-frames out/gpu)" \
+		"epoch;[libpython3.12.so.1.0];train.py:step;[libpython3.12.so.1.0];model.py:forward;launch"
+}
+
+@test "every field reaches the stream" {
+	perfpipe cupti-dump --strict out/gpu >out.pp
+	contains "$(<out.pp)" "host=node7"
+	perfpipe expand out.pp | tr '\t' '|' >got
+	contains "$(<got)" "launch|3.000000000|100|100|5|cuGraphLaunch|replay;cuGraphLaunch|python3|p,,,,,/srv/job/train.py,7"
+	contains "$(<got)" "kernel|3.000002000|3.000002600|100|5|0|7|9|2|8,2,1|128,1,1|triton_poi_0"
+	contains "$(<got)" "memcpy|2.000002000|2.000002200|100|2|0|7|-|-|4096|HtoD"
+	contains "$(<got)" "range|1.000000000|3.000000000|100|100|epoch"
+	contains "$(<got)" "label|100|gpu0.uuid|GPU-ab010203-0405-0607-0809-0a0b0c0d0e0f"
+}
+
+@test "it takes the recording, its gpu folder, files, compressed files or stdin" {
+	"$PROGRAMS/gpu_records" sampler 200 >out/gpu/200.ppgpu
+	folded out/gpu >expected
+	same "$(total <expected)" 5400
+	folded out | diff expected -
+	folded out/gpu/*.ppgpu | diff expected -
+	cat out/gpu/*.ppgpu | folded | diff expected -
+	gzip out/gpu/200.ppgpu
+	folded out/gpu | diff expected -
+}
+
+@test "--no-launches leaves only the work" {
+	run -0 perfpipe cupti-dump --no-launches out/gpu
+	lacks "$output" launch
+	same "$(grep -c ^kernel <<<"$output")" 5
+}
+
+@test "the library's losses and notes, and zero timestamps, are reported" {
+	WITH_LOSSES=1 "$PROGRAMS/gpu_records" sampler >out/gpu/100.ppgpu
+	run -3 --separate-stderr perfpipe cupti-dump --strict out/gpu
+	contains "$stderr" "lost 12 records of pid 100: CUPTI had no buffer"
+	contains "$stderr" "lost 1 GPU record of pid 100"
+	contains "$output" $'note\tcupti-dump\tPython 4.0 is not known'
+	contains "$(perfpipe correlate <<<"$output" 2>&1)" "13 records dropped"
+}
+
+@test "a cut file keeps its whole records, and says that the process was killed" {
+	truncate -s -20 out/gpu/100.ppgpu
+	run -0 --separate-stderr folded out/gpu
+	same "$(total <<<"$output")" 2100
+	contains "$stderr" "lost 60 bytes"
+	contains "$stderr" "was killed"
+}
+
+@test "records after a damaged stretch are kept" {
+	"$PROGRAMS/gpu_records" bulk 1000 >out/gpu/100.ppgpu
+	poke out/gpu/100.ppgpu $(($(stat -c %s out/gpu/100.ppgpu) - 32000)) "$(printf '\\xff%.0s' {1..630})"
+	run -0 --separate-stderr folded out/gpu
+	contains "$stderr" "cut or damaged"
+	between "$(total <<<"$output")" $((988 * 2000)) $((990 * 2000))
+}
+
+@test "a full disk is named" {
+	poke out/gpu/100.ppgpu 20 '\x1c\0\0\0\x07'
+	: >out/gpu/101.ppgpu
+	run -0 --separate-stderr folded out/gpu
+	contains "$stderr" "lost 7 GPU records of pid 100: they could not be written: No space left"
+	contains "$stderr" "101.ppgpu is empty"
+	same "$(total <<<"$output")" 2700
+}
+
+@test "a bad file is refused alone, and costs only itself in a folder" {
+	stream </dev/null >out/gpu/1.ppgpu
+	cp out/gpu/100.ppgpu out/gpu/2.ppgpu && poke out/gpu/2.ppgpu 8 '\x63'
+	run -1 perfpipe cupti-dump out/gpu/1.ppgpu
+	contains "$output" stream
+	run -1 perfpipe cupti-dump out/gpu/2.ppgpu
+	contains "$output" "version 99"
+	run -1 perfpipe cupti-dump nowhere
+	contains "$output" "nowhere: No such file"
+	same "$(folded out/gpu | total)" 2700
+}
+
+@test "an empty folder says why there is nothing" {
+	rm out/gpu/*
+	run -0 perfpipe cupti-dump out/gpu
+	contains "$output" "no recorded process used CUDA"
+}
