@@ -1,0 +1,268 @@
+/* The tables behind a binary: ranges, symbols, demangling, kallsyms and the JIT logs. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/intern.h"
+#include "symbols/build_id.h"
+#include "symbols/demangle.h"
+#include "symbols/jit.h"
+#include "symbols/kallsyms.h"
+
+static uint64_t next_random(uint64_t *state)
+{
+	*state = *state * 6364136223846793005u + 1442695040888963407u;
+	return *state >> 33;
+}
+
+static void a_search_finds_every_covering_span_innermost_first(void **state)
+{
+	const uint64_t base = UINT64_C(0xffffffff80ffff00);
+	SCOPED(spans) spans = { 0 };
+	uint64_t seed = 1;
+
+	for (size_t i = 0; i < 500; i++)
+		spans_add(&spans, base + next_random(&seed) % 2000,
+			  next_random(&seed) % (i % 20 ? 6 : 300), i);
+	spans_finish(&spans);
+	for (size_t i = 1; i < spans.list.len; i++) {
+		const struct span *b = &spans.list.items[i], *a = b - 1;
+
+		assert_true(a->start < b->start || (a->start == b->start && a->item < b->item));
+	}
+	for (uint64_t address = base - 1; address < base + 2400; address++) {
+		const struct span *found = spans_find(&spans, address);
+
+		for (size_t i = spans.list.len; i--;) {
+			if (address - spans.list.items[i].start >= spans.list.items[i].size)
+				continue;
+			assert_ptr_equal(found, &spans.list.items[i]);
+			found = spans_find_next(&spans, found, address);
+		}
+		assert_null(found);
+	}
+}
+
+static void assert_symbol(const struct symtab *tab, uint64_t address, const char *expected)
+{
+	SCOPED(buf) name = { 0 };
+	uint64_t start;
+
+	assert_int_equal(symtab_find(tab, address, &name, &start), *expected != '\0');
+	assert_string_equal(buf_string(&name), expected);
+}
+
+static void aliases_are_chosen_as_perf_chooses(void **state)
+{
+	static const struct symbol pairs[][2] = {
+		/* The loser, then the winner. */
+		{ { .name = "weak" }, { .name = "__l", .binding = SYMBOL_LOCAL } },
+		{ { .name = "local", .binding = SYMBOL_LOCAL },
+		  { .name = "__g", .binding = SYMBOL_GLOBAL } },
+		{ { .name = "__libc_malloc" }, { .name = "malloc" } },
+		{ { .name = "brief" }, { .name = "lengthy" } },
+	};
+
+	for (size_t i = 0; i < 2 * ARRAY_LEN(pairs); i++) {
+		SCOPED(symtab) tab = { 0 };
+
+		symtab_add(&tab, 0x1000, 16, pairs[i / 2][i % 2]);
+		symtab_add(&tab, 0x1000, 16, pairs[i / 2][!(i % 2)]);
+		symtab_finish(&tab);
+		assert_symbol(&tab, 0x100f, pairs[i / 2][1].name);
+	}
+}
+
+static void only_an_unsized_symbol_reaches_the_next(void **state)
+{
+	SCOPED(symtab) tab = { 0 };
+
+	symtab_add(&tab, 0x300, 0x10, (struct symbol){ .name = "last" });
+	symtab_add(&tab, 0x100, 0x10, (struct symbol){ .name = "sized" });
+	symtab_add(&tab, 0x200, 0x1000, (struct symbol){ .name = "label", .is_unsized = true });
+	symtab_finish(&tab);
+	assert_symbol(&tab, 0xff, "");
+	assert_symbol(&tab, 0x110, "");
+	assert_symbol(&tab, 0x2ff, "label");
+	assert_symbol(&tab, 0x310, "");
+}
+
+static void assert_demangled(const char *name, enum demangle_style style, const char *expected)
+{
+	SCOPED(buf) text = { 0 };
+
+	demangle(name, style, &text);
+	assert_string_equal(buf_string(&text), expected);
+}
+
+static void cxx_and_rust_names_are_demangled(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "_ZNSt6vectorIiSaIiEE9push_backERKi",
+		  "std::vector<int, std::allocator<int> >::push_back" },
+		{ "_ZN12_GLOBAL__N_14workEv.isra.0", "(anonymous namespace)::work" },
+		{ "_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE",
+		  "core::ptr::drop_in_place<u8>" },
+		{ "_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar" },
+		{ "_Z9short", "_Z9short" },
+		{ "i", "i" },
+		{ "", "" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+		assert_demangled(cases[i][0], DEMANGLE_SHORT, cases[i][1]);
+	assert_demangled("_Z3addIfEvPT_i", DEMANGLE_FULL, "void add<float>(float*, int)");
+}
+
+static void a_long_name_is_demangled(void **state)
+{
+	SCOPED(buf) name = { 0 };
+	SCOPED(buf) expected = { 0 };
+
+	buf_add(&name, SLICE("_ZN"));
+	for (int i = 0; i < 200; i++) {
+		buf_add(&name, SLICE("9namespace"));
+		buf_add(&expected, SLICE("namespace::"));
+	}
+	buf_add(&name, SLICE("1fEv"));
+	buf_add(&expected, SLICE("f"));
+	assert_demangled(buf_string(&name), DEMANGLE_SHORT, buf_string(&expected));
+}
+
+static void names_beyond_the_limits_stay_mangled(void **state)
+{
+	SCOPED(buf) deep = { 0 };
+	SCOPED(buf) doubling = { 0 };
+
+	buf_add(&deep, SLICE("_Z1f"));
+	while (deep.len < 8190)
+		buf_add_byte(&deep, 'P');
+	buf_add_byte(&deep, 'i');
+	assert_demangled(buf_string(&deep), DEMANGLE_FULL, buf_string(&deep));
+
+	buf_add(&doubling, SLICE("_Z1f1AIiiE"));
+	for (const char *id = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *id; id++)
+		buf_printf(&doubling, "S_IS%c_S%c_E", *id, *id);
+	assert_demangled(buf_string(&doubling), DEMANGLE_FULL, buf_string(&doubling));
+}
+
+static void build_ids_match_but_for_padding(void **state)
+{
+	struct build_id bare = build_id_from_bytes(SLICE("01234567"));
+	struct build_id padded = build_id_from_bytes(SLICE("01234567\0\0\0\0\0\0\0\0\0\0\0\0"));
+	struct build_id longer = build_id_from_bytes(SLICE("0123456789"));
+	struct build_id none = build_id_from_bytes(SLICE("\0\0\0\0"));
+
+	assert_true(build_id_matches(&bare, &padded));
+	assert_string_equal(build_id_unpadded(&padded).hex, "3031323334353637");
+	assert_false(build_id_matches(&bare, &longer));
+	assert_false(build_id_matches(&none, &none));
+}
+
+static void read_kallsyms(struct slice text, struct slice module, struct symtab *tab)
+{
+	AUTO(input) *in = input_from_memory(text, "kallsyms");
+
+	kallsyms_read(in, module, tab);
+	symtab_finish(tab);
+}
+
+static void kallsyms_gives_the_kernel_or_one_module(void **state)
+{
+	struct slice text = SLICE("0000000000000000 T hidden\n"
+				  "ffffffff81000100 T __memcpy\n"
+				  "ffffffff81000100 t last_alias\n"
+				  "ffffffff81000200 t next\n"
+				  "ffffffffc0001000 t probe\t[snd_hda]\n"
+				  "ffffffffc0002000 t other\t[ext4]\n"
+				  "ffffffff81000300 t cut_sho");
+	SCOPED(symtab) kernel = { 0 };
+	SCOPED(symtab) module = { 0 };
+
+	read_kallsyms(text, SLICE(""), &kernel);
+	assert_symbol(&kernel, 0x10, "");
+	assert_symbol(&kernel, 0xffffffff810001ff, "last_alias");
+	assert_symbol(&kernel, 0xffffffffc0001000, "");
+	assert_int_equal(kernel.symbols.len, 3);
+	read_kallsyms(text, SLICE("snd-hda"), &module);
+	assert_symbol(&module, 0xffffffffc0001010, "probe");
+	assert_int_equal(module.symbols.len, 1);
+}
+
+static const char *jit_name(const struct jit_code *code, uint64_t address, int64_t time_ns)
+{
+	const struct jit_function *function = jit_code_find(code, address, time_ns);
+
+	return function ? function->name.ptr : "";
+}
+
+static void the_last_line_of_a_perf_map_wins(void **state)
+{
+	AUTO(input) *in = input_from_memory(SLICE("1010 10 old\n"
+						  "rubbish\n"
+						  "0x0000000000001000 0x18 int Svc.run(int)\r\n"
+						  "2000 10 cut sho"),
+					    "map");
+	SCOPED(jit_code) code = { 0 };
+
+	jit_code_read_map(&code, in);
+	assert_string_equal(jit_name(&code, 0x1017, INT64_MAX), "int Svc.run(int)");
+	assert_string_equal(jit_name(&code, 0x1018, INT64_MAX), "old");
+	assert_string_equal(jit_name(&code, 0x1020, INT64_MAX), "");
+	assert_string_equal(jit_name(&code, 0x2000, INT64_MAX), "");
+}
+
+static void add_dump_record(struct buf *dump, uint32_t kind, struct slice fields, struct slice name)
+{
+	uint32_t prefix[] = { kind, 8 + fields.len + name.len };
+
+	buf_add(dump, KEY_OF(prefix));
+	buf_add(dump, fields);
+	buf_add(dump, name);
+}
+
+static void a_jitdump_names_by_time_and_follows_moves(void **state)
+{
+	uint32_t header[10] = { 0x4a695444, 1, 40 };
+	/* The time, pid and tid, vma, address (or the old and the new), size and number. */
+	uint64_t first[] = { 100, 0, 0, 0x1000, 16, 7 };
+	uint64_t move[] = { 200, 0, 0, 0x1000, 0x2000, 16, 7 };
+	uint64_t second[] = { 300, 0, 0, 0x1000, 16, 8 };
+	SCOPED(jit_code) code = { 0 };
+	SCOPED(buf) dump = { 0 };
+
+	buf_add(&dump, KEY_OF(header));
+	add_dump_record(&dump, 0, KEY_OF(first), SLICE("first\0"));
+	add_dump_record(&dump, 99, KEY_OF(first), SLICE("of an unknown kind\0"));
+	add_dump_record(&dump, 1, KEY_OF(move), SLICE(""));
+	add_dump_record(&dump, 0, KEY_OF(second), SLICE("second\0"));
+
+	AUTO(input) *in = input_from_memory(buf_slice(&dump), "dump");
+
+	jit_code_read_dump(&code, in);
+	assert_string_equal(jit_name(&code, 0x1008, 299), "first");
+	assert_string_equal(jit_name(&code, 0x1008, 300), "second");
+	assert_string_equal(jit_name(&code, 0x2008, 300), "first");
+	assert_string_equal(jit_name(&code, 0x3000, 300), "");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_search_finds_every_covering_span_innermost_first),
+		cmocka_unit_test(aliases_are_chosen_as_perf_chooses),
+		cmocka_unit_test(only_an_unsized_symbol_reaches_the_next),
+		cmocka_unit_test(cxx_and_rust_names_are_demangled),
+		cmocka_unit_test(a_long_name_is_demangled),
+		cmocka_unit_test(names_beyond_the_limits_stay_mangled),
+		cmocka_unit_test(build_ids_match_but_for_padding),
+		cmocka_unit_test(kallsyms_gives_the_kernel_or_one_module),
+		cmocka_unit_test(the_last_line_of_a_perf_map_wins),
+		cmocka_unit_test(a_jitdump_names_by_time_and_follows_moves),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
