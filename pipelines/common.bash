@@ -44,10 +44,11 @@ parse_options() {
 	done
 }
 
-# make_scratch PARENT: a private directory in $work, which is removed however the pipeline ends.
+# make_scratch PARENT: a private directory in $work. However the pipeline ends, its background jobs
+# are stopped and the directory is removed.
 make_scratch() {
 	work=$(mktemp -d -- "$1/.$tool.XXXXXX") || die "cannot write in $1"
-	trap 'rm -rf -- "$work"' EXIT
+	trap 'jobs -p | xargs -r kill 2>/dev/null; rm -rf -- "$work"' EXIT
 }
 
 # how_it_ended STATUS
