@@ -13,10 +13,8 @@
 /* An attribute of the origin that says what the samples' weights measure, where that is known. */
 #define ORIGIN_MEASURES "measures"
 #define MEASURES_CPU "cpu"
-#define MEASURES_WALL "wall" /* a thread is sampled while it sleeps, too */
-
-/* The label of a profiler's own process. Its value is the profiler's name. */
-#define LABEL_PROFILER "profiler"
+#define MEASURES_WALL "wall"	   /* a thread is sampled while it sleeps, too */
+#define MEASURES_CHANGES "changes" /* a stack counts until the next is seen, asleep or not */
 
 #define FOLDED_FORMATS "auto|plain|perf|py-spy|rbspy|async-profiler"
 enum folded_format {
@@ -55,4 +53,12 @@ struct source {
 static inline int64_t period_of_rate(double rate_hz)
 {
 	return rate_hz >= 1e-3 && rate_hz <= 1e9 ? (int64_t)(1e9 / rate_hz) : 0;
+}
+
+/* Until the year 2116 as a Unix time. The sum or the difference of two such times cannot wrap. */
+#define MAX_TIME_NS (INT64_MAX / 2)
+
+static inline bool time_is_sane(int64_t ns)
+{
+	return ns > -MAX_TIME_NS && ns < MAX_TIME_NS;
 }

@@ -1,0 +1,191 @@
+#include "record/runtime_collector.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/timerfd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/install.h"
+#include "base/map.h"
+#include "base/number.h"
+#include "record/runtime_target.h"
+
+/*
+ * What a process does before its profiler attaches is not seen, so it is looked for more often
+ * than perfrec's loop turns: at the start, and for as long as a profiled one might fork.
+ */
+#define QUICK_TICK_NS (10 * NS_PER_MS)
+#define QUICK_START_NS NS_PER_SECOND
+
+/* A process can also become a target without being new, by entering the cgroup. */
+#define LONGEST_SCAN_GAP_NS NS_PER_SECOND
+
+/* The session's list of targets may be this old, so a new pid is looked for again for as long. */
+#define SETTLE_NS (200 * NS_PER_MS)
+
+struct runtime_collector {
+	struct collector base;
+	struct runtime_context context;
+	VEC(struct runtime_target *) targets;
+	int timer_fd;
+	bool is_quick, has_scanned;
+	int64_t quick_until_ns, scan_until_ns, next_scan_ns;
+	struct buf loadavg;
+	uint64_t newest_pid;
+};
+
+static struct runtime_collector *collector_of(struct collector *base)
+{
+	return CONTAINER_OF(base, struct runtime_collector, base);
+}
+
+static void set_pace(struct runtime_collector *self)
+{
+	bool is_quick = self->context.running || clock_now_ns() < self->quick_until_ns;
+	struct timespec tick = { .tv_nsec = is_quick ? QUICK_TICK_NS : 0 };
+	uint64_t ticks;
+
+	/* The ticks only wake the loop. Reading them lets it sleep again. */
+	while (read(self->timer_fd, &ticks, sizeof(ticks)) > 0)
+		continue;
+	if (is_quick != self->is_quick)
+		timerfd_settime(self->timer_fd, 0, &(struct itimerspec){ tick, tick }, NULL);
+	self->is_quick = is_quick;
+}
+
+/* The last field of /proc/loadavg is the newest pid, which is far cheaper than the list of all. */
+static bool is_time_to_scan(struct runtime_collector *self)
+{
+	int64_t now_ns = clock_now_ns();
+	uint64_t newest_pid = 0;
+
+	self->loadavg.len = 0;
+	if (file_read("/proc/loadavg", &self->loadavg)) {
+		struct slice text = slice_trim(buf_slice(&self->loadavg));
+		const char *space = slice_find_last(text, ' ');
+
+		if (space)
+			number_parse(slice_between(space + 1, slice_end(text)), &newest_pid);
+	}
+	if (!newest_pid || newest_pid != self->newest_pid)
+		self->scan_until_ns = now_ns + SETTLE_NS;
+	self->newest_pid = newest_pid;
+	if (now_ns > self->scan_until_ns && now_ns < self->next_scan_ns)
+		return false;
+	self->next_scan_ns = now_ns + LONGEST_SCAN_GAP_NS;
+	return true;
+}
+
+static void add_new_targets(struct runtime_collector *self)
+{
+	struct session *session = self->base.session;
+	SCOPED(pid_list) pids = { 0 };
+	SCOPED(map) known = { 0 };
+
+	vec_for_each(&self->targets, target)
+		map_put(&known, (uint64_t)(*target)->pid);
+	session_list_targets(session, &pids);
+	vec_for_each(&pids, pid)
+		if (!map_get(&known, (uint64_t)*pid) && !kill(*pid, 0))
+			vec_push(&self->targets,
+				 runtime_target_new(&self->context, *pid, !self->has_scanned));
+	self->has_scanned = true;
+}
+
+static bool is_attaching(const struct runtime_target *target)
+{
+	return target->is_urgent && target->state == TARGET_PROFILED && !target->spy.is_ready;
+}
+
+static void runtime_step(struct collector *base)
+{
+	struct runtime_collector *self = collector_of(base);
+	bool stopping = base->state == COLLECTOR_STOPPING;
+	bool attaching = false;
+	size_t kept = 0;
+
+	if (!stopping && is_time_to_scan(self))
+		add_new_targets(self);
+	vec_for_each(&self->targets, slot) {
+		struct runtime_target *target = *slot;
+
+		target->is_ending = target->is_ending || stopping || kill(target->pid, 0);
+		runtime_target_step(target);
+		attaching = attaching || is_attaching(target);
+		/* One that is done and lives is kept, so as not to be found again. */
+		if (target->is_ending && target->state == TARGET_DONE)
+			runtime_target_free(target);
+		else
+			self->targets.items[kept++] = target;
+	}
+	self->targets.len = kept;
+	set_pace(self);
+	if (base->state == COLLECTOR_STARTING && !attaching)
+		base->state = COLLECTOR_READY;
+	if (stopping && !kept) {
+		session_unwatch(base->session, self->timer_fd);
+		base->state = COLLECTOR_DONE;
+	}
+}
+
+static void runtime_start(struct collector *base)
+{
+	collector_of(base)->quick_until_ns = clock_now_ns() + QUICK_START_NS;
+	runtime_step(base);
+}
+
+static void runtime_free(struct collector *base)
+{
+	struct runtime_collector *self = collector_of(base);
+
+	vec_for_each(&self->targets, target)
+		runtime_target_free(*target);
+	vec_fini(&self->targets);
+	vec_for_each(&self->context.files, path)
+		free(*path);
+	vec_fini(&self->context.files);
+	for (size_t kind = 0; kind < RUNTIME_KINDS; kind++)
+		free(self->context.profilers[kind]);
+	session_unwatch(base->session, self->timer_fd);
+	close(self->timer_fd);
+	buf_fini(&self->loadavg);
+	free(self);
+}
+
+struct collector *runtime_collector_new(struct session *session)
+{
+	static const struct collector_ops ops = {
+		.name = "runtime",
+		.start = runtime_start,
+		.step = runtime_step,
+		.rerun = runtime_start,
+		.stop = runtime_step,
+		.free = runtime_free,
+	};
+
+	if (session->options->runtime != RUNTIME_AUTO || session->options->mode == MODE_GPU)
+		return NULL;
+
+	int timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+
+	if (timer_fd < 0) {
+		session_lose(session, ops.name, "stacks", "no timer: %s", strerror(errno));
+		return NULL;
+	}
+
+	struct runtime_collector *self = xcalloc(1, sizeof(*self));
+
+	self->base = (struct collector){ .ops = &ops, .session = session };
+	self->context.session = session;
+	self->timer_fd = timer_fd;
+	session_watch(session, timer_fd);
+	for (enum runtime_kind kind = RUNTIME_PYTHON; kind < RUNTIME_KINDS; kind++) {
+		if (runtime_facts[kind].profiler)
+			self->context.profilers[kind] =
+				install_search_path(runtime_facts[kind].profiler);
+		if (!self->context.profilers[kind])
+			runtime_ask_for_perf_map(kind);
+	}
+	return &self->base;
+}

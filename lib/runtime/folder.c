@@ -1,0 +1,141 @@
+#include "runtime/folder.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/number.h"
+#include "runtime/journal.h"
+#include "runtime/thread_log.h"
+#include "runtime/unfold.h"
+#include "stream/origin.h"
+#include "stream/reader.h"
+
+/* py-spy writes faster than this. An older file of that name was overwritten. */
+#define SLOWEST_WRITE_NS_PER_BYTE 100
+
+int64_t folder_written_at(int fd)
+{
+	struct statx info;
+
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_MTIME | STATX_SIZE, &info) ||
+	    info.stx_mtime.tv_sec < 0 || info.stx_mtime.tv_sec >= MAX_TIME_NS / NS_PER_SECOND)
+		return UNKNOWN;
+
+	int64_t changed_ns = info.stx_mtime.tv_sec * NS_PER_SECOND + info.stx_mtime.tv_nsec;
+	int64_t born_ns = info.stx_btime.tv_sec * NS_PER_SECOND + info.stx_btime.tv_nsec;
+
+	if ((info.stx_mask & STATX_BTIME) && born_ns <= changed_ns &&
+	    (uint64_t)(changed_ns - born_ns) / SLOWEST_WRITE_NS_PER_BYTE < info.stx_size)
+		return born_ns;
+	return changed_ns;
+}
+
+struct journal_reader {
+	struct sink sink;
+	struct sink *next;
+	struct source source;
+	struct thread_log threads;
+};
+
+static void journal_reader_fini(struct journal_reader *reader)
+{
+	thread_log_fini(&reader->threads);
+}
+
+static int64_t parse_time(struct slice text)
+{
+	int64_t ns;
+
+	return number_parse_seconds(text, &ns) && time_is_sane(ns) ? ns : UNKNOWN;
+}
+
+static void take_label(struct journal_reader *reader, const struct label *label)
+{
+	struct slice key = catalog_name(reader->sink.cat, label->key);
+	struct slice value = catalog_name(reader->sink.cat, label->value);
+	uint64_t anchor;
+	double rate_hz;
+
+	if (slice_equal(key, SLICE(JOURNAL_ANCHOR)) && number_parse_hex(value, &anchor)) {
+		thread_log_set_anchor(&reader->threads, label->pid, anchor);
+	} else if (slice_equal(key, SLICE(JOURNAL_RATE)) && number_parse_real(value, &rate_hz)) {
+		reader->source.pid = label->pid;
+		reader->source.period_ns = period_of_rate(rate_hz);
+	} else if (slice_equal(key, SLICE(JOURNAL_START))) {
+		reader->source.start_ns = parse_time(value);
+	} else if (slice_equal(key, SLICE(JOURNAL_END))) {
+		reader->source.end_ns = parse_time(value);
+	}
+}
+
+static void take_record(struct sink *sink, const struct record *rec)
+{
+	struct journal_reader *reader = CONTAINER_OF(sink, struct journal_reader, sink);
+
+	reader->source.origin = rec->origin;
+	if (rec->kind == RECORD_LABEL)
+		take_label(reader, &rec->label);
+	else if (rec->kind == RECORD_SAMPLE &&
+		 slice_equal(catalog_event_name(sink->cat, rec->sample.event),
+			     SLICE(JOURNAL_CPU_EVENT)))
+		thread_log_add_cpu(&reader->threads, &rec->sample);
+	else
+		sink_put(reader->next, rec);
+}
+
+static bool read_profile(const char *path, struct journal_reader *journal, struct error *err)
+{
+	struct catalog *cat = journal->sink.cat;
+	struct source *source = &journal->source;
+	AUTO(input) *in = input_open(path, err);
+
+	source->realtime_offset_ns =
+		parse_time(catalog_name(cat, origin_get(cat, source->origin, "realtime_offset")));
+	source->origin = origin_set(cat, source->origin, ORIGIN_MEASURES, SLICE(MEASURES_CPU));
+	source->threads = journal->threads.threads.len ? &journal->threads : NULL;
+	source->unit = FOLDED_UNIT_SAMPLES;
+	return in && unfold_input(in, source, journal->next, err);
+}
+
+static bool read_pair(const char *folder, struct slice name, struct sink *sink, struct error *err)
+{
+	AUTO_FREE char *path = xasprintf("%s/%.*s" JOURNAL_SUFFIX, folder, SLICE_ARGS(name));
+	AUTO_FREE char *profile_path =
+		xasprintf("%s/%.*s" JOURNAL_PROFILE_SUFFIX, folder, SLICE_ARGS(name));
+	AUTO(input) *in = input_open(path, err);
+	SCOPED(journal_reader) journal = {
+		.sink = { sink->cat, take_record },
+		.next = sink,
+		.source = SOURCE_INIT,
+	};
+
+	if (!in || !reader_read(in, &journal.sink, 0, err))
+		return false;
+	/* If the profiler wrote nothing, the journal has said why. */
+	return access(profile_path, F_OK) || read_profile(profile_path, &journal, err);
+}
+
+bool folder_read(const char *path, struct sink *sink, struct error *err)
+{
+	AUTO_FREE char *inner = xasprintf("%s/runtime", path);
+	const char *folder = file_is_directory(inner) ? inner : path;
+	struct dirent **entries;
+	int count = scandir(folder, &entries, NULL, versionsort);
+
+	if (count < 0)
+		return error_errno(err, "%s", folder);
+	for (int i = 0; i < count; i++) {
+		struct slice name = slice_of(entries[i]->d_name);
+		struct error why;
+
+		if (name.ptr[0] >= '0' && name.ptr[0] <= '9' &&
+		    slice_strip_suffix(&name, SLICE(JOURNAL_SUFFIX)) &&
+		    !read_pair(folder, name, sink, &why))
+			sink_lose(sink, UNKNOWN, "samples", "%s", why.message);
+		free(entries[i]);
+	}
+	free(entries);
+	return true;
+}

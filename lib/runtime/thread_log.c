@@ -1,0 +1,86 @@
+#include "runtime/thread_log.h"
+
+#include "base/number.h"
+#include "runtime/journal.h"
+#include "runtime/source.h"
+
+/* A pthread_t points to the thread's control block, which in glibc is smaller than this. */
+#define CONTROL_BLOCK_SIZE 4096
+
+void thread_log_fini(struct thread_log *log)
+{
+	vec_for_each(&log->threads, thread)
+		vec_fini(&thread->bursts);
+	vec_fini(&log->threads);
+	map_fini(&log->by_tid);
+}
+
+static struct logged_thread *thread_of(struct thread_log *log, int64_t tid)
+{
+	uint64_t *place = map_put(&log->by_tid, (uint64_t)tid);
+
+	if (!*place) {
+		vec_push(&log->threads, (struct logged_thread){ .tid = tid });
+		*place = log->threads.len;
+	}
+	return &log->threads.items[*place - 1];
+}
+
+void thread_log_set_anchor(struct thread_log *log, int64_t tid, uint64_t anchor)
+{
+	thread_of(log, tid)->anchor = anchor;
+}
+
+void thread_log_add_cpu(struct thread_log *log, const struct sample *sample)
+{
+	if (!time_is_sane(sample->time_ns) || sample->weight > MAX_TIME_NS)
+		return;
+
+	struct logged_thread *thread = thread_of(log, sample->tid);
+	struct cpu_burst burst = { .end_ns = sample->time_ns, .cpu_ns = (int64_t)sample->weight };
+
+	/* A poll that finds nothing new is not logged, so the last one may be long ago. */
+	burst.start_ns = burst.end_ns - MAX(burst.cpu_ns, JOURNAL_POLL_NS);
+	if (thread->bursts.len)
+		burst.start_ns =
+			MAX(burst.start_ns, thread->bursts.items[thread->bursts.len - 1].end_ns);
+	thread->comm = sample->comm;
+	if (burst.start_ns < burst.end_ns)
+		vec_push(&thread->bursts, burst);
+}
+
+const struct logged_thread *thread_log_find(const struct thread_log *log, uint64_t pthread,
+					    int64_t tid, int64_t time_ns)
+{
+	const struct logged_thread *found = NULL;
+
+	if (!log)
+		return NULL;
+	/* glibc gives the block of a thread that has ended to a later one. */
+	vec_for_each(&log->threads, thread)
+		if (pthread && thread->anchor - pthread < CONTROL_BLOCK_SIZE &&
+		    (!found || (thread->bursts.len && thread->bursts.items[0].start_ns <= time_ns)))
+			found = thread;
+
+	const uint64_t *place = map_get(&log->by_tid, (uint64_t)tid);
+	const struct logged_thread *by_tid = place ? &log->threads.items[*place - 1] : NULL;
+
+	/* In a container the profiler's tid is not perf's, and may even be another thread's. */
+	return by_tid && (!found || by_tid->anchor == found->anchor) ? by_tid : found;
+}
+
+size_t logged_thread_seek(const struct logged_thread *thread, int64_t time_ns)
+{
+	size_t low = 0;
+	size_t high = thread->bursts.len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (thread->bursts.items[middle].end_ns <= time_ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
