@@ -216,8 +216,8 @@ void definitions_add(struct definitions *defs, const struct raw_record *record)
 	/* Every definition starts as a text does. */
 	uint32_t id = record->kind == RAW_FORGET ? 0 : RAW_FIELDS(record, text).id;
 
-	/* Ids only count up, so a lower one means that a RAW_FORGET was lost to damage. */
-	if (id < defs->by_id.len)
+	/* An id that comes again means that a RAW_FORGET was lost to damage. */
+	if (record->kind == RAW_FORGET || (id < defs->by_id.len && defs->by_id.items[id].kind))
 		defs->by_id.len = 0;
 	if (!id || id > RAW_MAX_ID)
 		return;

@@ -1,9 +1,9 @@
 #include "gpu/directory.h"
 
-#include <dirent.h>
 #include <libgen.h>
 
 #include "base/file.h"
+#include "base/listing.h"
 #include "cupti_inject/layout.h"
 #include "stream/nowhere.h"
 
@@ -16,10 +16,8 @@ static bool dump_file(const char *path, const struct dump_options *options,
 }
 
 /* People compress old recordings in place. */
-static int is_raw_file(const struct dirent *entry)
+static bool is_raw_file(struct slice name)
 {
-	struct slice name = slice_of(entry->d_name);
-
 	if (!slice_strip_suffix(&name, SLICE(".gz")))
 		slice_strip_suffix(&name, SLICE(".zst"));
 	return slice_ends_with(name, SLICE(RAW_SUFFIX));
@@ -28,21 +26,23 @@ static int is_raw_file(const struct dirent *entry)
 static bool dump_folder(const char *folder, const struct dump_options *options,
 			struct binaries *binaries, struct sink *sink, struct error *err)
 {
-	AUTO_FREE struct dirent **entries = NULL;
-	int count = scandir(folder, &entries, is_raw_file, versionsort);
+	SCOPED(listing) names = { 0 };
+	bool found_any = false;
 
-	if (count < 0)
-		return error_errno(err, "%s", folder);
-	if (!count)
-		sink_note(sink, "%s has no GPU records: no recorded process used CUDA", folder);
-	for (int i = 0; i < count; i++) {
-		AUTO_FREE char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
+	if (!listing_init(&names, folder, err))
+		return false;
+	vec_for_each(&names, name) {
+		AUTO_FREE char *path = xasprintf("%s/%s", folder, *name);
 		struct error failure;
 
+		if (!is_raw_file(slice_of(*name)))
+			continue;
+		found_any = true;
 		if (!dump_file(path, options, binaries, sink, &failure))
 			sink_lose(sink, UNKNOWN, "GPU records", "%s", failure.message);
-		free(entries[i]);
 	}
+	if (!found_any)
+		sink_note(sink, "%s has no GPU records: no recorded process used CUDA", folder);
 	return true;
 }
 

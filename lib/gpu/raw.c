@@ -10,12 +10,12 @@
 
 static const struct {
 	uint16_t size;
-	bool has_tail;
+	bool has_text;
 } shapes[] = {
 	[RAW_TEXT] = { sizeof(struct raw_text), true },
 	[RAW_MODULE] = { sizeof(struct raw_module), false },
 	[RAW_FRAME] = { sizeof(struct raw_frame), false },
-	[RAW_STACK] = { sizeof(struct raw_stack), true },
+	[RAW_STACK] = { sizeof(struct raw_stack), false },
 	[RAW_FORGET] = { sizeof(struct raw_mark), false },
 	[RAW_THREAD] = { sizeof(struct raw_thread), false },
 	[RAW_LAUNCH] = { sizeof(struct raw_launch), false },
@@ -68,10 +68,28 @@ static bool is_possible(struct raw_head head)
 	       head.size >= (is_known(head) ? shapes[head.kind].size : ALIGNMENT);
 }
 
-static bool is_usual(struct raw_head head)
+/* The size that this version's writer would have given @record, whose kind is known. */
+static size_t exact_size(const struct raw_record *record)
 {
-	return is_known(head) && is_possible(head) &&
-	       (shapes[head.kind].has_tail || head.size == shapes[head.kind].size);
+	size_t size = shapes[record->kind].size;
+
+	if (record->kind == RAW_STACK)
+		size += RAW_FIELDS(record, stack).depth * sizeof(uint32_t);
+	else if (shapes[record->kind].has_text)
+		size += raw_text(slice_skip(record->bytes, size)).len + 1;
+	return (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
+static bool is_usual_at(struct raw_reader *reader, size_t offset)
+{
+	struct raw_head head = head_at(reader, offset);
+
+	if (!is_known(head) || !is_possible(head) || !look_ahead(reader, offset + head.size))
+		return false;
+
+	struct raw_record record = { head.kind, { reader->ahead.ptr + offset, head.size } };
+
+	return head.size == exact_size(&record);
 }
 
 static bool has_header_at(struct raw_reader *reader, size_t offset)
@@ -86,7 +104,7 @@ static bool has_records_at(struct raw_reader *reader, size_t offset, unsigned co
 	for (; count; count--) {
 		if (!look_ahead(reader, offset + sizeof(struct raw_head)))
 			return reader->ahead.len == offset;
-		if (!is_usual(head_at(reader, offset)))
+		if (!is_usual_at(reader, offset))
 			return has_header_at(reader, offset);
 		offset += head_at(reader, offset).size;
 	}

@@ -4,11 +4,11 @@
  * The other zones would count energy twice: core and uncore are inside a package, psys is around
  * it, and intel-rapl-mmio is the same package again.
  */
-#include <dirent.h>
 #include <errno.h>
 #include <math.h>
 
 #include "base/file.h"
+#include "base/listing.h"
 #include "base/number.h"
 #include "power/sensor.h"
 
@@ -93,25 +93,20 @@ static bool add_zone(const char *root, const char *entry, struct sensors *to, st
 	return true;
 }
 
-static int is_zone(const struct dirent *entry)
-{
-	return slice_starts_with(slice_of(entry->d_name), SLICE(ZONE_PREFIX));
-}
-
 bool rapl_find_sensors(struct sensors *to, struct sink *sink, struct error *why_none)
 {
 	const char *chosen = getenv("PERFPIPE_POWERCAP");
 	const char *root = chosen && *chosen ? chosen : "/sys/class/powercap";
-	AUTO_FREE struct dirent **entries = NULL;
-	int count = scandir(root, &entries, is_zone, versionsort);
+	SCOPED(listing) entries = { 0 };
 	size_t before = to->list.len;
 	bool all_readable = true;
 
+	/* A tree that is missing reads as an empty one. */
+	listing_init(&entries, root, why_none);
 	error_set(why_none, "%s has no RAPL package, as is usual in a virtual machine", root);
-	for (int i = 0; i < count; i++) {
-		all_readable &= add_zone(root, entries[i]->d_name, to, sink->cat, why_none);
-		free(entries[i]);
-	}
+	vec_for_each(&entries, entry)
+		if (slice_starts_with(slice_of(*entry), SLICE(ZONE_PREFIX)))
+			all_readable &= add_zone(root, *entry, to, sink->cat, why_none);
 	if (!all_readable && to->list.len > before)
 		sink_note(sink, "CPU energy is measured only in part: %s", why_none->message);
 	return to->list.len > before;
