@@ -9,6 +9,8 @@
 
 #include "record/session.h"
 
+#define CHILD_MAX_FDS 8
+
 struct child {
 	struct session *session;
 	pid_t pid;
@@ -22,6 +24,7 @@ struct child_spec {
 	const char *stdout_path; /* created, private; NULL: stdout joins stderr */
 	const int *fds;		 /* become descriptors 3, 4 ... in the child */
 	size_t fd_count;
+	int orphan_signal; /* in place of that SIGINT */
 };
 
 /* Returns NULL and fills @err if the program could not be run. */
@@ -40,8 +43,15 @@ bool child_wait(struct child *child, int64_t timeout_ns);
 
 bool child_succeeded(const struct child *child);
 
-/* Appends the last 64 KiB that it has written to stderr so far. */
+/* Appends the first 64 KiB that it has written to stderr so far. */
 void child_messages(const struct child *child, struct buf *to);
+
+/* Reaps every process that has ended. Returns whether @pid was one, and then fills @status. */
+bool child_reap_all(struct session *session, pid_t pid, int *status);
 
 /* Appends "exited with status 1: ITS MESSAGES ON ONE LINE" or "was killed by SIGSEGV". */
 void child_describe_end(const struct child *child, struct buf *to);
+
+/* The two halves of that, for a caller that knows which messages matter. */
+void child_describe_status(const struct child *child, struct buf *to);
+void child_quote(struct slice messages, struct buf *to);

@@ -28,7 +28,9 @@ struct collector {
 
 /* Only @name and @free are required. With no start() it is READY at once, with no stop() DONE. */
 struct collector_ops {
-	const char *name; /* for messages: "power" */
+	const char *name;    /* for messages: "power" */
+	bool is_auxiliary;   /* it records nothing that is of use without another */
+	bool is_per_attempt; /* --retry stops it, and makes a new one */
 	void (*start)(struct collector *self);
 
 	/*

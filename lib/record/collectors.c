@@ -1,11 +1,15 @@
 /* collectors.c - the list of collectors, and of what doctor checks for them. */
-#include "record/collector.h"
-#include "record/doctor.h"
+#include "record/census_collector.h"
+#include "record/cpu_collector.h"
+#include "record/cpu_doctor.h"
+#include "record/cuda_collector.h"
 
 collector_constructor *const collector_constructors[] = {
-	NULL,
+	cpu_collector_new, cpu_collector_new_second, cuda_collector_new, census_collector_new, NULL,
 };
 
 doctor_check *const doctor_checks[] = {
+	cpu_check,
+	cuda_check,
 	NULL,
 };

@@ -13,7 +13,7 @@ struct record_options {
 	/* Where it goes. */
 	const char *output;
 	bool force;
-	const char *dir_file;
+	const char *sequel; /* --then */
 
 	/* What is recorded. */
 	char **command; /* ends with NULL; NULL if there is none */

@@ -15,11 +15,17 @@ struct pid_list {
 void pid_list_fini(struct pid_list *list);
 bool pid_list_has(const struct pid_list *list, pid_t pid);
 
+/* Leaves @pid alone unless all of @text is a possible pid. */
+bool pid_parse(struct slice text, pid_t *pid);
+
 /* Replaces @to with /proc/@pid/@name. */
 bool process_read(pid_t pid, const char *name, struct buf *to);
 
 /* Whether @pid exists and is not a zombie. */
 bool process_is_alive(pid_t pid);
+
+/* Whether it is blocked in a call such as poll(). */
+bool process_is_sleeping(pid_t pid);
 
 /* What @pid calls itself in its own pid namespace. */
 pid_t process_inner_pid(pid_t pid);
@@ -28,9 +34,9 @@ pid_t process_inner_pid(pid_t pid);
 uint64_t process_private_bytes(pid_t pid);
 
 /* Each appends to @list. */
+void process_list_numbers(const char *folder, struct pid_list *list); /* its names from 1 up */
 void process_list_all(struct pid_list *list);
 void process_list_threads(pid_t pid, struct pid_list *list);
-void process_list_children(pid_t pid, struct pid_list *list);
 
-/* Appends every descendant of the processes in @list. */
-void process_add_descendants(struct pid_list *list);
+/* Appends every descendant of the processes in @list, but for @pruned and theirs. */
+void process_add_descendants(struct pid_list *list, const struct pid_list *pruned);

@@ -1,0 +1,25 @@
+/* directory.h - the recording directory's names, and who may write there: docs/recording.md. */
+#pragma once
+
+#include "base/error.h"
+
+#define RECORDING_VERSION 1
+#define RECORDING_LOG "recording.pp"
+
+#define LABEL_PROFILER "profiler"
+#define LABEL_PROFILER_START "profiler-start"
+#define LABEL_PROFILER_END "profiler-end"
+#define LABEL_RUN "run"
+#define LABEL_CPU_TIME "cpu-time"
+
+/*
+ * Makes the directory if need be, and creates its recording.pp. @wanted may be NULL, for the first
+ * free default name, and so may @rank. It refuses an earlier recording unless @replace, and one in
+ * progress always. Returns the locked descriptor and sets @path, which is absolute and which the
+ * caller frees, or returns -1.
+ */
+int directory_claim(const char *wanted, const char *rank, bool replace, char **path,
+		    struct error *err);
+
+/* Removes what a recording and its report put in @path, and @path too if that leaves it empty. */
+void directory_discard(const char *path);

@@ -1,0 +1,35 @@
+/* kernel.h - what this kernel lets this user sample, found out by asking it. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/buf.h"
+
+/* In place of a pid: every process. */
+#define KERNEL_ALL_CPUS (-1)
+
+enum kernel_feature {
+	KERNEL_USER_SAMPLES, /* the least that recording needs */
+	KERNEL_KERNEL_SAMPLES,
+	KERNEL_CYCLES,
+	KERNEL_BUILD_ID_MMAP, /* from 5.12 */
+};
+
+/* Whether such an event opens on @pid, where 0 is this process. If not, errno says why. */
+bool kernel_allows(enum kernel_feature feature, pid_t pid);
+
+/* Appends why KERNEL_USER_SAMPLES of @pid failed with @failure, and what to change. */
+void kernel_explain_refusal(pid_t pid, int failure, struct buf *to);
+
+/* The number in /proc/sys/kernel/@name, or @otherwise. */
+int64_t kernel_setting(const char *name, int64_t otherwise);
+
+uint64_t kernel_max_rate_hz(void);
+
+/* The largest power of two of pages, up to @wanted, that perf may lock for each CPU. */
+unsigned kernel_ring_pages(unsigned wanted);
+
+/* A descriptor for the CPU time of @pid and of all that it starts from now on, or -1. */
+int kernel_open_cpu_timer(pid_t pid);
+int64_t kernel_read_cpu_timer(int fd);

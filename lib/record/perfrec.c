@@ -1,0 +1,208 @@
+#include "record/perfrec.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/diag.h"
+#include "base/install.h"
+#include "record/directory.h"
+#include "record/kernel.h"
+#include "record/ready.h"
+#include "record/sequel.h"
+#include "record/supervisor.h"
+
+#define SOURCE "perfrec"
+
+/* Each retry is this many times faster, up to a rate that leaves a virtual machine time to work. */
+#define RETRY_FACTOR 10
+#define RETRY_MAX_HZ 24999
+
+enum outcome {
+	OUTCOME_COMPLETE,  /* every run succeeded */
+	OUTCOME_CUT_SHORT, /* by a failure or a signal */
+	OUTCOME_TIME_UP,
+};
+
+static enum outcome run_repeatedly(struct supervisor *boss, int64_t deadline_ns)
+{
+	uint64_t repeat = boss->session->options->repeat;
+
+	for (uint64_t done = 0; done < repeat; done++) {
+		if (done)
+			supervisor_restart(boss, false);
+		if (boss->stop_signal) {
+			boss->run_status = 128 + boss->stop_signal;
+			return OUTCOME_CUT_SHORT;
+		}
+		if (!supervisor_launch(boss))
+			return OUTCOME_CUT_SHORT;
+		if (!supervisor_wait(boss, deadline_ns))
+			return OUTCOME_TIME_UP;
+		if (!boss->run_status)
+			continue;
+		if (done + 1 < repeat)
+			session_note(boss->session, SOURCE,
+				     "run %" PRIu64 " of %" PRIu64
+				     " failed, so the rest are not made",
+				     done + 1, repeat);
+		return OUTCOME_CUT_SHORT;
+	}
+	return OUTCOME_COMPLETE;
+}
+
+/* Stops perf to see whether it got anything, and if not starts a faster one. */
+static bool prepare_retry(struct supervisor *boss)
+{
+	struct session *session = boss->session;
+	uint64_t rate_hz = session->rate_hz;
+
+	supervisor_stop(boss, true);
+	if (!session->why_empty || boss->stop_signal)
+		return false;
+	rate_hz = rate_hz ? MAX(rate_hz, MIN(rate_hz * RETRY_FACTOR, RETRY_MAX_HZ)) : RETRY_MAX_HZ;
+	session->rate_hz = MIN(rate_hz, kernel_max_rate_hz());
+	session_note(session, SOURCE, "no CPU samples: %s; running it again at %" PRIu64 " Hz",
+		     session->why_empty, session->rate_hz);
+	free(TAKE(session->why_empty));
+	supervisor_restart(boss, true);
+	return true;
+}
+
+static void record_command(struct supervisor *boss, int64_t deadline_ns)
+{
+	uint64_t retries = boss->session->options->retry;
+	enum outcome outcome;
+
+	do
+		outcome = run_repeatedly(boss, deadline_ns);
+	while (outcome == OUTCOME_COMPLETE && retries-- && prepare_retry(boss));
+	supervisor_stop(boss, false);
+	if (outcome != OUTCOME_TIME_UP || !boss->run)
+		return;
+	diag_print("--duration is over: sending SIGTERM to the command");
+	kill(boss->run, SIGTERM);
+	supervisor_wait(boss, INT64_MAX);
+	if (boss->run_status == 128 + SIGTERM)
+		boss->run_status = EXIT_SUCCESS;
+}
+
+static void explain_emptiness(struct session *session)
+{
+	if (!session->why_empty)
+		return;
+	session_note(session, SOURCE, "no CPU samples: %s; %s", session->why_empty,
+		     session_follows_command(session) ? "try a higher -F, --retry or --repeat"
+						      : "try a higher -F or a longer recording");
+}
+
+/* Returns whether there is a recording. @status is set either way. */
+static bool record(struct session *session, const struct signals *signals, int *status)
+{
+	const struct record_options *options = session->options;
+	SCOPED(supervisor) boss = { 0 };
+	struct error err;
+
+	if (!supervisor_init(&boss, session, signals, &err)) {
+		*status = cli_fail(&err);
+		return false;
+	}
+	supervisor_start(&boss);
+	if (!supervisor_is_recording(&boss))
+		error_set(&err, "nothing can be recorded%s (see `perfpipe doctor`)",
+			  options->command ? ", so the command was not run" : "");
+	if (boss.stop_signal || !supervisor_is_recording(&boss) || !ready_announce(options, &err)) {
+		*status = boss.stop_signal ? 128 + boss.stop_signal : cli_fail(&err);
+		return false;
+	}
+
+	int64_t now_ns = clock_now_ns();
+	int64_t deadline_ns = now_ns + MIN(options->duration_ns ?: INT64_MAX, INT64_MAX - now_ns);
+
+	if (options->command) {
+		record_command(&boss, deadline_ns);
+	} else {
+		supervisor_wait(&boss, deadline_ns);
+		supervisor_stop(&boss, false);
+	}
+	*status = boss.run_status;
+	return !options->command || session->has_launched;
+}
+
+/* Or a file of ours would take the number, and get the diagnostics. The command sees it closed. */
+static void occupy_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDWR | O_CLOEXEC);
+}
+
+/* setenv() leaves the old strings alone, so their addresses are enough. */
+static char **copy_environment(void)
+{
+	size_t count = 0;
+
+	while (environ[count])
+		count++;
+	return memcpy(xcalloc(count + 1, sizeof(char *)), environ, count * sizeof(char *));
+}
+
+/* Returns 0, or a shell's status. A mistyped command must not cost an earlier recording. */
+static int check_command(char **command)
+{
+	AUTO_FREE char *path = command ? install_search_path(command[0]) : NULL;
+
+	if (!command || path)
+		return 0;
+	return launcher_explain(
+		command[0], strchr(command[0], '/') && !access(command[0], F_OK) ? EACCES : ENOENT);
+}
+
+/* Returns the finished directory, which the caller frees, or NULL. */
+static char *make_recording(const struct record_options *options, const struct signals *signals,
+			    int *status)
+{
+	struct error err;
+	AUTO(session) *session = ready_prepare(options, &err) ? session_open(options, &err) : NULL;
+
+	if (!session) {
+		*status = cli_fail(&err);
+		return NULL;
+	}
+	if (!record(session, signals, status)) {
+		directory_discard(session->dir);
+		return NULL;
+	}
+	explain_emptiness(session);
+	if (!session_finish(session, &err)) {
+		cli_fail(&err);
+		*status = *status ?: EXIT_FAILURE;
+	}
+	if (!options->output && !options->sequel)
+		diag_print("the recording is in %s", session->dir);
+	return TAKE(session->dir);
+}
+
+int perfrec_run(const struct record_options *options)
+{
+	AUTO_FREE char **user_environment = copy_environment();
+	SCOPED(signals) signals = { .fd = -1 };
+	struct error err;
+	int status = check_command(options->command);
+
+	if (status)
+		return status;
+	occupy_standard_descriptors();
+	if (!signals_init(&signals, &err))
+		return cli_fail(&err);
+
+	AUTO_FREE char *dir = make_recording(options, &signals, &status);
+
+	if (dir && options->sequel) {
+		int sequel_status = sequel_run(options->sequel, dir, user_environment, &signals);
+
+		status = status ?: sequel_status;
+	}
+	return status ?: cli_done();
+}

@@ -1,0 +1,42 @@
+/* supervisor.h - the loop that tends the collectors, the command and the signals. */
+#pragma once
+
+#include "record/collector.h"
+#include "record/launcher.h"
+#include "record/signals.h"
+
+struct supervisor {
+	struct session *session;
+	const struct signals *signals;
+	struct launcher launcher;
+	struct collector **collectors; /* by their place in collector_constructors; or NULL */
+	size_t collector_count;
+
+	uint64_t runs;
+	pid_t run;	 /* the command, while it runs */
+	int run_status;	 /* of the last run, as a shell gives it */
+	int stop_signal; /* the last that asked for an end, or 0 */
+};
+
+/* Makes the collectors and, if there is a command, its launcher. */
+bool supervisor_init(struct supervisor *boss, struct session *session,
+		     const struct signals *signals, struct error *err);
+void supervisor_fini(struct supervisor *boss);
+
+/* Starts the collectors, and waits until each is ready, has failed or is out of time. */
+void supervisor_start(struct supervisor *boss);
+
+/* The same before a later run. With @is_retry the per-attempt ones, which have stopped, are new. */
+void supervisor_restart(struct supervisor *boss, bool is_retry);
+
+/* Whether any collector that is of use by itself is at work. */
+bool supervisor_is_recording(const struct supervisor *boss);
+
+/* Starts a run. If that fails, it says why and sets @run_status. */
+bool supervisor_launch(struct supervisor *boss);
+
+/* Tends everything until the run has ended; or if there is none, the targets, or on a signal. */
+bool supervisor_wait(struct supervisor *boss, int64_t deadline_ns); /* false at the deadline */
+
+/* Stops all the collectors or the per-attempt ones, and waits for them. */
+void supervisor_stop(struct supervisor *boss, bool only_per_attempt);
