@@ -37,7 +37,7 @@ static struct image *add_image(struct images *images, struct binary_id id, bool 
 		id.path.ptr = intern_key(&images->keys, number).ptr + sizeof(numbers);
 		id.anchor.ptr = slice_end(id.path);
 		id.build_id.ptr = slice_end(id.anchor);
-		*image = (struct image){ .id = id, .is_function = is_function };
+		*image = (struct image){ .id = id, .number = number, .is_function = is_function };
 		vec_push(&images->list, image);
 	}
 	return images->list.items[number];

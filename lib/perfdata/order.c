@@ -1,3 +1,7 @@
+/*
+ * What comes from one CPU is already in order, so the heap holds runs of records rather than
+ * records.
+ */
 #include "perfdata/order.h"
 
 #define BLOCK_SIZE ((size_t)256 << 10)
@@ -9,12 +13,24 @@ struct order_block {
 	char bytes[BLOCK_SIZE];
 };
 
-struct order_entry {
+struct order_item {
 	uint64_t time_ns;
-	uint64_t arrival; /* keeps the records of one time in the file's order */
-	struct order_block *block;
-	uint32_t offset, len;
+	uint32_t len;
+	uint32_t has_next; /* the item after it in the block goes on with its run */
+	char bytes[];
 };
+
+struct order_run {
+	uint64_t time_ns; /* of @first */
+	uint64_t arrival; /* keeps the records of one time in the file's order */
+	struct order_item *first;
+	struct order_block *block;
+};
+
+static size_t item_size(size_t len)
+{
+	return sizeof(struct order_item) + (len + 7) / 8 * 8;
+}
 
 static void block_release(struct order *order, struct order_block *block)
 {
@@ -33,62 +49,67 @@ static void block_start(struct order *order)
 	order->block->used = 0;
 	order->block->holders = 1;
 	order->bytes += BLOCK_SIZE;
+	order->last = NULL;
 }
 
 void order_fini(struct order *order)
 {
-	vec_for_each(&order->heap, entry)
-		block_release(order, entry->block);
+	order_release(order, UINT64_MAX);
+	for (struct slice bytes; order_take(order, &bytes);)
+		;
 	block_release(order, order->block);
-	block_release(order, order->taken);
 	vec_for_each(&order->spare_blocks, block)
 		free(*block);
 	vec_fini(&order->spare_blocks);
 	vec_fini(&order->heap);
 }
 
-static bool is_before(const struct order_entry *a, const struct order_entry *b)
+static bool is_before(const struct order_run *a, const struct order_run *b)
 {
 	return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->arrival < b->arrival;
 }
 
-/* Puts @entry in the hole at @at, or as far above it as it belongs. */
-static void heap_rise(struct order_entry *heap, size_t at, struct order_entry entry)
+static void heap_add(struct order *order, struct order_run run)
 {
-	while (at && is_before(&entry, &heap[(at - 1) / 2])) {
-		heap[at] = heap[(at - 1) / 2];
-		at = (at - 1) / 2;
-	}
-	heap[at] = entry;
+	size_t at = order->heap.len;
+
+	vec_push(&order->heap, run);
+	for (; at && is_before(&run, &order->heap.items[(at - 1) / 2]); at = (at - 1) / 2)
+		order->heap.items[at] = order->heap.items[(at - 1) / 2];
+	order->heap.items[at] = run;
 }
 
-/* The last entry is among the newest, so the hole goes to the bottom before it is filled. */
-static void heap_drop_first(struct order *order)
+static void heap_replace_first(struct order *order, struct order_run run)
 {
-	struct order_entry *heap = order->heap.items;
-	size_t len = --order->heap.len, at = 0;
+	struct order_run *heap = order->heap.items;
+	size_t at = 0;
 
-	for (size_t child = 1; child < len; at = child, child = 2 * at + 1) {
-		child += child + 1 < len && is_before(&heap[child + 1], &heap[child]);
+	for (size_t child = 1; child < order->heap.len; at = child, child = 2 * at + 1) {
+		child += child + 1 < order->heap.len && is_before(&heap[child + 1], &heap[child]);
+		if (!is_before(&heap[child], &run))
+			break;
 		heap[at] = heap[child];
 	}
-	heap_rise(heap, at, heap[len]);
+	heap[at] = run;
 }
 
 void order_add(struct order *order, uint64_t time_ns, struct slice bytes)
 {
-	if (!order->block || bytes.len > BLOCK_SIZE - order->block->used)
+	if (!order->block || item_size(bytes.len) > BLOCK_SIZE - order->block->used)
 		block_start(order);
 
 	struct order_block *block = order->block;
-	struct order_entry entry = { time_ns, order->arrivals++, block, (uint32_t)block->used,
-				     (uint32_t)bytes.len };
+	struct order_item *item = (void *)(block->bytes + block->used);
 
-	memcpy(block->bytes + block->used, bytes.ptr, bytes.len);
-	block->used += bytes.len;
+	*item = (struct order_item){ time_ns, (uint32_t)bytes.len, false };
+	memcpy(item->bytes, bytes.ptr, bytes.len);
+	block->used += item_size(bytes.len);
 	block->holders++;
-	vec_reserve(&order->heap, order->heap.len + 1);
-	heap_rise(order->heap.items, order->heap.len++, entry);
+	if (order->last && order->last->time_ns <= time_ns)
+		order->last->has_next = true;
+	else
+		heap_add(order, (struct order_run){ time_ns, order->arrivals++, item, block });
+	order->last = item;
 	order->newest_ns = MAX(order->newest_ns, time_ns);
 }
 
@@ -114,15 +135,23 @@ bool order_take(struct order *order, struct slice *bytes)
 	size_t limit = order->has_rounds ? ORDER_MAX_BYTES : ORDER_MAX_BYTES_WITHOUT_ROUNDS;
 
 	block_release(order, TAKE(order->taken));
-	if (!order->heap.len)
+	if (!order->heap.len ||
+	    (order->heap.items[0].time_ns > order->ready_ns && order->bytes <= limit))
 		return false;
 
-	struct order_entry first = order->heap.items[0];
+	struct order_run run = order->heap.items[0];
+	struct order_item *item = run.first;
 
-	if (first.time_ns > order->ready_ns && order->bytes <= limit)
-		return false;
-	heap_drop_first(order);
-	order->taken = first.block;
-	*bytes = (struct slice){ first.block->bytes + first.offset, first.len };
+	order->taken = run.block;
+	*bytes = (struct slice){ item->bytes, item->len };
+	if (item == order->last)
+		order->last = NULL;
+	if (item->has_next) {
+		run.first = (void *)((char *)item + item_size(item->len));
+		run.time_ns = run.first->time_ns;
+	} else {
+		run = order->heap.items[--order->heap.len];
+	}
+	heap_replace_first(order, run);
 	return true;
 }

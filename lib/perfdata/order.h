@@ -20,10 +20,11 @@
 
 /* Zeroed is empty. */
 struct order {
-	VEC(struct order_entry) heap;
+	VEC(struct order_run) heap;
 	VEC(struct order_block *) spare_blocks;
 	struct order_block *block; /* being filled */
 	struct order_block *taken; /* holds the record that was taken last */
+	struct order_item *last;   /* the one added last, while its run can go on */
 	uint64_t arrivals;
 	uint64_t newest_ns;  /* of this round */
 	uint64_t pending_ns; /* the newest of the round before */

@@ -86,6 +86,9 @@ static void start_binaries(struct reading *reading, const struct perf_file *file
 	search.is_foreign =
 		setting->is_unpacked || is_another_machine(header->host ?: setting->host);
 	search.recording_end_ns = MAX(perf_file_written_ns(file), setting->written_ns);
+	/* As in perf, the frames of unwound stacks are named from the debug information. */
+	vec_for_each(&header->events.list, event)
+		search.source_names |= !!((*event)->attr.sample_type & PERF_SAMPLE_STACK_USER);
 	reading->binaries = binaries_new(&search);
 }
 

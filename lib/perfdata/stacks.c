@@ -4,7 +4,7 @@
 #include "unwind/unwind.h"
 
 /* Processes number their layouts from 1 up, and the kernel from here up. */
-#define FIRST_KERNEL_LAYOUT (UINT64_C(1) << 62)
+#define FIRST_KERNEL_LAYOUT (UINT32_C(3) << 29)
 #define BRANCH_WORDS 3
 
 /* Whose addresses a part of a call chain has. */
@@ -13,7 +13,7 @@ enum side { SIDE_USER, SIDE_KERNEL, SIDE_OTHER };
 struct stacks {
 	struct places places;
 	struct space kernel;
-	uint64_t kernel_layout;
+	uint32_t kernel_layout;
 	struct unwinder *unwinder;
 	struct unwind_space unwind_space;
 	uint64_t not_unwound;
@@ -82,6 +82,12 @@ static struct frame_run name_visit(struct stacks *stacks, enum side side, struct
 		mapping = process_find(stacks->process, visit.ip);
 	else if (side == SIDE_KERNEL)
 		mapping = space_find(&stacks->kernel, visit.ip);
+	/*
+	 * Code without frame pointers leaves data in a chain. Kept apart by value, it made over 40% of
+	 * the benchmark's distinct frames.
+	 */
+	if (side == SIDE_USER && !mapping && visit.is_return && stacks->process->space.mappings.len)
+		visit.ip = 0;
 	return places_name(&stacks->places, visit, mapping, side == SIDE_KERNEL, stacks->time_ns);
 }
 
@@ -96,10 +102,16 @@ static inline void push(struct stacks *stacks, enum side side, uint64_t ip, bool
 
 	const struct frame_run *known = places_recall(&stacks->places, visit);
 	struct frame_run run = likely(known) ? *known : name_visit(stacks, side, visit);
-	const frame_id *frames = stacks->places.frames.items + run.first;
+	size_t room = (size_t)(stacks->top - stacks->frames);
 
-	while (run.count && stacks->top > stacks->frames)
-		*--stacks->top = frames[--run.count];
+	if (likely(run.is_single && room)) {
+		*--stacks->top = run.value;
+	} else if (!run.is_single) {
+		struct stack list = places_list(&stacks->places, run);
+
+		for (size_t i = 1; i <= MIN(list.depth, room); i++)
+			*--stacks->top = list.frames[list.depth - i];
+	}
 }
 
 static enum side side_of_mode(unsigned mode)

@@ -10,7 +10,7 @@ struct process {
 	uint32_t pid;
 	uint32_t thread_count;
 	/* Processes with the same number have the same mappings. It is never 0. */
-	uint64_t layout;
+	uint32_t layout;
 	struct space space;
 	/* Until execve() returns, the user's part of a stack is still that of the old program. */
 	struct space before_exec;
@@ -30,7 +30,7 @@ struct thread {
 /* Zeroed is empty. */
 struct tasks {
 	struct map threads, processes; /* from an id to a pointer, which may be NULL */
-	uint64_t layouts;
+	uint32_t layouts;
 	uint32_t exited[TASKS_EXITED_KEPT];
 	uint64_t exit_count;
 };
