@@ -83,8 +83,8 @@ static struct frame_run name_visit(struct stacks *stacks, enum side side, struct
 	else if (side == SIDE_KERNEL)
 		mapping = space_find(&stacks->kernel, visit.ip);
 	/*
-	 * Code without frame pointers leaves data in a chain. Kept apart by value, it made over 40% of
-	 * the benchmark's distinct frames.
+	 * Code without frame pointers leaves data in a chain. Kept apart by value, it made over 40%
+	 * of the benchmark's distinct frames.
 	 */
 	if (side == SIDE_USER && !mapping && visit.is_return && stacks->process->space.mappings.len)
 		visit.ip = 0;
