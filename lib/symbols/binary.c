@@ -173,11 +173,10 @@ static bool name_jit_frame(const struct binary *binary, struct place place, stru
 	return true;
 }
 
-static bool find_symbol(const struct binary *binary, uint64_t vaddr, struct buf *name,
-			uint64_t *start)
+static const char *find_symbol(struct binary *binary, uint64_t vaddr, uint64_t *start)
 {
-	return symtab_find(&binary->stubs, vaddr, name, start) ||
-	       symtab_find(&binary->symbols, vaddr, name, start);
+	return symtab_find(&binary->stubs, vaddr, start)
+		       ?: symtab_find(&binary->symbols, vaddr, start);
 }
 
 /*
@@ -186,16 +185,17 @@ static bool find_symbol(const struct binary *binary, uint64_t vaddr, struct buf 
  * signal can return to a function's first byte. In the kernel, where padding follows each
  * function, that is the likelier. Elsewhere it is believed when no symbol ends there.
  */
-static bool name_native_frame(const struct binary *binary, bool is_return, uint64_t *vaddr,
+static bool name_native_frame(struct binary *binary, bool is_return, uint64_t *vaddr,
 			      struct catalog *cat, struct frame *frame)
 {
 	uint64_t back = is_return && !is_in_kernel(binary), start;
-	SCOPED(buf) name = { 0 };
+	const char *name = find_symbol(binary, *vaddr - back, &start);
 
-	if (!find_symbol(binary, *vaddr - back, &name, &start) &&
-	    !(back && find_symbol(binary, *vaddr, &name, &start)))
+	if (!name && back)
+		name = find_symbol(binary, *vaddr, &start);
+	if (!name)
 		return false;
-	frame->symbol = catalog_add_name(cat, buf_slice(&name));
+	frame->symbol = catalog_add_string(cat, name);
 	frame->offset = *vaddr - start;
 	*vaddr -= is_return && frame->offset;
 	return true;
@@ -212,7 +212,7 @@ static size_t add_source_frames(const struct binary *binary, uint64_t vaddr, str
 	for (size_t i = 0; i < count; i++) {
 		if (i || renames) {
 			name.len = 0;
-			demangle(sources[i].name ?: "", DEMANGLE_SHORT, &name);
+			demangle(sources[i].name ?: "", DEMANGLE_FULL, &name);
 			frame.symbol = catalog_add_name(cat, buf_slice(&name));
 		}
 		frame.flags |= i ? FRAME_INLINED : 0;

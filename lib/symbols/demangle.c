@@ -44,15 +44,24 @@ static bool try_demangler(demangler *run, const char *name, int options, struct 
 	return false;
 }
 
-void demangle(const char *name, enum demangle_style style, struct buf *to)
+static bool try_demanglers(const char *name, enum demangle_style style, struct buf *to)
 {
-	struct slice text = slice_of(name);
 	int options = style == DEMANGLE_FULL ? DMGL_PARAMS | DMGL_ANSI : DMGL_NO_OPTS;
 
 	/* Rust goes first, since its older names are valid C++ ones too. */
-	if (name[0] == '_' && text.len <= MAX_MANGLED_LEN &&
-	    (try_demangler(rust_demangle_callback, name, options, to) ||
-	     try_demangler(cplus_demangle_v3_callback, name, options | DMGL_NO_RECURSE_LIMIT, to)))
-		return;
-	buf_add(to, text);
+	return try_demangler(rust_demangle_callback, name, options, to) ||
+	       try_demangler(cplus_demangle_v3_callback, name, options | DMGL_NO_RECURSE_LIMIT, to);
+}
+
+void demangle(const char *name, enum demangle_style style, struct buf *to)
+{
+	size_t len = strcspn(name, "@");
+	char bare[MAX_MANGLED_LEN + 1];
+
+	if (name[0] == '_' && len <= MAX_MANGLED_LEN) {
+		*(char *)mempcpy(bare, name, len) = '\0';
+		if (try_demanglers(bare, style, to))
+			name += len;
+	}
+	buf_add(to, slice_of(name));
 }

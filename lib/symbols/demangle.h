@@ -4,9 +4,9 @@
 #include "base/buf.h"
 
 enum demangle_style {
-	DEMANGLE_SHORT, /* as perf prints it: no return type, parameters or hash */
-	DEMANGLE_FULL,	/* with the types, as c++filt prints it */
+	DEMANGLE_SHORT, /* no return type or parameters */
+	DEMANGLE_FULL,	/* with them, as the pinned perf prints it */
 };
 
-/* Appends @name demangled, or as it is if it is not mangled. */
+/* Appends @name demangled, or as it is if it is not mangled. An "@VERSION" or "@plt" is kept. */
 void demangle(const char *name, enum demangle_style style, struct buf *to);

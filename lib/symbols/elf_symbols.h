@@ -22,5 +22,4 @@ const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, GEl
 bool elf_symbols_add(const struct elf_file *file, const char *name, struct symtab *tab);
 
 /* Adds "NAME@plt" for each stub that calls into another binary. @functions has its own. */
-void plt_add_symbols(const struct elf_file *file, const struct symtab *functions,
-		     struct symtab *tab);
+void plt_add_symbols(const struct elf_file *file, struct symtab *functions, struct symtab *tab);

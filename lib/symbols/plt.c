@@ -5,11 +5,8 @@
  * order and lay out .plt, .plt.sec and .plt.got in many ways. Elsewhere the stubs are taken to
  * follow the order of their relocations.
  */
-#include <inttypes.h>
-
 #include "base/cursor.h"
 #include "base/map.h"
-#include "symbols/demangle.h"
 #include "symbols/elf_symbols.h"
 
 struct stub {
@@ -128,23 +125,23 @@ static void apply_relocations(struct plt *plt, const char *name, bool in_order)
 	}
 }
 
-static void add_stub(const struct stub *stub, const struct symtab *functions, struct symtab *tab)
+static void add_stub(const struct stub *stub, struct symtab *functions, struct symtab *tab)
 {
 	SCOPED(buf) name = { 0 };
+	const char *target = stub->target;
 	uint64_t start;
 
-	if (stub->target)
-		demangle(stub->target, DEMANGLE_SHORT, &name);
-	else if (!stub->resolver || !symtab_find(functions, stub->resolver, &name, &start) ||
-		 start != stub->resolver)
+	if (stub->resolver)
+		target = symtab_find(functions, stub->resolver, &start);
+	if (!target || (stub->resolver && start != stub->resolver))
 		return;
-	buf_add(&name, SLICE("@plt"));
+	buf_printf(&name, "%s@plt", target);
 	symtab_add(tab, stub->vaddr, stub->size,
-		   (struct symbol){ .name = arena_copy(&tab->names, buf_slice(&name)).ptr });
+		   (struct symbol){ .name = arena_copy(&tab->names, buf_slice(&name)).ptr,
+				    .is_mangled = true });
 }
 
-void plt_add_symbols(const struct elf_file *file, const struct symtab *functions,
-		     struct symtab *tab)
+void plt_add_symbols(const struct elf_file *file, struct symtab *functions, struct symtab *tab)
 {
 	struct plt plt = { .file = file };
 	struct elf_section section;

@@ -24,49 +24,45 @@ void symtab_finish(struct symtab *tab)
 	spans_finish(&tab->spans);
 }
 
-static void add_name(const struct symbol *symbol, struct buf *to)
+static const char *plain_name(struct symtab *tab, struct symbol *symbol)
 {
-	if (symbol->is_mangled)
-		demangle(symbol->name, DEMANGLE_SHORT, to);
-	else
-		buf_add(to, slice_of(symbol->name));
+	if (symbol->is_mangled && symbol->name[0] == '_') {
+		SCOPED(buf) name = { 0 };
+
+		demangle(symbol->name, DEMANGLE_FULL, &name);
+		symbol->name = arena_copy(&tab->names, buf_slice(&name)).ptr;
+	}
+	symbol->is_mangled = false;
+	return symbol->name;
 }
 
 /* perf's choose_best_symbol(), where @first comes first in the file and wins a tie. */
-static bool is_preferred(const struct symbol *first, const struct symbol *second)
+static bool is_preferred(struct symtab *tab, struct symbol *first, struct symbol *second)
 {
 	if (first->binding != second->binding)
 		return first->binding > second->binding;
 
-	SCOPED(buf) first_name = { 0 };
-	SCOPED(buf) second_name = { 0 };
+	const char *a = plain_name(tab, first), *b = plain_name(tab, second);
 
-	add_name(first, &first_name);
-	add_name(second, &second_name);
-
-	size_t first_underscores = strspn(buf_string(&first_name), "_");
-	size_t second_underscores = strspn(buf_string(&second_name), "_");
-
-	if (first_underscores != second_underscores)
-		return first_underscores < second_underscores;
-	return first_name.len >= second_name.len;
+	if (strspn(a, "_") != strspn(b, "_"))
+		return strspn(a, "_") < strspn(b, "_");
+	return strlen(a) >= strlen(b);
 }
 
-bool symtab_find(const struct symtab *tab, uint64_t address, struct buf *name, uint64_t *start)
+const char *symtab_find(struct symtab *tab, uint64_t address, uint64_t *start)
 {
 	const struct span *span = spans_find(&tab->spans, address);
 
 	if (!span)
-		return false;
+		return NULL;
 
-	const struct symbol *best = &tab->symbols.items[span->item];
+	struct symbol *best = &tab->symbols.items[span->item];
 
 	*start = span->start;
 	while ((span = spans_find_next(&tab->spans, span, address)) && span->start == *start)
-		if (is_preferred(&tab->symbols.items[span->item], best))
+		if (is_preferred(tab, &tab->symbols.items[span->item], best))
 			best = &tab->symbols.items[span->item];
-	add_name(best, name);
-	return true;
+	return plain_name(tab, best);
 }
 
 bool symtab_find_name(const struct symtab *tab, struct slice name, uint64_t *start)

@@ -7,7 +7,6 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/buf.h"
 #include "symbols/spans.h"
 
 /* From the least wanted among aliases to the most. */
@@ -39,8 +38,8 @@ static inline void symtab_add(struct symtab *tab, uint64_t start, uint64_t size,
 /* Call it once, after the last symtab_add() and before the first symtab_find(). */
 void symtab_finish(struct symtab *tab);
 
-/* Appends the demangled name of the symbol that covers @address, if there is one. */
-bool symtab_find(const struct symtab *tab, uint64_t address, struct buf *name, uint64_t *start);
+/* The demangled name of the symbol that covers @address, or NULL. Borrowed until symtab_fini(). */
+const char *symtab_find(struct symtab *tab, uint64_t address, uint64_t *start);
 
 /* Where the symbol called @name starts. It reads every name. */
 bool symtab_find_name(const struct symtab *tab, struct slice name, uint64_t *start);

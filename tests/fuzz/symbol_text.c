@@ -7,17 +7,13 @@ static void fuzz_kallsyms(struct slice bytes, struct slice module)
 {
 	AUTO(input) *in = input_from_memory(bytes, "kallsyms");
 	SCOPED(symtab) tab = { 0 };
-	SCOPED(buf) name = { 0 };
 	uint64_t start;
 
 	kallsyms_read(in, module, &tab);
 	symtab_finish(&tab);
-	vec_for_each(&tab.spans.list, span) {
-		name.len = 0;
-		if (span->size &&
-		    (!symtab_find(&tab, span->start, &name, &start) || start != span->start))
+	vec_for_each(&tab.spans.list, span)
+		if (span->size && (!symtab_find(&tab, span->start, &start) || start != span->start))
 			abort();
-	}
 }
 
 static void fuzz_jit(struct slice bytes, void (*read_log)(struct jit_code *code, struct input *in))

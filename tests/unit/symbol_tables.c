@@ -46,13 +46,11 @@ static void a_search_finds_every_covering_span_innermost_first(void **state)
 	}
 }
 
-static void assert_symbol(const struct symtab *tab, uint64_t address, const char *expected)
+static void assert_symbol(struct symtab *tab, uint64_t address, const char *expected)
 {
-	SCOPED(buf) name = { 0 };
 	uint64_t start;
 
-	assert_int_equal(symtab_find(tab, address, &name, &start), *expected != '\0');
-	assert_string_equal(buf_string(&name), expected);
+	assert_string_equal(symtab_find(tab, address, &start) ?: "", expected);
 }
 
 static void aliases_are_chosen_as_perf_chooses(void **state)
@@ -108,6 +106,7 @@ static void cxx_and_rust_names_are_demangled(void **state)
 		  "core::ptr::drop_in_place<u8>" },
 		{ "_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar" },
 		{ "_Z9short", "_Z9short" },
+		{ "_Znwm@plt", "operator new@plt" },
 		{ "i", "i" },
 		{ "", "" },
 	};
