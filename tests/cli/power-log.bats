@@ -1,0 +1,129 @@
+#!/usr/bin/env bats
+load helpers
+
+setup() {
+	common_setup
+	export TZ=UTC
+	cp "$DATA"/power/{nvidia-smi,timechart}.csv .
+}
+
+totals() {
+	perfpipe power --from-log "$@" | perfpipe energy --total | tr '\t' ' '
+}
+
+readings() {
+	perfpipe power --from-log --strict "$@" | grep ^counter | cut -f 2- | tr '\t' ' '
+}
+
+# saved_alike FILE FILTER...: the file gives the same readings after each shell filter.
+saved_alike() {
+	local filter
+	for filter in "${@:2}"; do
+		echo "$filter"
+		bash -c "$filter" <"$1" >saved.csv
+		same "$(readings saved.csv)" "$(readings "$1")"
+	done
+}
+
+@test "an nvidia-smi log gives each GPU's readings, across midnight and [N/A]" {
+	run -0 --separate-stderr readings nvidia-smi.csv
+	contains "$output" "1750723199.500000000 gpu0 power 300.75 W
+1750723199.500000000 gpu0 utilization 97 %
+1750723200.500000000 gpu0 power 500.25 W"
+	contains "$stderr" "gpu1 has no power in 1 of its 3 rows"
+	same "$(totals nvidia-smi.csv)" "gpu0 601.000000
+gpu1 142.000000"
+	contains "$(perfpipe power --from-log nvidia-smi.csv)" $'label\t-\tgpu1.uuid\tGPU-bbbb'
+}
+
+@test "a uProf timechart runs across midnight into a new year, and counts its package once" {
+	run -0 readings timechart.csv
+	contains "$output" "1767225599.005000000 socket0-package power 20.5 W"
+	contains "$output" "1767225600.505000000 core0 power 0.15 W"
+	same "$(totals timechart.csv)" "socket0-package 61.000000"
+	same "$(sed '/^37/s/,W,/,mW,/' timechart.csv | totals)" "socket0-package 0.061000"
+}
+
+@test "logs read the same however they were saved" {
+	for log in nvidia-smi.csv timechart.csv; do
+		saved_alike $log 'sed "s/$/\r/"' 'tr "\n" "\r"' 'printf "\xef\xbb\xbf"; cat' gzip \
+			'printf "\xff\xfe"; sed "s/$/\r/" | iconv -t utf-16le' \
+			'printf "\xfe\xff"; iconv -t utf-16be' \
+			'sed -E "s/, */;/g; s/([0-9])\.([0-9])/\1,\2/g"' 'sed "s/, */\t/g"' \
+			'sed -E "s/ *([^,]+)/\"\1\"/g"' 'sed "G; a,,,"' 'sed "s/$/,,/"' \
+			'echo "Run 7, second try"; cat' 'head -c -1'
+	done
+}
+
+@test "nvidia-smi's other spellings read the same" {
+	saved_alike nvidia-smi.csv 'sed "s/ [W%]//g"' 'sed "s/ \[[W%]\]//g; s/ [W%]//g"' \
+		'sed "s/\[N.A\]/[Not Supported]/g"' 'sed s/power.draw/power.draw.average/' \
+		'sed -E "s,(....)/(..)/(..) ([^,]*\x2c),\1-\2-\3T\4,"' \
+		'sed -E "s,(....)/(..)/(..),\3.\2.\1,"' 'sed -E "s,(....)/(..)/(..),\2/\3/\1,"' \
+		'sed "s/ index,//; s/, [01],/,/"' 'sed "1h; 3G"'
+}
+
+@test "a uProf that wrote decimal commas between commas is understood" {
+	saved_alike timechart.csv 'sed -E "s/( [0-9]+)\.([0-9]{2},)/\1,\2/g"'
+}
+
+@test "GPUs without an index are told apart by their times, or by --gpus" {
+	cut -d , -f 1,5 nvidia-smi.csv >anonymous.csv
+	run -0 --separate-stderr totals anonymous.csv
+	same "$output" "$(totals nvidia-smi.csv)"
+	contains "$stderr" "its times show 2 GPUs"
+	same "$(totals --gpus 1 anonymous.csv | wc -l)" 1
+}
+
+@test "a log without a header or times says which option it needs" {
+	sed 1d nvidia-smi.csv >bare.csv
+	run -1 perfpipe power --from-log bare.csv
+	contains "$output" --columns
+	same "$(totals --columns timestamp,name,index,uuid,power.draw,utilization.gpu bare.csv)" \
+		"$(totals nvidia-smi.csv)"
+	cut -d , -f 3,5 nvidia-smi.csv >untimed.csv
+	run -1 perfpipe power --from-log untimed.csv
+	contains "$output" --interval
+	same "$(totals --interval 1s untimed.csv)" "$(totals nvidia-smi.csv)"
+}
+
+@test "a header without rows is reported with its likely cause, and is exit 3 under --strict" {
+	head -n 1 nvidia-smi.csv >a.csv
+	head -n 19 timechart.csv >b.csv
+	for log in a.csv b.csv; do
+		run -0 --separate-stderr perfpipe power --from-log $log
+		contains "$stderr" "has a header and no rows"
+		contains "$stderr" "stopped before its first reading"
+		contains "$output" $'\nlost\t'
+		run -3 perfpipe power --from-log --strict $log
+	done
+	run -3 perfpipe power --from-log --strict /dev/null
+	same "$(totals a.csv 2>/dev/null)" ""
+}
+
+@test "a cut or bad row is counted, and never becomes a reading" {
+	cut -d , -f 1,3,5 nvidia-smi.csv | sed 's/ W$//' | head -c -5 >cut.csv
+	run -3 readings cut.csv
+	contains "$output" "cut.csv:7: the last row is cut"
+	lacks "$output" "power 7 W"
+	run -3 readings <(sed '4i Unable to determine the device handle' nvidia-smi.csv)
+	contains "$output" "lost 1 row: "
+	contains "$output" "gpu0 power 500.25 W"
+}
+
+@test "the hour that summer time repeats does not run backwards" {
+	printf '%s\n' 'timestamp, power.draw [W]' '2025/10/26 02:59:59.000, 10 W' \
+		'2025/10/26 02:00:00.000, 10 W' '2025/10/26 02:00:01.000, 10 W' >autumn.csv
+	same "$(TZ=CET-1CEST,M3.5.0,M10.5.0/3 totals autumn.csv)" "gpu0 20.000000"
+}
+
+@test "what is ambiguous, useless or of another kind is refused with the reason" {
+	run -1 perfpipe power --from-log <(sed -E 's,2025/06/2[34],01/02/2025,' nvidia-smi.csv)
+	contains "$output" "day or the month first"
+	run -1 perfpipe power --from-log <(cut -d , -f 1-3 nvidia-smi.csv)
+	contains "$output" "add power.draw"
+	run -1 perfpipe power --from-log <(stream </dev/null)
+	contains "$output" stream
+	run -3 perfpipe power --strict --from-log <(sed -E 's/[0-9.]+ W/[N\/A]/' nvidia-smi.csv)
+	contains "$output" "not measured"
+}
