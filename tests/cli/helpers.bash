@@ -6,6 +6,8 @@ ROOT=$(cd "${BASH_SOURCE[0]%/*}/../.." && pwd)
 export ROOT BUILD=${BUILD:-$ROOT/build}
 export DATA=$ROOT/tests/data PROGRAMS=$BUILD/tests/programs SHARED=${SHARED:-$ROOT/../shared}
 export PATH=$BUILD/bin:$ROOT/build/test-tools/bin:$PATH LC_ALL=C
+# No test asks a real server for symbols.
+unset DEBUGINFOD_URLS
 
 # A file with a setup() of its own calls this first.
 common_setup() {
