@@ -1,10 +1,11 @@
 #include "runtime/folder.h"
 
-#include <dirent.h>
+#include <ctype.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/listing.h"
 #include "base/number.h"
 #include "runtime/journal.h"
 #include "runtime/thread_log.h"
@@ -121,21 +122,18 @@ bool folder_read(const char *path, struct sink *sink, struct error *err)
 {
 	AUTO_FREE char *inner = xasprintf("%s/runtime", path);
 	const char *folder = file_is_directory(inner) ? inner : path;
-	struct dirent **entries;
-	int count = scandir(folder, &entries, NULL, versionsort);
+	SCOPED(listing) names = { 0 };
 
-	if (count < 0)
-		return error_errno(err, "%s", folder);
-	for (int i = 0; i < count; i++) {
-		struct slice name = slice_of(entries[i]->d_name);
+	if (!listing_init(&names, folder, err))
+		return false;
+	vec_for_each(&names, entry) {
+		struct slice name = slice_of(*entry);
 		struct error why;
 
-		if (name.ptr[0] >= '0' && name.ptr[0] <= '9' &&
+		if (isdigit((unsigned char)name.ptr[0]) &&
 		    slice_strip_suffix(&name, SLICE(JOURNAL_SUFFIX)) &&
 		    !read_pair(folder, name, sink, &why))
 			sink_lose(sink, UNKNOWN, "samples", "%s", why.message);
-		free(entries[i]);
 	}
-	free(entries);
 	return true;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/number.h"
+#include "fold/events.h"
 #include "runtime/source.h"
 #include "stream/origin.h"
 #include "stream/reader.h"
@@ -22,6 +23,7 @@ struct gatherer {
 	struct map hosts;			    /* by origin, + 1 */
 	VEC(struct stray) strays;
 	const char *path;
+	int64_t reached_ns; /* just after the latest of perf's samples so far */
 };
 
 void gathered_fini(struct gathered *all)
@@ -174,10 +176,9 @@ static struct merge_process *owner_of_perf(struct gatherer *gatherer, const stru
 static bool is_merged_event(struct gatherer *gatherer, event_id event)
 {
 	const struct catalog *cat = gatherer->sink.cat;
-	struct slice name = catalog_event_name(cat, event);
 
 	if (!gatherer->all->event &&
-	    (gatherer->event_name ? slice_equal(name, slice_of(gatherer->event_name))
+	    (gatherer->event_name ? event_is_named_like(cat, event, gatherer->event_name)
 				  : is_cpu_event(cat, event)))
 		gatherer->all->event = event;
 	return event == gatherer->all->event;
@@ -199,10 +200,13 @@ static void take_perf(struct sink *sink, const struct record *rec)
 	struct merge_process *process = NULL;
 
 	if (rec->kind == RECORD_LOST && is_outage(sink->cat, &rec->lost))
-		vec_push(&all->losses_ns, rec->lost.time_ns);
+		vec_push(&all->losses_ns,
+			 rec->lost.time_ns == UNKNOWN ? gatherer->reached_ns : rec->lost.time_ns);
 	if (rec->kind == RECORD_SAMPLE && is_merged_event(gatherer, rec->sample.event)) {
 		all->perf.count = number_add(all->perf.count, rec->sample.count);
 		all->perf.weight = number_add(all->perf.weight, rec->sample.weight);
+		if (time_is_sane(rec->sample.time_ns))
+			gatherer->reached_ns = MAX(gatherer->reached_ns, rec->sample.time_ns + 1);
 		process = owner_of_perf(gatherer, rec);
 	}
 	if (!process) {
@@ -277,6 +281,7 @@ bool gather_files(struct gathered *all, struct cli_operands files, const char *e
 		.out = out,
 		.all = all,
 		.event_name = event,
+		.reached_ns = UNKNOWN,
 	};
 
 	/* The runtime streams come first, as they decide which of perf's samples must be held. */

@@ -35,8 +35,8 @@ static const char *const remark_texts[REMARK_KINDS] = {
 	[REMARK_UNSCALED] = "perf has no samples, so the runtime stacks are kept unscaled",
 	[REMARK_OUTAGE] = "perf missed part of the run, and the runtime stacks stand in, unscaled",
 	[REMARK_WALL_CLOCK] =
-		"warning: the runtime samples look like wall-clock time, so sleep may "
-		"show as CPU time; a timed format can be joined instead",
+		"warning: the runtime samples look like wall-clock time, so time "
+		"spent waiting may show as CPU time; a timed format can be joined instead",
 	[REMARK_NOT_ALIGNED] =
 		"the runtime samples' times do not overlap perf's, so they are scaled "
 		"and not joined; record with `perf record -k mono`, or give --offset",

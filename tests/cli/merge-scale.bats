@@ -1,0 +1,204 @@
+#!/usr/bin/env bats
+load helpers
+
+SAMPLES=$DATA/runtime
+
+# ticks FROM TO STEP PID TID STACK [COMM]: a sample every STEP ms, that weighs as much.
+ticks() {
+	awk -v from="$1" -v to="$2" -v step="$3" -v pid="$4" -v tid="$5" -v stack="$6" \
+		-v comm="${7:-app}" 'BEGIN {
+		for (ms = from; ms < to; ms += step)
+			printf "sample | %.4f | %s | %s | - | cpu-clock(ns) | 1 | %.0f | %s | %s\n",
+				100 + ms / 1000, pid, tid, step * 1e6, stack, comm
+	}'
+}
+
+# runtime PID [OPTION...] < FOLDED
+runtime() {
+	perfpipe unfold --pid "$@"
+}
+
+merged() {
+	perfpipe merge-scale "$@" 2>notes | perfpipe fold --raw --count 2>/dev/null
+}
+
+@test "runtime stacks replace perf's and add up to exactly its samples" {
+	ticks 0 100 10 7 7 native | stream >perf.pp
+	printf 'a 1\nb 1\nc 1\n' | runtime 7 >runtime.pp
+	same "$(merged perf.pp runtime.pp)" $'app;a 4\napp;b 3\napp;c 3'
+	same "$(perfpipe merge-scale perf.pp runtime.pp | perfpipe fold | total)" 100000000
+	same "$(<notes)" ""
+}
+
+@test "the largest remainders get the samples that are left over" {
+	ticks 0 30 10 7 7 native | stream >perf.pp
+	printf 'a 1\nb 4\nc 2\napp;d 1\n' | runtime 7 >runtime.pp
+	same "$(merged perf.pp runtime.pp)" $'app;b 2\napp;c 1'
+}
+
+@test "a runtime stack that starts with the comm does not get it twice" {
+	ticks 0 10 10 7 7 native | stream >perf.pp
+	same "$(echo 'app;f 5' | runtime 7 | merged perf.pp -)" "app;f 1"
+}
+
+@test "zero perf samples keep the runtime stacks, with a note" {
+	printf 'a;b 700\na;c 300\n' >python.folded
+	runtime 7 --rate 50 <python.folded >runtime.pp
+	: >crashed.pp
+	stream </dev/null >empty.pp
+	for perf in crashed.pp empty.pp; do
+		merged $perf runtime.pp | diff -u python.folded -
+		contains "$(<notes)" unscaled
+	done
+	same "$(perfpipe merge-scale empty.pp runtime.pp | perfpipe fold | total)" 20000000000
+}
+
+@test "a process that perf missed weighs as its rate says, on perf's event" {
+	ticks 0 100 10 8 8 native | sed s/cpu-clock/task-clock/ | stream >perf.pp
+	echo 'f 5' | runtime 7 | perfpipe merge-scale perf.pp - | perfpipe fold --event task-clock >got
+	same "$(<got)" $'app;native 100000000\nf 50000000'
+}
+
+@test "against cycles, an unscaled sample weighs as perf's mean one" {
+	ticks 0 20 10 8 8 native | sed 's/cpu-clock(ns) | 1 | [0-9]*/cycles(count) | 1 | 300/' | stream >perf.pp
+	same "$(echo 'f 5' | runtime 7 | perfpipe merge-scale perf.pp - | perfpipe fold)" \
+		$'app;native 600\nf 1500'
+}
+
+@test "an error frame goes on each of perf's stacks, or is kept alone" {
+	{ ticks 0 20 10 7 7 'main;f' && ticks 20 30 10 7 7 g && ticks 0 10 10 8 8 h; } | stream >perf.pp
+	echo 'app;[Profiling error: timeout] 1' | runtime 7 >failed.pp
+	same "$(merged perf.pp failed.pp)" "app;[Profiling error: timeout];g 1
+app;[Profiling error: timeout];main;f 2
+app;h 1"
+	same "$(stream </dev/null | merged - failed.pp)" "app;[Profiling error: timeout] 1"
+}
+
+@test "without runtime stacks perf's stay, and other records pass" {
+	{
+		ticks 0 20 10 7 7 native
+		echo 'sample | 1 | 7 | 7 | - | gpu(ns) | 1 | 5 | kernel | app'
+		echo 'novel | x'
+	} | stream >perf.pp
+	same "$(stream </dev/null | perfpipe merge-scale perf.pp - | perfpipe expand | grep -v ^#)" \
+		"$(perfpipe expand perf.pp | grep -v ^#)"
+	same "$(echo 'f 1' | runtime 7 | merged perf.pp -)" $'app;f 2\napp;kernel 1'
+}
+
+@test "the same pid on another host is another process" {
+	{ ticks 0 10 10 7 7 one | stream host=a && ticks 0 10 10 7 7 two | stream host=b; } >perf.pp
+	same "$(ticks 0 10 10 7 7 f | stream host=b | merged --scale perf.pp -)" $'app;f 1\napp;one 1'
+}
+
+@test "stacks without a pid go by thread, or to the only process, or are refused" {
+	ticks 0 20 10 7 9 native | stream >one.pp
+	ticks 0 10 10 8 8 other | stream | cat one.pp - >two.pp
+	echo 'f 1' | perfpipe unfold >bare.pp
+	echo '[pool tid=9];Svc.run 1' | perfpipe unfold >threads.pp
+	same "$(merged one.pp bare.pp)" "app;f 2"
+	same "$(merged two.pp threads.pp)" $'app;Svc.run 2\napp;other 1'
+	run -1 perfpipe merge-scale two.pp bare.pp
+	contains "$output" "unfold --pid"
+}
+
+@test "real Python and Java profiles add up to perf's samples in each process" {
+	by_process() {
+		perfpipe expand | awk -F'\t' '$1 == "sample" { n[$3] += $7; ns[$3] += $8 }
+			END { for (pid in n) printf "%s %d %.0f\n", pid, n[pid], ns[pid] }' | sort
+	}
+	for pair in python.pyspy.txt java.asprof-21434.txt; do
+		perfpipe unfold "$SAMPLES/pair-${pair%%.*}.perf.folded" >perf.pp
+		perfpipe unfold "$SAMPLES/pair-$pair" | perfpipe merge-scale perf.pp - >merged.pp 2>notes
+		same "$(by_process <merged.pp)" "$(by_process <perf.pp)"
+		perfpipe fold merged.pp >>got
+	done
+	between "$(total train.py:compress <got)" 5e8 8e8
+	between "$(total Svc.work <got)" 1e9 1.4e9
+	same "$(<notes)" ""
+}
+
+@test "scaling real Ruby stacks warns that they are wall-clock time" {
+	perfpipe parse "$SAMPLES/pair-ruby.perf-script.txt" >perf.pp
+	runtime 20636 "$SAMPLES/pair-ruby.rbspy.txt" | merged perf.pp - >got
+	same "$(total <got)" 106
+	contains "$(<notes)" "wall-clock"
+	contains "$(<notes)" "64% are in functions such as wait_db"
+}
+
+@test "far more runtime time than CPU time is a sign of wall-clock time" {
+	ticks 0 200 10 7 7 native | stream >perf.pp
+	echo 'fetch 100' | runtime 7 | merged perf.pp - >got
+	contains "$(<notes)" "1.00 s where perf measured 0.20 s"
+}
+
+@test "the join takes weights and leaves from perf, and the frames above from the runtime" {
+	{
+		ticks 0 300 1 7 7 '_start;_PyEval_EvalFrameDefault;long_mod'
+		ticks 300 1000 10 7 7 '_start;_PyEval_EvalFrameDefault;zlib_compress;deflate'
+		ticks 0 1000 10 7 8 'start_thread;_PyEval_EvalFrameDefault'
+		ticks 0 1000 10 7 9 'start_thread;omp_worker'
+	} | stream >perf.pp
+	{
+		ticks 4.5 300 10 7 7 'main;burn' && ticks 304.5 1000 50 7 7 'main;compress'
+		ticks 0 1000 10 7 8 'log'
+	} | stream >runtime.pp
+	same "$(perfpipe merge-scale perf.pp runtime.pp | perfpipe fold)" "app;log 1000000000
+app;main;burn;long_mod 300000000
+app;main;compress;zlib_compress;deflate 700000000
+app;start_thread;omp_worker 1000000000"
+	lacks "$(merged --scale perf.pp runtime.pp)" deflate
+}
+
+@test "samples far from any runtime stack, or from before an exec, are not given one" {
+	{ ticks 0 50 10 7 7 parse bash && ticks 50 1000 10 7 7 leaf; } | stream >perf.pp
+	ticks 55 500 10 7 7 f | stream >runtime.pp
+	same "$(merged perf.pp runtime.pp)" \
+		$'app;[no runtime stack];leaf 40\napp;f;leaf 55\nbash;[no runtime stack];parse 5'
+	contains "$(<notes)" "missed part of the run"
+}
+
+@test "short bursts between sleeps do not land on the sleep" {
+	for start in $(seq 0 23 2300); do
+		ticks "$start" $((start + 2)) 1 7 7 leaf
+	done | stream >perf.pp
+	ticks 0.5 2300 10 7 - work | awk '($3 * 1000 - 100000) % 23 >= 2 { sub(/work/, "nap") } 1' |
+		stream measures=wall >runtime.pp
+	same "$(merged perf.pp runtime.pp)" "app;work;leaf 202"
+}
+
+@test "runtime samples from while perf was down are kept" {
+	{
+		ticks 0 200 10 7 7 leaf && echo 'lost | 100.3 | - | perf | - | restarted | samples'
+		ticks 500 700 10 7 7 leaf && echo 'lost | - | - | perf | - | killed by SIGSEGV | samples'
+	} | stream >perf.pp
+	ticks 0 1000 10 7 7 f | stream >runtime.pp
+	merged perf.pp runtime.pp >got
+	same "$(total ';leaf' <got)" 40
+	between "$(total <got)" 100 101
+	contains "$(<notes)" "perf missed part of the run"
+}
+
+@test "a whole profile of CPU time is not scaled down to a crashed perf's" {
+	{ ticks 0 100 10 7 7 leaf && echo 'lost | - | - | perf | - | crashed | samples'; } | stream >perf.pp
+	echo 'sample | - | 7 | - | - | cpu-clock(ns) | 100 | 1000000000 | f | app' | stream measures=cpu >runtime.pp
+	same "$(merged perf.pp runtime.pp)" "app;f 100"
+	same "$(merged --scale perf.pp runtime.pp)" "app;f 10"
+}
+
+@test "Unix times are joined through perf's offset or --offset, and are otherwise scaled" {
+	perfpipe parse "$SAMPLES/pair-ruby.perf-script.txt" >perf.pp
+	perfpipe unfold "$SAMPLES/pair-ruby.rbspy-raw-excerpt.txt" >runtime.pp
+	lacks "$(merged perf.pp runtime.pp)" libruby
+	contains "$(<notes)" "do not overlap"
+	merged --offset -1798197095.2 perf.pp runtime.pp >joined
+	contains "$(<joined)" "web.rb:5;burn"
+	same "$(total <joined)" 106
+	sed '/^#perfpipe/s/$/\tclock=monotonic\trealtime_offset=1798197095.2/' perf.pp >dated.pp
+	merged dated.pp runtime.pp | diff -u joined -
+}
+
+@test "folded stacks are refused with advice" {
+	stream </dev/null >perf.pp
+	run -1 perfpipe merge-scale perf.pp "$SAMPLES/pyspy-default.txt"
+	contains "$output" unfold
+}

@@ -1,0 +1,17 @@
+/* Every format that unfold reads. */
+#include "runtime/unfold.h"
+#include "tests/support/fuzz.h"
+
+static void produce(struct input *in, struct sink *sink)
+{
+	struct source source = SOURCE_INIT;
+	struct error err;
+
+	unfold_input(in, &source, sink, &err);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	fuzz_producer(data, size, produce);
+	return 0;
+}
