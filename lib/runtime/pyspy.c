@@ -1,5 +1,7 @@
 #include "runtime/pyspy.h"
 
+#include <limits.h>
+
 #include "base/number.h"
 
 static bool is_library(struct slice file)
@@ -149,6 +151,19 @@ static const char *find_thread_end(struct slice name)
 	return end ? end : find_end(name, ')');
 }
 
+/* The first ';' outside parentheses, or the end if they are closed there, or NULL. */
+static const char *find_balanced_end(struct slice text)
+{
+	int depth = 0;
+
+	for (const char *at = text.ptr; at < slice_end(text); at++) {
+		if (*at == ';' && depth <= 0)
+			return at;
+		depth += (*at == '(') - (*at == ')');
+	}
+	return depth <= 0 && text.len < PATH_MAX ? slice_end(text) : NULL;
+}
+
 /* py-spy escapes nothing, so a ';' ends a frame only where that kind of frame can end. */
 static const char *find_frame_end(struct slice stack)
 {
@@ -158,20 +173,19 @@ static const char *find_frame_end(struct slice stack)
 	if (strip_process(&rest, &id))
 		return find_end(rest, '"');
 	if (strip_thread(&rest, &id))
-		return find_thread_end(rest);
+		return find_thread_end(slice_head(rest, PATH_MAX));
 
-	const char *end = find_end(stack, ')');
-	const char *first = slice_find(slice_between(stack.ptr, end), ';');
+	const char *first = slice_find(stack, ';') ?: slice_end(stack);
 
 	/* A frame without a place, as when a script has put the comm in front. */
-	if (first && !slice_search(slice_between(stack.ptr, first), SLICE(" (")))
+	if (!slice_search(slice_between(stack.ptr, first), SLICE(" (")))
 		return first;
-	return end;
+	return find_balanced_end(slice_head(stack, PATH_MAX)) ?: first;
 }
 
 static void pyspy_parse(struct draft *draft, struct slice stack)
 {
-	while (stack.len) {
+	while (stack.len && draft->frames.len <= STACK_MAX_DEPTH) {
 		struct slice text = slice_between(stack.ptr, find_frame_end(stack));
 
 		if (draft->frames.len || !pyspy_take_owner(draft, text))

@@ -32,7 +32,7 @@ as_array() {
 
 @test "py-spy's and async-profiler's stacks come back as they were" {
 	for name in pyspy-gil-nonblocking-function-fullnames asprof-default; do
-		same "$(raw --pid 7 "$SAMPLES/$name.txt" | grep -v '^\[no Python')" \
+		same "$(perfpipe unfold --pid 7 "$SAMPLES/$name.txt" | perfpipe fold --raw --all | grep -v '^\[no Python')" \
 			"$(grep -v '^ ' "$SAMPLES/$name.txt" | awk '{ n = $NF; $NF = ""; sum[$0] += n }
 				END { for (stack in sum) print stack sum[stack] }' | sort)"
 	done
