@@ -28,6 +28,7 @@ int main(int argc, char **argv)
 	static struct record_options o = {
 		.repeat = 1,
 		.timeout_ns = 30 * NS_PER_SECOND,
+		.runtime = RUNTIME_PASSIVE,
 		.max_memory_bytes = 512 << 20,
 	};
 	const struct cli_option options[] = {
@@ -46,7 +47,7 @@ int main(int argc, char **argv)
 		CLI_CHOICE("call-graph", 0, "auto|fp|dwarf|smart", &o.call_graph,
 			   "how to take stacks (auto: as the program was built)"),
 		CLI_WORDS("perf-arg", 0, "WORD", &o.perf_args, "pass WORD on to perf record"),
-		CLI_CHOICE("runtime", 0, "none|auto", &o.runtime,
+		CLI_CHOICE("runtime", 0, "none|auto|passive", &o.runtime,
 			   "also profile Python, Ruby, Java and Node"),
 		CLI_CHOICE("launch-stacks", 0, "inprocess|uprobe", &o.launch_stacks,
 			   "uprobe: also take CUDA launch stacks through perf"),

@@ -3,13 +3,16 @@
 #include "record/cpu_collector.h"
 #include "record/cpu_doctor.h"
 #include "record/cuda_collector.h"
+#include "record/runtime_collector.h"
 
 collector_constructor *const collector_constructors[] = {
-	cpu_collector_new, cpu_collector_new_second, cuda_collector_new, census_collector_new, NULL,
+	cpu_collector_new,     cpu_collector_new_second, cuda_collector_new,
+	runtime_collector_new, census_collector_new,	 NULL,
 };
 
 doctor_check *const doctor_checks[] = {
 	cpu_check,
 	cuda_check,
+	runtime_check,
 	NULL,
 };

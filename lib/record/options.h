@@ -6,7 +6,7 @@
 /* In the order of their words on the command line. */
 enum record_mode { MODE_AUTO, MODE_CPU, MODE_GPU, MODE_BOTH };
 enum call_graph { CALL_GRAPH_AUTO, CALL_GRAPH_FP, CALL_GRAPH_DWARF, CALL_GRAPH_SMART };
-enum runtime_choice { RUNTIME_NONE, RUNTIME_AUTO };
+enum runtime_choice { RUNTIME_NONE, RUNTIME_AUTO, RUNTIME_PASSIVE };
 enum launch_stacks { LAUNCH_STACKS_INPROCESS, LAUNCH_STACKS_UPROBE };
 
 struct record_options {

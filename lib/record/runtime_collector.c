@@ -1,6 +1,5 @@
 #include "record/runtime_collector.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <sys/timerfd.h>
 
@@ -26,6 +25,7 @@
 
 struct runtime_collector {
 	struct collector base;
+	struct collector_ops ops;
 	struct runtime_context context;
 	VEC(struct runtime_target *) targets;
 	int timer_fd;
@@ -153,39 +153,60 @@ static void runtime_free(struct collector *base)
 	free(self);
 }
 
+/* async-profiler loads itself into the JVM, where py-spy and rbspy only read memory. */
+static bool find_profilers(struct runtime_context *context)
+{
+	bool found = false;
+
+	for (enum runtime_kind kind = RUNTIME_PYTHON; kind < RUNTIME_KINDS; kind++) {
+		const char *name = runtime_facts[kind].profiler;
+
+		if (name && !(context->is_passive && kind == RUNTIME_JAVA))
+			context->profilers[kind] = install_search_path(name);
+		if (!context->profilers[kind] && !context->is_passive)
+			runtime_ask_for_perf_map(kind);
+		found = found || context->profilers[kind];
+	}
+	return found;
+}
+
+/* Whether the command is worth running for its runtime stacks alone, should perf be refused. */
+static bool expects_stacks(const struct runtime_context *context)
+{
+	char *const *command = context->session->options->command;
+
+	return !context->is_passive ||
+	       (command && context->profilers[runtime_of_path(slice_of(command[0]))]);
+}
+
 struct collector *runtime_collector_new(struct session *session)
 {
-	static const struct collector_ops ops = {
+	const struct record_options *options = session->options;
+	struct runtime_context context = { .session = session,
+					   .is_passive = options->runtime == RUNTIME_PASSIVE };
+
+	if (options->runtime == RUNTIME_NONE || options->mode == MODE_GPU ||
+	    (context.is_passive && session_is_system_wide(session)))
+		return NULL;
+	if (!find_profilers(&context) && context.is_passive)
+		return NULL;
+
+	struct runtime_collector *self = xcalloc(1, sizeof(*self));
+
+	self->ops = (struct collector_ops){
 		.name = "runtime",
+		.is_auxiliary = !expects_stacks(&context),
 		.start = runtime_start,
 		.step = runtime_step,
 		.rerun = runtime_start,
 		.stop = runtime_step,
 		.free = runtime_free,
 	};
-
-	if (session->options->runtime != RUNTIME_AUTO || session->options->mode == MODE_GPU)
-		return NULL;
-
-	int timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-
-	if (timer_fd < 0) {
-		session_lose(session, ops.name, "stacks", "no timer: %s", strerror(errno));
-		return NULL;
-	}
-
-	struct runtime_collector *self = xcalloc(1, sizeof(*self));
-
-	self->base = (struct collector){ .ops = &ops, .session = session };
-	self->context.session = session;
-	self->timer_fd = timer_fd;
-	session_watch(session, timer_fd);
-	for (enum runtime_kind kind = RUNTIME_PYTHON; kind < RUNTIME_KINDS; kind++) {
-		if (runtime_facts[kind].profiler)
-			self->context.profilers[kind] =
-				install_search_path(runtime_facts[kind].profiler);
-		if (!self->context.profilers[kind])
-			runtime_ask_for_perf_map(kind);
-	}
+	self->base = (struct collector){ .ops = &self->ops, .session = session };
+	self->context = context;
+	/* Without a timer, the loop's own pace has to do. */
+	self->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	if (self->timer_fd >= 0)
+		session_watch(session, self->timer_fd);
 	return &self->base;
 }

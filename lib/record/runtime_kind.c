@@ -22,14 +22,10 @@ static bool is_program(struct slice name, struct slice program)
 	       (!name.len || isdigit((unsigned char)name.ptr[0]));
 }
 
-enum runtime_kind runtime_of_executable(pid_t pid)
+enum runtime_kind runtime_of_path(struct slice path)
 {
-	AUTO_FREE char *link = xasprintf("/proc/%d/exe", pid);
-	char path[PATH_MAX];
-	ssize_t len = readlink(link, path, sizeof(path));
-	struct slice name = slice_basename((struct slice){ path, len > 0 ? (size_t)len : 0 });
+	struct slice name = slice_basename(path);
 
-	slice_strip_suffix(&name, SLICE(" (deleted)"));
 	if (is_program(name, SLICE("python")) || is_program(name, SLICE("platform-python")))
 		return RUNTIME_PYTHON;
 	if (is_program(name, SLICE("ruby")))
@@ -39,6 +35,17 @@ enum runtime_kind runtime_of_executable(pid_t pid)
 	if (is_program(name, SLICE("node")) || is_program(name, SLICE("nodejs")))
 		return RUNTIME_NODE;
 	return RUNTIME_UNKNOWN;
+}
+
+enum runtime_kind runtime_of_executable(pid_t pid)
+{
+	AUTO_FREE char *link = xasprintf("/proc/%d/exe", pid);
+	char target[PATH_MAX];
+	ssize_t len = readlink(link, target, sizeof(target));
+	struct slice path = { target, len > 0 ? (size_t)len : 0 };
+
+	slice_strip_suffix(&path, SLICE(" (deleted)"));
+	return runtime_of_path(path);
 }
 
 enum runtime_kind runtime_of_libraries(pid_t pid)

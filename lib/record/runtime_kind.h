@@ -16,6 +16,7 @@ struct runtime_facts {
 extern const struct runtime_facts runtime_facts[RUNTIME_KINDS];
 
 /* By the name of its executable. This is cheap. */
+enum runtime_kind runtime_of_path(struct slice path);
 enum runtime_kind runtime_of_executable(pid_t pid);
 
 /* By its libraries, as with uWSGI. The runtime may be linked in and never used. */

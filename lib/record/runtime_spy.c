@@ -17,6 +17,10 @@
 /* A profiler that was stopped sooner than this has not failed by having no output. */
 #define ATTACH_NS (300 * NS_PER_MS)
 
+/* What it gets to stop in, and more after a long run, as it then has more to write. */
+#define STOP_NS (5 * NS_PER_SECOND)
+#define RUN_PER_WRITING_TIME 20
+
 #define MAX_REASON_LEN 160
 
 /* The status with which rbspy rejects an option. */
@@ -99,18 +103,27 @@ static bool can_be_signalled(const struct runtime_spy *spy)
 	       (spy->is_ready && (process_is_alive(spy->pid) || kill(spy->pid, 0)));
 }
 
+static bool is_overdue(const struct runtime_spy *spy)
+{
+	/* Half, so that the reason is logged before perfrec gives up on the whole collector. */
+	int64_t patience_ns = spy->child->session->options->timeout_ns / 2;
+	int64_t now_ns = clock_now_ns();
+
+	if (!spy->stop_asked_ns)
+		return !spy->is_ready && now_ns - spy->started_ns > patience_ns;
+
+	int64_t writing_ns = (spy->stop_asked_ns - spy->started_ns) / RUN_PER_WRITING_TIME;
+
+	return now_ns - spy->stop_asked_ns > MIN(patience_ns, STOP_NS + writing_ns);
+}
+
 static void supervise(struct runtime_spy *spy)
 {
-	/* Half of the time, so that the reason is logged before perfrec gives up on the collector.
-	 */
-	int64_t patience_ns = spy->child->session->options->timeout_ns / 2;
-	int64_t since_ns = spy->is_ready ? spy->stop_asked_ns : spy->started_ns;
-
 	if (spy->stop_asked_ns && !spy->was_signalled && can_be_signalled(spy)) {
 		child_signal(spy->child, SIGINT);
 		spy->was_signalled = true;
 	}
-	if (since_ns && patience_ns && clock_now_ns() - since_ns > patience_ns) {
+	if (is_overdue(spy)) {
 		child_signal(spy->child, SIGKILL);
 		spy->was_killed = true;
 	}

@@ -186,7 +186,8 @@ static void watch(struct runtime_target *target)
 		return;
 	process_read(target->pid, "comm", &target->comm);
 	if (!target->context->profilers[target->kind]) {
-		target->state = TARGET_MAPPED;
+		if (!target->context->is_passive)
+			target->state = TARGET_MAPPED;
 		return;
 	}
 

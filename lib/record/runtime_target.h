@@ -13,6 +13,7 @@
 struct runtime_context {
 	struct session *session;
 	char *profilers[RUNTIME_KINDS]; /* paths; NULL where one is not installed */
+	bool is_passive;		/* a runtime that has no profiler is then left as it is */
 	bool has_complained[RUNTIME_KINDS];
 	unsigned serial; /* of the last journal */
 	size_t running;	 /* profilers */

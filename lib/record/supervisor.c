@@ -50,7 +50,7 @@ bool supervisor_init(struct supervisor *boss, struct session *session,
 	struct launcher_spec spec = { .command = options->command,
 				      .mask = &signals->user_mask,
 				      .ignores_sigchld = signals->user_ignores_sigchld,
-				      .lets_profilers_trace = options->runtime == RUNTIME_AUTO };
+				      .lets_profilers_trace = options->runtime != RUNTIME_NONE };
 
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	if (!launcher_start(&boss->launcher, &spec, err))
