@@ -24,7 +24,7 @@ records() {
 
 	grep -v ^lost "$fixture" >whole.pp
 	perfpipe expand whole.pp whole.pp | sort | perfpipe fold --strict --raw --event gpu >got
-	same "$(cat got)" "kiln;main;step;scale<float>_[g] 100000"
+	same "$(cat got)" "kiln;main;step (train.py:40);scale<float>_[g] 100000"
 
 	perfpipe expand whole.pp |
 		awk -F'\t' -v OFS='\t' '$1 == "sample" { sub(/^main;/, "", $9); $8 *= 1.5e6 } { print }' |

@@ -22,4 +22,4 @@ counter	333.746000000	gpu0	power	312.5	W
 label	4102	container	3f2a9c
 lost	-	4102	read	3	the ring buffer overflowed	samples
 note	perfrec	cycles is not available, so cpu-clock was used
-#end	records=20	status=partial
+#end	records=21	status=partial
