@@ -173,29 +173,44 @@ static bool name_jit_frame(const struct binary *binary, struct place place, stru
 	return true;
 }
 
-static const char *find_symbol(struct binary *binary, uint64_t vaddr, uint64_t *start)
+static const struct symbol *find_symbol(struct binary *binary, uint64_t vaddr, uint64_t *start)
 {
 	return symtab_find(&binary->stubs, vaddr, start)
 		       ?: symtab_find(&binary->symbols, vaddr, start);
 }
 
 /*
- * Names @frame, and moves *@vaddr from a return address back into its call, which may be the last
- * instruction of its function. But not every return address follows a call: an interrupt or a
- * signal can return to a function's first byte. In the kernel, where padding follows each
- * function, that is the likelier. Elsewhere it is believed when no symbol ends there.
+ * A return address that is the first byte of a symbol follows a call that ends the one before, if
+ * that one's size says so. Otherwise no call put it there: a signal did, or in the kernel, where
+ * padding follows each function, an interrupt.
  */
+static const struct symbol *find_caller(struct binary *binary, uint64_t vaddr, uint64_t *start)
+{
+	const struct symbol *here = find_symbol(binary, vaddr, start);
+
+	if (here && (*start != vaddr || is_in_kernel(binary)))
+		return here;
+
+	uint64_t before_start;
+	const struct symbol *before = find_symbol(binary, vaddr - 1, &before_start);
+
+	if (!before || (here && before->is_unsized))
+		return here;
+	*start = before_start;
+	return before;
+}
+
+/* Names @frame, and moves *@vaddr from a return address back into its call. */
 static bool name_native_frame(struct binary *binary, bool is_return, uint64_t *vaddr,
 			      struct catalog *cat, struct frame *frame)
 {
-	uint64_t back = is_return && !is_in_kernel(binary), start;
-	const char *name = find_symbol(binary, *vaddr - back, &start);
+	uint64_t start;
+	const struct symbol *symbol = is_return ? find_caller(binary, *vaddr, &start)
+						: find_symbol(binary, *vaddr, &start);
 
-	if (!name && back)
-		name = find_symbol(binary, *vaddr, &start);
-	if (!name)
+	if (!symbol)
 		return false;
-	frame->symbol = catalog_add_string(cat, name);
+	frame->symbol = catalog_add_string(cat, symbol->name);
 	frame->offset = *vaddr - start;
 	*vaddr -= is_return && frame->offset;
 	return true;

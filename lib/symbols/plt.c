@@ -128,12 +128,12 @@ static void apply_relocations(struct plt *plt, const char *name, bool in_order)
 static void add_stub(const struct stub *stub, struct symtab *functions, struct symtab *tab)
 {
 	SCOPED(buf) name = { 0 };
-	const char *target = stub->target;
 	uint64_t start;
+	const struct symbol *indirect =
+		stub->resolver ? symtab_find(functions, stub->resolver, &start) : NULL;
+	const char *target = indirect && start == stub->resolver ? indirect->name : stub->target;
 
-	if (stub->resolver)
-		target = symtab_find(functions, stub->resolver, &start);
-	if (!target || (stub->resolver && start != stub->resolver))
+	if (!target)
 		return;
 	buf_printf(&name, "%s@plt", target);
 	symtab_add(tab, stub->vaddr, stub->size,

@@ -10,16 +10,24 @@ void symtab_fini(struct symtab *tab)
 	*tab = (struct symtab){ 0 };
 }
 
-/* As in perf's symbols__fixup_end(), only the last of several unsized aliases gets a size. */
+/*
+ * As in perf's symbols__fixup_end(), only the last of several unsized aliases gets a size. One that
+ * lies in a sized symbol is a label within that function, and gets none.
+ */
 void symtab_finish(struct symtab *tab)
 {
-	spans_sort(&tab->spans);
-	for (size_t i = 1; i < tab->spans.list.len; i++) {
-		struct span *next = &tab->spans.list.items[i], *span = next - 1;
+	uint64_t sized_end = 0;
 
-		if (next->start - span->start < span->size &&
-		    tab->symbols.items[span->item].is_unsized)
-			span->size = (uint32_t)(next->start - span->start);
+	spans_sort(&tab->spans);
+	for (size_t i = 0; i < tab->spans.list.len; i++) {
+		struct span *span = &tab->spans.list.items[i];
+		bool is_last = i + 1 == tab->spans.list.len;
+		uint64_t room = is_last ? UINT64_MAX : span[1].start - span->start;
+
+		if (!tab->symbols.items[span->item].is_unsized)
+			sized_end = MAX(sized_end, span->start + span->size);
+		else
+			span->size = span->start < sized_end ? 0 : (uint32_t)MIN(span->size, room);
 	}
 	spans_finish(&tab->spans);
 }
@@ -49,7 +57,7 @@ static bool is_preferred(struct symtab *tab, struct symbol *first, struct symbol
 	return strlen(a) >= strlen(b);
 }
 
-const char *symtab_find(struct symtab *tab, uint64_t address, uint64_t *start)
+const struct symbol *symtab_find(struct symtab *tab, uint64_t address, uint64_t *start)
 {
 	const struct span *span = spans_find(&tab->spans, address);
 
@@ -62,7 +70,8 @@ const char *symtab_find(struct symtab *tab, uint64_t address, uint64_t *start)
 	while ((span = spans_find_next(&tab->spans, span, address)) && span->start == *start)
 		if (is_preferred(tab, &tab->symbols.items[span->item], best))
 			best = &tab->symbols.items[span->item];
-	return plain_name(tab, best);
+	plain_name(tab, best);
+	return best;
 }
 
 bool symtab_find_name(const struct symtab *tab, struct slice name, uint64_t *start)

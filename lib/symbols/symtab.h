@@ -38,8 +38,8 @@ static inline void symtab_add(struct symtab *tab, uint64_t start, uint64_t size,
 /* Call it once, after the last symtab_add() and before the first symtab_find(). */
 void symtab_finish(struct symtab *tab);
 
-/* The demangled name of the symbol that covers @address, or NULL. Borrowed until symtab_fini(). */
-const char *symtab_find(struct symtab *tab, uint64_t address, uint64_t *start);
+/* The symbol that covers @address, its name demangled, or NULL. Borrowed until symtab_fini(). */
+const struct symbol *symtab_find(struct symtab *tab, uint64_t address, uint64_t *start);
 
 /* Where the symbol called @name starts. It reads every name. */
 bool symtab_find_name(const struct symtab *tab, struct slice name, uint64_t *start);

@@ -49,8 +49,9 @@ static void a_search_finds_every_covering_span_innermost_first(void **state)
 static void assert_symbol(struct symtab *tab, uint64_t address, const char *expected)
 {
 	uint64_t start;
+	const struct symbol *symbol = symtab_find(tab, address, &start);
 
-	assert_string_equal(symtab_find(tab, address, &start) ?: "", expected);
+	assert_string_equal(symbol ? symbol->name : "", expected);
 }
 
 static void aliases_are_chosen_as_perf_chooses(void **state)
@@ -81,8 +82,10 @@ static void only_an_unsized_symbol_reaches_the_next(void **state)
 	symtab_add(&tab, 0x300, 0x10, (struct symbol){ .name = "last" });
 	symtab_add(&tab, 0x100, 0x10, (struct symbol){ .name = "sized" });
 	symtab_add(&tab, 0x200, 0x1000, (struct symbol){ .name = "label", .is_unsized = true });
+	symtab_add(&tab, 0x108, 0x1000, (struct symbol){ .name = "inner", .is_unsized = true });
 	symtab_finish(&tab);
 	assert_symbol(&tab, 0xff, "");
+	assert_symbol(&tab, 0x10f, "sized");
 	assert_symbol(&tab, 0x110, "");
 	assert_symbol(&tab, 0x2ff, "label");
 	assert_symbol(&tab, 0x310, "");
