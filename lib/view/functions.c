@@ -67,8 +67,13 @@ static function_id add_function(struct functions *functions, struct slice name, 
 
 static site_id add_frame_site(struct functions *functions, const struct frame *frame)
 {
+	/* A bare name, as in folded stacks, is already as its writer wanted it. */
+	bool is_bare = frame->symbol && !frame->dso && !frame->address && !frame->file &&
+		       !(frame->flags & FRAME_GPU);
+
 	functions->scratch.len = 0;
-	label_frame(functions->cat, frame, &(struct label_style){ 0 }, &functions->scratch);
+	label_frame(functions->cat, frame, &(struct label_style){ .raw = is_bare },
+		    &functions->scratch);
 
 	struct slice name = buf_slice(&functions->scratch);
 

@@ -75,6 +75,21 @@ static inline struct slice functions_name(const struct functions *functions, fun
 	return catalog_name(functions->cat, functions->list.items[id].name);
 }
 
+/* Whether the function's name leaves out some of the site's symbol, such as its parameters. */
+static inline bool site_symbol_says_more(const struct functions *functions, const struct site *site)
+{
+	return !slice_search(functions_name(functions, site->function),
+			     catalog_name(functions->cat, site->symbol));
+}
+
+/* The frames of @stack, or one unknown frame if it has none. */
+static inline struct stack frames_of(const struct catalog *cat, stack_id stack)
+{
+	static const frame_id unknown = 0;
+
+	return stack ? catalog_stack(cat, stack) : (struct stack){ &unknown, 1 };
+}
+
 /* From -FUNCTION_SHADES to FUNCTION_SHADES, and the same for a name in every picture. */
 #define FUNCTION_SHADES 4
 int functions_shade(const struct functions *functions, function_id id);

@@ -48,8 +48,7 @@ static void describe(struct buf *to, const struct profile *profile, const struct
 		return;
 	}
 	if (by == BY_CONTAINER) {
-		add_name(to, cat, profile_label(profile, key, catalog_add_string(cat, "container")),
-			 "[no container]");
+		add_name(to, cat, profile_container(profile, key), "[no container]");
 		return;
 	}
 	if (by == BY_THREAD)
@@ -71,10 +70,7 @@ static void add_tally(struct group *group, const struct tally *tally)
 {
 	group->count = number_add(group->count, tally->count);
 	group->weight = number_add(group->weight, tally->weight);
-	if (group->first_ns == UNKNOWN ||
-	    (tally->first_ns != UNKNOWN && tally->first_ns < group->first_ns))
-		group->first_ns = tally->first_ns;
-	group->last_ns = MAX(group->last_ns, tally->last_ns);
+	interval_widen(&group->times, tally->times);
 	/* A process goes by the last name of its main thread: the one after exec(). */
 	if (tally->key->comm && (!group->comm || tally->key->tid == tally->key->pid))
 		group->comm = tally->key->comm;
@@ -121,9 +117,8 @@ void groups_build(struct groups *groups, const struct profile *profile, event_id
 		uint64_t *place = map_put(&places, name);
 
 		if (!*place) {
-			vec_push(&groups->list, (struct group){ .name = name,
-								.first_ns = UNKNOWN,
-								.last_ns = UNKNOWN });
+			vec_push(&groups->list,
+				 (struct group){ .name = name, .times = INTERVAL_NONE });
 			*place = groups->list.len;
 		}
 		add_tally(&groups->list.items[*place - 1], tally);

@@ -7,8 +7,8 @@ struct group {
 	name_id name; /* "rank 3 on node7" */
 	name_id comm; /* of a thread or a process */
 	uint64_t count, weight;
-	int64_t first_ns, last_ns; /* UNKNOWN if no sample has a time */
-	bool straggles;		   /* well above the median, by more than chance */
+	struct interval times;
+	bool straggles; /* well above the median, by more than chance */
 };
 
 /* Zeroed is empty. */

@@ -60,10 +60,7 @@ static void write_view(struct output *out, const struct profile *profile, const 
 {
 	const struct catalog *cat = profile->sink.cat;
 	struct event_total total = profile_total(profile, panel->event);
-	enum event_role role = event_role(cat, panel->event);
-	const char *counts = role == ROLE_GPU				       ? "calls"
-			     : role == ROLE_CPU && total.count != total.weight ? "samples"
-									       : "";
+	const char *counts = profile_count_noun(profile, panel->event) ?: "";
 
 	json_text(out, "\n{\"label\":", profile_event_title(profile, panel->event));
 	json_text(out, ",\"event\":", catalog_event_name(cat, panel->event));
@@ -103,10 +100,8 @@ static void write_sites(struct output *out, const struct functions *functions)
 	output_add(out, SLICE(",\n\"sites\":["));
 	for (site_id id = 0; id < intern_count(&functions->sites); id++) {
 		const struct site *site = functions_site(functions, id);
-		bool says_more = !slice_search(functions_name(functions, site->function),
-					       catalog_name(cat, site->symbol));
-		name_id names[] = { says_more ? site->symbol : 0, catalog_dso(cat, site->dso)->path,
-				    site->file };
+		name_id names[] = { site_symbol_says_more(functions, site) ? site->symbol : 0,
+				    catalog_dso(cat, site->dso)->path, site->file };
 
 		output_printf(out, "%s[%" PRIu32, id ? "," : "", site->function);
 		for (size_t i = 0; i < ARRAY_LEN(names); i++) {

@@ -8,30 +8,18 @@
 #include "stream/reader.h"
 #include "view/amount.h"
 
-/* What an origin says, looked up once. */
-struct place {
-	name_id host, rank;
-	int64_t realtime_offset_ns;
-	bool known, has_unix_time;
-};
-
-struct label_key {
-	int64_t pid;
-	name_id host, name;
-};
-
-static const struct place *place_of(struct profile *profile, name_id origin)
+const struct place *profile_place(struct profile *profile, name_id origin)
 {
 	struct catalog *cat = profile->sink.cat;
 	struct place *place = vec_at(&profile->places, origin);
 
-	if (likely(place->known))
+	if (likely(place->looked_up))
 		return place;
 
 	struct slice clock = catalog_name(cat, origin_get(cat, origin, "clock"));
 	struct slice offset = catalog_name(cat, origin_get(cat, origin, "realtime_offset"));
 
-	place->known = true;
+	place->looked_up = true;
 	place->host = origin_get(cat, origin, "host");
 	place->rank = origin_get(cat, origin, "rank");
 	place->has_unix_time = slice_equal(clock, SLICE("realtime")) ||
@@ -60,14 +48,13 @@ static struct tally *tally_of(struct profile *profile, const struct sample *samp
 		vec_push(
 			&profile->tallies,
 			(struct tally){ .key = (const void *)intern_key(&profile->keys, number).ptr,
-					.first_ns = UNKNOWN,
-					.last_ns = UNKNOWN });
+					.times = INTERVAL_NONE });
 	return &profile->tallies.items[number];
 }
 
 static void add_sample(struct profile *profile, const struct sample *sample, name_id origin)
 {
-	const struct place *place = place_of(profile, origin);
+	const struct place *place = profile_place(profile, origin);
 	struct tally *tally = tally_of(profile, sample, place);
 	struct event_total *total = vec_at(&profile->totals, sample->event);
 	double weight = (double)sample->weight;
@@ -83,8 +70,7 @@ static void add_sample(struct profile *profile, const struct sample *sample, nam
 	    __builtin_add_overflow(sample->time_ns, place->realtime_offset_ns, &time_ns))
 		return;
 	profile->unix_times &= place->has_unix_time;
-	tally->first_ns = tally->first_ns == UNKNOWN ? time_ns : MIN(tally->first_ns, time_ns);
-	tally->last_ns = MAX(tally->last_ns, time_ns);
+	interval_widen(&tally->times, (struct interval){ time_ns, time_ns });
 }
 
 static void add_loss(struct profile *profile, const struct lost *lost)
@@ -104,11 +90,18 @@ static void add_loss(struct profile *profile, const struct lost *lost)
 	}
 }
 
+/* An unknown pid, which stands for every process, becomes 0. */
+static uint64_t process_key(name_id host, int64_t pid)
+{
+	return map_key(host, (uint32_t)pid);
+}
+
 static void add_label(struct profile *profile, const struct label *label, name_id origin)
 {
-	struct label_key key = { label->pid, place_of(profile, origin)->host, label->key };
+	name_id host = profile_place(profile, origin)->host;
 
-	*vec_at(&profile->labels, intern_add(&profile->label_keys, KEY_OF(key))) = label->value;
+	if (slice_equal(catalog_name(profile->sink.cat, label->key), SLICE("container")))
+		*map_put(&profile->containers, process_key(host, label->pid)) = label->value;
 }
 
 static void profile_put(struct sink *sink, const struct record *rec)
@@ -160,10 +153,9 @@ void profile_free(struct profile *profile)
 	intern_fini(&profile->keys);
 	intern_fini(&profile->loss_keys);
 	intern_fini(&profile->note_keys);
-	intern_fini(&profile->label_keys);
+	map_fini(&profile->containers);
 	vec_fini(&profile->totals);
 	vec_fini(&profile->places);
-	vec_fini(&profile->labels);
 	event_choice_fini(&profile->choice);
 	free(profile);
 }
@@ -241,18 +233,22 @@ struct event_total profile_total(const struct profile *profile, event_id event)
 					   : (struct event_total){ 0 };
 }
 
-name_id profile_label(const struct profile *profile, const struct tally_key *key, name_id name)
+struct interval profile_interval(const struct profile *profile)
 {
-	const struct label_key wanted[] = { { key->pid, key->host, name },
-					    { UNKNOWN, key->host, name } };
+	struct interval times = INTERVAL_NONE;
 
-	for (size_t i = 0; i < ARRAY_LEN(wanted); i++) {
-		uint32_t number = intern_find(&profile->label_keys, KEY_OF(wanted[i]));
+	vec_for_each(&profile->tallies, tally)
+		interval_widen(&times, tally->times);
+	return times;
+}
 
-		if (number != INTERN_ABSENT)
-			return profile->labels.items[number];
-	}
-	return 0;
+name_id profile_container(const struct profile *profile, const struct tally_key *key)
+{
+	const uint64_t *found = map_get(&profile->containers, process_key(key->host, key->pid));
+
+	if (!found)
+		found = map_get(&profile->containers, process_key(key->host, UNKNOWN));
+	return found ? (name_id)*found : 0;
 }
 
 static const struct {
@@ -285,15 +281,25 @@ struct slice profile_event_title(const struct profile *profile, event_id event)
 	return name.len ? name : SLICE("samples");
 }
 
+const char *profile_count_noun(const struct profile *profile, event_id event)
+{
+	struct event_total total = profile_total(profile, event);
+	enum event_role role = event_role(profile->sink.cat, event);
+
+	if (role == ROLE_GPU)
+		return "call";
+	return role == ROLE_CPU && total.count != total.weight ? "sample" : NULL;
+}
+
 void profile_describe_event(const struct profile *profile, event_id event, struct buf *to)
 {
-	const struct catalog *cat = profile->sink.cat;
 	struct event_total total = profile_total(profile, event);
-	enum event_role role = event_role(cat, event);
+	struct slice unit = catalog_event_unit(profile->sink.cat, event);
+	const char *noun = profile_count_noun(profile, event);
 
 	buf_add(to, profile_event_title(profile, event));
-	buf_printf(to, ": %s", amount_of(total.weight, catalog_event_unit(cat, event)).text);
-	if (role == ROLE_GPU || (role == ROLE_CPU && total.count != total.weight))
-		buf_printf(to, " in %s %s%s", amount_count(total.count).text,
-			   role == ROLE_GPU ? "call" : "sample", total.count == 1 ? "" : "s");
+	buf_printf(to, ": %s", amount_of(total.weight, unit).text);
+	if (noun)
+		buf_printf(to, " in %s %s%s", amount_count(total.count).text, noun,
+			   total.count == 1 ? "" : "s");
 }

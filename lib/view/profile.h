@@ -7,6 +7,7 @@
 
 #include "base/buf.h"
 #include "base/cli.h"
+#include "base/map.h"
 #include "fold/events.h"
 #include "stream/sink.h"
 
@@ -30,15 +31,43 @@ struct tally_key {
 	uint32_t zero; /* no padding, as it is hashed whole */
 };
 
+/* Both are UNKNOWN if nothing had a time. */
+struct interval {
+	int64_t first_ns, last_ns;
+};
+
+#define INTERVAL_NONE ((struct interval){ UNKNOWN, UNKNOWN })
+
+static inline void interval_widen(struct interval *interval, struct interval by)
+{
+	if (interval->first_ns == UNKNOWN ||
+	    (by.first_ns != UNKNOWN && by.first_ns < interval->first_ns))
+		interval->first_ns = by.first_ns;
+	interval->last_ns = MAX(interval->last_ns, by.last_ns);
+}
+
+static inline uint64_t interval_ns(struct interval interval)
+{
+	return (uint64_t)interval.last_ns - (uint64_t)interval.first_ns;
+}
+
 struct tally {
 	const struct tally_key *key;
 	uint64_t count, weight;
-	int64_t first_ns, last_ns; /* Unix time where the origin gives it; UNKNOWN if untimed */
+	struct interval times; /* in Unix time where the origin gives it */
 };
 
 struct event_total {
 	uint64_t count, weight;
 	double squares; /* the sum of each observation's weight squared */
+};
+
+/* What an origin says. */
+struct place {
+	name_id host, rank;
+	int64_t realtime_offset_ns;
+	bool has_unix_time;
+	bool looked_up;
 };
 
 struct profile {
@@ -51,10 +80,10 @@ struct profile {
 	bool unix_times;	   /* every time in the tallies is Unix time */
 
 	/* The rest is private. */
-	struct intern keys, loss_keys, note_keys, label_keys;
+	struct intern keys, loss_keys, note_keys;
+	struct map containers;
 	VEC(struct event_total) totals;
 	VEC(struct place) places;
-	VEC(name_id) labels;
 	struct event_choice choice;
 	bool saw_gpu_work;
 };
@@ -82,8 +111,14 @@ const char *profile_why_empty(const struct profile *profile);
 
 struct event_total profile_total(const struct profile *profile, event_id event);
 
-/* The value of the label @name on the process of @key, or 0. It needs KEEP_HOST and KEEP_PID. */
-name_id profile_label(const struct profile *profile, const struct tally_key *key, name_id name);
+/* From the first sample to the last. */
+struct interval profile_interval(const struct profile *profile);
+
+/* Borrowed until the next call. */
+const struct place *profile_place(struct profile *profile, name_id origin);
+
+/* The container of the process of @key, or 0. It needs KEEP_HOST and KEEP_PID. */
+name_id profile_container(const struct profile *profile, const struct tally_key *key);
 
 /* In the order that views show them. */
 enum event_role { ROLE_CPU, ROLE_GPU, ROLE_GPU_IDLE, ROLE_ENERGY, ROLE_COUNT };
@@ -92,6 +127,9 @@ enum event_role event_role(const struct catalog *cat, event_id event);
 
 /* "CPU", "GPU", "GPU idle" or "Energy"; any other event goes by its name. */
 struct slice profile_event_title(const struct profile *profile, event_id event);
+
+/* What its samples' counts count: "sample" or "call". NULL if they say nothing of their own. */
+const char *profile_count_noun(const struct profile *profile, event_id event);
 
 /* Appends its title and total: "CPU: 1.20 s in 1,200 samples". */
 void profile_describe_event(const struct profile *profile, event_id event, struct buf *to);

@@ -62,11 +62,8 @@ static uint32_t row_of(struct ranker *ranker, frame_id frame)
 
 static void count_tally(struct ranker *ranker, const struct tally *tally)
 {
-	static const frame_id unknown_frame = 0;
-	struct stack stack = catalog_stack(ranker->functions->cat, tally->key->stack);
+	struct stack stack = frames_of(ranker->functions->cat, tally->key->stack);
 
-	if (!stack.depth)
-		stack = (struct stack){ &unknown_frame, 1 };
 	for (size_t i = 0; i < stack.depth; i++) {
 		uint32_t number = row_of(ranker, stack.frames[i]);
 		struct ranked *row = &ranker->ranking->rows.items[number];

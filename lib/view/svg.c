@@ -18,8 +18,8 @@
 #define FULL_CHANGE 0.1
 
 struct box {
-	function_id function;
-	size_t depth; /* 0 is "all", which has no function */
+	const struct site *site; /* the first of its function's; NULL for "all" */
+	size_t depth;
 	uint64_t left, weight, earlier;
 };
 
@@ -56,20 +56,20 @@ static struct layout lay_out(const struct panel *panel, uint64_t whole)
 	VEC(struct box) open = { 0 };
 
 	vec_for_each(&panel->graph.paths, path) {
-		for (size_t i = 0; i < path->depth || i < open.len; i++) {
-			function_id function =
-				i < path->depth
-					? functions_site(functions, path->sites[i])->function
-					: 0;
+		size_t shared = 0;
 
-			if (i < path->depth && i < open.len && open.items[i].function == function)
-				continue;
-			while (open.len > i)
-				close_box(&layout, open.items[--open.len], whole);
-			if (i < path->depth)
-				vec_push(&open, (struct box){ function, i + 1, layout.all.weight, 0,
-							      layout.all.earlier });
-		}
+		while (shared < MIN(path->depth, open.len) &&
+		       open.items[shared].site->function ==
+			       functions_site(functions, path->sites[shared])->function)
+			shared++;
+		while (open.len > shared)
+			close_box(&layout, open.items[--open.len], whole);
+		for (size_t i = shared; i < path->depth; i++)
+			vec_push(&open,
+				 (struct box){ .site = functions_site(functions, path->sites[i]),
+					       .depth = i + 1,
+					       .left = layout.all.weight,
+					       .earlier = layout.all.earlier });
 		layout.all.weight += path->weight;
 		layout.all.earlier += path->earlier;
 	}
@@ -125,7 +125,8 @@ static void write_tooltip(struct picture *picture, const struct layout *layout,
 			  const struct box *box, struct slice name)
 {
 	const struct panel *panel = layout->panel;
-	struct slice unit = catalog_event_unit(picture->panels.functions->cat, panel->event);
+	const struct catalog *cat = picture->panels.functions->cat;
+	struct slice unit = catalog_event_unit(cat, panel->event);
 	struct output *out = picture->out;
 
 	output_add(out, SLICE("<title>"));
@@ -135,13 +136,23 @@ static void write_tooltip(struct picture *picture, const struct layout *layout,
 	if (panel->pair)
 		output_printf(out, ", %+.2f points",
 			      100 * pair_change(panel->pair, box->earlier, box->weight));
-	output_add(out, SLICE(")</title>"));
+	output_add_byte(out, ')');
+	if (box->site && site_symbol_says_more(picture->panels.functions, box->site)) {
+		output_add_byte(out, '\n');
+		escape_xml(&out->buf, catalog_name(cat, box->site->symbol));
+	}
+	if (box->site && box->site->file) {
+		output_add_byte(out, '\n');
+		escape_xml(&out->buf, catalog_name(cat, box->site->file));
+	}
+	output_add(out, SLICE("</title>"));
 }
 
 static void write_box(struct picture *picture, const struct layout *layout, const struct box *box)
 {
 	const struct functions *functions = picture->panels.functions;
-	struct slice name = box->depth ? functions_name(functions, box->function) : SLICE("all");
+	struct slice name =
+		box->site ? functions_name(functions, box->site->function) : SLICE("all");
 	double x = MARGIN_PX + fraction_of(box->left, layout->all.weight) * GRAPH_PX;
 	double width = fraction_of(box->weight, layout->all.weight) * GRAPH_PX;
 	size_t y = picture->y + (layout->rows - 1 - box->depth) * ROW_PX;
@@ -153,9 +164,9 @@ static void write_box(struct picture *picture, const struct layout *layout, cons
 		      width - fmin(0.6, width / 5), ROW_PX - 1);
 	if (layout->panel->pair)
 		write_change_fill(out, pair_change(layout->panel->pair, box->earlier, box->weight));
-	else if (box->depth)
-		write_kind_fill(out, functions->list.items[box->function].kind,
-				(double)functions_shade(functions, box->function) /
+	else if (box->site)
+		write_kind_fill(out, functions->list.items[box->site->function].kind,
+				(double)functions_shade(functions, box->site->function) /
 					FUNCTION_SHADES);
 	else
 		write_change_fill(out, 0);

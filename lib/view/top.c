@@ -106,10 +106,10 @@ static void print_groups(struct top *top, event_id event)
 		table_share(table,
 			    fraction_of(group->weight, profile_total(top->profile, event).weight));
 		table_count(table, group->count);
-		if (group->first_ns == UNKNOWN)
+		if (group->times.first_ns == UNKNOWN)
 			table_blank(table);
 		else
-			table_duration(table, (uint64_t)group->last_ns - (uint64_t)group->first_ns);
+			table_duration(table, interval_ns(group->times));
 		if (groups.median)
 			table_change(table, fraction_of(group->weight, groups.median) - 1);
 		else if (groups_are_peers(by))

@@ -49,11 +49,11 @@ class Tip {
 		}
 		rows.push(["Total", this.#amount(frame.width, tree.root.width)]);
 		if (!tree.reversed) rows.push(["Self", this.#amount(tree.selfWidth(frame), tree.root.width)]);
-		if (view.counts === "calls" && frame.count) {
+		if (view.counts === "call" && frame.count) {
 			const mean = formatWeight(frame.weight / frame.count, view.unit);
 
 			rows.push(["GPU calls", `${formatWeight(frame.count)}, of ${mean} each`]);
-		} else if (view.counts === "samples") {
+		} else if (view.counts === "sample") {
 			rows.push(["Samples", formatWeight(frame.count)]);
 		}
 		return rows;
