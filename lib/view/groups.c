@@ -29,19 +29,22 @@ static void add_name(struct buf *to, const struct catalog *cat, name_id name, co
 	buf_add(to, name ? catalog_name(cat, name) : slice_of(otherwise));
 }
 
-static void add_numbered(struct buf *to, const char *noun, int64_t number)
+/* Where there is no @number, as in some of perf's text, the thread's name has to do. */
+static void add_numbered(struct buf *to, const char *noun, int64_t number, struct slice comm)
 {
-	if (number == UNKNOWN)
-		buf_printf(to, "[no %s]", noun);
-	else
+	if (number != UNKNOWN)
 		buf_printf(to, "%s %" PRId64, noun, number);
+	else if (comm.len)
+		buf_add(to, comm);
+	else
+		buf_printf(to, "[no %s]", noun);
 }
 
 /* The text that tells the group of @key from the others. */
 static void describe(struct buf *to, const struct profile *profile, const struct tally_key *key,
 		     enum top_by by)
 {
-	struct catalog *cat = profile->sink.cat;
+	const struct catalog *cat = profile->sink.cat;
 
 	if (by == BY_HOST) {
 		add_name(to, cat, key->host, "[no host]");
@@ -52,11 +55,11 @@ static void describe(struct buf *to, const struct profile *profile, const struct
 		return;
 	}
 	if (by == BY_THREAD)
-		add_numbered(to, "thread", key->tid);
+		add_numbered(to, "thread", key->tid, catalog_name(cat, key->comm));
 	else if (by == BY_PROCESS)
-		add_numbered(to, "process", key->pid);
+		add_numbered(to, "process", key->pid, catalog_name(cat, key->comm));
 	else if (by == BY_DEVICE)
-		add_numbered(to, "device", key->device);
+		add_numbered(to, "device", key->device, SLICE(""));
 	if (key->rank)
 		buf_printf(to, "%srank %s", to->len ? " of " : "",
 			   catalog_name(cat, key->rank).ptr);
@@ -66,14 +69,17 @@ static void describe(struct buf *to, const struct profile *profile, const struct
 		buf_printf(to, " on %s", catalog_name(cat, key->host).ptr);
 }
 
-static void add_tally(struct group *group, const struct tally *tally)
+static void add_tally(struct group *group, const struct tally *tally, enum top_by by)
 {
+	const struct tally_key *key = tally->key;
+	int64_t id = by == BY_THREAD ? key->tid : key->pid;
+
 	group->count = number_add(group->count, tally->count);
 	group->weight = number_add(group->weight, tally->weight);
 	interval_widen(&group->times, tally->times);
 	/* A process goes by the last name of its main thread: the one after exec(). */
-	if (tally->key->comm && (!group->comm || tally->key->tid == tally->key->pid))
-		group->comm = tally->key->comm;
+	if (id != UNKNOWN && key->comm && (!group->comm || key->tid == id))
+		group->comm = key->comm;
 }
 
 static int compare_groups(const void *left, const void *right, void *cat)
@@ -121,7 +127,7 @@ void groups_build(struct groups *groups, const struct profile *profile, event_id
 				 (struct group){ .name = name, .times = INTERVAL_NONE });
 			*place = groups->list.len;
 		}
-		add_tally(&groups->list.items[*place - 1], tally);
+		add_tally(&groups->list.items[*place - 1], tally, by);
 	}
 	if (!groups->list.len)
 		return;

@@ -98,7 +98,7 @@ static void write_fill(struct output *out, double hue, double saturation, double
 static void write_kind_fill(struct output *out, enum code_kind kind, double shade)
 {
 	write_fill(out, code_styles[kind].hue + 6 * shade, code_styles[kind].saturation / 100.0,
-		   0.76 + 0.04 * shade);
+		   0.78 + 0.04 * shade);
 }
 
 static void write_change_fill(struct output *out, double change)
