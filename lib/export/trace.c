@@ -5,7 +5,7 @@
 #include "base/diag.h"
 #include "base/number.h"
 #include "export/losses.h"
-#include "export/rows.h"
+#include "export/trace_rows.h"
 #include "gpu/correlate.h"
 #include "view/escape.h"
 #include "view/functions.h"
@@ -20,7 +20,7 @@ struct trace {
 	const struct timeline *timeline;
 	struct catalog *cat;
 	struct functions *functions;
-	struct rows rows;
+	struct trace_rows rows;
 	struct output *out;
 	VEC(name_id) quoted; /* each function's name as JSON */
 	uint64_t arrows;
@@ -34,7 +34,7 @@ struct run {
 static void trace_fini(struct trace *trace)
 {
 	functions_free(trace->functions);
-	rows_fini(&trace->rows);
+	trace_rows_fini(&trace->rows);
 	vec_fini(&trace->quoted);
 }
 
@@ -158,7 +158,7 @@ static void flush_calls(struct trace *trace, struct calls *calls, struct row row
 /* A sample lasts until the next, unless that is so late that the thread must have slept. */
 static void write_thread(struct trace *trace, struct run run)
 {
-	struct row row = rows_get(&trace->rows, run.first->track, 0);
+	struct row row = trace_rows_get(&trace->rows, run.first->track, 0);
 	int64_t usual_ns = median_gap_ns(run);
 	struct calls calls = { 0 };
 
@@ -209,7 +209,7 @@ static void write_ranges(struct trace *trace, struct run run)
 
 	for (const struct span *span = run.first; span < run.end; span++) {
 		struct row row =
-			rows_get(&trace->rows, span->track, choose_lane(&lanes, span, true));
+			trace_rows_get(&trace->rows, span->track, choose_lane(&lanes, span, true));
 
 		start_slice(trace, "nvtx", row, span->start_ns, span->end_ns);
 		json_text(trace->out, ",\"name\":", catalog_name(trace->cat, span->range));
@@ -234,7 +234,7 @@ static void write_caller(struct trace *trace, struct stack stack)
 static void write_arrow(struct trace *trace, const struct span *span, struct row to,
 			struct intern *launches)
 {
-	struct row from = rows_get(&trace->rows, span->sample.launcher, 0);
+	struct row from = trace_rows_get(&trace->rows, span->sample.launcher, 0);
 	int64_t launch[] = { span->sample.launcher, span->sample.launch_ns };
 	uint32_t known = intern_count(launches);
 
@@ -260,7 +260,7 @@ static void write_stream(struct trace *trace, struct run run, struct intern *lau
 
 	for (const struct span *span = run.first; span < run.end; span++) {
 		struct row row =
-			rows_get(&trace->rows, span->track, choose_lane(&lanes, span, false));
+			trace_rows_get(&trace->rows, span->track, choose_lane(&lanes, span, false));
 		struct stack stack = frames_of(trace->cat, span->sample.stack);
 
 		start_slice(trace, span->sample.bytes < 0 ? "kernel" : "memory", row,
@@ -278,7 +278,7 @@ static void write_stream(struct trace *trace, struct run run, struct intern *lau
 
 static void write_readings(struct trace *trace, struct run run)
 {
-	struct row row = rows_get(&trace->rows, run.first->track, 0);
+	struct row row = trace_rows_get(&trace->rows, run.first->track, 0);
 	SCOPED(buf) name = { 0 };
 
 	for (const struct span *span = run.first; span < run.end; span++) {

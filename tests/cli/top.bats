@@ -125,7 +125,7 @@ TOTAL TOTAL% SAMPLES ELAPSED VS-MEDIAN RANK
 }
 
 @test "a cut stream is shown, with its loss" {
-	head -n 24 "$TRAIN" >cut.pp
+	head -n 25 "$TRAIN" >cut.pp
 	run -3 perfpipe top --strict cut.pp
 	contains "$output" "lost"
 	contains "$output" "CPU: 10.0 ms in 1 sample"

@@ -1,4 +1,4 @@
-#include "export/rows.h"
+#include "export/trace_rows.h"
 
 #include <inttypes.h>
 
@@ -7,7 +7,7 @@
 /* PID_MAX_LIMIT in the kernel's linux/threads.h. */
 #define FIRST_INVENTED_ID (UINT32_C(1) << 22)
 
-void rows_fini(struct rows *rows)
+void trace_rows_fini(struct trace_rows *rows)
 {
 	map_fini(&rows->by_track);
 	map_fini(&rows->pids);
@@ -15,7 +15,7 @@ void rows_fini(struct rows *rows)
 }
 
 /* A process shares its id with its main thread, so an id belongs to a process. */
-static uint32_t claim_id(struct rows *rows, int64_t wanted, uint32_t process)
+static uint32_t claim_id(struct trace_rows *rows, int64_t wanted, uint32_t process)
 {
 	if (wanted > 0 && wanted < FIRST_INVENTED_ID) {
 		uint64_t *owner = map_put(&rows->owners, (uint64_t)wanted);
@@ -28,7 +28,8 @@ static uint32_t claim_id(struct rows *rows, int64_t wanted, uint32_t process)
 	return FIRST_INVENTED_ID + rows->invented++;
 }
 
-static void write_name(struct rows *rows, const char *what, struct row row, const struct buf *name)
+static void write_name(struct trace_rows *rows, const char *what, struct row row,
+		       const struct buf *name)
 {
 	output_printf(rows->out,
 		      ",\n{\"ph\":\"M\",\"name\":\"%s\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32, what,
@@ -54,7 +55,7 @@ static const char *comm_of(const struct timeline *timeline, const struct track *
 	return comm ? catalog_name(timeline->sink.cat, comm).ptr : otherwise;
 }
 
-static uint32_t pid_of(struct rows *rows, const struct track *track)
+static uint32_t pid_of(struct trace_rows *rows, const struct track *track)
 {
 	const struct timeline *timeline = rows->timeline;
 	uint64_t *known = map_put(&rows->pids, track->key.process);
@@ -103,7 +104,7 @@ static void describe_track(struct buf *to, const struct timeline *timeline,
 	}
 }
 
-struct row rows_get(struct rows *rows, uint32_t number, uint32_t lane)
+struct row trace_rows_get(struct trace_rows *rows, uint32_t number, uint32_t lane)
 {
 	const uint64_t *known = map_get(&rows->by_track, map_key(number, lane));
 

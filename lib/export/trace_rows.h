@@ -1,5 +1,5 @@
 /*
- * rows.h - the pid and tid under which a trace viewer shows each track, and their names.
+ * trace_rows.h - the pid and tid under which a trace viewer shows each track, and their names.
  *
  * Real ids are kept where they are free. Viewers take an id to mean one thing in the whole trace,
  * so those of a second host, and of tracks that are no thread, come from above Linux's range.
@@ -14,17 +14,17 @@ struct row {
 };
 
 /* Zeroed but for the first two is empty. */
-struct rows {
+struct trace_rows {
 	const struct timeline *timeline;
 	struct output *out;
 	struct map by_track, pids, owners;
 	uint32_t invented;
 };
 
-void rows_fini(struct rows *rows);
+void trace_rows_fini(struct trace_rows *rows);
 
 /*
  * The row of the track @number. What overlaps on a track goes on further lanes, counted from 0. A
  * new row's names are written as events, each after a comma.
  */
-struct row rows_get(struct rows *rows, uint32_t number, uint32_t lane);
+struct row trace_rows_get(struct trace_rows *rows, uint32_t number, uint32_t lane);
