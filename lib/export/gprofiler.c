@@ -32,22 +32,15 @@ static void collapsed_fini(struct collapsed *collapsed)
 	buf_fini(&collapsed->text);
 }
 
-/* Python and Ruby frames are as py-spy and rbspy write them. */
 static void describe_frame(struct buf *to, const struct catalog *cat, const struct frame *frame)
 {
-	const char *file = catalog_name(cat, frame->file).ptr;
 	struct label_style style = { .raw = frame->symbol, .mark_kernel = true, .mark_jit = true };
 
 	label_frame(cat, frame, &style, to);
-	if (frame->flags & FRAME_PYTHON) {
-		if (frame->file)
-			buf_printf(to, " (%s:%" PRIu32 ")", file, frame->line);
+	if (frame->flags & FRAME_PYTHON)
 		buf_add(to, SLICE("_[p]"));
-	} else if (frame->flags & FRAME_RUBY) {
-		if (frame->file)
-			buf_printf(to, " - %s:%" PRIu32, file, frame->line);
+	else if (frame->flags & FRAME_RUBY)
 		buf_add(to, SLICE("_[rb]"));
-	}
 }
 
 /* @text as one field of one line. */
@@ -185,9 +178,10 @@ void export_gprofiler(const struct profile *profile, struct output *out)
 	SCOPED(collapsed) collapsed = { .profile = profile };
 	event_id event = profile->events.len ? profile->events.items[0] : 0;
 
-	for (size_t i = 1; i < profile->events.len; i++)
-		diag_print("%s is left out, as a .col file has one event; choose with --event",
-			   catalog_event_name(profile->sink.cat, profile->events.items[i]).ptr);
+	if (profile->events.len > 1)
+		diag_print("writing only %s, as a .col file has one event; choose another with "
+			   "--event",
+			   catalog_event_name(profile->sink.cat, event).ptr);
 	vec_for_each(&profile->tallies, tally)
 		if (profile->events.len && tally->key->event == event)
 			add_tally(&collapsed, tally);

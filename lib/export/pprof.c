@@ -301,6 +301,20 @@ static void write_function(struct pprof *pprof, uint32_t number)
 	end_message(pprof, PROFILE_FUNCTION);
 }
 
+/* pprof takes the first mapping for the program, and titles its reports with it. */
+static void add_program_mapping(struct pprof *pprof)
+{
+	for (dso_id id = 1; id < intern_count(&pprof->cat->dsos); id++) {
+		struct slice name =
+			slice_basename(catalog_name(pprof->cat, catalog_dso(pprof->cat, id)->path));
+
+		if (name.len && name.ptr[0] != '[' && !slice_search(name, SLICE(".so"))) {
+			intern_add(&pprof->mappings, KEY_OF(id));
+			return;
+		}
+	}
+}
+
 static void write_mapping(struct pprof *pprof, uint32_t number)
 {
 	const dso_id *id = (const void *)intern_key(&pprof->mappings, number).ptr;
@@ -328,6 +342,7 @@ void export_pprof(const struct profile *profile, struct output *out)
 		return;
 	}
 	intern_add(&pprof.strings, SLICE(""));
+	add_program_mapping(&pprof);
 	write_sample_types(&pprof);
 	if (profile->events.len)
 		write_period(&pprof, profile->events.items[0]);

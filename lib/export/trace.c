@@ -331,10 +331,7 @@ void trace_write(const struct timeline *timeline, struct output *out)
 				.rows = { .timeline = timeline, .out = out },
 				.out = out };
 
-	/* Every event follows a comma, so the list starts with one that viewers pass over. */
-	output_add(out, SLICE("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
-			      "{\"ph\":\"M\",\"name\":\"version\",\"pid\":0,\"tid\":0,"
-			      "\"args\":{\"perfpipe\":\"" PERFPIPE_VERSION "\"}}"));
+	output_add(out, SLICE("{\"displayTimeUnit\":\"ns\",\"traceEvents\":["));
 	write_tracks(&trace);
 	output_printf(
 		out, "\n],\"otherData\":{\"zero_ns\":\"%" PRId64 "\",\"lost\":", timeline->zero_ns);

@@ -31,8 +31,10 @@ static uint32_t claim_id(struct trace_rows *rows, int64_t wanted, uint32_t proce
 static void write_name(struct trace_rows *rows, const char *what, struct row row,
 		       const struct buf *name)
 {
+	if (rows->names_written++)
+		output_add_byte(rows->out, ',');
 	output_printf(rows->out,
-		      ",\n{\"ph\":\"M\",\"name\":\"%s\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32, what,
+		      "\n{\"ph\":\"M\",\"name\":\"%s\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32, what,
 		      row.pid, row.tid);
 	json_text(rows->out, ",\"args\":{\"name\":", buf_slice(name));
 	output_add(rows->out, SLICE("}}"));

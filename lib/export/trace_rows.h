@@ -19,12 +19,13 @@ struct trace_rows {
 	struct output *out;
 	struct map by_track, pids, owners;
 	uint32_t invented;
+	size_t names_written;
 };
 
 void trace_rows_fini(struct trace_rows *rows);
 
 /*
  * The row of the track @number. What overlaps on a track goes on further lanes, counted from 0. A
- * new row's names are written as events, each after a comma.
+ * new row's names are written as events, so the first event of a trace is always one of these.
  */
 struct row trace_rows_get(struct trace_rows *rows, uint32_t number, uint32_t lane);

@@ -141,8 +141,12 @@ pageTest("a difference is red and blue, with the widths of either side", "diff.h
 });
 
 pageTest("a very deep and heavy stack scrolls to its leaf", "deep.html", async () => {
-	await page.$eval("#chart", (chart) => (chart.scrollTop = 60001 * 20 - 400));
-	assert.match(await tipAt(0.5, 20), /^leaf Total 5,000,000,001 /);
+	const scrolled = await page.$eval("#chart", (chart) => {
+		chart.scrollTop = chart.scrollHeight;
+		return chart.scrollTop;
+	});
+
+	assert.match(await tipAt(0.5, 60001 - scrolled / ROW_PX), /^leaf Total 5,000,000,001 /);
 });
 
 pageTest("an empty profile says why", "empty.html", async () => {
