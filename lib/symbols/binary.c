@@ -4,6 +4,8 @@
 #include "symbols/demangle.h"
 #include "symbols/private.h"
 
+#define IDLE_LOOKUPS 1024
+
 struct binaries *binaries_new(const struct binary_search *search)
 {
 	struct binaries *set = xcalloc(1, sizeof(*set));
@@ -49,7 +51,7 @@ void binaries_free(struct binaries *set)
 		binary_free(*binary);
 	vec_fini(&set->all);
 	intern_fini(&set->ids);
-	buf_fini(&set->kallsyms);
+	buf_fini(&set->module_lines);
 	pthread_mutex_destroy(&set->kallsyms_lock);
 	free(set);
 }
@@ -124,6 +126,31 @@ void binaries_report(struct binaries *set, struct sink *sink)
 	}
 }
 
+static void rest_files(const struct binary *binary)
+{
+	elf_file_rest(binary->image);
+	elf_file_rest(binary->debug);
+	elf_file_rest(binary->shared);
+}
+
+/* Programs come and go in a recording, and the pages of their files should not pile up. */
+static void count_lookup(struct binary *current)
+{
+	struct binaries *set = current->set;
+
+	current->last_lookup = ++set->lookups;
+	if (set->lookups % IDLE_LOOKUPS)
+		return;
+	vec_for_each(&set->all, item) {
+		struct binary *binary = *item;
+
+		if (binary->last_lookup && set->lookups - binary->last_lookup >= IDLE_LOOKUPS) {
+			rest_files(binary);
+			binary->last_lookup = 0;
+		}
+	}
+}
+
 void binary_lock(struct binary *binary)
 {
 	static void (*const loaders[])(struct binary * binary) = {
@@ -133,9 +160,11 @@ void binary_lock(struct binary *binary)
 	};
 
 	pthread_mutex_lock(&binary->lock);
-	if (!binary->is_loaded)
-		loaders[binary->kind](binary);
+	if (binary->is_loaded)
+		return;
+	loaders[binary->kind](binary);
 	binary->is_loaded = true;
+	rest_files(binary);
 }
 
 void binary_unlock(struct binary *binary)
@@ -265,5 +294,6 @@ size_t binary_frames(struct binary *binary, struct place place, struct catalog *
 	binary->is_used = true;
 	binary->has_unnamed_frames |= !is_named;
 	binary_unlock(binary);
+	count_lookup(binary);
 	return count;
 }

@@ -3,33 +3,93 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 
-#include "symbols/spans.h"
+#include "symbols/line_table.h"
 
 #define MAX_NESTING 512
 
-/* A function, or a call that was inlined. */
-struct scope {
+/* A call that was inlined. */
+struct call {
 	Dwarf_Die die;
-	uint32_t parent; /* an index, unless @depth is 0 */
-	uint32_t depth;
+	uint32_t depth;	 /* 1 if the function itself makes it */
+	uint32_t caller; /* otherwise, an index */
+};
+
+struct function {
+	Dwarf_Die die;
+	struct calls {
+		VEC(struct call) list;
+		struct spans code; /* of indexes into @list */
+	} * calls;		   /* NULL until an address falls in it */
 };
 
 struct unit {
 	Dwarf_Die die;
-	bool is_indexed;
-	VEC(struct scope) scopes;
-	struct spans code; /* of indexes into @scopes */
+	struct unit_index {
+		VEC(struct function) functions;
+		struct spans code; /* of indexes into @functions */
+		struct line_table lines;
+		bool is_c; /* or assembly: its names are plain, and its functions do not nest */
+	} * index;	   /* likewise */
 };
 
 struct debug_info {
 	Dwarf *dwarf, *shared;
+	struct line_sections sections;
 	VEC(struct unit) units;
 	struct spans code; /* of indexes into @units */
-	bool is_indexed;
+	struct arena arena;
 };
+
+/* Says whether @die has any code. The linker moves what it discards to address 0 or 1. */
+static bool add_ranges(Dwarf_Die *die, struct spans *spans, size_t item)
+{
+	size_t before = spans->list.len;
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+		if (start > 1 && start < end)
+			spans_add(spans, start, end - start, item);
+	return spans->list.len > before;
+}
+
+/* .debug_aranges would be quicker, but clang does not write it. */
+static void index_units(struct debug_info *info)
+{
+	Dwarf_CU *cu = NULL;
+	Dwarf_Die die;
+
+	while (!dwarf_get_units(info->dwarf, cu, &cu, NULL, NULL, &die, NULL))
+		if (die.addr && add_ranges(&die, &info->code, info->units.len))
+			vec_push(&info->units, (struct unit){ .die = die });
+	spans_finish(&info->code);
+}
+
+static struct slice section_bytes(const struct elf_file *file, const char *name)
+{
+	struct elf_section section;
+
+	return elf_file_find_section(file, name, &section) ? elf_section_bytes(section.scn)
+							   : SLICE("");
+}
+
+/* libdw decompresses every section that it knows, and these are large and of no use here. */
+static void hide_variables(const struct elf_file *file)
+{
+	static const char *const names[] = { ".debug_loc", ".debug_loclists", ".debug_macro" };
+	struct elf_section section;
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+		if (elf_file_find_section(file, names[i], &section)) {
+			section.header.sh_type = SHT_NOBITS;
+			gelf_update_shdr(section.scn, &section.header);
+		}
+	}
+}
 
 struct debug_info *debug_info_new(const struct elf_file *file)
 {
+	hide_variables(file);
+
 	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 
 	if (!dwarf)
@@ -38,19 +98,36 @@ struct debug_info *debug_info_new(const struct elf_file *file)
 	struct debug_info *info = xcalloc(1, sizeof(*info));
 
 	info->dwarf = dwarf;
+	info->sections = (struct line_sections){ section_bytes(file, ".debug_line"),
+						 section_bytes(file, ".debug_line_str"),
+						 section_bytes(file, ".debug_str") };
+	index_units(info);
 	return info;
+}
+
+static void unit_index_fini(struct unit_index *index)
+{
+	vec_for_each(&index->functions, function) {
+		if (function->calls) {
+			vec_fini(&function->calls->list);
+			spans_fini(&function->calls->code);
+		}
+	}
+	vec_fini(&index->functions);
+	spans_fini(&index->code);
+	line_table_fini(&index->lines);
 }
 
 void debug_info_free(struct debug_info *info)
 {
 	if (!info)
 		return;
-	vec_for_each(&info->units, unit) {
-		vec_fini(&unit->scopes);
-		spans_fini(&unit->code);
-	}
+	vec_for_each(&info->units, unit)
+		if (unit->index)
+			unit_index_fini(unit->index);
 	vec_fini(&info->units);
 	spans_fini(&info->code);
+	arena_fini(&info->arena);
 	dwarf_end(info->dwarf);
 	dwarf_end(info->shared);
 	free(info);
@@ -75,90 +152,98 @@ bool debug_info_set_shared(struct debug_info *info, const struct elf_file *share
 	return info->shared;
 }
 
-/* Says whether @die has any code. The linker moves what it discards to address 0 or 1. */
-static bool add_ranges(Dwarf_Die *die, struct spans *spans, size_t item)
+static bool is_block(int tag)
 {
-	size_t before = spans->list.len;
-	Dwarf_Addr base, start, end;
-
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-		if (start > 1 && start < end)
-			spans_add(spans, start, end - start, item);
-	return spans->list.len > before;
+	return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
 }
 
-/* .debug_aranges would be quicker, but clang does not write it. */
-static void index_units(struct debug_info *info)
+/* GCC puts a lambda in the function that has it, and rustc a method in its type. */
+static bool may_hold_functions(int tag)
 {
-	Dwarf_CU *cu = NULL;
+	return is_block(tag) || tag == DW_TAG_subprogram || tag == DW_TAG_namespace ||
+	       tag == DW_TAG_module || tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
+	       tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type;
+}
+
+static void index_functions(struct unit_index *index, Dwarf_Die *parent, unsigned nesting)
+{
 	Dwarf_Die die;
 
-	while (!dwarf_get_units(info->dwarf, cu, &cu, NULL, NULL, &die, NULL))
-		if (die.addr && add_ranges(&die, &info->code, info->units.len))
-			vec_push(&info->units, (struct unit){ .die = die });
-	spans_finish(&info->code);
-	info->is_indexed = true;
-}
-
-static bool may_hold_code(int tag)
-{
-	switch (tag) {
-	case DW_TAG_subprogram:
-	case DW_TAG_inlined_subroutine:
-	case DW_TAG_lexical_block:
-	case DW_TAG_try_block:
-	case DW_TAG_catch_block:
-	case DW_TAG_namespace:
-	case DW_TAG_module:
-	case DW_TAG_class_type:
-	case DW_TAG_structure_type:
-	case DW_TAG_union_type:
-	case DW_TAG_enumeration_type: /* Rust's have methods */
-		return true;
-	default:
-		return false;
-	}
-}
-
-/* @next is where an inlined call among the children of @parent would go. */
-static void index_children(struct unit *unit, Dwarf_Die *parent, struct scope next,
-			   unsigned nesting)
-{
-	if (nesting > MAX_NESTING || dwarf_child(parent, &next.die))
+	if (nesting > MAX_NESTING || dwarf_child(parent, &die))
 		return;
 	do {
-		int tag = dwarf_tag(&next.die);
-		struct scope scope = next, inner = next;
+		int tag = dwarf_tag(&die);
 
-		if (tag == DW_TAG_subprogram)
-			scope.depth = 0;
-		if (tag == DW_TAG_subprogram || (tag == DW_TAG_inlined_subroutine && next.depth)) {
-			/* An inlined call may have no code but that of the calls inside it. */
-			bool has_code = add_ranges(&next.die, &unit->code, unit->scopes.len);
-
-			inner.parent = (uint32_t)unit->scopes.len;
-			inner.depth = has_code || scope.depth ? scope.depth + 1 : 0;
-			if (inner.depth)
-				vec_push(&unit->scopes, scope);
-		}
-		if (may_hold_code(tag))
-			index_children(unit, &next.die, inner, nesting + 1);
-	} while (!dwarf_siblingof(&next.die, &next.die));
+		if (tag == DW_TAG_subprogram &&
+		    add_ranges(&die, &index->code, index->functions.len))
+			vec_push(&index->functions, (struct function){ .die = die });
+		if (!index->is_c && may_hold_functions(tag))
+			index_functions(index, &die, nesting + 1);
+	} while (!dwarf_siblingof(&die, &die));
 }
 
-static struct scope *innermost_scope(struct unit *unit, uint64_t vaddr)
+static bool read_number(Dwarf_Die *die, unsigned name, Dwarf_Word *value)
 {
-	struct scope *deepest = NULL;
+	Dwarf_Attribute attribute;
 
-	if (!unit->is_indexed) {
-		index_children(unit, &unit->die, (struct scope){ 0 }, 0);
-		spans_finish(&unit->code);
-		unit->is_indexed = true;
+	return !dwarf_formudata(dwarf_attr(die, name, &attribute), value);
+}
+
+static struct unit_index *index_unit(struct debug_info *info, Dwarf_Die *unit)
+{
+	struct unit_index *index = arena_alloc(&info->arena, sizeof(*index));
+	int language = dwarf_srclang(unit);
+	Dwarf_Attribute attribute;
+	Dwarf_Word lines_at;
+
+	*index = (struct unit_index){ .is_c = language == DW_LANG_C89 || language == DW_LANG_C ||
+					      language == DW_LANG_C99 || language == DW_LANG_C11 ||
+					      language == DW_LANG_Mips_Assembler };
+	index_functions(index, unit, 0);
+	spans_finish(&index->code);
+	if (read_number(unit, DW_AT_stmt_list, &lines_at))
+		line_table_init(&index->lines, &info->sections, lines_at,
+				dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute)));
+	return index;
+}
+
+/* @call has the depth and caller for the calls among the children of @parent. */
+static void index_calls(struct calls *calls, Dwarf_Die *parent, struct call call, unsigned nesting)
+{
+	if (nesting > MAX_NESTING || dwarf_child(parent, &call.die))
+		return;
+	do {
+		int tag = dwarf_tag(&call.die);
+
+		if (tag == DW_TAG_inlined_subroutine) {
+			struct call inner = { .depth = call.depth + 1,
+					      .caller = (uint32_t)calls->list.len };
+
+			add_ranges(&call.die, &calls->code, calls->list.len);
+			vec_push(&calls->list, call);
+			index_calls(calls, &call.die, inner, nesting + 1);
+		} else if (is_block(tag)) {
+			index_calls(calls, &call.die, call, nesting + 1);
+		}
+	} while (!dwarf_siblingof(&call.die, &call.die));
+}
+
+static struct call *innermost_call(struct debug_info *info, struct function *function,
+				   uint64_t vaddr)
+{
+	struct calls *calls = function->calls;
+	struct call *deepest = NULL;
+
+	if (!calls) {
+		calls = function->calls = arena_alloc(&info->arena, sizeof(*calls));
+		*calls = (struct calls){ 0 };
+		index_calls(calls, &function->die, (struct call){ .depth = 1 }, 0);
+		spans_finish(&calls->code);
 	}
-	for (const struct span *span = spans_find(&unit->code, vaddr); span;
-	     span = spans_find_next(&unit->code, span, vaddr))
-		if (!deepest || unit->scopes.items[span->item].depth > deepest->depth)
-			deepest = &unit->scopes.items[span->item];
+	for (const struct span *span = spans_find(&calls->code, vaddr); span;
+	     span = spans_find_next(&calls->code, span, vaddr))
+		if (!deepest || calls->list.items[span->item].depth > deepest->depth)
+			deepest = &calls->list.items[span->item];
 	return deepest;
 }
 
@@ -171,53 +256,45 @@ static const char *linkage_name(Dwarf_Die *die)
 			?: dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &name));
 }
 
-/* Outside C and assembly a plain name lacks its class or module, and the symbol says more. */
-static const char *outer_name(struct unit *unit, Dwarf_Die *die)
+static struct source_frame frame_at(struct debug_info *info, struct unit_index *index,
+				    uint64_t file, uint64_t line)
 {
-	switch (dwarf_srclang(&unit->die)) {
-	case DW_LANG_C89:
-	case DW_LANG_C:
-	case DW_LANG_C99:
-	case DW_LANG_C11:
-	case DW_LANG_Mips_Assembler:
-		return linkage_name(die) ?: dwarf_diename(die);
-	default:
-		return linkage_name(die);
+	return (struct source_frame){
+		.file = line ? line_table_path(&index->lines, file, &info->arena) : NULL,
+		.line = (uint32_t)line,
+	};
+}
+
+/* frames[0] has the line at @vaddr. That goes to the innermost call, and each caller gets its own.
+ */
+static size_t add_calls(struct debug_info *info, struct unit_index *index,
+			struct function *function, uint64_t vaddr, struct source_frame *frames,
+			size_t max)
+{
+	struct call *call = innermost_call(info, function, vaddr);
+	size_t count = call ? MIN(call->depth + 1, max) : 1;
+
+	for (; call; call = call->depth > 1 ? &function->calls->list.items[call->caller] : NULL) {
+		Dwarf_Word file, line;
+		bool has_site = read_number(&call->die, DW_AT_call_file, &file) &&
+				read_number(&call->die, DW_AT_call_line, &line);
+
+		frames[0].name = linkage_name(&call->die) ?: dwarf_diename(&call->die);
+		if (call->depth < max)
+			frames[call->depth] = frames[0];
+		frames[0] =
+			has_site ? frame_at(info, index, file, line) : (struct source_frame){ 0 };
 	}
-}
-
-static struct source_frame line_at(struct unit *unit, uint64_t vaddr)
-{
-	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, vaddr);
-	int line;
-
-	if (!row || dwarf_lineno(row, &line))
-		return (struct source_frame){ 0 };
-	return (struct source_frame){ .file = dwarf_linesrc(row, NULL, NULL),
-				      .line = (uint32_t)line };
-}
-
-static struct source_frame call_site(struct unit *unit, Dwarf_Die *call)
-{
-	struct source_frame site = { 0 };
-	Dwarf_Attribute attribute;
-	Dwarf_Files *files;
-	Dwarf_Word value;
-
-	if (!dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &value) &&
-	    !dwarf_getsrcfiles(&unit->die, &files, NULL))
-		site.file = dwarf_filesrc(files, value, NULL, NULL);
-	if (!dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &value))
-		site.line = (uint32_t)value;
-	return site;
+	/* Outside C a plain name lacks its class or module, and the symbol says more. */
+	frames[0].name = linkage_name(&function->die)
+				 ?: index->is_c ? dwarf_diename(&function->die)
+						: NULL;
+	return count;
 }
 
 size_t debug_info_find(struct debug_info *info, uint64_t vaddr, struct source_frame *frames,
 		       size_t max)
 {
-	if (!info->is_indexed)
-		index_units(info);
-
 	const struct span *span = spans_find(&info->code, vaddr);
 
 	frames[0] = (struct source_frame){ 0 };
@@ -225,18 +302,16 @@ size_t debug_info_find(struct debug_info *info, uint64_t vaddr, struct source_fr
 		return 1;
 
 	struct unit *unit = &info->units.items[span->item];
-	struct scope *scope = innermost_scope(unit, vaddr);
-	struct source_frame position = line_at(unit, vaddr);
-	size_t count = scope ? MIN(scope->depth + 1, max) : 1;
 
-	/* Each function is at the line where it calls the next. */
-	for (; scope && scope->depth; scope = &unit->scopes.items[scope->parent]) {
-		position.name = linkage_name(&scope->die) ?: dwarf_diename(&scope->die);
-		if (scope->depth < max)
-			frames[scope->depth] = position;
-		position = call_site(unit, &scope->die);
-	}
-	position.name = scope ? outer_name(unit, &scope->die) : NULL;
-	frames[0] = position;
-	return count;
+	if (!unit->index)
+		unit->index = index_unit(info, &unit->die);
+
+	struct unit_index *index = unit->index;
+	struct line_position position = line_table_find(&index->lines, vaddr);
+
+	frames[0] = frame_at(info, index, position.file, position.line);
+	span = spans_find(&index->code, vaddr);
+	return span ? add_calls(info, index, &index->functions.items[span->item], vaddr, frames,
+				max)
+		    : 1;
 }

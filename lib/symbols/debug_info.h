@@ -1,7 +1,8 @@
 /*
  * debug_info.h - inlined calls and source lines, from DWARF.
  *
- * A compilation unit is indexed when an address first falls in it. It is for one thread at a time.
+ * Units and functions are indexed when an address first falls in them. It is for one thread at a
+ * time.
  */
 #pragma once
 

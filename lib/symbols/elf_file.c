@@ -3,7 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
 #include <pthread.h>
-#include <stdio.h>
+#include <sys/mman.h>
 
 #define XZ_MAX_SIZE ((size_t)512 << 20)
 #define XZ_MAX_MEMORY ((size_t)128 << 20)
@@ -87,7 +87,7 @@ struct elf_file *elf_file_from_fd(int fd)
 	need_libelf();
 	file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	/* A system-wide recording can touch more binaries than a process may hold open. */
-	if (file->elf && elf_cntl(file->elf, ELF_C_FDREAD))
+	if (file->elf && (elf_cntl(file->elf, ELF_C_FDDONE) || !elf_rawfile(file->elf, NULL)))
 		elf_end(TAKE(file->elf));
 	return read_headers(file);
 }
@@ -129,6 +129,15 @@ void elf_file_free(struct elf_file *file)
 	free(file);
 }
 
+void elf_file_rest(const struct elf_file *file)
+{
+	size_t size;
+	char *mapping = file && !file->bytes.ptr ? elf_rawfile(file->elf, &size) : NULL;
+
+	if (mapping)
+		madvise(mapping, size, MADV_DONTNEED);
+}
+
 bool elf_file_next_section(const struct elf_file *file, struct elf_section *section)
 {
 	size_t names;
@@ -141,11 +150,18 @@ bool elf_file_next_section(const struct elf_file *file, struct elf_section *sect
 	return true;
 }
 
+/* GNU's older compression renames ".debug_info" to ".zdebug_info". */
+static bool is_called(const struct elf_section *section, const char *name)
+{
+	return !strcmp(section->name, name) ||
+	       (!strncmp(section->name, ".z", 2) && !strcmp(section->name + 2, name + 1));
+}
+
 bool elf_file_find_section(const struct elf_file *file, const char *name,
 			   struct elf_section *section)
 {
 	for (section->scn = NULL; elf_file_next_section(file, section);)
-		if (section->header.sh_type != SHT_NOBITS && !strcmp(section->name, name))
+		if (section->header.sh_type != SHT_NOBITS && is_called(section, name))
 			return true;
 	return false;
 }
@@ -153,11 +169,8 @@ bool elf_file_find_section(const struct elf_file *file, const char *name,
 bool elf_file_has_section(const struct elf_file *file, const char *name)
 {
 	struct elf_section section;
-	char compressed[64];
 
-	snprintf(compressed, sizeof(compressed), ".z%s", name + 1);
-	return file && (elf_file_find_section(file, name, &section) ||
-			elf_file_find_section(file, compressed, &section));
+	return file && elf_file_find_section(file, name, &section);
 }
 
 struct slice elf_section_bytes(Elf_Scn *scn)

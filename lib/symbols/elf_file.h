@@ -29,6 +29,9 @@ struct elf_file *elf_file_from_xz(struct slice packed);
 void elf_file_free(struct elf_file *file);
 DEFINE_AUTO(elf_file)
 
+/* Gives back the pages that have been read. They return if read again. @file may be NULL. */
+void elf_file_rest(const struct elf_file *file);
+
 struct elf_section {
 	Elf_Scn *scn;
 	GElf_Shdr header;
@@ -42,7 +45,7 @@ bool elf_file_next_section(const struct elf_file *file, struct elf_section *sect
 bool elf_file_find_section(const struct elf_file *file, const char *name,
 			   struct elf_section *section);
 
-/* The same, or as GNU's older compression names it, for ".debug_*". @file may be NULL. */
+/* @file may be NULL. */
 bool elf_file_has_section(const struct elf_file *file, const char *name);
 
 /* Borrowed from the file, and empty if they cannot be read. */

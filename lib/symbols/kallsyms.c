@@ -58,6 +58,13 @@ void kallsyms_read(struct input *in, struct slice module, struct symtab *tab)
 			add_line(line, module, tab);
 }
 
+void kallsyms_copy_modules(struct input *in, struct buf *to)
+{
+	for (struct slice line; input_line(in, &line) != LINE_NONE;)
+		if (slice_ends_with(line, SLICE("]")))
+			buf_printf(to, "%.*s\n", SLICE_ARGS(line));
+}
+
 void kallsyms_write(const struct symtab *tab, struct slice module, struct output *out)
 {
 	static const char types[] = {

@@ -11,5 +11,8 @@
  */
 void kallsyms_read(struct input *in, struct slice module, struct symtab *tab);
 
+/* Appends the lines that are about modules. */
+void kallsyms_copy_modules(struct input *in, struct buf *to);
+
 /* Writes @tab so that kallsyms_read() gives it back. */
 void kallsyms_write(const struct symtab *tab, struct slice module, struct output *out);

@@ -116,6 +116,16 @@ static void add_table(struct binary *binary, const struct elf_file *file, const 
 		binary_blame(binary, "its %s section is damaged", name);
 }
 
+/* .symtab repeats all of .dynsym, unless most of it was stripped. */
+static bool has_full_symtab(const struct elf_file *file)
+{
+	struct elf_section symtab, dynsym;
+
+	return elf_file_find_section(file, ".symtab", &symtab) &&
+	       elf_file_find_section(file, ".dynsym", &dynsym) &&
+	       symtab.header.sh_size >= dynsym.header.sh_size;
+}
+
 static void load_symbols(struct binary *binary)
 {
 	struct elf_section section;
@@ -128,7 +138,8 @@ static void load_symbols(struct binary *binary)
 			binary->mini = elf_file_from_xz(elf_section_bytes(section.scn));
 			add_table(binary, binary->mini, ".symtab");
 		}
-		add_table(binary, binary->image, ".dynsym");
+		if (binary->problem || !has_full_symtab(binary->image))
+			add_table(binary, binary->image, ".dynsym");
 	}
 	symtab_finish(&binary->symbols);
 	plt_add_symbols(binary->image, &binary->symbols, &binary->stubs);

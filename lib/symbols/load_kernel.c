@@ -4,11 +4,11 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "symbols/debuginfod.h"
 #include "symbols/kallsyms.h"
 #include "symbols/private.h"
 
+#define PROC_KALLSYMS "/proc/kallsyms"
 #define MODULE_ALIGNMENT 4096
 
 /* For what was recorded without a build id. A killed recording has no release either. */
@@ -129,22 +129,33 @@ static bool try_cached_kallsyms(struct binary *binary)
 	return false;
 }
 
+/* Printing /proc/kallsyms is slow, so the modules share one copy of their part of it. */
+static struct input *open_module_kallsyms(struct binaries *set)
+{
+	pthread_mutex_lock(&set->kallsyms_lock);
+
+	AUTO(input) *in = set->has_module_lines ? NULL : search_open_input(PROC_KALLSYMS);
+
+	if (in)
+		kallsyms_copy_modules(in, &set->module_lines);
+	set->has_module_lines = true;
+	pthread_mutex_unlock(&set->kallsyms_lock);
+	return input_from_memory(buf_slice(&set->module_lines), PROC_KALLSYMS);
+}
+
 static bool try_running_kallsyms(struct binary *binary, const char *notes_path)
 {
 	struct build_id running = build_id_from_notes_file(notes_path);
-	struct binaries *set = binary->set;
 
 	if (!is_running(binary, &running))
 		return false;
-	pthread_mutex_lock(&set->kallsyms_lock);
-	if (!set->kallsyms.ptr && !file_read("/proc/kallsyms", &set->kallsyms))
-		binary_blame(binary, "/proc/kallsyms: %m");
 
-	struct slice text = buf_slice(&set->kallsyms);
+	struct input *in = binary->kind == BINARY_MODULE ? open_module_kallsyms(binary->set)
+							 : search_open_input(PROC_KALLSYMS);
 
-	pthread_mutex_unlock(&set->kallsyms_lock);
-	return try_kallsyms(binary, input_from_memory(text, "/proc/kallsyms"),
-			    build_id_matches(&running, &binary->build_id));
+	if (!in)
+		return binary_blame(binary, PROC_KALLSYMS ": %m");
+	return try_kallsyms(binary, in, build_id_matches(&running, &binary->build_id));
 }
 
 /* Takes over @file, which may be NULL. */

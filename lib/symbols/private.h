@@ -26,9 +26,11 @@ struct binaries {
 	struct binary_search search;
 	struct intern ids;
 	VEC(struct binary *) all;
+	uint64_t lookups;
 	struct prefetcher prefetcher;
 	pthread_mutex_t kallsyms_lock;
-	struct buf kallsyms; /* the running kernel's: slow to read, and each module needs it */
+	bool has_module_lines;
+	struct buf module_lines; /* of /proc/kallsyms */
 };
 
 struct jit_log {
@@ -46,6 +48,7 @@ struct binary {
 	uint64_t inode, generation, address;
 
 	atomic_bool is_queued, has_jitdump;
+	uint64_t last_lookup; /* the set's count at the time, or 0 once it has rested */
 
 	pthread_mutex_t lock; /* guards the rest, as libelf and libdw are not thread-safe */
 	bool is_loaded, is_used, has_unnamed_frames;
