@@ -102,7 +102,7 @@ crashing_perf() {
 
 @test "when every route crashes, report keeps the fullest result and says so" {
 	copy_tree
-	break_stage read
+	ln -sf /bin/false "$TREE/libexec/perfpipe/read"
 	mkdir path
 	crashing_perf small 5000
 	crashing_perf large 40000

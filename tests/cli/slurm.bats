@@ -51,6 +51,7 @@ setup_file() {
 		echo >ready
 		wait' >"$CLUSTER/log" 2>&1 3>&- &
 	export CLUSTER_PID=$!
+	disown
 	read -r <"$CLUSTER/ready"
 }
 

@@ -14,21 +14,20 @@ static double cpu_seconds(void)
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static inline __attribute__((always_inline)) void spin_until(double end)
-{
-	while (cpu_seconds() < end)
-		for (unsigned long i = 0; i < 100000; i++)
-			sink = i;
-}
+/* A macro, since even an inlined function would be a frame of its own. */
+#define SPIN_UNTIL(end)                                    \
+	while (cpu_seconds() < (end))                      \
+		for (unsigned long i = 0; i < 100000; i++) \
+	sink = i
 
 __attribute__((noinline)) void hot_three_quarters(double end)
 {
-	spin_until(end);
+	SPIN_UNTIL(end);
 }
 
 __attribute__((noinline)) void hot_quarter(double end)
 {
-	spin_until(end);
+	SPIN_UNTIL(end);
 	sink = 0; /* keeps the compiler from merging the two */
 }
 
