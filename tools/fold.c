@@ -2,7 +2,7 @@
 #include "stream/reader.h"
 
 static struct fold_options options;
-static bool marks_all, is_verbose;
+static bool marks_all, wants_context, is_verbose;
 static uint64_t threads;
 
 static const struct cli_option table[] = {
@@ -18,7 +18,8 @@ static const struct cli_option table[] = {
 	CLI_FLAG("all", 0, &marks_all, "--kernel and --jit"),
 	CLI_FLAG("addrs", 0, &options.names.style.addresses, "show an unknown symbol's address"),
 	CLI_FLAG("srcline", 0, &options.names.style.lines, "add each frame's file and line"),
-	CLI_FLAG("context", 0, &options.names.style.lines, "the same as --srcline"),
+	CLI_FLAG("context", 0, &wants_context, "the same as --srcline"),
+	CLI_FLAG("inline", 0, &options.finds_inlined, "add inlined frames from the binaries"),
 	CLI_FLAG("mark-inline", 0, &options.names.style.mark_inline,
 		 "mark inlined frames with _[i]"),
 	CLI_FLAG("no-inline", 0, &options.names.hide_inlined, "leave inlined frames out"),
@@ -44,6 +45,7 @@ int main(int argc, char **argv)
 
 	if (options.names.compat && options.names.style.raw)
 		cli_usage("--raw and --compat exclude each other");
+	options.names.style.lines |= wants_context;
 	options.names.style.mark_kernel |= marks_all;
 	options.names.style.mark_jit |= marks_all;
 

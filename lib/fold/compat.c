@@ -128,6 +128,12 @@ void compat_thread(const struct catalog *cat, const struct sample *sample,
 			to->ptr[i] = '_';
 }
 
+bool compat_marks_unended(const struct catalog *cat, const struct record *rec)
+{
+	return rec->kind == RECORD_LABEL &&
+	       slice_equal(catalog_name(cat, rec->label.key), SLICE("unended"));
+}
+
 uint64_t compat_weight(const struct sample *sample)
 {
 	return sample->time_ns == UNKNOWN || !sample->weight ? sample->count : sample->weight;

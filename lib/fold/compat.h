@@ -14,5 +14,11 @@ void compat_frame(const struct catalog *cat, const struct frame *frame,
 void compat_thread(const struct catalog *cat, const struct sample *sample,
 		   const struct label_style *style, struct buf *to);
 
+/*
+ * Whether @rec is parse's label for a last sample that has no blank line after it. The script never
+ * counts that sample, which is the next record.
+ */
+bool compat_marks_unended(const struct catalog *cat, const struct record *rec);
+
 /* The script weighs a sample as 1 unless it finds a period after a time. */
 uint64_t compat_weight(const struct sample *sample);

@@ -1,51 +1,37 @@
 #include "fold/fold.h"
 
 #include "base/diag.h"
-#include "base/map.h"
 #include "base/number.h"
 #include "fold/compat.h"
 #include "fold/events.h"
+#include "fold/inliner.h"
 #include "fold/rows.h"
 
-/* The samples of one event that are shown as one line. */
-struct total {
-	uint32_t line;
-	event_id event;
-	uint64_t weight;
+/* One event's distinct lines. */
+struct totals {
+	struct intern lines; /* each is an array of label_id */
+	VEC(uint64_t) weights;
 };
 
 /* Where the last sample of a stack went. The next is nearly always of that thread and event. */
 struct shortcut {
 	uint32_t thread;
 	event_id event;
-	uint32_t total_plus_one;
+	uint32_t line_plus_one;
 };
 
 struct fold {
 	struct sink sink;
 	const struct fold_options *options;
 	struct namer *namer;
+	struct inliner *inliner; /* or NULL */
 	struct event_choice events;
 
-	struct intern lines; /* each is an array of label_id */
-	VEC(struct total) totals;
-	struct map total_of;		/* by line and event: an index in @totals, plus one */
+	VEC(struct totals) totals;	/* by event_id */
 	VEC(struct shortcut) shortcuts; /* by stack_id */
 
-	bool saw_gpu_work, lacks_pid;
+	bool skips_next, saw_gpu_work, lacks_pid;
 };
-
-static uint32_t find_total(struct fold *fold, uint32_t thread, const struct sample *sample)
-{
-	uint32_t line = intern_add(&fold->lines, namer_line(fold->namer, thread, sample->stack));
-	uint64_t *total_plus_one = map_put(&fold->total_of, map_key(sample->event, line));
-
-	if (!*total_plus_one) {
-		vec_push(&fold->totals, (struct total){ .line = line, .event = sample->event });
-		*total_plus_one = fold->totals.len;
-	}
-	return (uint32_t)*total_plus_one;
-}
 
 static uint64_t weight_of(const struct fold_options *options, const struct sample *sample)
 {
@@ -58,14 +44,20 @@ static void add_sample(struct fold *fold, const struct sample *sample)
 {
 	uint32_t thread = namer_thread(fold->namer, sample);
 	struct shortcut *last = vec_at(&fold->shortcuts, sample->stack);
+	struct totals *totals = vec_at(&fold->totals, sample->event);
 
-	if (!last->total_plus_one || last->thread != thread || last->event != sample->event)
+	if (!last->line_plus_one || last->thread != thread || last->event != sample->event) {
+		stack_id stack = fold->inliner ? inliner_expand(fold->inliner, sample->stack)
+					       : sample->stack;
+		struct slice line = namer_line(fold->namer, thread, stack);
+
 		*last = (struct shortcut){ thread, sample->event,
-					   find_total(fold, thread, sample) };
+					   intern_add(&totals->lines, line) + 1 };
+	}
 
-	struct total *total = &fold->totals.items[last->total_plus_one - 1];
+	uint64_t *weight = vec_at(&totals->weights, last->line_plus_one - 1);
 
-	total->weight = number_add(total->weight, weight_of(fold->options, sample));
+	*weight = number_add(*weight, weight_of(fold->options, sample));
 	event_choice_tally(&fold->events, sample);
 	fold->lacks_pid |= sample->pid == UNKNOWN;
 }
@@ -74,11 +66,17 @@ static void put_record(struct sink *sink, const struct record *rec)
 {
 	struct fold *fold = CONTAINER_OF(sink, struct fold, sink);
 
-	if (likely(rec->kind == RECORD_SAMPLE))
+	if (likely(rec->kind == RECORD_SAMPLE && !fold->skips_next)) {
 		add_sample(fold, &rec->sample);
-	else if (rec->kind == RECORD_KERNEL || rec->kind == RECORD_MEMCPY ||
-		 rec->kind == RECORD_MEMSET)
-		fold->saw_gpu_work = true;
+		return;
+	}
+	if (rec->kind == RECORD_SAMPLE && !fold->options->is_quiet)
+		diag_print("left out the last sample, as stackcollapse-perf.pl does when no blank "
+			   "line "
+			   "follows it");
+	fold->skips_next = fold->options->names.compat && compat_marks_unended(sink->cat, rec);
+	fold->saw_gpu_work |= rec->kind == RECORD_KERNEL || rec->kind == RECORD_MEMCPY ||
+			      rec->kind == RECORD_MEMSET;
 }
 
 struct fold *fold_new(const struct fold_options *options)
@@ -88,6 +86,8 @@ struct fold *fold_new(const struct fold_options *options)
 	fold->sink = (struct sink){ .cat = catalog_new(), .put = put_record };
 	fold->options = options;
 	fold->namer = namer_new(fold->sink.cat, &options->names);
+	if (options->finds_inlined)
+		fold->inliner = inliner_new(fold->sink.cat, options->names.compat);
 	return fold;
 }
 
@@ -95,12 +95,15 @@ void fold_free(struct fold *fold)
 {
 	if (!fold)
 		return;
+	inliner_free(fold->inliner);
 	namer_free(fold->namer);
 	catalog_free(fold->sink.cat);
 	event_choice_fini(&fold->events);
-	intern_fini(&fold->lines);
+	vec_for_each(&fold->totals, totals) {
+		intern_fini(&totals->lines);
+		vec_fini(&totals->weights);
+	}
 	vec_fini(&fold->totals);
-	map_fini(&fold->total_of);
 	vec_fini(&fold->shortcuts);
 	free(fold);
 }
@@ -142,9 +145,14 @@ bool fold_write(struct fold *fold, struct output *out, struct error *err)
 	if (!event_choice_settle(&fold->events, fold->sink.cat, &options->events, options->by_count,
 				 err))
 		return false;
-	vec_for_each(&fold->totals, total)
-		if (event_choice_has(&fold->events, total->event))
-			rows_add(&rows, intern_key(&fold->lines, total->line), total->weight);
+	for (event_id event = 0; event < fold->totals.len; event++) {
+		const struct totals *totals = &fold->totals.items[event];
+
+		if (!event_choice_has(&fold->events, event))
+			continue;
+		for (uint32_t i = 0; i < intern_count(&totals->lines); i++)
+			rows_add(&rows, intern_key(&totals->lines, i), totals->weights.items[i]);
+	}
 	explain(fold, !rows.list.len);
 	rows_write(&rows, namer_labels(fold->namer), out);
 	return output_finish(out, err);

@@ -13,9 +13,9 @@ struct thread {
 };
 
 /* What a frame is shown as: nearly always one label. */
-struct shown_frame {
+struct shown {
 	uint32_t first, count; /* in namer->pool */
-	bool is_named, ends_stack;
+	bool ends_stack;
 };
 
 struct namer {
@@ -29,7 +29,9 @@ struct namer {
 	struct thread_key last_key;
 	uint32_t last_thread;
 
-	VEC(struct shown_frame) frames[2]; /* by is_java, then frame_id */
+	VEC(uint32_t) shown_of[2]; /* by is_java, then frame_id: an index in @shown, plus one */
+	struct intern looks;	   /* the frames without what their labels do not show */
+	VEC(struct shown) shown;   /* by their number in @looks */
 	VEC(label_id) pool, line;
 };
 
@@ -50,8 +52,10 @@ void namer_free(struct namer *namer)
 	buf_fini(&namer->text);
 	intern_fini(&namer->thread_keys);
 	vec_fini(&namer->threads);
-	vec_fini(&namer->frames[false]);
-	vec_fini(&namer->frames[true]);
+	vec_fini(&namer->shown_of[false]);
+	vec_fini(&namer->shown_of[true]);
+	intern_fini(&namer->looks);
+	vec_fini(&namer->shown);
 	vec_fini(&namer->pool);
 	vec_fini(&namer->line);
 	free(namer);
@@ -159,17 +163,29 @@ static bool ends_stack(struct namer *namer, const struct frame *frame)
 	return false;
 }
 
-static struct shown_frame name_frame(struct namer *namer, frame_id id, bool is_java)
+/* A function has many addresses and one label. */
+static uint32_t name_frame(struct namer *namer, frame_id id, bool is_java)
 {
-	const struct frame *frame = catalog_frame(namer->cat, id);
+	struct {
+		struct frame frame;
+		uint64_t is_java;
+	} look = { *catalog_frame(namer->cat, id), is_java };
+
+	look.frame.offset = 0;
+	if (look.frame.symbol || !namer->options->style.addresses)
+		look.frame.address = 0;
+
+	uint32_t number = intern_add(&namer->looks, KEY_OF(look));
 	size_t first = namer->pool.len;
 
-	if (!namer->options->hide_inlined || !(frame->flags & FRAME_INLINED))
-		add_labels(namer, *frame, is_java);
-	return (struct shown_frame){ .first = (uint32_t)first,
-				     .count = (uint32_t)(namer->pool.len - first),
-				     .is_named = true,
-				     .ends_stack = ends_stack(namer, frame) };
+	if (number < namer->shown.len)
+		return number;
+	if (!namer->options->hide_inlined || !(look.frame.flags & FRAME_INLINED))
+		add_labels(namer, look.frame, is_java);
+	vec_push(&namer->shown, (struct shown){ .first = (uint32_t)first,
+						.count = (uint32_t)(namer->pool.len - first),
+						.ends_stack = ends_stack(namer, &look.frame) });
+	return number;
 }
 
 struct slice namer_line(struct namer *namer, uint32_t thread_number, stack_id id)
@@ -181,11 +197,13 @@ struct slice namer_line(struct namer *namer, uint32_t thread_number, stack_id id
 	if (thread->has_label)
 		vec_push(&namer->line, thread->label);
 	for (size_t i = 0; i < stack.depth; i++) {
-		struct shown_frame *shown =
-			vec_at(&namer->frames[thread->is_java], stack.frames[i]);
+		uint32_t *number = vec_at(&namer->shown_of[thread->is_java], stack.frames[i]);
 
-		if (unlikely(!shown->is_named))
-			*shown = name_frame(namer, stack.frames[i], thread->is_java);
+		if (unlikely(!*number))
+			*number = name_frame(namer, stack.frames[i], thread->is_java) + 1;
+
+		const struct shown *shown = &namer->shown.items[*number - 1];
+
 		if (shown->ends_stack)
 			namer->line.len = 0;
 		for (uint32_t n = 0; n < shown->count; n++)

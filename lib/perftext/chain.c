@@ -1,28 +1,41 @@
 #include "perftext/chain.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* Lines are hashed in one loop and looked up in the next, so that the cache misses overlap. */
+#define BATCH_LINES 32
+
 /*
- * A function mostly has the caller that it had last time. Comparing the text with that guess
- * finds the line's end and its frame at once, with no search for the newline and no hashing.
+ * A line is known by 93 bits of its hash, and its text is not kept. Comparing the text cost three
+ * more cache misses a line, and ten million distinct lines collide once in 10^14 runs.
  */
-struct known_line {
-	const char *text;
-	uint32_t len;
-	frame_id frame;
-	uint32_t next; /* the number plus one of the line that last followed it, or 0 */
-	enum frame_shape shape;
+union known_line {
+	struct {
+		frame_id frame;
+		uint32_t shape : 2, check : 30;
+	};
+	uint64_t bits;
+};
+
+struct hashed_line {
+	struct slice text;
+	const char *next;
+	uint64_t key;
+	uint32_t check;
+	union known_line known;
 };
 
 void chain_fini(struct chain *chain)
 {
 	vec_fini(&chain->frames);
-	vec_fini(&chain->lines);
-	intern_fini(&chain->texts);
+	map_fini(&chain->known_lines);
+	frame_binaries_fini(&chain->binaries);
 }
 
 void chain_clear(struct chain *chain)
 {
 	chain->frames.len = 0;
-	chain->last_line = 0;
 	memset(chain->shapes, 0, sizeof(chain->shapes));
 }
 
@@ -34,82 +47,87 @@ static inline void push_frame(struct chain *chain, frame_id frame, enum frame_sh
 	chain->last_shape = shape;
 }
 
-static inline void push_line(struct chain *chain, uint32_t number)
+static inline void hash_line(struct slice text, struct hashed_line *line)
 {
-	const struct known_line *line = &chain->lines.items[number];
+	XXH128_hash_t hash = XXH3_128bits(text.ptr, text.len);
 
-	if (chain->last_line)
-		chain->lines.items[chain->last_line - 1].next = number + 1;
-	chain->last_line = number + 1;
-	push_frame(chain, line->frame, line->shape);
+	line->text = text;
+	line->key = hash.low64;
+	line->check = (uint32_t)(hash.high64 >> 34) | 1; /* 0 is a line that is not known */
+}
+
+static void learn_line(struct chain *chain, struct hashed_line *line,
+		       const struct frame_text *frame, struct catalog *cat)
+{
+	line->known = (union known_line){ .frame = frame_text_add(frame, &chain->binaries, cat),
+					  .shape = frame->shape & 3,
+					  .check = line->check & 0x3fffffff };
+	*map_put(&chain->known_lines, line->key) = line->known.bits;
 }
 
 void chain_add(struct chain *chain, struct slice line, const struct frame_text *frame,
 	       struct catalog *cat)
 {
+	struct hashed_line hashed;
+
 	if (!line.len) {
-		push_frame(chain, frame_text_add(frame, cat), frame->shape);
+		push_frame(chain, frame_text_add(frame, &chain->binaries, cat), frame->shape);
 		return;
 	}
-
-	uint32_t number = intern_add(&chain->texts, line);
-
-	if (number == chain->lines.len)
-		vec_push(&chain->lines, (struct known_line){
-						.text = intern_key(&chain->texts, number).ptr,
-						.len = (uint32_t)line.len,
-						.frame = frame_text_add(frame, cat),
-						.shape = frame->shape,
-					});
-	push_line(chain, number);
+	hash_line(line, &hashed);
+	learn_line(chain, &hashed, frame, cat);
+	push_frame(chain, hashed.known.frame, frame->shape);
 }
 
-/* The length of @line and its end, if @text starts with them; else 0. */
-static inline size_t match_line(const struct known_line *line, struct slice text)
+static size_t hash_batch(struct slice text, struct hashed_line batch[BATCH_LINES])
 {
-	if (text.len < (size_t)line->len + 2)
-		return 0;
-
-	size_t len = line->len + (text.ptr[line->len] == '\r');
-
-	return text.ptr[len] == '\n' && !memcmp(text.ptr, line->text, line->len) ? len + 1 : 0;
-}
-
-/* Likewise for any known line, whose number it gives. */
-static size_t look_up_line(const struct chain *chain, struct slice text, uint32_t *number)
-{
-	const char *newline = slice_find(text, '\n');
-
-	if (!newline)
-		return 0;
-
-	struct slice line = slice_between(text.ptr, newline);
-
-	slice_strip_suffix(&line, SLICE("\r"));
-	*number = intern_find(&chain->texts, line);
-	return *number == INTERN_ABSENT ? 0 : (size_t)(newline + 1 - text.ptr);
-}
-
-size_t chain_add_known(struct chain *chain, struct slice *text)
-{
-	struct slice rest = *text;
 	size_t count = 0;
+	const char *newline;
 
-	for (; rest.len && (rest.ptr[0] == '\t' || rest.ptr[0] == ' '); count++) {
-		uint32_t guess =
-			chain->last_line ? chain->lines.items[chain->last_line - 1].next : 0;
-		uint32_t number = guess - 1;
-		size_t len = guess ? match_line(&chain->lines.items[number], rest) : 0;
-
-		if (!len)
-			len = look_up_line(chain, rest, &number);
-		if (!len)
+	while (count < BATCH_LINES && text.len && (text.ptr[0] == '\t' || text.ptr[0] == ' ') &&
+	       (newline = slice_find(text, '\n'))) {
+		hash_line(slice_between(text.ptr, newline - (newline[-1] == '\r')), &batch[count]);
+		batch[count++].next = newline + 1;
+		text = slice_between(newline + 1, slice_end(text));
+		/* With source lines, or no chains, what follows would be hashed again and again. */
+		if (batch[count - 1].text.ptr[0] == ' ')
 			break;
-		push_line(chain, number);
-		rest = slice_skip(rest, len);
 	}
-	*text = rest;
 	return count;
+}
+
+/* A new line that ends in its path holds no message of perf's. Any other needs a closer look. */
+static bool learn_if_plain(struct chain *chain, struct hashed_line *line, struct catalog *cat)
+{
+	struct frame_text frame;
+
+	if (line->text.ptr[0] != '\t' || !slice_ends_with(line->text, SLICE(")")) ||
+	    !frame_text_parse_line(line->text, &frame))
+		return false;
+	learn_line(chain, line, &frame, cat);
+	return true;
+}
+
+size_t chain_add_lines(struct chain *chain, struct slice *text, struct catalog *cat)
+{
+	struct hashed_line batch[BATCH_LINES];
+	size_t added = 0, count;
+
+	while ((count = hash_batch(*text, batch))) {
+		for (size_t i = 0; i < count; i++) {
+			const uint64_t *bits = map_get(&chain->known_lines, batch[i].key);
+
+			batch[i].known.bits = bits ? *bits : 0;
+		}
+		for (struct hashed_line *line = batch; line < batch + count; line++, added++) {
+			if (unlikely(line->known.check != line->check) &&
+			    !learn_if_plain(chain, line, cat))
+				return added;
+			push_frame(chain, line->known.frame, line->known.shape);
+			*text = slice_between(line->next, slice_end(*text));
+		}
+	}
+	return added;
 }
 
 void chain_add_source(struct chain *chain, const struct source_text *source, struct catalog *cat)

@@ -5,16 +5,15 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "perftext/frame.h"
 
 struct chain {
 	VEC(frame_id) frames;		    /* leaf first; one more than STACK_MAX_DEPTH at most */
 	size_t shapes[SHAPE_WITH_PATH + 1]; /* how many frames have each */
 	enum frame_shape last_shape;
-
-	struct intern texts;
-	VEC(struct known_line) lines; /* by their number in @texts */
-	uint32_t last_line;	      /* its number plus one, or 0 */
+	struct map known_lines;
+	struct frame_binaries binaries;
 };
 
 void chain_fini(struct chain *chain);
@@ -26,8 +25,8 @@ void chain_clear(struct chain *chain);
 void chain_add(struct chain *chain, struct slice line, const struct frame_text *frame,
 	       struct catalog *cat);
 
-/* Adds the whole, remembered lines at the start of @text, takes them off, and counts them. */
-size_t chain_add_known(struct chain *chain, struct slice *text);
+/* Adds the lines at the start of @text that can only be frames, takes them off, and counts them. */
+size_t chain_add_lines(struct chain *chain, struct slice *text, struct catalog *cat);
 
 /* Gives the last frame, which must exist, its source line. */
 void chain_add_source(struct chain *chain, const struct source_text *source, struct catalog *cat);

@@ -8,6 +8,11 @@
 #define KERNEL_SPACE_START UINT64_C(0xff00000000000000)
 #define EXPANDED_ADDRESS_END 20 /* a tab of four columns or more, then "%16x" */
 
+struct known_binary {
+	dso_id dso;
+	uint32_t flags; /* of its frames */
+};
+
 /* Removes a final "+0x1b" from @text. */
 static bool strip_offset(struct slice *text, uint64_t *offset)
 {
@@ -32,14 +37,15 @@ static const char *find_path_after_symbol(struct slice text)
 	const char *open;
 	uint64_t offset;
 
-	for (struct slice rest = text; (open = slice_search(rest, SLICE(" (")));
+	for (struct slice rest = text; (open = slice_find(rest, '('));
 	     rest = slice_between(open + 1, slice_end(text))) {
 		struct slice symbol = slice_between(text.ptr, open);
 
-		if (!slice_equal(symbol, SLICE(" [unknown]")) && !strip_offset(&symbol, &offset))
+		if (!slice_strip_suffix(&symbol, SLICE(" ")) ||
+		    (!slice_equal(symbol, SLICE(" [unknown]")) && !strip_offset(&symbol, &offset)))
 			continue;
-		found = open;
-		if (open + 2 < slice_end(text) && (open[2] == '/' || open[2] == '['))
+		found = open - 1;
+		if (open + 1 < slice_end(text) && (open[1] == '/' || open[1] == '['))
 			break;
 	}
 	return found;
@@ -145,22 +151,14 @@ bool frame_text_parse_line(struct slice line, struct frame_text *frame)
 	return line.ptr[0] == '\t' || address_end >= EXPANDED_ADDRESS_END;
 }
 
-static bool is_in_kernel(const struct frame_text *text)
+static bool is_kernel_image(struct slice name)
 {
-	struct slice name = slice_basename(text->path);
-
-	if (!text->path.len)
-		return text->symbol.len && text->address >= KERNEL_SPACE_START;
-	if (slice_equal(name, SLICE("[vsyscall]")))
-		return false;
-	return text->address >= KERNEL_SPACE_START || slice_starts_with(name, SLICE("[kernel")) ||
-	       slice_starts_with(name, SLICE("[guest.kernel")) ||
-	       slice_starts_with(name, SLICE("vmlinux")) || slice_ends_with(name, SLICE(".ko")) ||
+	return slice_starts_with(name, SLICE("vmlinux")) || slice_ends_with(name, SLICE(".ko")) ||
 	       slice_search(name, SLICE(".ko."));
 }
 
-/* "[nf_conntrack]", and not the kernel's names for parts of a process. */
-static bool is_module(struct slice path)
+/* "[kernel.kallsyms]" or "[nf_conntrack]", and not the kernel's names for parts of a process. */
+static bool is_kernel_area(struct slice path)
 {
 	static const char *const user_areas[] = { "[vdso",    "[vsyscall", "[vvar", "[stack",
 						  "[heap",    "[anon",	   "[JIT]", "[uprobes",
@@ -181,20 +179,47 @@ static bool is_jit(struct slice path)
 	       slice_starts_with(path, SLICE("[JIT]"));
 }
 
-frame_id frame_text_add(const struct frame_text *text, struct catalog *cat)
+static struct known_binary find_binary(struct frame_binaries *binaries, struct slice path,
+				       struct catalog *cat)
 {
-	struct frame frame = {
-		.address = text->address,
-		.offset = text->offset,
-		.symbol = catalog_add_name(cat, text->symbol),
-		.dso = text->path.len ? catalog_add_dso(cat, text->path, SLICE("")) : 0,
-		.flags = text->is_inlined ? FRAME_INLINED : 0,
-	};
+	uint32_t number = intern_add(&binaries->paths, path);
 
-	if (is_in_kernel(text) || is_module(text->path))
+	if (number == binaries->list.len) {
+		struct known_binary binary = { .dso = catalog_add_dso(cat, path, SLICE("")) };
+
+		if (is_kernel_image(slice_basename(path)) || is_kernel_area(path))
+			binary.flags = FRAME_KERNEL;
+		else if (is_jit(path))
+			binary.flags = FRAME_JIT;
+		vec_push(&binaries->list, binary);
+	}
+	return binaries->list.items[number];
+}
+
+void frame_binaries_fini(struct frame_binaries *binaries)
+{
+	intern_fini(&binaries->paths);
+	vec_fini(&binaries->list);
+}
+
+frame_id frame_text_add(const struct frame_text *text, struct frame_binaries *binaries,
+			struct catalog *cat)
+{
+	struct known_binary binary = { 0 };
+
+	if (text->path.len)
+		binary = find_binary(binaries, text->path, cat);
+
+	struct frame frame = { .address = text->address,
+			       .offset = text->offset,
+			       .symbol = text->symbol.len ? catalog_add_name(cat, text->symbol) : 0,
+			       .dso = binary.dso,
+			       .flags = binary.flags | (text->is_inlined ? FRAME_INLINED : 0) };
+
+	/* BPF programs have a path of any shape. With no name at all, the address may be junk. */
+	if (text->address >= KERNEL_SPACE_START && (frame.symbol || frame.dso) &&
+	    !slice_equal(text->path, SLICE("[vsyscall]")))
 		frame.flags |= FRAME_KERNEL;
-	else if (is_jit(text->path))
-		frame.flags |= FRAME_JIT;
 	return catalog_add_frame(cat, &frame);
 }
 

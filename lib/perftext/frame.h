@@ -30,7 +30,16 @@ bool frame_text_parse(struct slice text, struct frame_text *frame);
 /* Reads a line of a call chain: indented by a tab, or by the spaces that it was expanded to. */
 bool frame_text_parse_line(struct slice line, struct frame_text *frame);
 
-frame_id frame_text_add(const struct frame_text *text, struct catalog *cat);
+/* What each path says of its frames, worked out once. Zeroed is empty. */
+struct frame_binaries {
+	struct intern paths;
+	VEC(struct known_binary) list;
+};
+
+void frame_binaries_fini(struct frame_binaries *binaries);
+
+frame_id frame_text_add(const struct frame_text *text, struct frame_binaries *binaries,
+			struct catalog *cat);
 
 struct source_text {
 	struct slice file; /* empty where perf prints "libc.so.6[2724a]" for want of one */

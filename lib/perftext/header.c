@@ -11,8 +11,6 @@
 #define MISC_WIDTH 6
 #define PERIOD_WIDTH 11
 #define ADDRESS_DIGITS 16
-
-/* The kernel's limit is lower, but other tools imitate this format. */
 #define LONG_COMM_LEN 128
 
 /*
@@ -180,6 +178,7 @@ static void take_time(struct reading *reading)
 
 	if (!decimals)
 		return;
+	reading->header.time = reading->next.text;
 	reading->header.time_ns = ns;
 	reading->has_exact_time = decimals >= 6;
 	accept_word(reading, COLUMN_TIME, FOR_TIME);
@@ -261,6 +260,13 @@ static bool is_beyond_doubt(const struct reading *reading)
 	       reading->has_padded_number && reading->header.comm.len;
 }
 
+/* The kernel's limit is lower, but other tools imitate this format. Padding means a cut line. */
+static bool may_be_long_comm(struct slice comm)
+{
+	return comm.len <= LONG_COMM_LEN && !slice_find(comm, '\t') &&
+	       !slice_search(comm, SLICE("  ")) && !slice_search(comm, SLICE("+0x"));
+}
+
 static void find_best_reading(struct slice line, unsigned last_columns, struct reading *best)
 {
 	const char *end = slice_end(line);
@@ -279,7 +285,7 @@ static void find_best_reading(struct slice line, unsigned last_columns, struct r
 		struct slice comm = slice_between(start, stop);
 		bool is_long = comm.len > COMM_MAX_LEN;
 
-		if (stop == end || comm.len > LONG_COMM_LEN ||
+		if (stop == end || (is_long && !may_be_long_comm(comm)) ||
 		    (is_long && best->score >= FOR_ID && best->has_padded_number))
 			break;
 		read_columns(line, comm, last_columns, &reading);
@@ -306,12 +312,12 @@ static enum header_match judge(const struct reading *reading, struct slice line)
 	    ((header->columns & COLUMN_TIME) && (header->columns & (COLUMN_ID | COLUMN_EVENT))))
 		return HEADER_CERTAIN;
 	if ((reading->has_padded_number || header->is_padded || (header->columns & COLUMN_CPU)) &&
-	    (has_event || ends_as_column || header->is_padded))
+	    (has_event || ends_as_column || (header->is_padded && reading->has_padded_number)))
 		return HEADER_CERTAIN;
 	if (has_event && !header->comm.len && slice_find(header->event, ':') &&
 	    !slice_find(header->event, '/'))
 		return HEADER_CERTAIN; /* a tracepoint */
-	if (reading->has_padded_number || ends_as_column || has_event ||
+	if (reading->has_padded_number || header->is_padded || ends_as_column || has_event ||
 	    (header->columns & COLUMN_PERIOD))
 		return HEADER_POSSIBLE;
 	return HEADER_NONE;
@@ -344,8 +350,11 @@ bool header_is_within(struct slice text)
 	const char *colon;
 	int64_t ns;
 
-	for (struct slice rest = text; (colon = slice_search(rest, SLICE(": ")));
+	for (struct slice rest = text; (colon = slice_find(rest, ':'));
 	     rest = slice_between(colon + 1, slice_end(text))) {
+		if (colon + 1 == slice_end(text) || colon[1] != ' ')
+			continue;
+
 		const char *space = slice_find_last(slice_between(rest.ptr, colon), ' ');
 
 		if (space && parse_time(slice_between(space + 1, colon + 1), &ns) >= 6)

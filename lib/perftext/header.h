@@ -30,7 +30,7 @@ enum header_match {
 /* The slices point into the line. A lone id is taken for the tid, as perf prints by default. */
 struct header {
 	unsigned columns;
-	struct slice comm, event;
+	struct slice comm, time, event;
 	struct slice payload; /* with the spaces before it; empty if there are only those */
 	int64_t pid, tid, cpu, time_ns;
 	uint64_t period;

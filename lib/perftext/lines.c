@@ -37,6 +37,7 @@ enum line_state lines_next(struct lines *lines, struct slice *line)
 	if (likely(!lines->joined.len) || state == LINE_TOO_LONG)
 		return state;
 	buf_add(&lines->joined, *line);
+	memset(buf_reserve(&lines->joined, INPUT_PADDING), 0, INPUT_PADDING);
 	*line = buf_slice(&lines->joined);
 	return state == LINE_NONE ? LINE_CUT : state;
 }
@@ -45,7 +46,7 @@ bool lines_feed_chain(struct lines *lines, struct chain *chain)
 {
 	struct slice text = input_peek(lines->in, 0);
 	struct slice rest = text;
-	size_t count = chain_add_known(chain, &rest);
+	size_t count = chain_add_lines(chain, &rest, lines->sink->cat);
 
 	input_consume(lines->in, text.len - rest.len);
 	lines->number += count;

@@ -16,8 +16,8 @@ struct lines {
 
 void lines_fini(struct lines *lines);
 
-/* As input_line(). The line is borrowed until the next call. */
+/* As input_line(). The line is borrowed until the next call, and padded likewise. */
 enum line_state lines_next(struct lines *lines, struct slice *line);
 
-/* Moves the lines that @chain knows from the input into it, and says whether there were any. */
+/* Moves the frames that come next into @chain, and says whether there were any. */
 bool lines_feed_chain(struct lines *lines, struct chain *chain);

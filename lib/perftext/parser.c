@@ -4,6 +4,7 @@
 #include "perftext/lines.h"
 #include "perftext/payload.h"
 #include "perftext/pending.h"
+#include "perftext/repeat.h"
 #include "perftext/sideband.h"
 #include "perftext/stray.h"
 
@@ -22,6 +23,7 @@ struct parser {
 	struct sink *sink;
 	struct lines lines;
 	struct pending pending;
+	struct repeat repeat;
 	struct stray stray;
 	struct sideband side;
 	struct damage damage;
@@ -46,9 +48,15 @@ void parser_free(struct parser *parser)
 		return;
 	lines_fini(&parser->lines);
 	pending_fini(&parser->pending);
+	repeat_fini(&parser->repeat);
 	stray_fini(&parser->stray);
 	vec_fini(&parser->is_comm);
 	free(parser);
+}
+
+static bool is_indented(struct slice line)
+{
+	return line.len && (line.ptr[0] == ' ' || line.ptr[0] == '\t');
 }
 
 static void close_sample(struct parser *parser)
@@ -57,9 +65,10 @@ static void close_sample(struct parser *parser)
 		pending_close(&parser->pending, parser->side.origin, parser->sink, &parser->damage);
 }
 
-static void open_sample(struct parser *parser, const struct header *header)
+static void open_sample(struct parser *parser, struct slice line, const struct header *header)
 {
 	close_sample(parser);
+	repeat_remember(&parser->repeat, line, header);
 	pending_open(&parser->pending, header, parser->lines.number, parser->sink->cat);
 	*vec_at(&parser->is_comm, parser->pending.record.sample.comm) = true;
 	parser->is_perf_text = true;
@@ -67,32 +76,33 @@ static void open_sample(struct parser *parser, const struct header *header)
 }
 
 /* Whether the stray lines may be what is left of some of the open sample's. */
-static bool stray_harms_sample(const struct parser *parser, bool frames_follow)
+static bool stray_harms_sample(const struct parser *parser, bool chain_goes_on)
 {
 	const struct pending *pending = &parser->pending;
+	const struct stray *stray = &parser->stray;
 
 	/* With no path to end it, a symbol may run on into a message. */
 	if (pending->chain.frames.len && pending->chain.last_shape == SHAPE_BARE)
 		return true;
+	/* A tracepoint's text may have newlines. Other text there is a message in the header. */
+	if (pending_has_only_payload(pending))
+		return !stray->is_prose || !(pending->columns & COLUMN_EVENT);
 	if (pending->is_one_line)
-		return frames_follow;
-	/* A tracepoint's text may have newlines, but a payload without an event is a broken header.
-	 */
-	if (!pending->has_chain && pending->has_payload)
-		return !(pending->columns & COLUMN_EVENT) ||
-		       slice_starts_with(stray_last_line(&parser->stray), SLICE("\t"));
-	return !parser->stray.is_prose && (frames_follow || !parser->stray.is_indented ||
-					   slice_find(stray_last_line(&parser->stray), '('));
+		return chain_goes_on;
+	if (stray->is_prose)
+		return false;
+	/* A trailer that is not known stands where the blank line would. */
+	return chain_goes_on || !stray->is_indented || slice_find(stray_last_line(stray), '(');
 }
 
 /* Counts the stray lines as lost, or the sample that they are in. */
-static void give_up_stray(struct parser *parser, bool frames_follow)
+static void give_up_stray(struct parser *parser, bool chain_goes_on)
 {
 	struct stray *stray = &parser->stray;
 
 	if (likely(!stray->count))
 		return;
-	if (parser->pending.is_open && stray_harms_sample(parser, frames_follow))
+	if (parser->pending.is_open && stray_harms_sample(parser, chain_goes_on))
 		pending_spoil(&parser->pending, DAMAGE_BROKEN, stray->first_line);
 	else
 		damage_add(&parser->damage, DAMAGE_STRAY_LINE, stray->count, stray->first_line);
@@ -133,26 +143,35 @@ static bool join_comm(struct parser *parser, struct slice line, struct header *h
 	return true;
 }
 
-/* Whether the start of @header is in the stray lines, where a message broke it off. */
+/* Whether the start of @header is on the line before, where a message broke it off. */
 static bool header_is_broken(const struct parser *parser, const struct header *header)
 {
-	struct slice last_comm =
-		catalog_name(parser->sink->cat, parser->pending.record.sample.comm);
+	const struct pending *last = &parser->pending;
+	struct slice last_comm = catalog_name(parser->sink->cat, last->record.sample.comm);
+	unsigned missing = last->columns & ~header->columns;
+	struct header start;
 
-	if (!parser->stray.count || !last_comm.len)
+	if (last->is_open && pending_has_only_payload(last) &&
+	    (missing & (COLUMN_COMM | COLUMN_ID | COLUMN_TIME)))
+		return true;
+	if (!parser->stray.count)
 		return false;
-	if (!header->comm.len)
+	if (missing & COLUMN_COMM)
+		return true;
+	if (missing && header_parse(stray_last_line(&parser->stray), last->columns, &start))
 		return true;
 	return slice_strip_suffix(&last_comm, header->comm) && last_comm.len &&
 	       slice_starts_with(slice_trim(buf_slice(&parser->stray.text)), last_comm);
 }
 
-static void on_header(struct parser *parser, const struct header *header)
+static void on_header(struct parser *parser, struct slice line, const struct header *header)
 {
 	bool is_broken = header_is_broken(parser, header);
 
+	if (is_broken && !parser->stray.count)
+		parser->pending.is_open = false; /* it was the first part of this sample */
 	give_up_stray(parser, false);
-	open_sample(parser, header);
+	open_sample(parser, line, header);
 	if (is_broken)
 		pending_spoil(&parser->pending, DAMAGE_BROKEN, parser->lines.number);
 }
@@ -167,7 +186,7 @@ static bool open_from_stray(struct parser *parser)
 	    !header_parse(stray_last_line(stray), parser->pending.columns, &header))
 		return false;
 	stray->count--;
-	on_header(parser, &header);
+	on_header(parser, stray_last_line(stray), &header);
 	return true;
 }
 
@@ -178,7 +197,7 @@ static void open_for_frames(struct parser *parser)
 
 	give_up_stray(parser, false);
 	header_parse(SLICE(""), 0, &none);
-	open_sample(parser, &none);
+	open_sample(parser, SLICE(""), &none);
 	if (lacks_header)
 		pending_spoil(&parser->pending, DAMAGE_NO_HEADER, parser->lines.number);
 }
@@ -208,9 +227,13 @@ static enum last_line on_blank(struct parser *parser)
 	/* A chain may have no frames. */
 	if (!pending->is_open && slice_ends_with(stray_last_line(&parser->stray), SLICE(" ")))
 		ends_sample = open_from_stray(parser);
-	give_up_stray(parser, false);
-	/* A tracepoint's text may end in a newline of its own, and the chain come after that. */
-	if (ends_sample && pending->has_payload && !pending->has_chain) {
+
+	/* A message, or a tracepoint's text, may end in a blank line and the chain go on after it.
+	 */
+	bool may_go_on = ends_sample && (parser->stray.count || pending_has_only_payload(pending));
+
+	give_up_stray(parser, ends_sample);
+	if (may_go_on) {
 		pending->has_payload = false;
 		pending->is_one_line = true;
 		return LAST_OTHER;
@@ -285,6 +308,19 @@ static bool is_lone_frame(const struct parser *parser, struct slice line)
 	       (line.len == address_end || line.ptr[address_end] == ' ');
 }
 
+static bool try_repeated_header(struct parser *parser, struct slice line)
+{
+	uint64_t period;
+	int64_t time_ns;
+
+	if (parser->pending.is_open || parser->stray.count ||
+	    !repeat_match(&parser->repeat, line, &time_ns, &period))
+		return false;
+	pending_reopen(&parser->pending, time_ns, period, parser->lines.number);
+	parser->side.in_preamble = false;
+	return true;
+}
+
 static enum last_line on_line(struct parser *parser, struct slice line)
 {
 	struct frame_text frame;
@@ -292,6 +328,8 @@ static enum last_line on_line(struct parser *parser, struct slice line)
 
 	if (!line.len || (line.ptr[0] <= ' ' && !slice_trim(line).len))
 		return on_blank(parser);
+	if (try_repeated_header(parser, line))
+		return LAST_OTHER;
 	if (line.ptr[0] == '\t' && frame_text_parse_line(line, &frame)) {
 		on_frame(parser, line, &frame);
 		return LAST_FRAME;
@@ -299,6 +337,10 @@ static enum last_line on_line(struct parser *parser, struct slice line)
 
 	enum header_match match = header_parse(line, parser->pending.columns, &header);
 
+	/* The start of a frame or source line, and then the next run's first header. */
+	if (is_indented(line) && !header.is_padded && parser->pending.is_open &&
+	    !parser->pending.is_one_line)
+		match = HEADER_NONE;
 	if (parser->stray.count && join_comm(parser, line, &header))
 		match = HEADER_CERTAIN;
 	if (sideband_add_record(&parser->side, line, &header)) {
@@ -312,7 +354,7 @@ static enum last_line on_line(struct parser *parser, struct slice line)
 		match = HEADER_POSSIBLE;
 	}
 	if (match == HEADER_CERTAIN || (match == HEADER_POSSIBLE && is_one_line_sample(&header))) {
-		on_header(parser, &header);
+		on_header(parser, line, &header);
 		return parser->pending.chain.frames.len ? LAST_FRAME : LAST_OTHER;
 	}
 	if (line.ptr[0] == ' ' && frame_text_parse_line(line, &frame)) {
@@ -326,7 +368,7 @@ static enum last_line on_line(struct parser *parser, struct slice line)
 static void on_bad_line(struct parser *parser, struct slice start, enum damage_kind kind)
 {
 	struct pending *pending = &parser->pending;
-	bool is_indented = !start.len || start.ptr[0] == ' ' || start.ptr[0] == '\t';
+	bool may_be_frame = !start.len || is_indented(start);
 
 	if (slice_equal(start, SLICE("\r"))) {
 		on_blank(parser);
@@ -338,7 +380,7 @@ static void on_bad_line(struct parser *parser, struct slice start, enum damage_k
 		parser->stray.count = 0;
 	give_up_stray(parser, false);
 	if (pending->is_open && (pending->is_one_line ? slice_starts_with(start, SLICE("\t"))
-						      : is_indented || !pending->has_chain)) {
+						      : may_be_frame || !pending->has_chain)) {
 		pending_spoil(pending, kind, parser->lines.number);
 		return;
 	}
@@ -405,6 +447,8 @@ struct parser_totals parser_finish(struct parser *parser, bool was_cut)
 	give_up_stray(parser, false);
 	if (was_cut && pending->is_open && !pending->is_one_line)
 		pending_spoil(pending, DAMAGE_CUT, parser->lines.number);
+	else if (pending->is_open && !pending->is_one_line && !pending->damage)
+		pending_mark_unended(pending, parser->side.origin, parser->sink);
 	close_sample(parser);
 	sideband_report(&parser->side, parser->sink);
 	damage_report(&parser->damage, input_name(parser->lines.in), parser->sink);

@@ -1,5 +1,6 @@
 #include "perftext/pending.h"
 
+#include "base/number.h"
 #include "perftext/payload.h"
 
 void pending_fini(struct pending *pending)
@@ -59,21 +60,33 @@ static void read_payload(struct pending *pending, const struct header *header, s
 		payload_find_id(header->payload, &pending->correlation);
 }
 
+static void start(struct pending *pending, uint64_t line)
+{
+	chain_clear(&pending->chain);
+	pending->is_open = true;
+	pending->is_one_line = pending->has_chain = false;
+	pending->correlation = UNKNOWN;
+	pending->damage = DAMAGE_NONE;
+	pending->first_line = line;
+}
+
 void pending_open(struct pending *pending, const struct header *header, uint64_t line,
 		  struct catalog *cat)
 {
 	fill_sample(pending, header, cat);
-	chain_clear(&pending->chain);
-	pending->is_open = true;
+	start(pending, line);
 	pending->has_payload = header->payload.len;
 	pending->is_one_line = header->is_padded;
-	pending->has_chain = false;
 	pending->columns = header->columns;
-	pending->correlation = UNKNOWN;
-	pending->damage = DAMAGE_NONE;
-	pending->first_line = line;
 	if (pending->has_payload)
 		read_payload(pending, header, cat);
+}
+
+void pending_reopen(struct pending *pending, int64_t time_ns, uint64_t period, uint64_t line)
+{
+	start(pending, line);
+	pending->record.sample.time_ns = time_ns;
+	pending->record.sample.weight = period;
 }
 
 void pending_spoil(struct pending *pending, enum damage_kind kind, uint64_t line)
@@ -82,6 +95,20 @@ void pending_spoil(struct pending *pending, enum damage_kind kind, uint64_t line
 		return;
 	pending->damage = kind;
 	pending->damage_line = line;
+}
+
+void pending_mark_unended(const struct pending *pending, name_id origin, struct sink *sink)
+{
+	const struct sample *sample = &pending->record.sample;
+	struct record rec = { .kind = RECORD_LABEL, .origin = origin };
+	char digits[NUMBER_MAX_LEN];
+
+	rec.label.pid = sample->pid;
+	rec.label.key = catalog_add_string(sink->cat, "unended");
+	if (sample->tid != UNKNOWN)
+		rec.label.value = catalog_add_name(
+			sink->cat, slice_between(digits, number_put_signed(digits, sample->tid)));
+	sink_put(sink, &rec);
 }
 
 static void put_launch(const struct pending *pending, struct sink *sink)

@@ -89,7 +89,7 @@ bool sideband_continues(struct slice line)
 	       slice_starts_with(text, SLICE("New bytes:")) ||
 	       slice_starts_with(text, SLICE("BPF string:")) ||
 	       (slice_starts_with(line, SLICE("\t")) &&
-		(slice_find(text, '\t') || slice_ends_with(text, SLICE(":"))));
+		(slice_find(text, '\t') || slice_ends_with(line, SLICE(":"))));
 }
 
 void sideband_report(const struct sideband *side, struct sink *sink)

@@ -1,0 +1,237 @@
+#!/usr/bin/env bats
+load helpers
+
+setup() {
+	common_setup
+	CASES=$DATA/perf-script
+}
+
+stacks() {
+	perfpipe parse "$@" | perfpipe fold --raw --count --event all 2>/dev/null
+}
+
+expected_stacks() {
+	sed -n 's/^stack //p' "$@" | sort | uniq -c | sed -E 's/^ *([0-9]+) (.*)/\2 \1/'
+}
+
+# sample COMM FRAME...: a sample as perf prints it, leaf first.
+sample() {
+	printf '%s  4102   333.745779:    1000000 cpu-clock: \n' "$1"
+	printf '\t            11c4 %s+0x1b (/opt/kiln)\n' "${@:2}"
+	echo
+}
+
+# fake_perf SCRIPT: runs it in perf's place.
+fake_perf() {
+	printf '#!/bin/sh\n%s\n' "$1" >perf
+	chmod +x perf
+	echo PERFILE2 >perf.data
+	export PERFPIPE_PERF=$PWD/perf
+}
+
+@test "each hard case gives its stacks, and only a damaged one fails --strict" {
+	local text want
+	for text in "$CASES"/*.txt; do
+		same "$(stacks "$text")" "$(expected_stacks "${text%.txt}.expect")"
+		grep -q '^damaged [1-9]' "${text%.txt}.expect" && want=3 || want=0
+		run "-$want" perfpipe parse --strict "$text"
+	done
+}
+
+@test "runs with different columns can be joined" {
+	local text files=()
+	for text in "$CASES"/*.txt; do
+		[[ $text == *truncated* ]] || files+=("${text%.txt}")
+	done
+	same "$(cat "${files[@]/%/.txt}" | stacks --strict)" "$(expected_stacks "${files[@]/%/.expect}")"
+}
+
+@test "CR LF, a byte-order mark, expanded tabs, gzip and zstd change nothing" {
+	need gzip zstd
+	local text=$CASES/srcline.txt want
+	want=$(stacks "$text")
+	same "$(sed 's/$/\r/' "$text" | stacks --strict)" "$want"
+	same "$({ printf '\xef\xbb\xbf' && cat "$text"; } | stacks --strict)" "$want"
+	same "$(expand "$text" | stacks --strict)" "$want"
+	same "$(sed 's/ *$//' "$text" | stacks --strict)" "$want"
+	same "$(gzip <"$text" | stacks --strict)" "$want"
+	same "$(zstd <"$text" | stacks --strict)" "$want"
+}
+
+@test "every column reaches the stream" {
+	printf '%s\n' 'pool 3    4100/4102    [007]   333.745779001:     250000 cpu-clock:u: ' \
+		$'\tffffffff823e9b3e schedule+0x5c ([kernel.kallsyms])' \
+		$'\t    7f48c91463b0 JS:*run a.js:1+0x58 (/tmp/perf-4100.map)' \
+		$'\t            11d8 mix+0x2f' '  kiln.c:4 (inlined)' \
+		$'\t            11d8 [unknown] (/opt/kiln+0x11d8)' '' >text
+	same "$(perfpipe parse text | perfpipe expand | grep ^sample | tr '\t;' '\n')" \
+		"$(printf '%s\n' sample 333.745779001 4100 4102 7 'cpu-clock:u(ns)' 1 250000 '[unknown]' mix \
+			'JS:*run a.js:1' schedule 'pool 3' - - - - ,/opt/kiln,,11d8,,, i,,,11d8,2f,kiln.c,4 \
+			j,/tmp/perf-4100.map,,7f48c91463b0,58,, 'k,[kernel.kallsyms],,ffffffff823e9b3e,5c,,')"
+}
+
+@test "--header gives the stream its host and clock" {
+	{
+		printf '# %s\n' ======== 'captured on    : Mon' 'hostname : node7' 'cmdline : sh -c one'
+		echo 'and the second line of the script'
+		printf '# %s\n' 'clockid: monotonic (1)' \
+			'reference time: 2025-03-03 10:00:00.5 = 1000.500000 (TOD) = 300.25 (monotonic)' ========
+		sample kiln grind
+	} >text
+	contains "$(perfpipe parse --strict text | tr '\t' '\n' | sort | paste -s)" \
+		$'clock=monotonic\tcpu-clock'
+	contains "$(perfpipe parse text)" host=node7
+	contains "$(perfpipe parse text)" realtime_offset=700.250000000
+}
+
+@test "trailers that need special hardware are passed over" {
+	local trailer
+	for trailer in ' 0x4011c4/0x401209/P/-/-/0/COND/-  0x4011c4/0x401209/M/-/-/3/RET/- ' \
+		' grind+0x1b/main+0x9/P/-/-/0 ' '       1f3a011c4' ' 4K N/A' $'\t IPC: 1.50 (30/20) ' \
+		' =>     56024b8cf209 main+0x9 (/opt/kiln)' $'\t\tmovq %rax, %rbx'; do
+		sample kiln grind main | sed '$d'
+		echo "$trailer"
+		echo "            kiln  4102   333.745779:    1000000 cycles:      56024b8cf1c4 grind+0x1b (/opt/kiln)$trailer"
+	done >text
+	same "$(stacks --strict text)" $'kiln;grind 7\nkiln;main;grind 7'
+}
+
+@test "a line that is not understood is reported by number, and costs no sample beside it" {
+	{ echo oops && sample kiln grind && echo 'this is something else' && sample kiln sift; } >text
+	run -3 --separate-stderr perfpipe parse --strict text
+	contains "$stderr" 'lost 2 lines: text, line 1, line 5: not understood'
+	same "$(stacks text)" $'kiln;grind 1\nkiln;sift 1'
+}
+
+@test "a sample with a broken frame is counted, and makes no stack" {
+	{ sample kiln grind main && sample kiln sift run main | sed 's/.*run.*/\t@@@/'; } >text
+	run -0 --separate-stderr stacks text
+	same "$output" 'kiln;main;grind 1'
+	contains "$stderr" 'lost 1 sample: text, line 7:'
+}
+
+@test "text that starts in the middle of a sample loses only that one" {
+	{ sample kiln grind main && sample kiln sift; } | tail -n +3 >text
+	run -0 --separate-stderr stacks text
+	same "$output" 'kiln;sift 1'
+	contains "$stderr" 'lost 1 sample: text, line 1: frames without a header'
+}
+
+@test "cut compressed text keeps only whole samples" {
+	need gzip
+	for i in $(seq 3000); do sample kiln "leaf$((i * 7919))" run main; done >text
+	gzip <text | head -c 9000 >cut.gz || true
+	run -3 perfpipe parse --strict cut.gz
+	same "$(stacks cut.gz | share '^kiln;main;run;leaf')" 100.00
+}
+
+@test "a stack or a line over the limit is refused, and the rest is kept" {
+	{
+		sample kiln grind | sed '$d'
+		awk 'BEGIN { for (i = 0; i < 65536; i++) print "\t 11c4 again+0x1 (/opt/kiln)" }'
+		echo
+		sample kiln "$(head -c 17000000 /dev/zero | tr '\0' x)"
+		sample kiln sift
+	} >text
+	run -0 --separate-stderr stacks text
+	same "$output" 'kiln;sift 1'
+	contains "$stderr" 'over the limit of 65536 frames'
+	contains "$stderr" 'over the limit of 16 MiB'
+}
+
+@test "perf's lost records become one loss" {
+	printf 'kiln  4102   333.745779: PERF_RECORD_LOST lost %s\n' 40 2 >text
+	run -3 perfpipe parse --strict text
+	contains "$output" 'lost 42 samples'
+}
+
+@test "a launch probe's event becomes a launch record" {
+	sample kiln mark main | sed '1s/ *1000000 cpu-clock: / perfpipe_12:launch: (7f00) id=4294967295/' >text
+	same "$(perfpipe parse text | perfpipe expand | grep -E '^(launch|sample)' | cut -f 1-8)" \
+		$'launch\t333.745779000\t-\t4102\t4294967295\t-\tmain;mark\tkiln'
+}
+
+@test "the wrong kind of input names the right command" {
+	printf 'PERFILE2\0\0\0\0' >perf.data
+	run -1 perfpipe parse perf.data
+	contains "$output" 'perfpipe read'
+	echo 'main;grind 3' >folded
+	run -1 perfpipe parse folded
+	contains "$output" 'perfpipe unfold'
+	perfpipe parse "$CASES/crlf.txt" >stream.pp
+	run -1 perfpipe parse stream.pp
+	contains "$output" 'perfpipe fold'
+	run -1 perfpipe parse --data "$CASES/crlf.txt"
+	contains "$output" 'without --data'
+}
+
+@test "endless text of another kind is refused" {
+	run -1 bash -c 'yes | perfpipe parse'
+}
+
+@test "an empty input says so" {
+	run -0 --separate-stderr perfpipe parse --strict /dev/null
+	contains "$stderr" 'has no samples'
+}
+
+@test "--data gives pids, nanoseconds and the clock" {
+	need_perf
+	perfpipe perf record -q -N -e cpu-clock -k monotonic -g -o 'a b.data' "$PROGRAMS/named" worker
+	perfpipe parse --strict --no-inline --data 'a b.data' >got.pp
+	grep -q '^#perfpipe.*clock=monotonic' got.pp
+	between "$(perfpipe fold --pid got.pp | share '^worker-[0-9]+;.*spin')" 50 100
+	grep -Eq $'^sample\t[0-9]+\\.[0-9]{6}[1-9]' got.pp
+}
+
+@test "--data does without addr2line" {
+	need_perf
+	perfpipe perf record -q -N -e cpu-clock -F 500 --call-graph dwarf,1024 -o perf.data \
+		"$PROGRAMS/named" worker
+	[ -x "$BUILD/libexec/perfpipe/perf-pinned" ] || skip "the pinned perf is not built"
+	PATH=$BUILD/bin perfpipe parse --strict --data perf.data >got.pp 2>err
+	grep -q addr2line err
+	between "$(perfpipe fold got.pp | share 'spin')" 50 100
+}
+
+@test "when perf dies the whole samples are kept, and the cut one is counted" {
+	fake_perf "cat '$CASES/truncated-mid-frame.txt'; kill -SEGV \$\$"
+	run -0 --separate-stderr stacks --data perf.data
+	same "$output" "$(expected_stacks "$CASES/truncated-mid-frame.expect")"
+	contains "$stderr" SIGSEGV
+	contains "$stderr" 'lost 1 sample'
+	run -3 --separate-stderr perfpipe parse --strict --data perf.data
+	contains "$output" $'lost\t-\t-\tperf\t'
+}
+
+@test "when perf dies between two frames, that stack is not taken for whole" {
+	fake_perf "cat '$CASES/no-final-blank-line.txt'; exit 135"
+	run -0 --separate-stderr stacks --data perf.data
+	same "$output" 'kiln;__libc_start_call_main;main;run_batch;grind 1'
+	contains "$stderr" SIGBUS
+}
+
+@test "a perf that refuses the file is a failure, with its words" {
+	fake_perf 'echo "incompatible file format" >&2; exit 255'
+	run -1 perfpipe parse --data perf.data
+	contains "$output" 'incompatible file format'
+	contains "$output" 'perfpipe read'
+}
+
+@test "--data asks for less if the recording has no pids" {
+	fake_perf "case \$* in *+pid*) echo \"Cannot print 'tid' field.\" >&2; exit 255; esac
+		cat '$CASES/crlf.txt'"
+	same "$(stacks --strict --data perf.data | total)" 2
+}
+
+@test "--data takes perf's warning of lost samples for a loss" {
+	fake_perf "cat '$CASES/crlf.txt'; printf 'Warning:\nProcessed 9 samples and lost 71.84%%!\n' >&2"
+	run -3 --separate-stderr perfpipe parse --strict --data perf.data
+	contains "$stderr" 'lost 71.84%'
+}
+
+@test "an empty recording is a loss, and a missing one a failure" {
+	: >perf.data
+	run -3 perfpipe parse --strict --data perf.data
+	contains "$output" 'is empty'
+	run -1 perfpipe parse --data missing.data
+}
