@@ -7,7 +7,7 @@
 #define LATENCY_COMM_WIDTH 8
 #define LATENCY_CPU_WIDTH 4
 #define ID_MIN_WIDTH 6 /* "%5d", and "%7d" in newer perfs */
-#define ID_MAX_WIDTH 9
+#define ID_MAX_WIDTH 8
 #define MISC_WIDTH 6
 #define PERIOD_WIDTH 11
 #define ADDRESS_DIGITS 16
@@ -20,8 +20,9 @@
 enum evidence {
 	FOR_GUESS = 1,
 	FOR_COLUMN = 2,
-	FOR_ID = 3,
-	FOR_TIME = 8,
+	FOR_NO_PAYLOAD = 3,
+	FOR_ID = 10, /* more than all the loose columns that fit in a name */
+	FOR_TIME = 16,
 };
 
 struct word {
@@ -70,9 +71,30 @@ static void accept_word(struct reading *reading, unsigned column, int evidence)
 	reading->next = word_after(reading);
 }
 
-static size_t width_of(struct word word)
+/* The next @len bytes and the gap before them. The first column lacks the space that others have.
+ */
+static size_t width_of(const struct reading *reading, size_t len)
 {
-	return MAX(word.gap, 1U) + word.text.len;
+	return reading->next.gap + !reading->header.columns + len;
+}
+
+static bool is_padded_as_id(const struct reading *reading, size_t digits)
+{
+	size_t width = width_of(reading, digits);
+
+	/* The spare column is for a COMM that ends in a space. */
+	return width >= ID_MIN_WIDTH && width <= ID_MAX_WIDTH + (reading->header.comm.len > 0);
+}
+
+/* The number of decimals in @text, if it is such as "333.745779:"; else 0. */
+static size_t parse_time(struct slice text, int64_t *ns)
+{
+	if (!slice_strip_suffix(&text, SLICE(":")) || !text.len || !is_digit(text.ptr[0]))
+		return 0;
+
+	const char *point = slice_find(text, '.');
+
+	return point && number_parse_seconds(text, ns) ? (size_t)(slice_end(text) - point - 1) : 0;
 }
 
 static bool parse_id(struct slice text, int64_t *id)
@@ -86,40 +108,44 @@ static void take_pid_and_tid(struct reading *reading, const char *slash)
 	struct word word = reading->next;
 	struct slice pid_text = slice_between(word.text.ptr, slash);
 	struct slice tid_text = slice_between(slash + 1, slice_end(word.text));
+	size_t field = width_of(reading, pid_text.len) < ID_MAX_WIDTH ? 5 : 7;
 	int64_t pid, tid;
 
 	if (!parse_id(pid_text, &pid) || !parse_id(tid_text, &tid))
 		return;
 	reading->header.pid = pid;
 	reading->header.tid = tid;
-	reading->has_padded_number = word.gap + pid_text.len >= ID_MIN_WIDTH - 1;
+	reading->has_padded_number = is_padded_as_id(reading, pid_text.len);
 	accept_word(reading, COLUMN_ID, reading->has_padded_number ? FOR_ID : FOR_COLUMN);
 
 	/* The tid is padded on its right, which must not count towards the next column's width. */
-	size_t field = word.gap + pid_text.len > ID_MIN_WIDTH ? 7 : 5;
-
 	if (tid_text.len < field && reading->next.gap > field - tid_text.len) {
 		reading->next.gap -= field - tid_text.len;
 		reading->at += field - tid_text.len;
 	}
 }
 
+/* A number wider than any id is one only if a cpu or a time follows: COMM ended in spaces. */
+static bool is_too_wide_for_id(const struct reading *reading)
+{
+	struct slice after = word_after(reading).text;
+	int64_t ns;
+
+	return width_of(reading, reading->next.text.len) > ID_MAX_WIDTH + 1 &&
+	       !slice_starts_with(after, SLICE("[")) && !parse_time(after, &ns);
+}
+
 static void take_ids(struct reading *reading, unsigned last_columns)
 {
 	const char *slash = slice_find(reading->next.text, '/');
-	size_t width = width_of(reading->next);
+	int weak = !last_columns || (last_columns & COLUMN_ID) ? FOR_GUESS : -FOR_GUESS;
 	int64_t id;
 
 	if (slash) {
 		take_pid_and_tid(reading, slash);
-	} else if (parse_id(reading->next.text, &id)) {
-		bool is_expected = !last_columns || (last_columns & COLUMN_ID);
-		int weak = is_expected ? FOR_GUESS : -FOR_GUESS;
-
-		/* With no COMM there is no space before the column. */
-		width += !reading->header.comm.len && reading->next.gap;
+	} else if (parse_id(reading->next.text, &id) && !is_too_wide_for_id(reading)) {
 		reading->header.tid = id;
-		reading->has_padded_number = width >= ID_MIN_WIDTH && width <= ID_MAX_WIDTH;
+		reading->has_padded_number = is_padded_as_id(reading, reading->next.text.len);
 		accept_word(reading, COLUMN_ID, reading->has_padded_number ? FOR_ID : weak);
 	}
 }
@@ -127,7 +153,7 @@ static void take_ids(struct reading *reading, unsigned last_columns)
 static void take_cpu(struct reading *reading, bool may_be_latency)
 {
 	struct slice text = reading->next.text;
-	bool is_cpu = may_be_latency && width_of(reading->next) == LATENCY_CPU_WIDTH;
+	bool is_cpu = may_be_latency && width_of(reading, text.len) == LATENCY_CPU_WIDTH;
 	int64_t cpu;
 
 	if (slice_strip_prefix(&text, SLICE("[")))
@@ -160,17 +186,6 @@ static void take_time_of_day(struct reading *reading)
 	accept_word(reading, 0, FOR_GUESS);
 }
 
-/* The number of decimals in @text, if it is such as "333.745779:"; else 0. */
-static size_t parse_time(struct slice text, int64_t *ns)
-{
-	if (!slice_strip_suffix(&text, SLICE(":")) || !text.len || !is_digit(text.ptr[0]))
-		return 0;
-
-	const char *point = slice_find(text, '.');
-
-	return point && number_parse_seconds(text, ns) ? (size_t)(slice_end(text) - point - 1) : 0;
-}
-
 static void take_time(struct reading *reading)
 {
 	int64_t ns;
@@ -181,7 +196,7 @@ static void take_time(struct reading *reading)
 	reading->header.time = reading->next.text;
 	reading->header.time_ns = ns;
 	reading->has_exact_time = decimals >= 6;
-	accept_word(reading, COLUMN_TIME, FOR_TIME);
+	accept_word(reading, COLUMN_TIME, reading->has_exact_time ? FOR_TIME : FOR_COLUMN);
 }
 
 static bool is_event(struct slice text)
@@ -193,7 +208,7 @@ static bool is_event(struct slice text)
 static void take_period(struct reading *reading)
 {
 	size_t digits = reading->next.text.len;
-	size_t width = width_of(reading->next);
+	size_t width = width_of(reading, digits);
 	bool is_padded =
 		width == PERIOD_WIDTH || (digits >= PERIOD_WIDTH - 1 && width == digits + 1);
 	uint64_t period;
@@ -203,8 +218,7 @@ static void take_period(struct reading *reading)
 	/* Only its width or the event after it tells a period from an address of decimal digits. */
 	if (is_event(word_after(reading).text))
 		is_padded |= width > PERIOD_WIDTH;
-	else if (digits >= ADDRESS_DIGITS ||
-		 !(is_padded || (width == PERIOD_WIDTH - 1 && !reading->header.columns)))
+	else if (!is_padded || digits >= ADDRESS_DIGITS)
 		return;
 
 	int weak = reading->header.columns & COLUMN_TIME ? 0 : -FOR_GUESS;
@@ -251,6 +265,8 @@ static void read_columns(struct slice line, struct slice comm, unsigned last_col
 	take_event(reading);
 	reading->header.payload =
 		slice_between(reading->next.text.len ? reading->at : reading->end, reading->end);
+	if (reading->score > 0 && !reading->header.payload.len)
+		reading->score += FOR_NO_PAYLOAD;
 }
 
 /* An id and a time do not fit in a name together, so no other reading can be right. */
@@ -286,7 +302,7 @@ static void find_best_reading(struct slice line, unsigned last_columns, struct r
 		bool is_long = comm.len > COMM_MAX_LEN;
 
 		if (stop == end || (is_long && !may_be_long_comm(comm)) ||
-		    (is_long && best->score >= FOR_ID && best->has_padded_number))
+		    (is_long && best->score >= FOR_ID))
 			break;
 		read_columns(line, comm, last_columns, &reading);
 		if (is_long && !(reading.has_exact_time && (reading.header.columns & COLUMN_ID)))
@@ -294,7 +310,7 @@ static void find_best_reading(struct slice line, unsigned last_columns, struct r
 		if (reading.score > best->score)
 			*best = reading;
 	}
-	if (best->score < FOR_COLUMN) {
+	if (best->score < FOR_ID) {
 		read_columns(line, slice_between(start, start), last_columns, &reading);
 		if (reading.score > best->score)
 			*best = reading;
@@ -329,7 +345,7 @@ static struct slice without_guest(struct slice line)
 	if (!slice_starts_with(line, SLICE("VM:")))
 		return line;
 
-	const char *vcpu = slice_search(slice_head(line, 2 * ID_MAX_WIDTH), SLICE(" VCPU:"));
+	const char *vcpu = slice_search(slice_head(line, 2 * ID_MAX_WIDTH + 2), SLICE(" VCPU:"));
 	const char *stop = vcpu ? slice_end(word_at(vcpu, slice_end(line)).text) : NULL;
 
 	return stop && stop < slice_end(line) ? slice_between(stop + 1, slice_end(line)) : line;

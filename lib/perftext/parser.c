@@ -10,6 +10,7 @@
 
 /* With nothing understood in this many lines, the input is something else. */
 #define MAX_LINES_BEFORE_FIRST 100000
+#define LOOK_AHEAD ((size_t)64 << 10)
 
 /* What the last line was. */
 enum last_line {
@@ -116,16 +117,18 @@ static bool is_known_comm(const struct parser *parser, struct slice comm)
 	return comm.len && name < parser->is_comm.len && parser->is_comm.items[name];
 }
 
-/* Whether a later sample starts with @comm, which then needs no line before it. */
-static bool comm_comes_again(const struct parser *parser, struct slice comm)
+/* Whether the next line that starts with @comm does so without the stray lines before it. */
+static bool comm_comes_alone(const struct parser *parser, struct slice comm)
 {
+	struct slice ahead = slice_head(input_peek(parser->lines.in, 0), LOOK_AHEAD);
 	SCOPED(buf) start = { 0 };
 
-	buf_add(&start, SLICE("\n\n"));
-	buf_add(&start, comm);
-	buf_add_byte(&start, ' ');
-	return comm.len && slice_search(slice_head(input_peek(parser->lines.in, 0), 64 << 10),
-					buf_slice(&start));
+	buf_printf(&start, "\n%.*s ", SLICE_ARGS(comm));
+
+	const char *found = comm.len ? slice_search(ahead, buf_slice(&start)) : NULL;
+
+	return found &&
+	       !slice_ends_with(slice_between(ahead.ptr, found), buf_slice(&parser->stray.text));
 }
 
 /* perf prints a newline in a thread's name as it is. Makes @header the whole if that happened. */
@@ -136,7 +139,7 @@ static bool join_comm(struct parser *parser, struct slice line, struct header *h
 	if (!stray_join_header(&parser->stray, line, parser->pending.columns, &joined))
 		return false;
 	if (!joined.is_padded && !is_known_comm(parser, joined.comm) &&
-	    (is_known_comm(parser, header->comm) || comm_comes_again(parser, header->comm)))
+	    (is_known_comm(parser, header->comm) || comm_comes_alone(parser, header->comm)))
 		return false;
 	*header = joined;
 	parser->stray.count = 0;

@@ -70,6 +70,8 @@ check_no_columns() {
 	for fields in ip,sym ip,sym,dso event,ip,sym tid,period,ip,sym; do
 		between "$(folded --no-inline -G -F $fields | share '^spin ')" 50 100
 	done
+	same "$(perfpipe perf script -i perf.data -F comm,period,event,ip,sym | perfpipe parse |
+		perfpipe fold | total)" "$((2000000 * $(total <expected)))"
 	same "$(folded -F comm,tid | total ^worker)" "$(folded -F comm,ip | total '^worker;')"
 }
 
@@ -126,7 +128,7 @@ check_newlines_in_names() {
 }
 
 @test "a binary's path may hold spaces, parentheses and a newline" {
-	local dir=$'my (old) tools :)\nv2'
+	local dir=$'my (old) tools :) v\n2'
 	mkdir "$dir"
 	cp "$PROGRAMS/named" "$dir"
 	PROGRAMS=$dir record -e cpu-clock:u -c 2000000 -g -- worker

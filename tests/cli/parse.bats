@@ -119,7 +119,8 @@ fake_perf() {
 
 @test "cut compressed text keeps only whole samples" {
 	need gzip
-	for i in $(seq 3000); do sample kiln "leaf$((i * 7919))" run main; done >text
+	TEXT=$(sample kiln leaf%d run main) \
+		awk 'BEGIN { for (i = 0; i < 3000; i++) printf ENVIRON["TEXT"] "\n\n", i * 7919 }' >text
 	gzip <text | head -c 9000 >cut.gz || true
 	run -3 perfpipe parse --strict cut.gz
 	same "$(stacks cut.gz | share '^kiln;main;run;leaf')" 100.00
@@ -130,7 +131,9 @@ fake_perf() {
 		sample kiln grind | sed '$d'
 		awk 'BEGIN { for (i = 0; i < 65536; i++) print "\t 11c4 again+0x1 (/opt/kiln)" }'
 		echo
-		sample kiln "$(head -c 17000000 /dev/zero | tr '\0' x)"
+		sample kiln grind | sed '$d'
+		head -c 17000000 /dev/zero
+		printf '\n\n'
 		sample kiln sift
 	} >text
 	run -0 --separate-stderr stacks text
