@@ -1,4 +1,4 @@
-// speedscope.js FILE COUNT - opens a file of COUNT profiles in speedscope, and prints their tables.
+// speedscope.js FILE COUNT - opens a file of COUNT profiles in speedscope, and prints a line of each.
 "use strict";
 
 const path = require("node:path");
@@ -11,12 +11,9 @@ async function printProfiles(page, file, count) {
 	await page.setInputFiles("input[type=file]", file);
 	await page.click("text=Sandwich");
 	for (let i = 1; i <= count; i++) {
-		const heading = await page.getByText(`(${i}/${count})`).locator("..").innerText();
-
-		await page.waitForSelector("tbody tr:visible");
-		for (const line of [heading, ...(await page.locator("tbody tr:visible").allInnerTexts())]) {
-			console.log(line.replace(/\s+/g, " ").trim());
-		}
+		await page.getByText(`(${i}/${count})`).waitFor();
+		await page.getByText("%)").first().waitFor();
+		console.log((await page.innerText("body")).replace(/\s+/g, " "));
 		await page.keyboard.press("n");
 	}
 }

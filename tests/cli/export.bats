@@ -85,9 +85,8 @@ Duration: 120ms, Total samples = 100ms (83.33%)
 	need_speedscope
 	perfpipe export --to trace "$TRAIN" >out.json
 	node "$ROOT/tests/browser/speedscope.js" out.json 4 >seen
-	contains "$(cat seen)" "GPU 0 stream 7"
-	grep -E '^48.00ms .* void gemm<float, 128>$' seen
-	grep -E '^80.00ms .* train.py:step$' seen
+	grep -E 'GPU 0 stream 7 .* 48.00ms \([0-9]+%\) void gemm<float, 128>' seen
+	grep -E ' 60.00ms \([0-9]+%\) check_shapes' seen
 }
 
 @test "a trace joins a thread's samples into calls, and shows when it slept" {

@@ -20,6 +20,7 @@ class Chart {
 		this.focus = null; // the frame that is zoomed to
 		this.marked = null; // the one under the pointer, or chosen with the keys
 		this.span = null; // what is shown now, on the way to the focus
+		this.scrolled = 0; // scrollTop, which is too slow to read for every frame
 		this.animation = 0;
 		scroller.addEventListener("scroll", () => this.draw());
 		new ResizeObserver(() => this.tree && this.layOut()).observe(scroller);
@@ -68,6 +69,7 @@ class Chart {
 		const lowest = top + 2 * ROW_PX - this.scroller.clientHeight;
 
 		this.scroller.scrollTop = Math.max(lowest, Math.min(this.scroller.scrollTop, top - ROW_PX));
+		this.draw();
 	}
 
 	// Sizes the canvas to the window, and what scrolls to the deepest frame that can be seen.
@@ -119,7 +121,7 @@ class Chart {
 	// The rectangle from the start of one frame to the end of a sibling, on the canvas.
 	box(first, last = first) {
 		const x = this.#x(first.left);
-		const y = first.depth * ROW_PX - this.scroller.scrollTop;
+		const y = first.depth * ROW_PX - this.scrolled;
 
 		return { x, y, width: this.#x(last.left + last.width) - x, height: ROW_PX - 1 };
 	}
@@ -128,13 +130,17 @@ class Chart {
 		if (!this.tree) return;
 
 		const { pen } = this;
-		const deepest = (this.scroller.scrollTop + this.height) / ROW_PX;
 
+		this.scrolled = this.scroller.scrollTop;
 		pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
 		pen.clearRect(0, 0, this.width, this.height);
 		pen.font = `12px ${getComputedStyle(this.canvas).fontFamily}`;
 		pen.textBaseline = "middle";
-		this.#walk(deepest, (frame) => this.#drawFrame(frame), (frames) => this.#drawCrowd(frames));
+		this.#walk(
+			(this.scrolled + this.height) / ROW_PX,
+			(frame) => this.#drawFrame(frame),
+			(frames) => this.#drawCrowd(frames),
+		);
 		if (this.marked) {
 			const { x, y, width, height } = this.box(this.marked);
 

@@ -110,18 +110,34 @@ class Tree {
 		return sites[this.reversed ? starts[stack + 1] - depth : starts[stack] + depth - 1];
 	}
 
-	// Widest first, so that the ones too narrow to draw lie together at the end.
-	children(frame) {
-		if (frame.children) return frame.children;
+	#functionAt(stack, depth) {
+		const site = this.#siteAt(stack, depth);
 
+		return site < 0 ? -1 : this.stacks.functionOf[site];
+	}
+
+	// Most frames have one callee, or none, and then their stacks need no sorting.
+	#onlyChild(frame) {
+		const fn = this.#functionAt(this.order[frame.from], frame.depth + 1);
+
+		for (let i = frame.from + 1; i < frame.to; i++) {
+			if (this.#functionAt(this.order[i], frame.depth + 1) !== fn) return null;
+		}
+
+		const { from, to, width, weight, count, earlier } = frame;
+
+		return [Object.assign(new Frame(frame, fn), { from, to, width, weight, count, earlier })];
+	}
+
+	// Sorts a frame's stacks by their next function, which is -1 for those that end here.
+	#divide(frame) {
 		const byFunction = new Map();
 		const members = this.order.slice(frame.from, frame.to);
 		const owners = new Array(members.length);
 		let child = null;
 
 		for (let i = 0; i < members.length; i++) {
-			const site = this.#siteAt(members[i], frame.depth + 1);
-			const fn = site < 0 ? -1 : this.stacks.functionOf[site];
+			const fn = this.#functionAt(members[i], frame.depth + 1);
 
 			if (child?.fn !== fn) child = byFunction.get(fn);
 			if (!child) byFunction.set(fn, (child = new Frame(frame, fn)));
@@ -139,8 +155,21 @@ class Tree {
 			each.to = each.from;
 		}
 		owners.forEach((owner, i) => (this.order[owner.to++] = members[i]));
-		frame.children = all.filter((each) => each.fn >= 0 && each.width > 0);
-		frame.children.reduce((left, each) => (each.left = left) + each.width, frame.left);
+		return all;
+	}
+
+	// Widest first, so that the ones too narrow to draw lie together at the end.
+	children(frame) {
+		if (frame.children) return frame.children;
+
+		const all = this.#onlyChild(frame) ?? this.#divide(frame);
+		let left = frame.left;
+
+		frame.children = all.filter((child) => child.fn >= 0 && child.width > 0);
+		for (const child of frame.children) {
+			child.left = left;
+			left += child.width;
+		}
 		return frame.children;
 	}
 
