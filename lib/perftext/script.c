@@ -15,6 +15,8 @@
 #include "perftext/parser.h"
 #include "perftext/warning.h"
 
+/* Once any field is named, a tracepoint has no call chain unless that is named too. */
+#define FIELDS "+pid,+ip,+sym,+symoff,+dso"
 #define MAX_MESSAGES 20
 #define SHELL_SIGNAL_STATUS 128 /* a wrapper script exits with this plus the signal */
 
@@ -37,7 +39,7 @@ static void run_fini(struct run *run)
 }
 
 /* Returns the pid, or -1 and sets errno. */
-static pid_t spawn_perf(const struct run *run, bool with_pid, int text_fd, int messages_fd)
+static pid_t spawn_perf(const struct run *run, bool with_fields, int text_fd, int messages_fd)
 {
 	const char *argv[20] = { run->perf };
 	posix_spawn_file_actions_t actions;
@@ -57,9 +59,9 @@ static pid_t spawn_perf(const struct run *run, bool with_pid, int text_fd, int m
 	argv[argc++] = "--show-lost-events";
 	if (run->no_inline)
 		argv[argc++] = "--no-inline";
-	if (with_pid) {
+	if (with_fields) {
 		argv[argc++] = "-F";
-		argv[argc++] = run->options->source_lines ? "+pid,+srcline" : "+pid";
+		argv[argc++] = run->options->source_lines ? FIELDS ",+srcline" : FIELDS;
 	}
 
 	posix_spawn_file_actions_init(&actions);
@@ -86,7 +88,7 @@ static void collect_messages(struct run *run, int fd)
 	}
 }
 
-static bool run_perf(struct run *run, bool with_pid, struct error *err)
+static bool run_perf(struct run *run, bool with_fields, struct error *err)
 {
 	AUTO_CLOSE int messages_fd = memfd_create("perf-stderr", MFD_CLOEXEC);
 	int ends[2];
@@ -96,7 +98,7 @@ static bool run_perf(struct run *run, bool with_pid, struct error *err)
 
 	AUTO(input) *in = input_from_fd(ends[0], "perf script's text");
 	AUTO(parser) *parser = parser_new(in, run->sink);
-	pid_t pid = spawn_perf(run, with_pid, ends[1], messages_fd);
+	pid_t pid = spawn_perf(run, with_fields, ends[1], messages_fd);
 
 	close(ends[1]);
 	if (pid < 0)

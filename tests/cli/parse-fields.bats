@@ -150,4 +150,5 @@ check_newlines_in_names() {
 	same "$(folded -G -F comm,tid,cpu,time,event,trace | total '^[^;]*$')" "$count"
 	same "$(folded -G -F comm,tid,time,trace,ip,sym | total '^[^;]*;[^;]*$')" "$count"
 	same "$(folded --no-inline | total ';.*;')" "$count"
+	same "$(perfpipe parse --no-inline --data perf.data | perfpipe fold | total ';.*;')" "$count"
 }
