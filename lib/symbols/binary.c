@@ -297,3 +297,31 @@ size_t binary_frames(struct binary *binary, struct place place, struct catalog *
 	count_lookup(binary);
 	return count;
 }
+
+/* Some builds of perf leave out the return type and the parameters. */
+static bool is_called(const char *full_name, struct slice name)
+{
+	const char *at = slice_search(slice_of(full_name), name);
+
+	return at && (at == full_name || at[-1] == ' ') && (!at[name.len] || at[name.len] == '(');
+}
+
+bool binary_find_function(struct binary *binary, struct slice name, uint64_t page_offset,
+			  uint64_t *vaddr)
+{
+	size_t found = 0;
+	uint64_t start;
+
+	binary_lock(binary);
+	vec_for_each(&binary->symbols.spans.list, span) {
+		if ((span->start & 0xfff) != page_offset || !span->size ||
+		    (found && *vaddr == span->start))
+			continue;
+		if (is_called(symtab_find(&binary->symbols, span->start, &start)->name, name)) {
+			*vaddr = start;
+			found++;
+		}
+	}
+	binary_unlock(binary);
+	return found == 1;
+}

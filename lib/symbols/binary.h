@@ -98,3 +98,10 @@ struct place {
  */
 size_t binary_frames(struct binary *binary, struct place place, struct catalog *cat,
 		     frame_id frames[BINARY_MAX_FRAMES]);
+
+/*
+ * Where the function that perf calls @name starts, given the low 12 bits of that address, which
+ * loading does not change. Fails unless exactly one fits. It scans every symbol.
+ */
+bool binary_find_function(struct binary *binary, struct slice name, uint64_t page_offset,
+			  uint64_t *vaddr);
