@@ -167,7 +167,7 @@ static bool starts_in_autograd(const struct catalog *cat, struct stack stack)
 			catalog_name(cat, catalog_frame(cat, stack.frames[i])->symbol);
 
 		if (slice_starts_with(symbol, SLICE("torch::autograd::")) &&
-		    slice_ends_with(symbol, SLICE("Engine::thread_init")))
+		    slice_search(symbol, SLICE("Engine::thread_init")))
 			return true;
 	}
 	return false;

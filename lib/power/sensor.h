@@ -34,5 +34,5 @@ static inline void sensors_fini(struct sensors *sensors)
  * Each adds the sensors that it finds, and notes any that is there but gives nothing. If it adds
  * none it fills @why_none and returns false.
  */
-bool nvml_find_sensors(struct sensors *to, struct sink *sink, struct error *why_none);
-bool rapl_find_sensors(struct sensors *to, struct sink *sink, struct error *why_none);
+typedef bool sensor_finder(struct sensors *to, struct sink *sink, struct error *why_none);
+sensor_finder nvml_find_sensors, rapl_find_sensors;

@@ -3,16 +3,15 @@
 #include "record/cpu_collector.h"
 #include "record/cpu_doctor.h"
 #include "record/cuda_collector.h"
+#include "record/power_collector.h"
 #include "record/runtime_collector.h"
+#include "record/uprobe_collector.h"
 
 collector_constructor *const collector_constructors[] = {
-	cpu_collector_new,     cpu_collector_new_second, cuda_collector_new,
-	runtime_collector_new, census_collector_new,	 NULL,
+	cpu_collector_new,   cpu_collector_new_second, cuda_collector_new,   uprobe_collector_new,
+	power_collector_new, runtime_collector_new,    census_collector_new, NULL,
 };
 
 doctor_check *const doctor_checks[] = {
-	cpu_check,
-	cuda_check,
-	runtime_check,
-	NULL,
+	cpu_check, cuda_check, uprobe_check, power_check, runtime_check, NULL,
 };
