@@ -11,6 +11,8 @@ int main(int argc, char **argv)
 	const struct cli_option options[] = {
 		CLI_FLAG("interpreter-frames", 0, &dump.show_interpreter,
 			 "show CPython's own C frames between the Python ones"),
+		CLI_FLAG("dispatcher-frames", 0, &dump.show_plumbing,
+			 "show the frames of PyTorch's dispatcher, pybind11 and CUDA's insides"),
 		CLI_FLAG("no-inline", 0, &no_inline, "leave out inlined frames and C source lines"),
 		CLI_FLAG("no-launches", 0, &dump.skip_launches,
 			 "give only the GPU's work, to join with launches from a uprobe"),

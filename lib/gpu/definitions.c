@@ -1,6 +1,7 @@
 #include "gpu/definitions.h"
 
 #include "gpu/graft.h"
+#include "gpu/plumbing.h"
 #include "gpu/trim.h"
 #include "symbols/demangle.h"
 
@@ -17,6 +18,7 @@ struct definition {
 		} module;
 		struct {
 			struct raw_frame raw;
+			bool is_named;
 			stack_id named; /* the frames that it stands for, inlined ones included */
 		} frame;
 		struct {
@@ -94,16 +96,19 @@ static stack_id name_frame(struct definitions *defs, const struct raw_frame *raw
 {
 	const struct definition *module = module_of(defs, raw);
 	frame_id frames[BINARY_MAX_FRAMES];
-	size_t count = 1;
+	size_t count = 0;
 
 	if (module) {
 		struct place place = { raw->vaddr, .is_return = true, .is_vaddr = true };
+		size_t found = binary_frames(module->module.binary, place, defs->cat, frames);
 
-		count = binary_frames(module->module.binary, place, defs->cat, frames);
+		for (size_t i = 0; i < found; i++)
+			if (defs->options->show_plumbing || plumbing_keeps(defs->cat, &frames[i]))
+				frames[count++] = frames[i];
 	} else {
 		struct frame frame = describe(defs, raw);
 
-		frames[0] = catalog_add_frame(defs->cat, &frame);
+		frames[count++] = catalog_add_frame(defs->cat, &frame);
 	}
 	return catalog_add_stack(defs->cat, frames, count);
 }
@@ -131,7 +136,7 @@ static bool has_python(struct definitions *defs, const struct raw_record *record
 static void name_stack(struct definitions *defs, const struct raw_record *record, size_t depth,
 		       struct frame_list *to)
 {
-	bool hides = !defs->show_interpreter && has_python(defs, record, depth);
+	bool hides = !defs->options->show_interpreter && has_python(defs, record, depth);
 
 	for (size_t i = 0; i < depth && to->ids.len < STACK_MAX_DEPTH - BINARY_MAX_FRAMES; i++) {
 		struct definition *def = find(defs, stack_frame_id(record, i), RAW_FRAME);
@@ -148,8 +153,9 @@ static void name_stack(struct definitions *defs, const struct raw_record *record
 			return;
 		if (hides && (flags & RAW_MODULE_INTERPRETER))
 			continue;
-		if (!def->frame.named)
+		if (!def->frame.is_named)
 			def->frame.named = name_frame(defs, &def->frame.raw);
+		def->frame.is_named = true;
 
 		struct stack named = catalog_stack(defs->cat, def->frame.named);
 

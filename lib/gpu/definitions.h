@@ -4,14 +4,14 @@
  */
 #pragma once
 
+#include "gpu/dump.h"
 #include "gpu/raw.h"
-#include "symbols/binary.h"
 
 /* Set the first three and zero the rest. */
 struct definitions {
 	struct catalog *cat;
 	struct binaries *binaries;
-	bool show_interpreter;
+	const struct dump_options *options;
 	VEC(struct definition) by_id;
 };
 

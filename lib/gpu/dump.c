@@ -268,7 +268,7 @@ static void dump_process(struct raw_reader *reader, const struct raw_header *hea
 	SCOPED(dump) dump = {
 		.options = options,
 		.sink = sink,
-		.defs = { sink->cat, binaries, options->show_interpreter, { 0 } },
+		.defs = { sink->cat, binaries, options, { 0 } },
 		.origin = origin_of(sink->cat, header),
 		.comm = catalog_add_name(sink->cat, RAW_FIXED(header->comm)),
 		.pid = header->pid,

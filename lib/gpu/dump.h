@@ -6,6 +6,7 @@
 
 struct dump_options {
 	bool show_interpreter; /* keep CPython's C frames beside the Python ones */
+	bool show_plumbing;    /* see plumbing.h */
 	bool skip_launches;    /* for when their stacks come from elsewhere */
 };
 

@@ -37,6 +37,7 @@ struct gpu {
 	bool is_used;
 	name_id origin;
 	int64_t number;
+	uint64_t period_ns; /* of its host's CPU samples */
 	int64_t busy_until_ns;
 	int64_t wanted_until_ns; /* the last start of the processes that have begun to use it */
 	uint64_t busy_ns, idle_ns;
@@ -49,8 +50,9 @@ struct process {
 	bool uses_gpu;
 };
 
-struct gpu_list {
+struct host {
 	VEC(uint32_t) gpus;
+	double cpu_ns, cpu_ns_squared; /* summed over its CPU samples */
 };
 
 struct idle {
@@ -61,16 +63,14 @@ struct idle {
 	VEC(struct usage) usages;      /* by device */
 	VEC(struct process) processes; /* by process */
 	struct map device_threads;     /* the set of device and launching thread */
-	double cpu_ns, cpu_ns_squared;
+	VEC(struct host) by_host;
 	name_id checked_origin;
-	bool saw_other_clock;
+	bool saw_cpu_time, saw_other_clock;
 
 	/* For the sweep. A GPU goes by the number of its first device. */
 	uint32_t *gpu_of_device;
 	VEC(struct gpu) gpus;
-	VEC(struct gpu_list) by_host;
 	struct map gpu_threads, gpu_processes; /* sets, like device_threads */
-	uint64_t period_ns;
 };
 
 /* Work comes first, so that a sample at its very start is not in a gap. */
@@ -102,8 +102,8 @@ void idle_free(struct idle *idle)
 		gaps_fini(&gpu->open);
 		gaps_fini(&gpu->pool);
 	}
-	vec_for_each(&idle->by_host, list)
-		vec_fini(&list->gpus);
+	vec_for_each(&idle->by_host, host)
+		vec_fini(&host->gpus);
 	gaps_output_fini(&idle->output);
 	hosts_fini(&idle->hosts);
 	spool_free(idle->moments);
@@ -143,10 +143,11 @@ static void check_clock(struct idle *idle, name_id origin)
 }
 
 /* Says whether the sample stands for time on a CPU. Process 0 is the kernel's idle loop. */
-static bool note_cpu_time(struct idle *idle, const struct record *rec, uint32_t process)
+static bool note_cpu_time(struct idle *idle, const struct record *rec, const struct moment *moment)
 {
 	const struct sample *sample = &rec->sample;
-	event_id *clock = &vec_at(&idle->processes, process)->clock;
+	event_id *clock = &vec_at(&idle->processes, moment->process)->clock;
+	struct host *host = vec_at(&idle->by_host, moment->host);
 
 	if (!*clock &&
 	    slice_equal(catalog_event_unit(idle->hosts.cat, sample->event), SLICE(UNIT_NS)))
@@ -155,8 +156,9 @@ static bool note_cpu_time(struct idle *idle, const struct record *rec, uint32_t 
 		return false;
 	if (rec->origin != idle->checked_origin)
 		check_clock(idle, rec->origin);
-	idle->cpu_ns += (double)sample->weight;
-	idle->cpu_ns_squared += (double)sample->weight * (double)sample->weight;
+	idle->saw_cpu_time = true;
+	host->cpu_ns += (double)sample->weight;
+	host->cpu_ns_squared += (double)sample->weight * (double)sample->weight;
 	return true;
 }
 
@@ -175,7 +177,7 @@ static void add_sample(struct idle *idle, const struct record *rec)
 	if (sample->event == idle->gpu_event) {
 		note_work(idle, rec, &moment);
 		vec_at(&idle->gpus, moment.device)->origin = rec->origin;
-	} else if (!note_cpu_time(idle, rec, moment.process)) {
+	} else if (!note_cpu_time(idle, rec, &moment)) {
 		return;
 	}
 	spool_add(idle->moments, &moment);
@@ -202,6 +204,14 @@ bool idle_add(struct idle *idle, const struct record *rec)
 	return true;
 }
 
+/* The rate can change during a run. This mean is the period that most of the time had. */
+static uint64_t period_ns_of(const struct host *host)
+{
+	double period_ns = host->cpu_ns > 0 ? host->cpu_ns_squared / host->cpu_ns : NS_PER_MS;
+
+	return (uint64_t)MIN(period_ns, NS_PER_SECOND);
+}
+
 /* Now that every label is in, finds which devices are one GPU, and who uses it. */
 static void find_gpus(struct idle *idle)
 {
@@ -216,7 +226,7 @@ static void find_gpus(struct idle *idle)
 		uint32_t id = idle->gpu_of_device[device];
 		name_id origin = idle->gpus.items[device].origin;
 		struct gpu *gpu = vec_at(&idle->gpus, id);
-		struct gpu_list *list = vec_at(&idle->by_host, (size_t)found->host);
+		struct host *host = vec_at(&idle->by_host, (size_t)found->host);
 
 		map_put(&idle->gpu_processes, map_key(id, idle->usages.items[device].process));
 		if (gpu->is_used)
@@ -224,8 +234,9 @@ static void find_gpus(struct idle *idle)
 		gpu->is_used = true;
 		gpu->origin = origin;
 		gpu->number = found->number;
+		gpu->period_ns = period_ns_of(host);
 		gpu->wanted_until_ns = -1;
-		vec_push(&list->gpus, id);
+		vec_push(&host->gpus, id);
 	}
 	for (const struct map_entry *entry; (entry = map_next(&idle->device_threads, &position));)
 		map_put(&idle->gpu_threads,
@@ -235,9 +246,9 @@ static void find_gpus(struct idle *idle)
 /* Another GPU's processes are busy with their own, but one with none may be a data loader. */
 static void sweep_cpu(struct idle *idle, const struct moment *sample)
 {
-	struct gpu_list *list = vec_at(&idle->by_host, sample->host);
+	struct host *host = vec_at(&idle->by_host, sample->host);
 
-	vec_for_each(&list->gpus, id) {
+	vec_for_each(&host->gpus, id) {
 		struct gpu *gpu = &idle->gpus.items[*id];
 
 		if (sample->time_ns < gpu->busy_until_ns || sample->time_ns >= gpu->wanted_until_ns)
@@ -263,14 +274,14 @@ static void settle(struct idle *idle, const struct gpu *gpu, struct gaps *gaps)
 static void close_gap(struct idle *idle, struct gpu *gpu, const struct moment *work)
 {
 	uint64_t length_ns = (uint64_t)(work->time_ns - gpu->busy_until_ns);
-	bool is_long = length_ns / LONG_GAP_PERIODS >= idle->period_ns;
+	bool is_long = length_ns / LONG_GAP_PERIODS >= gpu->period_ns;
 	struct gaps *gaps = is_long ? &gpu->open : &gpu->pool;
 
 	gpu->idle_ns += length_ns;
 	gaps_add_gap(gaps, &work->actor, gpu->busy_until_ns, length_ns);
 	if (!is_long)
 		gaps_move_samples(&gpu->pool, &gpu->open);
-	if (is_long || gaps->length_ns / POOL_PERIODS >= idle->period_ns)
+	if (is_long || gaps->length_ns / POOL_PERIODS >= gpu->period_ns)
 		settle(idle, gpu, gaps);
 }
 
@@ -312,7 +323,7 @@ static void explain(const struct idle *idle, uint64_t idle_ns)
 
 	if (!idle_ns && idle->usages.len)
 		sink_note(out, "the GPU was never idle between its first work and its last");
-	else if (idle_ns && idle->cpu_ns == 0)
+	else if (idle_ns && !idle->saw_cpu_time)
 		sink_note(out, "there are no timed CPU samples on cpu-clock or task-clock, so GPU "
 			       "idle time is shown under the launches that ended it");
 	else if (idle_ns && idle->saw_other_clock)
@@ -323,11 +334,8 @@ static void explain(const struct idle *idle, uint64_t idle_ns)
 
 bool idle_finish(struct idle *idle, struct error *err)
 {
-	/* The rate can change during a run. This mean is the period that most of the time had. */
-	double period_ns = idle->cpu_ns > 0 ? idle->cpu_ns_squared / idle->cpu_ns : NS_PER_MS;
 	uint64_t idle_ns = 0;
 
-	idle->period_ns = (uint64_t)MIN(period_ns, NS_PER_SECOND);
 	find_gpus(idle);
 	spool_rewind(idle->moments);
 	for (const struct moment *moment; (moment = spool_next(idle->moments));) {

@@ -13,7 +13,7 @@ static bool is_profiler(const struct catalog *cat, frame_id id)
 }
 
 /* The static CUDA runtime hides each of its own functions behind a hash. */
-static bool is_nameless_cuda(const struct catalog *cat, frame_id id)
+bool trim_is_nameless_cuda(const struct catalog *cat, frame_id id)
 {
 	name_id symbol = catalog_frame(cat, id)->symbol;
 
@@ -29,7 +29,7 @@ struct stack trim_launch_stack(const struct catalog *cat, struct stack stack)
 
 	while (depth < stack.depth && !is_profiler(cat, stack.frames[depth]))
 		depth++;
-	while (depth && is_nameless_cuda(cat, stack.frames[depth - 1]))
+	while (depth && trim_is_nameless_cuda(cat, stack.frames[depth - 1]))
 		depth--;
 	return (struct stack){ stack.frames, depth };
 }

@@ -8,3 +8,5 @@
  * insides of the CUDA driver and runtime that are then at its end.
  */
 struct stack trim_launch_stack(const struct catalog *cat, struct stack stack);
+
+bool trim_is_nameless_cuda(const struct catalog *cat, frame_id id);

@@ -19,7 +19,7 @@ poke() {
 @test "stacks are named, trimmed and labelled, and kernels demangled" {
 	same "$(folded out/gpu)" "pt_autograd_0;[autograd backward];[libpython3.12.so.1.0];launch;cuLaunchKernel;at::scale<float>_[g] 400
 python3;[libpython3.12.so.1.0];launch;cuLaunchKernel;at::scale<float>_[g] 500
-python3;epoch;train.py:step;model.py:forward;launch;cuLaunchKernel;at::scale<float>_[g] 100
+python3;epoch;train.py:step;model.py:forward;aten::mm;launch;cuLaunchKernel;at::scale<float>_[g] 100
 python3;train.py:replay;cuGraphLaunch;triton_poi_0_[g] 1200
 python3;train.py:step;cuMemcpyHtoDAsync_v2;memcpy HtoD_[g] 200
 python3;train.py:step;cuMemcpyHtoDAsync_v2;memset_[g] 300"
@@ -27,7 +27,23 @@ python3;train.py:step;cuMemcpyHtoDAsync_v2;memset_[g] 300"
 
 @test "--interpreter-frames shows the interpreter between the Python frames" {
 	contains "$(folded --interpreter-frames out/gpu)" \
-		"epoch;[libpython3.12.so.1.0];train.py:step;[libpython3.12.so.1.0];model.py:forward;launch"
+		"epoch;[libpython3.12.so.1.0];train.py:step;[libpython3.12.so.1.0];model.py:forward;aten::mm;launch"
+}
+
+@test "--dispatcher-frames shows PyTorch's dispatcher as it is" {
+	[[ $(folded --dispatcher-frames out/gpu) == *"forward;at::_ops::mm::call;"*wrap_kernel_functor*";at::_ops::mm::redispatch;launch"* ]]
+}
+
+@test "a PyTorch run on an H200, in version 1 of the format, replays onto its Python lines" {
+	perfpipe cupti-dump --strict "$DATA/formats/gpu-records-1.ppgpu" | perfpipe correlate --strict >out.pp 2>stderr
+	contains "$(<stderr)" "kernels: 77 matched, 0 unmatched; copies and memsets: 20 matched, 0 unmatched"
+	perfpipe fold --count out.pp >got
+	# It ran four steps, and replayed a graph of two kernels three times.
+	same "$(total '^python3;forward;.*train.py:step;train.py:load_batch;.*memcpy HtoD' <got)" 4
+	same "$(total 'train.py:replay;.*cuGraphLaunch' <got)" 6
+	same "$(total '^pt_autograd_0;.autograd backward.;' <got)" "$(total '^pt_autograd_0' <got)"
+	between "$(total '^pt_autograd_0' <got)" 20 97
+	[[ $(<got) != *@(libcupti|libperfpipe|python3.12)* ]]
 }
 
 @test "every field reaches the stream" {

@@ -121,7 +121,8 @@ dram-1 1.250000"
 
 @test "the command runs when there is no sensor, and the report says why it has no joules" {
 	need_perf
-	perfpipe perfrec --power -o out -- "$PROGRAMS/split" 2>stderr
+	perfpipe perfrec --power -o out -- touch ran 2>stderr
+	[ -e ran ]
 	contains "$(<stderr)" "there is no sensor"
 	contains "$(perfpipe report out 2>&1)" "there is no sensor"
 }

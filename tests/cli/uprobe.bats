@@ -41,12 +41,13 @@ main;two_callers;second_caller;launch;tick_[g] 50"
 	# shellcheck disable=SC2016 # The command's own shell expands it.
 	run -137 perfpipe perfrec --mode gpu --launch-stacks uprobe -o killed -- \
 		sh -c 'echo $PPID >first && kill -KILL $PPID'
-	grep -q "perfpipe_$(<first)/launch" $PROBES
-	# The orphaned perf holds the probe until it has finished its file.
-	timeout 20 sh -c 'until perfpipe perf report --header-only -i killed/launches.data |
-		grep -q cmdline && ! fuser -s killed/launches.data; do sleep 0.05; done' 2>/dev/null
-	# shellcheck disable=SC2016
-	perfpipe perfrec --mode gpu --launch-stacks uprobe -o out -- sh -c 'echo $PPID >second; cat $0 >during' $PROBES
+	# The orphaned perf holds the probe until it has ended, so it may take a few tries.
+	for _ in {1..20}; do
+		# shellcheck disable=SC2016
+		perfpipe perfrec --force --mode gpu --launch-stacks uprobe -o out -- \
+			sh -c 'echo $PPID >second; cat $0 >during' $PROBES
+		grep -q "perfpipe_$(<first)/" during || break
+	done
 	grep -q "perfpipe_$(<second)/launch" during
 	run -1 grep -E "perfpipe_($(<first)|$(<second))/" $PROBES
 }

@@ -108,6 +108,17 @@ static uint64_t inside(void *function)
 	return (uintptr_t)function - _r_debug.r_map->l_addr + 2;
 }
 
+/* As PyTorch has them: at::_ops::mm::call() and ::redispatch(), and a template of c10::impl. */
+#define NAMED(function, mangled)              \
+	void function(void) __asm__(mangled); \
+	void function(void)                   \
+	{                                     \
+		puts(#function);              \
+	}
+NAMED(op_call, "_ZN2at4_ops2mm4callERKNS_6TensorES4_")
+NAMED(op_redispatch, "_ZN2at4_ops2mm10redispatchEv")
+NAMED(wrapper, "_ZN3c104impl28wrap_kernel_functor_unboxed_IiEESt4pairIiiEv")
+
 static void sampler_stacks(uint32_t stacks[3])
 {
 	uint32_t self = module(program_invocation_name, 0);
@@ -119,10 +130,12 @@ static void sampler_stacks(uint32_t stacks[3])
 	uint32_t step = python("/srv/job/train.py", "step", 41);
 	uint32_t forward = python("/srv/job/model.py", "forward", 12);
 	uint32_t own = native(self, inside(launch));
+	uint32_t call = native(self, inside(op_call)), wrap = native(self, inside(wrapper));
+	uint32_t again = native(self, inside(op_redispatch));
+	uint32_t deepest[] = { range, eval,  step, eval,   forward, call,
+			       wrap,  again, own,  driver, cupti,   own };
 
-	stacks[0] =
-		stack("cuLaunchKernel",
-		      (uint32_t[]){ range, eval, step, eval, forward, own, driver, cupti, own }, 9);
+	stacks[0] = stack("cuLaunchKernel", deepest, sizeof(deepest) / sizeof(*deepest));
 	stacks[1] = stack("cuMemcpyHtoDAsync_v2", (uint32_t[]){ eval, step, driver, cupti }, 4);
 	stacks[2] = stack("cuLaunchKernel", (uint32_t[]){ eval, own, driver, cupti }, 4);
 }
