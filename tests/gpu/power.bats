@@ -1,0 +1,42 @@
+#!/usr/bin/env bats
+load helpers
+
+# joules_in PHASE: all the GPU's energy in that phase's five seconds, idle included.
+joules_in() {
+	local from to
+	read -r _ from to < <(grep "^$1" printed)
+	perfpipe select --event energy --from "$from" --to "$to" out/profile.pp | perfpipe fold |
+		awk '/_\[g\] |;gpu0 / { sum += $NF } END { print sum / 1e6 }'
+}
+
+@test "the total is NVML's own within 2%, and a busy phase takes far more than a quiet one" {
+	need_torch
+	python3 "$BATS_TEST_DIRNAME/nvml_joules.py" perfpipe perfrec --power -o out -- \
+		python3 "$BATS_TEST_DIRNAME/phases.py" >printed
+	perfpipe report out
+	theirs=$(awk '$1 == "nvml" { print $2 }' printed)
+	ours=$(perfpipe energy --total out/power.pp | awk '$1 == "gpu0" { print $2 }')
+	busy=$(joules_in matmul_phase) quiet=$(joules_in quiet_phase)
+	echo "# NVML $theirs J, perfpipe $ours J; matmul phase $busy J, quiet phase $quiet J" >&3
+	between "$(awk "BEGIN { print $ours / $theirs }")" 0.98 1.02
+	between "$(awk "BEGIN { print $busy / $quiet }")" 2 100
+
+	perfpipe fold --event energy out/profile.pp >got
+	same "$(total <got)" "$(perfpipe energy --total out/power.pp | tr -d . | total)"
+	between "$(total phases.py:matmul_phase <got)" "$(awk "BEGIN { print $busy * 0.9e6 }")" 1e12
+}
+
+@test "a log that the real nvidia-smi wrote gives the power that the sensor does" {
+	need nvidia-smi
+	perfpipe power --duration 2s >live.pp &
+	timeout -s INT 2 nvidia-smi --query-gpu=timestamp,name,index,uuid,power.draw,utilization.gpu \
+		--format=csv -lms 100 -f smi.csv || true
+	wait $!
+	perfpipe power --from-log --strict smi.csv >logged.pp
+	same "$(grep ^label logged.pp)" "$(grep ^label live.pp)"
+	watts=$(for run in live logged; do
+		perfpipe energy $run.pp | awk '$3 == "gpu0" && $4 == "mean-power" { print $5 }'
+	done | paste -sd /)
+	echo "# live/logged watts: $watts" >&3
+	between "$(awk "BEGIN { print $watts }")" 0.8 1.25
+}
