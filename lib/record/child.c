@@ -14,7 +14,7 @@
 #include "record/directory.h"
 
 #define MAX_MESSAGES ((size_t)64 << 10)
-#define MAX_DESCRIPTION 600
+#define MAX_DESCRIPTION 400
 #define KILL_PATIENCE_NS NS_PER_SECOND
 
 /* @fds[i] becomes descriptor i, and no other stays open. */

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/file.h"
 #include "base/install.h"
 #include "base/number.h"
 #include "record/child.h"
@@ -33,35 +34,44 @@ static bool run(const char *const *argv, struct buf *to)
 	return succeeded;
 }
 
-static bool can_record(const char *perf, struct buf *complaint)
-{
-	return !kernel_allows(KERNEL_USER_SAMPLES, 0) /* which has a check of its own */ ||
-	       run((const char *[]){ perf, "record", "-N", "-B", "-e", "cpu-clock:u", "-o",
-				     "/dev/null", "--", "true", NULL },
-		   complaint);
-}
-
-static void check_perf(struct doctor *doctor)
+static bool check_perf(struct doctor *doctor)
 {
 	SCOPED(perf_list) perfs;
-	SCOPED(buf) version = { 0 };
-	SCOPED(buf) complaint = { 0 };
+	SCOPED(buf) said = { 0 };
 
 	perf_list_init(&perfs);
-	if (!perfs.len)
-		doctor_find(doctor, VERDICT_FAILED, "perf", "not found");
-	else if (!run((const char *[]){ perfs.paths[0], "version", NULL }, &version))
-		doctor_find(doctor, VERDICT_FAILED, "perf", "%s: %s", perfs.paths[0],
-			    buf_string(&version));
-	else if (!can_record(perfs.paths[0], &complaint))
-		doctor_find(doctor, VERDICT_FAILED, "perf", "%s record %s", perfs.paths[0],
-			    buf_string(&complaint));
-	else
+	if (perfs.len && run((const char *[]){ perfs.paths[0], "version", NULL }, &said)) {
 		doctor_find(doctor, VERDICT_OK, "perf", "%.*s, at %s",
-			    SLICE_ARGS(slice_trim(buf_slice(&version))), perfs.paths[0]);
-	if (doctor->failed)
-		doctor_advise(doctor,
-			      "install linux-perf, or name a working perf in PERFPIPE_PERF");
+			    SLICE_ARGS(slice_trim(buf_slice(&said))), perfs.paths[0]);
+		return true;
+	}
+	if (perfs.len)
+		doctor_find(doctor, VERDICT_FAILED, "perf", "%s: %s", perfs.paths[0],
+			    buf_string(&said));
+	else
+		doctor_find(doctor, VERDICT_FAILED, "perf", "not found");
+	doctor_advise(doctor, "install linux-perf, or name a working perf in PERFPIPE_PERF");
+	return false;
+}
+
+/* The other checks may all pass, and this perf and this kernel still disagree about a flag. */
+static void check_trial(struct doctor *doctor)
+{
+	AUTO_FREE char *perfrec = install_path("libexec/perfpipe/perfrec");
+	struct error err;
+	AUTO_FREE char *scratch = file_make_scratch(&err);
+	SCOPED(buf) said = { 0 };
+
+	if (!scratch) {
+		doctor_find(doctor, VERDICT_LIMITED, "trial", "%s", err.message);
+		return;
+	}
+	if (run((const char *[]){ perfrec, "--strict", "--mode=cpu", "-o", scratch, "true", NULL },
+		&said))
+		doctor_find(doctor, VERDICT_OK, "trial", "perfrec recorded a command");
+	else
+		doctor_find(doctor, VERDICT_FAILED, "trial", "perfrec %s", buf_string(&said));
+	file_remove_tree(scratch);
 }
 
 static bool check_sampling(struct doctor *doctor, enum verdict otherwise, const char *subject,
@@ -131,9 +141,12 @@ static void check_limits(struct doctor *doctor)
 
 void cpu_check(struct doctor *doctor)
 {
-	check_perf(doctor);
+	bool has_perf = check_perf(doctor);
+
 	if (!check_sampling(doctor, VERDICT_FAILED, "permission", 0, "your own processes"))
 		return;
+	if (has_perf)
+		check_trial(doctor);
 	check_sampling(doctor, VERDICT_LIMITED, "-a, --cgroup", KERNEL_ALL_CPUS,
 		       "the whole system");
 	check_kernel_frames(doctor);

@@ -10,14 +10,22 @@
 
 #define DEFAULT_RING_PAGES 128
 
-enum optional_flag { FLAG_CONTROL, FLAG_BUILD_ID_MMAP, FLAG_NO_BPF, FLAG_COMPRESS, FLAG_COUNT };
+enum optional_flag {
+	FLAG_CONTROL,
+	FLAG_BUILD_ID_MMAP,
+	FLAG_NO_BPF,
+	FLAG_COMPRESS,
+	FLAG_USER_CHAINS,
+	FLAG_COUNT
+};
 
 /* What a perf prints when it, or the kernel, is too old for the flag. */
 static const char *const flag_clues[FLAG_COUNT][2] = {
 	[FLAG_CONTROL] = { "`control", "--control" },
 	[FLAG_BUILD_ID_MMAP] = { "buildid-mmap", "build id in mmap" },
-	[FLAG_NO_BPF] = { "no-bpf-event", "no-bpf-event" },
-	[FLAG_COMPRESS] = { "compression-level", "ompression" },
+	[FLAG_NO_BPF] = { "no-bpf-event" },
+	[FLAG_COMPRESS] = { "ompression" },
+	[FLAG_USER_CHAINS] = { "user-callchains" },
 };
 
 static bool has_flag(const struct perf_plan *plan, enum optional_flag flag)
@@ -167,6 +175,10 @@ static void add_events(const struct perf_plan *plan, struct arguments *args)
 	add_option(args, "-e", "%s", buf_string(&events));
 	if (plan->pace.len)
 		add_option(args, "-F", "%" PRIu64, pace_rate_hz(&plan->pace));
+	/* Newer kernels refuse an ordinary user who asks for kernel frames, even on a ":u" event.
+	 */
+	if (plan->is_user_only && has_flag(plan, FLAG_USER_CHAINS))
+		add_word(args, "--user-callchains");
 	if (!plan->uses_dwarf) {
 		add_word(args, "-g");
 		return;
@@ -236,7 +248,7 @@ struct perf_process *perf_plan_start(const struct perf_plan *plan, const char *p
 
 static bool mentions(struct slice complaints, const char *clue)
 {
-	return slice_search(complaints, slice_of(clue));
+	return clue && slice_search(complaints, slice_of(clue));
 }
 
 bool perf_plan_adapt(struct perf_plan *plan, struct slice complaints)

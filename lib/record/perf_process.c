@@ -178,12 +178,27 @@ void perf_process_complaints(const struct perf_process *perf, struct buf *to)
 	}
 }
 
+/* Warnings may come before the error, and a page of advice after it. */
+static struct slice main_complaint(struct slice complaints)
+{
+	const struct slice mark = SLICE("Error:");
+	const char *error = slice_search(complaints, mark);
+	struct slice line;
+
+	if (error)
+		complaints = slice_between(error + mark.len, slice_end(complaints));
+	complaints = slice_trim(complaints);
+	slice_split(&complaints, '\n', &line);
+	return line;
+}
+
 void perf_process_describe_end(const struct perf_process *perf, struct buf *to)
 {
 	SCOPED(buf) complaints = { 0 };
 
 	buf_add(to, SLICE("perf "));
 	child_describe_status(perf->child, to);
-	perf_process_complaints(perf, &complaints);
-	child_quote(buf_slice(&complaints), to);
+	if (WIFEXITED(perf->child->status))
+		perf_process_complaints(perf, &complaints);
+	child_quote(main_complaint(buf_slice(&complaints)), to);
 }

@@ -97,6 +97,21 @@ static void explain_emptiness(struct session *session)
 						      : "try a higher -F or a longer recording");
 }
 
+/* Wrapping a job in a profiler must not keep it from running. */
+static bool may_go_on(const struct supervisor *boss, struct error *err)
+{
+	if (supervisor_is_recording(boss))
+		return true;
+	if (!boss->session->options->command)
+		return error_set(err, "nothing can be recorded (see `perfpipe doctor`)");
+	if (cli_is_strict())
+		return error_set(err, "nothing can be recorded, so under --strict the command is "
+				      "not run (see `perfpipe doctor`)");
+	diag_print("WARNING: nothing can be recorded; the command runs unprofiled (see `perfpipe "
+		   "doctor`)");
+	return true;
+}
+
 /* Returns whether there is a recording. @status is set either way. */
 static bool record(struct session *session, const struct signals *signals, int *status)
 {
@@ -109,10 +124,7 @@ static bool record(struct session *session, const struct signals *signals, int *
 		return false;
 	}
 	supervisor_start(&boss);
-	if (!supervisor_is_recording(&boss))
-		error_set(&err, "nothing can be recorded%s (see `perfpipe doctor`)",
-			  options->command ? ", so the command was not run" : "");
-	if (boss.stop_signal || !supervisor_is_recording(&boss) || !ready_announce(options, &err)) {
+	if (boss.stop_signal || !may_go_on(&boss, &err) || !ready_announce(options, &err)) {
 		*status = boss.stop_signal ? 128 + boss.stop_signal : cli_fail(&err);
 		return false;
 	}

@@ -1,0 +1,148 @@
+#!/usr/bin/env bats
+# perfrec on what is already running, and on runs that are long or end badly.
+# shellcheck disable=SC2016 # The commands' own shells expand these.
+load recording
+
+# remember_perfs: each perf's pid is appended to ./perfs.
+remember_perfs() {
+	wrap_perf <<<'echo $$ >>perfs'
+}
+
+@test "--ready-file lets a program wait, and -p ends when that does" {
+	echo ready >go
+	mkfifo begin
+	start sh -c 'read -r _ <begin; until [ -e go ]; do :; done; exec "$0" 0.002' "$PROGRAMS/split"
+	local waiter=$PID
+	wrap_perf <<<'test ! -e go && echo >begin'
+	perfpipe perfrec -o out --call-graph fp -p "$waiter" --ready-file go
+	has_samples out/perf.data hot_
+}
+
+@test "-p takes in descendants, --ready-fd says when, and Ctrl-C ends it cleanly" {
+	start sh -c '"$0" until stop & touch forked; wait' "$PROGRAMS/subject"
+	local target=$PID
+	eventually test -e forked
+	mkfifo ready
+	start sh -c 'exec perfpipe perfrec -o out --strict -F 99 -p "$0" --ready-fd 7 7>ready' "$target"
+	same "$(cat ready)" ready
+	eventually has_samples out/perf.data compute_until
+	kill -INT "$PID"
+	wait "$PID"
+	kill -0 "$target"
+	contains "$(perfpipe perf script -i out/perf.data)" compute_until
+	contains "$(tail -n 1 out/recording.pp)" status=ok
+}
+
+@test "a target that is not there is an error" {
+	run -1 perfpipe perfrec -o out -p 2147483647
+	contains "$output" "there is no process 2147483647"
+	run -1 perfpipe perfrec -o out --cgroup no/such/group
+	contains "$output" cgroup
+	run -1 perfpipe perfrec -o out --ready-fd 9 true
+	echo "a file of the user's" >precious
+	run -1 perfpipe perfrec -o out --ready-file precious true
+	same "$(ls)" precious
+}
+
+@test "--duration leaves an attached process running, and ends a command" {
+	start "$PROGRAMS/subject" until stop
+	perfpipe perfrec -o out -p "$PID" --duration 200ms
+	kill -0 "$PID"
+	between "$(folded out | total)" 1 5e9
+	run -0 perfpipe perfrec -o command --duration 100ms -- "$PROGRAMS/subject" until stop
+	same "$(label command exit)" 143
+}
+
+@test "-a sees the command, and the profile has neither the idle loop nor the profilers" {
+	need_system_wide
+	perfpipe perfrec -o out -a -- "$PROGRAMS/split" 0.05
+	folded out >got
+	between "$(total '^split;.*hot_' <got)" 35e6 1e12
+	same "$(total '^swapper' <got)" 0
+	perfpipe read out/perf.data | perfpipe refine out |
+		awk -F'\t' 'NR == FNR { if ($3 == "profiler") own[$2]; next } $1 == "sample" && $3 in own' \
+			out/recording.pp - >own
+	same "$(<own)" ""
+}
+
+@test "--cgroup records its members alone; a container's get their symbols and its id" {
+	need_root
+	need unshare
+	unshare --mount --pid --fork true || skip "cannot make namespaces"
+	local id
+	id=$(printf '%064x' "$BASHPID")
+	make_cgroup "docker-$id.scope"
+	mkdir inside
+	start "$PROGRAMS/split" 0.5
+	start sh -c 'echo $$ >"$0/cgroup.procs"; exec unshare --mount --pid --fork sh -c "
+		mount -t tmpfs none inside; cp \"$1\" inside/app; touch running; exec inside/app until stop"' \
+		"$CGROUP" "$PROGRAMS/subject"
+	local container=$PID
+	eventually test -e running
+	perfpipe perfrec -o out --cgroup "$CGROUP" --duration 300ms
+	touch stop
+	wait "$container"
+	perfpipe gather out >profile.pp
+	lacks "$(perfpipe fold profile.pp)" hot_
+	contains "$(perfpipe select --label "container=$id" profile.pp | perfpipe fold)" "main;compute_until"
+	contains "$(perfpipe parse --data out/perf.data | perfpipe fold)" "main;compute_until"
+}
+
+@test "after SIGKILL of the process group, report opens what was flushed" {
+	remember_perfs
+	start setsid perfpipe perfrec -o out -- "$PROGRAMS/subject" until stop
+	eventually has_samples out/perf.data compute_until
+	kill -KILL -- -"$PID"
+	eventually sh -c '! grep -q "^State:.[^Z]" "/proc/$(cat perfs)/status"'
+	run -0 perfpipe report out
+	contains "$output" "perfrec died"
+	contains "$(<out/profile.folded)" compute_until
+}
+
+@test "a perf that dies is restarted, the gap is recorded and the command runs on" {
+	remember_perfs
+	start perfpipe perfrec -o out --call-graph fp -- sh -c '"$0" until stop; exit 6' "$PROGRAMS/subject"
+	eventually has_samples out/perf.data compute_until
+	kill -SEGV "$(<perfs)"
+	eventually has_samples out/perf.000001.data compute_until
+	touch stop
+	wait "$PID" || same $? 6
+	same "$(label out exit)" 6
+	contains "$(<out/recording.pp)" "perf was killed by SIGSEGV, and was restarted: a gap of"
+}
+
+@test "a perf that keeps dying is given up, and the command runs on" {
+	wrap_perf <<<'[ ! -e perfs ] || exit 1; echo $$ >perfs'
+	run -0 perfpipe perfrec -o out -F 99 -- \
+		sh -c 'kill -KILL "$(cat perfs)"; until grep -q ^lost out/recording.pp; do sleep 0.02; done'
+	contains "$output" "lost later samples: perf was killed by SIGKILL"
+}
+
+@test "a perf that outgrows --max-memory is restarted" {
+	run -0 perfpipe perfrec -o out -F 99 --max-memory 4K -- \
+		sh -c 'until grep -q ^lost out/recording.pp; do sleep 0.05; done'
+	contains "$output" "past --max-memory, and was restarted"
+	[ -e out/perf.000001.data ]
+}
+
+@test "rotated segments each stand alone, and together cover the run once" {
+	start perfpipe perfrec -o out --rotate 100ms --call-graph fp -- sh -c '"$0" until stop; :' "$PROGRAMS/subject"
+	eventually test -e out/perf.000003.data
+	touch stop
+	wait "$PID"
+	contains "$(perfpipe perf script -i out/perf.000001.data)" compute_until
+	local used
+	used=$(label out cpu-time)
+	# Where the kernel's part is not sampled, some is missing.
+	between "$(folded out | total | awk -v used="$used" '{ print $1 / 1e9 / used }')" 0.8 1.15
+}
+
+@test "--max-disk deletes the oldest segments, and says so" {
+	start perfpipe perfrec -o out -F 9999 --max-disk 400K -- "$PROGRAMS/subject" until stop
+	eventually grep -q "oldest segments are deleted" out/recording.pp
+	touch stop
+	wait "$PID"
+	[ ! -e out/perf.data ]
+	between "$(cat out/perf.*.data | wc -c)" 1 409600
+	contains "$(perfpipe gather out | perfpipe fold)" compute_until
+}
