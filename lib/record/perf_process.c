@@ -183,7 +183,7 @@ static struct slice main_complaint(struct slice complaints)
 {
 	const struct slice mark = SLICE("Error:");
 	const char *error = slice_search(complaints, mark);
-	struct slice line;
+	struct slice line = SLICE("");
 
 	if (error)
 		complaints = slice_between(error + mark.len, slice_end(complaints));
