@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -21,6 +22,8 @@
 #define STOP_NS (5 * NS_PER_SECOND)
 #define RUN_PER_WRITING_TIME 20
 
+#define SHORTEST_SLICE_NS (100 * NS_PER_US)
+
 #define MAX_REASON_LEN 160
 
 /* The status with which rbspy rejects an option. */
@@ -36,6 +39,27 @@ static bool jvm_can_write(pid_t pid, const struct session *session)
 	return !strpbrk(session->dir, ",%") && !stat(process, &owner) &&
 	       owner.st_uid == geteuid() && !stat(session->dir, &ours) && !stat(its_view, &its) &&
 	       ours.st_dev == its.st_dev && ours.st_ino == its.st_ino;
+}
+
+/*
+ * A profiler that wakes on a busy CPU waits for the next chance to run, which is often the
+ * program's next system call, and then sees the program there. From Linux 6.12, asking for a short
+ * time slice lets it in at once and gives it no more time. Older kernels ignore the request.
+ */
+static void ask_for_prompt_wakeups(pid_t pid)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime_ns, deadline_ns, period_ns;
+	} attr; /* struct sched_attr, whose header clashes with glibc's */
+
+	if (syscall(SYS_sched_getattr, pid, &attr, sizeof(attr), 0))
+		return;
+	attr.runtime_ns = SHORTEST_SLICE_NS;
+	syscall(SYS_sched_setattr, pid, &attr, 0);
 }
 
 static bool launch(struct runtime_spy *spy, struct session *session, struct error *err)
@@ -62,6 +86,8 @@ static bool launch(struct runtime_spy *spy, struct session *session, struct erro
 	child_free(spy->child);
 	spy->child = child_start(session, &spec, err);
 	spy->started_ns = clock_now_ns();
+	if (spy->child && spy->kind != RUNTIME_JAVA)
+		ask_for_prompt_wakeups(spy->child->pid);
 	return spy->child;
 }
 

@@ -192,7 +192,9 @@ static bool try_join(struct merge *merge, struct merge_process *process)
 		return false;
 	fill_outages(merge, process);
 	if (measures(merge, process, SLICE(MEASURES_WALL)))
-		waiting_remove(process);
+		waiting_remove_sleep(process);
+	else if (measures(merge, process, SLICE(MEASURES_RUNNABLE)))
+		waiting_remove_preempted(process);
 
 	frame_id unseen = process->errors.len ? error_frame(merge, process)
 					      : catalog_add_symbol(cat, SLICE("[no runtime stack]"),

@@ -29,7 +29,7 @@ struct raw_reader {
 	struct raw_line line;
 	int64_t period_ns;
 	event_id event;
-	name_id cpu_origin, wall_origin;
+	name_id runnable_origin, wall_origin;
 };
 
 static void raw_reader_fini(struct raw_reader *reader)
@@ -138,7 +138,7 @@ static bool put_sample(struct raw_reader *reader)
 	}
 	sink_put(reader->sink,
 		 &(struct record){ .kind = RECORD_SAMPLE,
-				   .origin = reader->line.on_cpu ? reader->cpu_origin
+				   .origin = reader->line.on_cpu ? reader->runnable_origin
 								 : reader->wall_origin,
 				   .sample = *sample });
 	return true;
@@ -184,7 +184,8 @@ bool rbspy_raw_read(struct input *in, const struct source *source, struct sink *
 		.draft.cat = cat,
 		.period_ns = source->period_ns ?: period_of_rate(DEFAULT_RATE_HZ),
 		.event = catalog_add_perf_event(cat, SLICE(EVENT_CPU_CLOCK)),
-		.cpu_origin = origin_set(cat, origin, ORIGIN_MEASURES, SLICE(MEASURES_CPU)),
+		.runnable_origin =
+			origin_set(cat, origin, ORIGIN_MEASURES, SLICE(MEASURES_RUNNABLE)),
 		.wall_origin = origin_set(cat, origin, ORIGIN_MEASURES, SLICE(MEASURES_WALL)),
 	};
 	uint64_t bad_lines = 0, first_bad_line = 0;

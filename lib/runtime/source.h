@@ -13,8 +13,9 @@
 /* An attribute of the origin that says what the samples' weights measure, where that is known. */
 #define ORIGIN_MEASURES "measures"
 #define MEASURES_CPU "cpu"
-#define MEASURES_WALL "wall"	   /* a thread is sampled while it sleeps, too */
-#define MEASURES_CHANGES "changes" /* a stack counts until the next is seen, asleep or not */
+#define MEASURES_RUNNABLE "runnable" /* also while a thread waits for a CPU */
+#define MEASURES_WALL "wall"	     /* a thread is sampled while it sleeps, too */
+#define MEASURES_CHANGES "changes"   /* a stack counts until the next is seen, asleep or not */
 
 #define FOLDED_FORMATS "auto|plain|perf|py-spy|rbspy|async-profiler"
 enum folded_format {

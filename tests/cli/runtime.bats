@@ -1,0 +1,249 @@
+#!/usr/bin/env bats
+# perfrec's runtime collector, with the real profilers and runtimes.
+load helpers
+
+SOURCES=$DATA/runtime
+BUSY_PYTHON=$'import time\ndef spin():\n while time.process_time() < 0.5: sum(range(9999))\nspin()'
+BUSY_RUBY='def spin; 9999.times {} while Process.times.utime < 0.5; end; spin'
+BUSY_NODE='(function spin() { while (process.cpuUsage().user < 4e5) for (let i = 0; i < 1e6; i++); })()'
+
+setup() {
+	common_setup
+	need_perf
+	mkdir bin
+}
+
+teardown() {
+	[ -z "${target:-}" ] || kill "$target" 2>/dev/null || true
+	# The runtimes choose these paths, and leave them behind.
+	awk -F'\t' '$1 == "label" && $3 == "run" { print "/tmp/perf-" $2 ".map" }' out/recording.pp 2>/dev/null |
+		xargs rm -f "/tmp/perf-${target:-}.map"
+}
+
+# Under Yama an ordinary user's profiler cannot read a process that did not ask for it.
+need_ptrace() {
+	[[ $(id -u) == 0 || $(cat /proc/sys/kernel/yama/ptrace_scope 2>/dev/null) != [1-3] ]] ||
+		skip "kernel.yama.ptrace_scope forbids it"
+}
+
+# profile [OPTION...] -- COMMAND: leaves the folded stacks in out/profile.folded.
+profile() {
+	perfpipe run -o out --runtime auto "$@" >stdout 2>stderr
+}
+
+share_of() {
+	share "$1" <out/profile.folded
+}
+
+# near FUNCTION SECONDS: its share is within 5 points of what that CPU time should get.
+near() {
+	local expected
+	expected=$(total <out/profile.folded | awk -v seconds="$2" '{ print 1e11 * seconds / $1 }')
+	between "$(share_of ":$1[; ]" | awk -v expected="$expected" '{ print $1 - expected }')" -5 5
+}
+
+# fake NAME BODY
+fake() {
+	printf '#!/bin/sh\n%s\n' "$2" >"bin/$1"
+	chmod +x "bin/$1"
+	PATH=$PWD/bin:$PATH
+}
+
+# path_without PROGRAM: PATH less the directories that have it.
+path_without() {
+	local dir dirs
+	IFS=: read -ra dirs <<<"$PATH"
+	for dir in "${dirs[@]}"; do
+		[ -e "$dir/$1" ] || printf '%s:' "$dir"
+	done | sed 's/:$//'
+}
+
+# A perf that is sent SIGSEGV once the file "crash" exists, and never starts again.
+use_crashing_perf() {
+	fake perf-that-crashes "[ \"\$1\" = record ] || exec perfpipe-real-perf \"\$@\"
+		[ ! -e '$PWD/crash' ] || kill -SEGV \$\$
+		(until [ -e '$PWD/crash' ] || ! kill -0 \$\$; do sleep 0.02; done; kill -SEGV \$\$) 2>/dev/null >&2 3>&- 4>&- 5>&- &
+		exec perfpipe-real-perf \"\$@\""
+	fake perfpipe-real-perf "PERFPIPE_PERF= exec '$BUILD/bin/perfpipe' perf \"\$@\""
+	export PERFPIPE_PERF=$PWD/bin/perf-that-crashes
+}
+
+# no_runtime_sample_is_lost PATTERN
+no_runtime_sample_is_lost() {
+	local taken
+	taken=$(perfpipe unfold out/runtime | perfpipe fold --count | total "$1")
+	between "$taken" 5 1e9
+	between "$(perfpipe fold --count out/profile.pp | total "$1")" "$taken" 1e9
+}
+
+@test "Python: each function gets its CPU time, children included, with zlib under compress" {
+	need py-spy python3.12
+	need_ptrace
+	profile -- python3.12 "$SOURCES/train.py"
+	near burn 1.1
+	near compress 0.9
+	near read_random 0.6
+	between "$(share_of ':waiter|sleep')" 0 2
+	between "$(grep -E 'deflate|longest_match|libz' out/profile.folded | share ':compress;')" 90 100
+	same "$(share_of '^py-spy')" 0.00
+}
+
+@test "Python 3.9, where py-spy knows no tids: threads that run at once keep their own leaves" {
+	need py-spy python3.9
+	need_ptrace
+	profile -- python3.9 "$SOURCES/threads.py"
+	between "$(grep -E 'deflate|longest_match|libz' out/profile.folded | share ':squeeze;')" 80 100
+	same "$(grep -E 'deflate|longest_match|libz' out/profile.folded | share ':count')" 0.00
+}
+
+@test "Ruby: each process's work is there, and its sleep is not" {
+	need rbspy ruby
+	need_ptrace
+	profile -- ruby "$SOURCES/web.rb"
+	near burn 1.0
+	between "$(share_of 'block in <main>')" 35 55
+	between "$(share_of wait_db)" 0 2
+}
+
+@test "Java: async-profiler names the methods of each thread" {
+	need asprof java javac
+	javac -d . "$SOURCES/Svc.java"
+	profile -- java Svc
+	contains "$(<out/profile.folded)" 'pool_worker-1;java/lang/Thread.run;'
+	contains "$(<out/profile.folded)" 'java;Svc.main;Svc.work'
+	same "$(ls -A . | grep -c attach_pid)" 0
+}
+
+@test "Java: without async-profiler, the JVM's perf map names them" {
+	need java javac
+	java -XX:+UnlockDiagnosticVMOptions -XX:-DumpPerfMapAtExit -version || skip "needs JDK 17"
+	javac -d . "$SOURCES/Svc.java"
+	PATH=$(path_without asprof) profile -- java Svc
+	contains "$(<out/profile.folded)" Svc.work
+	lacks "$(<out/profile.folded)" Profiling
+}
+
+@test "Java: a JVM that refuses to be attached to is sent no signal" {
+	need java javac
+	javac -d . "$SOURCES/Svc.java"
+	fake asprof 'touch attached'
+	profile -- java -XX:+DisableAttachMechanism Svc
+	[ ! -e attached ]
+	contains "$(<out/profile.folded)" "[Profiling error: the JVM runs with -XX:+DisableAttachMechanism]"
+}
+
+@test "Node: its perf map names the functions, and it leaves no file here" {
+	need node
+	profile -- node -e "$BUSY_NODE"
+	between "$(share_of spin)" 30 100
+	same "$(echo *)" "bin out stderr stdout"
+}
+
+@test "by default an installed profiler is used, and the environment is left alone" {
+	need py-spy python3.12
+	need_ptrace
+	# shellcheck disable=SC2016 # for the inner shell
+	perfpipe run -o out -- sh -c 'env >env; exec python3.12 -c "$0"' "$BUSY_PYTHON"
+	between "$(share_of '<string>:spin')" 60 100
+	lacks "$(<env)" --perf-basic-prof
+}
+
+@test "--runtime none runs no profiler" {
+	need python3.12
+	fake py-spy 'touch ran'
+	perfpipe perfrec -o out --runtime none -- python3.12 -c 'sum(range(10**7))'
+	[[ ! -e ran && ! -e out/runtime ]]
+}
+
+@test "a process that was started elsewhere is profiled with -p" {
+	need py-spy python3.12
+	need_ptrace
+	mkfifo started ready
+	python3.12 -c $'open("started", "w").close(); open("ready").read(1)\n'"$BUSY_PYTHON" 3>&- &
+	target=$!
+	cat started
+	profile -p $target --ready-fd 8 8>ready
+	between "$(share_of '<string>:spin')" 80 100
+}
+
+@test "a profiler that is missing becomes an error frame, but only with --runtime auto" {
+	need python3.12
+	python=$(command -v python3.12)
+	PATH=$(path_without py-spy) profile -- "$python" -c "$BUSY_PYTHON"
+	between "$(share_of '^[^;]*;\[Profiling error: py-spy is not installed\]')" 99 100
+	PATH=$(path_without py-spy) perfpipe perfrec -o plain -- "$python" -c 'sum(range(10**7))'
+	[ ! -e plain/runtime ]
+}
+
+@test "a profiler that fails becomes an error frame with its reason" {
+	need python3.12
+	fake py-spy 'echo "Error: Unsupported version" >&2; exit 1'
+	profile -- python3.12 -c "$BUSY_PYTHON"
+	between "$(share_of 'Profiling error: py-spy exited with status 1: Error: Unsupported version')" 99 100
+}
+
+@test "a profiler that may not read the process says what to change" {
+	need ruby
+	fake rbspy 'echo "Permission denied when reading from process" >&2; exit 1'
+	profile -- ruby -e "$BUSY_RUBY"
+	contains "$(<stderr)" kernel.yama.ptrace_scope
+}
+
+@test "a profiler that hangs is killed, and the command's status stands" {
+	need python3.12
+	fake py-spy "trap '' INT; echo \$\$ >'$PWD/pid'; echo Sampling process; exec sleep 600"
+	run -7 profile --timeout 4 -- python3.12 -c "$BUSY_PYTHON"$'\nexit(7)'
+	between "$(share_of 'Profiling error: py-spy hung')" 99 100
+	run ! kill -0 "$(<pid)"
+}
+
+@test "a child that execs another program gets no error frame" {
+	need py-spy python3.12
+	need_ptrace
+	profile -- python3.12 -c "import os; sum(range(3 * 10**6)); os.execvp('awk', ['awk', 'BEGIN { for (; i < 1e7; i++); }'])"
+	lacks "$(<out/profile.folded)" Profiling
+	between "$(grep ^awk out/profile.folded | share '<string>')" 0 0
+}
+
+@test "a perf that crashes costs no Python sample, and sleep stays out" {
+	need py-spy python3.12
+	need_ptrace
+	use_crashing_perf
+	profile -- python3.12 -c $'open("crash", "w")\n'"$BUSY_PYTHON"$'\ndef nap(): time.sleep(0.5)\nnap()'
+	no_runtime_sample_is_lost :spin
+	between "$(total :spin <out/profile.folded)" 2e8 7e8
+	between "$(share_of :nap)" 0 15
+}
+
+@test "a perf that crashes costs no Ruby sample" {
+	need rbspy ruby
+	need_ptrace
+	use_crashing_perf
+	profile -- ruby -e "File.write('crash', ''); $BUSY_RUBY"
+	no_runtime_sample_is_lost :spin
+}
+
+@test "a perf that crashes costs no Java sample" {
+	need asprof java javac
+	javac -d . "$SOURCES/Svc.java"
+	use_crashing_perf
+	profile -- sh -c 'touch crash; exec java Svc'
+	no_runtime_sample_is_lost Svc.work
+}
+
+@test "a perf that cannot start leaves the runtime's stacks" {
+	need rbspy ruby
+	need_ptrace
+	use_crashing_perf
+	touch crash
+	perfpipe run -o out -- ruby -e "$BUSY_RUBY" 2>stderr
+	no_runtime_sample_is_lost :spin
+	contains "$(<stderr)" unscaled
+}
+
+@test "doctor says which profilers are there, and how to get the others" {
+	fake py-spy true
+	PATH=$PWD/bin run "$BUILD/bin/perfpipe" doctor
+	contains "$output" "$PWD/bin/py-spy"
+	contains "$output" "install rbspy"
+}
