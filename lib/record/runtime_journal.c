@@ -167,19 +167,18 @@ static void poll_thread(struct runtime_journal *journal, pid_t tid, bool is_firs
 	put(journal, (struct record){ .kind = RECORD_SAMPLE, .sample = sample });
 }
 
-void runtime_journal_poll(struct runtime_journal *journal, bool now)
+void runtime_journal_poll(struct runtime_journal *journal)
 {
 	SCOPED(pid_list) threads = { 0 };
 	SCOPED(buf) scratch = { 0 };
 	int64_t now_ns = clock_now_ns();
 
-	if (!now && now_ns < journal->next_poll_ns)
+	if (now_ns < journal->next_poll_ns)
 		return;
 	process_list_threads(journal->pid, &threads);
 	vec_for_each(&threads, tid)
 		poll_thread(journal, *tid, !journal->next_poll_ns, &scratch);
-	journal->next_poll_ns =
-		now_ns + MAX(JOURNAL_POLL_NS, (int64_t)threads.len * POLL_NS_PER_THREAD);
+	journal->next_poll_ns = now_ns + (int64_t)threads.len * POLL_NS_PER_THREAD;
 	if (now_ns >= journal->next_flush_ns) {
 		writer_flush(journal->writer);
 		journal->next_flush_ns = now_ns + FLUSH_NS;

@@ -23,8 +23,8 @@ void runtime_journal_start(struct runtime_journal *journal, unsigned rate_hz);
 /* The profiler has written its output. */
 void runtime_journal_end(struct runtime_journal *journal);
 
-/* Logs the CPU time of each thread, if it is time to. With @now it is. */
-void runtime_journal_poll(struct runtime_journal *journal, bool now);
+/* Logs the CPU time of each thread, unless they are so many that it is too soon. */
+void runtime_journal_poll(struct runtime_journal *journal);
 
 /* Logs the error stack "[Profiling error: @reason]" for the thread name @comm. */
 void runtime_journal_fail(struct runtime_journal *journal, struct slice comm, struct slice reason);

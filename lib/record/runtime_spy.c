@@ -104,11 +104,7 @@ void runtime_spy_fini(struct runtime_spy *spy)
 
 void runtime_spy_stop(struct runtime_spy *spy)
 {
-	if (spy->stop_asked_ns)
-		return;
 	spy->stop_asked_ns = clock_now_ns();
-	if (spy->kind != RUNTIME_JAVA)
-		runtime_journal_poll(spy->journal, true);
 }
 
 static bool has_said(const struct runtime_spy *spy, struct slice text)
@@ -153,8 +149,6 @@ static void supervise(struct runtime_spy *spy)
 		child_signal(spy->child, SIGKILL);
 		spy->was_killed = true;
 	}
-	if (spy->kind != RUNTIME_JAVA && !spy->stop_asked_ns)
-		runtime_journal_poll(spy->journal, false);
 }
 
 static void describe_failure(const struct runtime_spy *spy, struct buf *why)

@@ -34,7 +34,7 @@ bool runtime_spy_start(struct runtime_spy *spy, struct session *session, struct 
 /* Kills the profiler if it still runs. */
 void runtime_spy_fini(struct runtime_spy *spy);
 
-/* Has it write its output and end. Go on with runtime_spy_step(). */
+/* Has it write its output and end. Call it once, and go on with runtime_spy_step(). */
 void runtime_spy_stop(struct runtime_spy *spy);
 
 /* Never blocks. With SPY_FAILED it appends the reason to @why. */

@@ -6,6 +6,7 @@
 #include "base/diag.h"
 #include "base/install.h"
 #include "base/number.h"
+#include "runtime/journal.h"
 
 /* A process that has used less is idle, or is a fork that is about to exec. */
 #define ACTIVE_CPU_NS (5 * NS_PER_MS)
@@ -100,6 +101,7 @@ void runtime_target_free(struct runtime_target *target)
 	close_journal(target);
 	child_free(target->jcmd);
 	buf_fini(&target->comm);
+	buf_fini(&target->auxv);
 	free(target);
 }
 
@@ -156,6 +158,7 @@ static void start_profiler(struct runtime_target *target)
 	}
 	context->running++;
 	target->state = TARGET_PROFILED;
+	target->next_look_ns = 0;
 }
 
 static enum jvm_attach may_attach(const struct runtime_target *target)
@@ -185,6 +188,7 @@ static void watch(struct runtime_target *target)
 	if (!target->kind)
 		return;
 	process_read(target->pid, "comm", &target->comm);
+	process_read(target->pid, "auxv", &target->auxv);
 	if (!target->context->profilers[target->kind]) {
 		if (!target->context->is_passive)
 			target->state = TARGET_MAPPED;
@@ -199,11 +203,13 @@ static void watch(struct runtime_target *target)
 		fail(target, SLICE("the JVM runs with -XX:+DisableAttachMechanism"));
 }
 
-/* Whether it has left its runtime with an exec. A process that has ended has not. */
+/* Whether it has called exec, perhaps for the same program. One that has ended has not. */
 static bool has_moved_on(const struct runtime_target *target)
 {
-	return !target->is_embedded && runtime_of_executable(target->pid) != target->kind &&
-	       cpu_time_ns(target->pid) && process_is_alive(target->pid);
+	SCOPED(buf) auxv = { 0 };
+
+	return process_read(target->pid, "auxv", &auxv) && auxv.len > 2 * sizeof(long) &&
+	       !slice_equal(buf_slice(&auxv), buf_slice(&target->auxv));
 }
 
 static bool is_due_for_restart(const struct runtime_target *target)
@@ -230,7 +236,7 @@ static bool is_time_to_look(struct runtime_target *target)
 {
 	if (clock_now_ns() < target->next_look_ns)
 		return false;
-	target->next_look_ns = clock_now_ns() + LOADED_NS;
+	target->next_look_ns = clock_now_ns() + JOURNAL_POLL_NS;
 	return true;
 }
 
@@ -238,9 +244,15 @@ static void tend_profiler(struct runtime_target *target)
 {
 	SCOPED(buf) why = { 0 };
 
-	if (target->is_ending ||
-	    (is_time_to_look(target) && (has_moved_on(target) || is_due_for_restart(target))))
-		runtime_spy_stop(&target->spy);
+	if (!target->spy.stop_asked_ns && (target->is_ending || is_time_to_look(target))) {
+		bool moved_on = has_moved_on(target);
+
+		/* The CPU time of another program must not go to the last stack of this one. */
+		if (!moved_on && target->kind != RUNTIME_JAVA)
+			runtime_journal_poll(target->journal);
+		if (moved_on || target->is_ending || is_due_for_restart(target))
+			runtime_spy_stop(&target->spy);
+	}
 
 	enum spy_state state = runtime_spy_step(&target->spy, &why);
 

@@ -41,6 +41,7 @@ struct runtime_target {
 	int64_t seen_ns, next_look_ns;
 	int64_t cpu_when_seen_ns;
 	struct buf comm;
+	struct buf auxv; /* it has addresses that each exec draws anew */
 	struct runtime_journal *journal;
 	struct runtime_spy spy;
 	struct child *jcmd;

@@ -39,6 +39,15 @@ static int64_t end_of(const struct sample *sighting)
 	       (int64_t)MIN(lasted_ns, (uint64_t)(MAX_TIME_NS - MAX(sighting->time_ns, 0)));
 }
 
+/* An exec shows as a new name. The samples on its other side are of another program. */
+static bool has_exec_between(const struct sample_list *samples, const struct sample *sample,
+			     int64_t time_ns)
+{
+	size_t after = sample_list_seek(samples, time_ns);
+
+	return samples->items[after ? after - 1 : 0].comm != sample->comm;
+}
+
 struct nearest {
 	const struct sample *sighting;
 	int64_t cpu_ns, wall_ns;
@@ -51,13 +60,11 @@ static void consider(struct nearest *nearest, const struct sample *sighting,
 	int64_t wall_ns = llabs(time_ns - sample->time_ns);
 	int64_t cpu_ns =
 		llabs(cpu_clock_read(clock, time_ns) - cpu_clock_read(clock, sample->time_ns));
-	size_t then = sample_list_seek(&clock->samples, time_ns);
 
 	if (cpu_ns > REACH_NS &&
 	    (uint64_t)cpu_ns / REACH_PERIODS > sighting->weight / MAX(sighting->count, 1))
 		return;
-	/* A new name before the sighting is an exec: this sample is of another program. */
-	if (time_ns > sample->time_ns && clock->samples.items[then - 1].comm != sample->comm)
+	if (has_exec_between(&clock->samples, sample, time_ns))
 		return;
 	if (!nearest->sighting || cpu_ns < nearest->cpu_ns ||
 	    (cpu_ns == nearest->cpu_ns && wall_ns < nearest->wall_ns))

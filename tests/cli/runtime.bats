@@ -7,6 +7,11 @@ BUSY_PYTHON=$'import time\ndef spin():\n while time.process_time() < 0.5: sum(ra
 BUSY_RUBY='def spin; 9999.times {} while Process.times.utime < 0.5; end; spin'
 BUSY_NODE='(function spin() { while (process.cpuUsage().user < 4e5) for (let i = 0; i < 1e6; i++); })()'
 
+setup_file() {
+	export CLASSPATH=$BATS_FILE_TMPDIR
+	! command -v javac >/dev/null || javac -d "$CLASSPATH" "$SOURCES/Svc.java"
+}
+
 setup() {
 	common_setup
 	need_perf
@@ -16,8 +21,8 @@ setup() {
 teardown() {
 	[ -z "${target:-}" ] || kill "$target" 2>/dev/null || true
 	# The runtimes choose these paths, and leave them behind.
-	awk -F'\t' '$1 == "label" && $3 == "run" { print "/tmp/perf-" $2 ".map" }' out/recording.pp 2>/dev/null |
-		xargs rm -f "/tmp/perf-${target:-}.map"
+	[ ! -e out/recording.pp ] ||
+		awk -F'\t' '$3 == "run" { print "/tmp/perf-" $2 ".map" }' out/recording.pp | xargs rm -f
 }
 
 # Under Yama an ordinary user's profiler cannot read a process that did not ask for it.
@@ -107,7 +112,6 @@ no_runtime_sample_is_lost() {
 
 @test "Java: async-profiler names the methods of each thread" {
 	need asprof java javac
-	javac -d . "$SOURCES/Svc.java"
 	profile -- java Svc
 	contains "$(<out/profile.folded)" 'pool_worker-1;java/lang/Thread.run;'
 	contains "$(<out/profile.folded)" 'java;Svc.main;Svc.work'
@@ -117,7 +121,6 @@ no_runtime_sample_is_lost() {
 @test "Java: without async-profiler, the JVM's perf map names them" {
 	need java javac
 	java -XX:+UnlockDiagnosticVMOptions -XX:-DumpPerfMapAtExit -version || skip "needs JDK 17"
-	javac -d . "$SOURCES/Svc.java"
 	PATH=$(path_without asprof) profile -- java Svc
 	contains "$(<out/profile.folded)" Svc.work
 	lacks "$(<out/profile.folded)" Profiling
@@ -125,7 +128,6 @@ no_runtime_sample_is_lost() {
 
 @test "Java: a JVM that refuses to be attached to is sent no signal" {
 	need java javac
-	javac -d . "$SOURCES/Svc.java"
 	fake asprof 'touch attached'
 	profile -- java -XX:+DisableAttachMechanism Svc
 	[ ! -e attached ]
@@ -205,6 +207,13 @@ no_runtime_sample_is_lost() {
 	between "$(grep ^awk out/profile.folded | share '<string>')" 0 0
 }
 
+@test "a Python that execs itself is profiled anew" {
+	need py-spy python3.12
+	need_ptrace
+	profile -- python3.12 -c 'import os, sys; sum(range(5 * 10**6)); os.execl(sys.executable, "python", "-c", sys.argv[1])' "$BUSY_PYTHON"
+	between "$(share_of ':spin')" 30 100
+}
+
 @test "a perf that crashes costs no Python sample, and sleep stays out" {
 	need py-spy python3.12
 	need_ptrace
@@ -225,7 +234,6 @@ no_runtime_sample_is_lost() {
 
 @test "a perf that crashes costs no Java sample" {
 	need asprof java javac
-	javac -d . "$SOURCES/Svc.java"
 	use_crashing_perf
 	profile -- sh -c 'touch crash; exec java Svc'
 	no_runtime_sample_is_lost Svc.work
