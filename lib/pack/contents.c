@@ -2,6 +2,7 @@
 
 #include "base/listing.h"
 #include "base/output.h"
+#include "gpu/directory.h"
 #include "pack/pack.h"
 #include "perfdata/file.h"
 #include "perfdata/setting.h"
@@ -118,6 +119,18 @@ static bool part_finish(struct part *part, struct contents *contents, struct err
 	       add_tree(contents, part->symbols_dir, part->prefix, SYMBOLS_DIRECTORY, err);
 }
 
+static bool save_gpu_symbols(const struct part *part, const struct contents *contents,
+			     const char *dir, const char *gpu_dir, struct error *err)
+{
+	struct binary_search search = *contents->search;
+	SCOPED(setting) setting;
+
+	setting_init(&setting, dir);
+	search.saved_dir = setting.saved_dir;
+	search.is_foreign = setting.is_unpacked;
+	return gpu_save_binaries(gpu_dir, &search, part->symbols_dir, err);
+}
+
 /* A file that cannot be read is packed all the same: perhaps perf can read it. */
 static bool part_add(struct part *part, struct contents *contents, const char *dir,
 		     const char *name, struct error *err)
@@ -128,6 +141,8 @@ static bool part_add(struct part *part, struct contents *contents, const char *d
 	if (!strcmp(name, PACK_MARK_FILE) || !strcmp(name, SYMBOLS_DIRECTORY))
 		return true;
 	if (is_perf_data(name) && !reading_add_path(part->reading, path, &failure))
+		sink_lose(contents->sink, UNKNOWN, "symbols", "%s", failure.message);
+	if (!strcmp(name, "gpu") && !save_gpu_symbols(part, contents, dir, path, &failure))
 		sink_lose(contents->sink, UNKNOWN, "symbols", "%s", failure.message);
 	return add_tree(contents, path, part->prefix, name, err);
 }
