@@ -241,14 +241,11 @@ static void take_records(struct converter *conv, struct perf_record rec)
 static void report(struct converter *conv)
 {
 	const char *name = perf_file_name(conv->file);
-	uint64_t not_unwound = stacks_not_unwound(conv->stacks);
 
 	perf_file_report(conv->file, conv->sink);
 	tally_report(&conv->tally, name, conv->sink);
-	if (not_unwound)
-		sink_lose(conv->sink, (int64_t)not_unwound, "user stacks",
-			  "%s has DWARF stacks that are not x86-64's; use `perfpipe parse --data`",
-			  name);
+	stacks_report(conv->stacks, name, conv->sink);
+	images_report(&conv->images, conv->sink);
 	if (conv->deferred.unanswered)
 		sink_lose(conv->sink, (int64_t)conv->deferred.unanswered, "user stacks",
 			  "the kernel deferred them, and they are not in %s", name);

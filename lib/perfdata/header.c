@@ -3,6 +3,7 @@
 #include "base/buf.h"
 
 #define MAX_SECTION_SIZE ((uint64_t)256 << 20)
+#define MAX_FEATURES_TRIED 64
 #define EVENT_TYPE_NAME_SIZE 64
 
 struct file {
@@ -68,8 +69,14 @@ static void add_build_id(struct perf_header *header, uint16_t misc, struct slice
 	/* If perf found a vmlinux, it lists the kernel under that file's path. */
 	if (mode == PERF_RECORD_MISC_KERNEL && !perf_path_is_of_kernel(path))
 		path = SLICE(PERF_KERNEL_PATH);
-	*vec_at(&header->build_ids, intern_add(&header->paths, path)) =
-		arena_copy(&header->arena, id);
+
+	uint32_t number = intern_add(&header->paths, path);
+
+	/* Containers put different files at one path, and the list does not say whose is whose. */
+	if (number == header->build_ids.len)
+		vec_push(&header->build_ids, arena_copy(&header->arena, id));
+	else if (!slice_equal(header->build_ids.items[number], id))
+		header->build_ids.items[number].len = 0;
 }
 
 struct slice perf_header_build_id(const struct perf_header *header, struct slice path)
@@ -269,6 +276,14 @@ static bool has_feature(const struct perf_file_header *start, unsigned feature)
 	return start->features[feature / 64] >> feature % 64 & 1;
 }
 
+/* The first feature comes right after the table, where perf leaves room for each that it tried. */
+static bool follows_table(struct perf_section first, uint64_t table_offset)
+{
+	uint64_t table_size = first.offset - table_offset;
+
+	return table_size % sizeof(first) == 0 && table_size <= MAX_FEATURES_TRIED * sizeof(first) && first.size <= MAX_SECTION_SIZE;
+}
+
 /* A table after the records locates the features that the header's bits announce. */
 static void read_features(struct perf_header *header, struct file file,
 			  const struct perf_file_header *start, struct perf_layout *layout)
@@ -291,8 +306,7 @@ static void read_features(struct perf_header *header, struct file file,
 		if (!file_has(file, section) || (section.size && section.offset < entry.offset)) {
 			layout->state = LAYOUT_NO_FEATURES;
 			/* No table starts here: bytes were put in or taken out before it. */
-			if (entry.offset == layout->data_end &&
-			    section.offset - entry.offset > FEATURE_LIMIT * sizeof(entry)) {
+if (entry.offset == layout->data_end && !follows_table(section, entry.offset)) {
 				layout->data_end = UINT64_MAX;
 				return;
 			}

@@ -46,5 +46,5 @@ void perf_header_update(struct perf_header *header, const struct perf_record *re
 /* Whether the kernel's mapping of @path would be of the kernel itself or of a module. */
 bool perf_path_is_of_kernel(struct slice path);
 
-/* The raw build id of the binary at @path; empty if none was recorded. */
+/* The raw build id of the binary at @path; empty unless just one was recorded. */
 struct slice perf_header_build_id(const struct perf_header *header, struct slice path);

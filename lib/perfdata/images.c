@@ -7,11 +7,17 @@
 /* A longer list is of all that was mapped (--buildid-all), and most of that is never sampled. */
 #define MAX_PREFETCHED 64
 
+struct listed_file {
+	uint64_t inode, generation;
+	bool is_replaced;
+};
+
 void images_fini(struct images *images)
 {
 	vec_for_each(&images->list, image)
 		free(*image);
 	vec_fini(&images->list);
+	vec_fini(&images->listed);
 	intern_fini(&images->keys);
 }
 
@@ -43,6 +49,34 @@ static struct image *add_image(struct images *images, struct binary_id id, bool 
 	return images->list.items[number];
 }
 
+/*
+ * perf makes its list when it stops, from the files that are there by then. If a second file turns
+ * up at a path, the id was not that of the first.
+ */
+static struct slice listed_build_id(struct images *images, const struct binary_id *id)
+{
+	struct slice build_id = perf_header_build_id(images->header, id->path);
+
+	if (build_id.len && id->inode) {
+		struct listed_file *file = vec_at(&images->listed, intern_find(&images->header->paths, id->path));
+
+		/* What perf reads from /proc has no generation. */
+		file->is_replaced |= (file->inode && file->inode != id->inode) ||
+				     (file->generation && id->generation && file->generation != id->generation);
+		file->inode = id->inode;
+		file->generation = id->generation;
+	}
+	return build_id;
+}
+
+void images_report(const struct images *images, struct sink *sink)
+{
+	for (uint32_t i = 0; i < images->listed.len; i++)
+		if (images->listed.items[i].is_replaced)
+			sink_note(sink, "several files ran as %s, and perf kept one build id, so if they differ some names in it are wrong; record with --buildid-mmap",
+				  intern_key(&images->header->paths, i).ptr);
+}
+
 struct binary *images_binary(struct images *images, struct image *image)
 {
 	if (likely(image->binary) || image->is_function)
@@ -51,7 +85,7 @@ struct binary *images_binary(struct images *images, struct image *image)
 	struct binary_id id = image->id;
 
 	if (!id.build_id.len)
-		id.build_id = perf_header_build_id(images->header, id.path);
+		id.build_id = listed_build_id(images, &id);
 	if (id.build_id.len)
 		id.inode = id.generation = 0;
 	image->binary = binaries_add(images->binaries, &id);
@@ -67,7 +101,7 @@ void images_prefetch(struct images *images)
 	for (uint32_t i = 0; i < intern_count(paths); i++) {
 		struct binary_id id = { .kind = BINARY_ELF, .path = intern_key(paths, i) };
 
-		if (!perf_path_is_of_kernel(id.path))
+		if (!perf_path_is_of_kernel(id.path) && perf_header_build_id(images->header, id.path).len)
 			binary_prefetch(images_binary(images, add_image(images, id, false)));
 	}
 }
@@ -160,9 +194,6 @@ struct mapping images_map_kernel(struct images *images, const struct perf_mmap *
 		id.path = SLICE(PERF_KERNEL_PATH);
 		id.anchor = anchor;
 		id.address = map->file_off;
-		/* Under kptr_restrict perf could not see where the kernel is. */
-		if (!map->len)
-			mapping = mapping_of(0, UINT64_MAX);
 	} else if (!perf_path_is_of_kernel(map->path)) {
 		return (struct mapping){ 0 }; /* such as a copy of the entry trampoline */
 	}

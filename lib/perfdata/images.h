@@ -25,6 +25,7 @@ struct images {
 	struct binaries *binaries;
 	struct intern keys;
 	VEC(struct image *) list;
+	VEC(struct listed_file) listed; /* by the numbers of the header's paths */
 };
 
 void images_fini(struct images *images);
@@ -40,3 +41,6 @@ void images_prefetch(struct images *images);
 
 /* NULL if @image is a function. */
 struct binary *images_binary(struct images *images, struct image *image);
+
+/* A note for each binary whose build id may not be that of all its samples. */
+void images_report(const struct images *images, struct sink *sink);

@@ -16,7 +16,8 @@ struct stacks {
 	uint32_t kernel_layout;
 	struct unwinder *unwinder;
 	struct unwind_space unwind_space;
-	uint64_t not_unwound;
+	int64_t not_unwound;
+	bool has_kernel_frames;
 
 	/* The sample at hand. Its frames come leaf first, so they fill @frames from the end. */
 	const struct process *process;
@@ -69,9 +70,13 @@ void stacks_map_kernel(struct stacks *stacks, struct mapping mapping)
 	stacks->kernel_layout += space_map(&stacks->kernel, mapping);
 }
 
-uint64_t stacks_not_unwound(const struct stacks *stacks)
+void stacks_report(const struct stacks *stacks, const char *file_name, struct sink *sink)
 {
-	return stacks->not_unwound;
+	if (stacks->not_unwound)
+		sink_lose(sink, stacks->not_unwound, "user stacks",
+			  "%s has DWARF stacks that are not x86-64's; use `perfpipe parse --data`", file_name);
+	if (stacks->has_kernel_frames && !stacks->kernel.mappings.len)
+		sink_note(sink, "the kernel's frames have no names: %s does not say where it was loaded; see kernel.kptr_restrict", file_name);
 }
 
 static struct frame_run name_visit(struct stacks *stacks, enum side side, struct visit visit)
@@ -82,6 +87,7 @@ static struct frame_run name_visit(struct stacks *stacks, enum side side, struct
 		mapping = process_find(stacks->process, visit.ip);
 	else if (side == SIDE_KERNEL)
 		mapping = space_find(&stacks->kernel, visit.ip);
+	stacks->has_kernel_frames |= side == SIDE_KERNEL;
 	/*
 	 * Code without frame pointers leaves data in a chain. Kept apart by value, it made over 40%
 	 * of the benchmark's distinct frames.

@@ -19,5 +19,5 @@ void stacks_map_kernel(struct stacks *stacks, struct mapping mapping);
 stack_id stacks_add(struct stacks *stacks, const struct perf_record *rec,
 		    const struct process *process, struct slice late_chain);
 
-/* How many samples had a saved stack of a kind that cannot be unwound. */
-uint64_t stacks_not_unwound(const struct stacks *stacks);
+/* Says which stacks could not be unwound or named for want of something in the file. */
+void stacks_report(const struct stacks *stacks, const char *file_name, struct sink *sink);

@@ -162,7 +162,8 @@ stacks() {
 	exec {writer}>slow
 	# The pack never ends, so the reader stays in the middle of it.
 	head -c 200000 /dev/zero >filler
-	tar -c filler | head -c 150000 >&$writer
+	tar -cf whole.tar filler
+	head -c 150000 whole.tar >&$writer
 	until [ -n "$(find scratch -name filler)" ]; do sleep 0.01; done
 	kill -KILL $!
 	until [ -z "$(ls -A scratch)" ]; do sleep 0.01; done

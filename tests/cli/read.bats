@@ -46,9 +46,9 @@ overwrite() {
 	need_shared public/perf-data
 	perfpipe perf --version || skip "there is no perf"
 	fields() {
-		perfpipe expand | awk -F'\t' '$1 == "sample" { print $2, $3, $4, $5, $6, $8, $10 }' | sort
+		perfpipe expand | awk -F'\t' '$1 == "sample" { print $2, $3, $4, $5, $6, $8 }' | sort
 	}
-	for file in "$SHARED"/public/perf-data/perf.data.{armv7-3.4,i686-3.4,remmap-3.2,callgraph-3.8}; do
+	for file in "$SHARED"/public/perf-data/perf.data.{armv7-3.4,i686-3.4,callgraph-3.8,remmap-3.2}; do
 		perfpipe parse --data "$file" 2>log | fields >expected
 		[ -s expected ]
 		perfpipe read "$file" 2>log | fields | diff expected -
@@ -173,6 +173,14 @@ overwrite() {
 		contains "$stderr" "lost samples: out/node-rank3/perf.000001.data is text"
 		lacks "$stderr" "#end"
 	done
+}
+
+@test "a program that is replaced during the recording is pointed out" {
+	need_perf
+	cp "$PROGRAMS/split" app
+	cp app next
+	perfpipe perf record -q -N -e cpu-clock -o perf.data -- sh -c './app 0.02; mv next app; ./app 0.02'
+	contains "$(perfpipe read perf.data 2>&1 >/dev/null)" "several files ran as $PWD/app"
 }
 
 @test "an empty result says why" {

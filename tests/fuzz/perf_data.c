@@ -1,5 +1,6 @@
 #include "perfdata/reading.h"
 #include "tests/support/fuzz.h"
+#include "tests/support/transcript.h"
 
 /* The reading takes over its input, so it gets one of its own. No path in it leads to a file. */
 static void produce(struct input *in, struct sink *sink)
@@ -8,7 +9,7 @@ static void produce(struct input *in, struct sink *sink)
 		&(struct reading_options){ .search.symfs = "/nonexistent", .sink = sink });
 	struct error err;
 
-	reading_add_input(reading, input_from_memory(input_peek(in, SIZE_MAX), "input"), "-", &err);
+	reading_add_input(reading, transcript_input(input_peek(in, SIZE_MAX)), "-", &err);
 	reading_settle(reading, &err);
 }
 

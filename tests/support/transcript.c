@@ -1,7 +1,9 @@
 #include "tests/support/transcript.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 
+#include "base/file.h"
 #include "perfdata/reading.h"
 
 void transcript_fini(struct transcript *transcript)
@@ -49,6 +51,15 @@ static void put(struct sink *sink, const struct record *rec)
 	}
 }
 
+struct input *transcript_input(struct slice bytes)
+{
+	int fd = memfd_create("forged", MFD_CLOEXEC);
+
+	if (!file_write_all(fd, bytes) || lseek(fd, 0, SEEK_SET))
+		abort();
+	return input_from_fd(fd, "forged");
+}
+
 const char *transcript_read(struct transcript *transcript, struct slice bytes)
 {
 	AUTO(catalog) *cat = catalog_new();
@@ -58,7 +69,7 @@ const char *transcript_read(struct transcript *transcript, struct slice bytes)
 
 	transcript->samples.len = transcript->losses.len = 0;
 	transcript->sink = (struct sink){ .cat = cat, .put = put };
-	if (!reading_add_input(reading, input_from_memory(bytes, "forged"), "-", &err))
+	if (!reading_add_input(reading, transcript_input(bytes), "-", &err))
 		buf_printf(&transcript->losses, "refused: %s\n", err.message);
 	return buf_string(&transcript->samples);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/input.h"
 #include "stream/sink.h"
 
 /* Zeroed is empty. */
@@ -16,6 +17,9 @@ struct transcript {
 };
 
 void transcript_fini(struct transcript *transcript);
+
+/* @bytes as an input named "forged" that can seek, and so is not copied to the disk. */
+struct input *transcript_input(struct slice bytes);
 
 /* Reads the perf.data @bytes in place of what @transcript held, and returns its samples. */
 const char *transcript_read(struct transcript *transcript, struct slice bytes);

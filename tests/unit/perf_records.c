@@ -5,6 +5,7 @@
 
 #include <cmocka.h>
 
+#include "perfdata/header.h"
 #include "perfdata/tasks.h"
 #include "tests/support/forge.h"
 #include "tests/support/random.h"
@@ -291,6 +292,20 @@ static void a_saved_stack_of_another_machine_is_reported(void **state)
 	       "use `perfpipe parse --data`\n");
 }
 
+static void a_path_with_two_build_ids_gets_neither(void **state)
+{
+	SCOPED(perf_header) header = { 0 };
+	struct perf_record rec = { .type = TYPE_BUILD_ID, .misc = PERF_RECORD_MISC_USER };
+
+	rec.body = SLICE("pid:first build id      size/app\0");
+	perf_header_update(&header, &rec);
+	perf_header_update(&header, &rec);
+	assert_int_equal(perf_header_build_id(&header, SLICE("/app")).len, PERF_BUILD_ID_SIZE);
+	rec.body = SLICE("pid:other build id      size/app\0");
+	perf_header_update(&header, &rec);
+	assert_int_equal(perf_header_build_id(&header, SLICE("/app")).len, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -311,6 +326,7 @@ int main(void)
 		cmocka_unit_test(unknown_records_are_skipped_by_their_size),
 		cmocka_unit_test(an_event_without_a_recorded_name_is_named_from_its_attributes),
 		cmocka_unit_test(a_saved_stack_of_another_machine_is_reported),
+		cmocka_unit_test(a_path_with_two_build_ids_gets_neither),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
