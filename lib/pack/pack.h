@@ -1,4 +1,4 @@
-/* pack.h - a recording and all that names its frames, in one archive. See docs/pack.md. */
+/* pack.h - a recording and all that names its frames, in one archive. See docs/commands/pack.md. */
 #pragma once
 
 #include "perfdata/reading.h"

@@ -281,7 +281,8 @@ static bool follows_table(struct perf_section first, uint64_t table_offset)
 {
 	uint64_t table_size = first.offset - table_offset;
 
-	return table_size % sizeof(first) == 0 && table_size <= MAX_FEATURES_TRIED * sizeof(first) && first.size <= MAX_SECTION_SIZE;
+	return table_size % sizeof(first) == 0 &&
+	       table_size <= MAX_FEATURES_TRIED * sizeof(first) && first.size <= MAX_SECTION_SIZE;
 }
 
 /* A table after the records locates the features that the header's bits announce. */
@@ -306,7 +307,8 @@ static void read_features(struct perf_header *header, struct file file,
 		if (!file_has(file, section) || (section.size && section.offset < entry.offset)) {
 			layout->state = LAYOUT_NO_FEATURES;
 			/* No table starts here: bytes were put in or taken out before it. */
-if (entry.offset == layout->data_end && !follows_table(section, entry.offset)) {
+			if (entry.offset == layout->data_end &&
+			    !follows_table(section, entry.offset)) {
 				layout->data_end = UINT64_MAX;
 				return;
 			}

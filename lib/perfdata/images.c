@@ -58,11 +58,13 @@ static struct slice listed_build_id(struct images *images, const struct binary_i
 	struct slice build_id = perf_header_build_id(images->header, id->path);
 
 	if (build_id.len && id->inode) {
-		struct listed_file *file = vec_at(&images->listed, intern_find(&images->header->paths, id->path));
+		struct listed_file *file =
+			vec_at(&images->listed, intern_find(&images->header->paths, id->path));
 
 		/* What perf reads from /proc has no generation. */
-		file->is_replaced |= (file->inode && file->inode != id->inode) ||
-				     (file->generation && id->generation && file->generation != id->generation);
+		file->is_replaced |=
+			(file->inode && file->inode != id->inode) ||
+			(file->generation && id->generation && file->generation != id->generation);
 		file->inode = id->inode;
 		file->generation = id->generation;
 	}
@@ -73,7 +75,9 @@ void images_report(const struct images *images, struct sink *sink)
 {
 	for (uint32_t i = 0; i < images->listed.len; i++)
 		if (images->listed.items[i].is_replaced)
-			sink_note(sink, "several files ran as %s, and perf kept one build id, so if they differ some names in it are wrong; record with --buildid-mmap",
+			sink_note(sink,
+				  "several files ran as %s, and perf kept one build id, so if they "
+				  "differ some names in it are wrong; record with --buildid-mmap",
 				  intern_key(&images->header->paths, i).ptr);
 }
 
@@ -101,7 +105,8 @@ void images_prefetch(struct images *images)
 	for (uint32_t i = 0; i < intern_count(paths); i++) {
 		struct binary_id id = { .kind = BINARY_ELF, .path = intern_key(paths, i) };
 
-		if (!perf_path_is_of_kernel(id.path) && perf_header_build_id(images->header, id.path).len)
+		if (!perf_path_is_of_kernel(id.path) &&
+		    perf_header_build_id(images->header, id.path).len)
 			binary_prefetch(images_binary(images, add_image(images, id, false)));
 	}
 }

@@ -74,9 +74,13 @@ void stacks_report(const struct stacks *stacks, const char *file_name, struct si
 {
 	if (stacks->not_unwound)
 		sink_lose(sink, stacks->not_unwound, "user stacks",
-			  "%s has DWARF stacks that are not x86-64's; use `perfpipe parse --data`", file_name);
+			  "%s has DWARF stacks that are not x86-64's; use `perfpipe parse --data`",
+			  file_name);
 	if (stacks->has_kernel_frames && !stacks->kernel.mappings.len)
-		sink_note(sink, "the kernel's frames have no names: %s does not say where it was loaded; see kernel.kptr_restrict", file_name);
+		sink_note(sink,
+			  "the kernel's frames have no names: %s does not say where it was loaded; "
+			  "see kernel.kptr_restrict",
+			  file_name);
 }
 
 static struct frame_run name_visit(struct stacks *stacks, enum side side, struct visit visit)
