@@ -14,6 +14,14 @@ static bool has_crc(const struct elf_file *file, uint32_t crc)
 	return bytes && crc32_z(0, (const uint8_t *)bytes, size) == crc;
 }
 
+/* @file may be NULL. */
+static bool adds_to_image(const struct binary *binary, const struct elf_file *file)
+{
+	return elf_file_has_section(file, ".debug_info") ||
+	       (elf_file_has_section(file, ".symtab") &&
+		!elf_file_has_section(binary->image, ".symtab"));
+}
+
 /* With its last slash. */
 static int directory_len(const char *path)
 {
@@ -36,9 +44,8 @@ static struct elf_file *follow_debuglink(const struct binary *binary, const char
 			search_try(build_id_is_known(id) ? id : NULL, "%s%s/%.*s%s%s", root,
 				   places[i].above, dir_len, binary->path, places[i].below, name);
 
-		if (file && elf_file_has_section(file, ".gnu_debuglink"))
-			continue; /* the link has the binary's own name, and this is the binary */
-		if (file && (build_id_is_known(id) || has_crc(file, crc)))
+		/* The link may have the binary's own name, and so lead back to it. */
+		if (adds_to_image(binary, file) && (build_id_is_known(id) || has_crc(file, crc)))
 			return TAKE(file);
 	}
 	return NULL;
@@ -69,9 +76,7 @@ static struct elf_file *find_debug(const struct binary *binary)
 
 	AUTO(elf_file) *cached = search_caches(search, id, "elf");
 
-	if (elf_file_has_section(cached, ".debug_info") ||
-	    (elf_file_has_section(cached, ".symtab") &&
-	     !elf_file_has_section(binary->image, ".symtab")))
+	if (adds_to_image(binary, cached))
 		return TAKE(cached);
 	return debuginfod_fetch(DEBUGINFOD_DEBUG_INFO, id);
 }

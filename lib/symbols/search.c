@@ -208,7 +208,7 @@ struct elf_file *search_recorded_path(struct binary *binary)
 	const char *symfs = binary->set->search.symfs;
 	struct elf_file *file = try_recorded_path(binary, symfs);
 
-	if (!file && symfs && build_id_is_known(&binary->build_id))
+	if (!file && symfs)
 		file = try_recorded_path(binary, NULL);
 	return file;
 }

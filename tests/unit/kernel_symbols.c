@@ -7,9 +7,9 @@
 
 #include <cmocka.h>
 
-#include "base/file.h"
 #include "base/output.h"
 #include "symbols/binary.h"
+#include "tests/support/scratch.h"
 
 #define TEXT UINT64_C(0xffffffff81000000)
 #define MODULE UINT64_C(0xffffffffc0001000)
@@ -29,25 +29,15 @@ static void write_file(const char *path, const char *text)
 	assert_true(output_finish(out, &err));
 }
 
-static int enter_scratch(void **state)
+static int make_kernels(void **state)
 {
-	struct error err;
-	char *dir = *state = file_make_scratch(&err);
-
-	if (!dir || chdir(dir) || mkdir("saved", 0700) || mkdir(".build-id", 0700) ||
+	if (scratch_enter(state) || mkdir("saved", 0700) || mkdir(".build-id", 0700) ||
 	    mkdir(".build-id/6b", 0700) || mkdir(".build-id/6b/65726e656c", 0700))
 		return -1;
 	write_file("kallsyms", kallsyms);
 	write_file("hidden", "0000000000000000 T _text\n0000000000000000 T schedule\n");
 	write_file(".build-id/6b/65726e656c/kallsyms", kallsyms);
 	return 0;
-}
-
-static int leave_scratch(void **state)
-{
-	AUTO_FREE char *dir = *state;
-
-	return !file_remove_tree(dir);
 }
 
 static struct binary_id kernel_at(uint64_t text)
@@ -146,6 +136,32 @@ static void a_table_of_the_same_build_is_moved_and_saved(void **state)
 	assert_named(saved, module_at(MODULE), 0x10, "made_up_probe", NULL);
 }
 
+static void a_compressed_module_file_is_read(void **state)
+{
+	struct binary_id id = module_at(MODULE);
+
+	if (system("mkdir -p lib/modules/0.1 && echo 'void from_the_file(void) {}' | "
+		   "cc -c -x c - -o module.ko && xz <module.ko >lib/modules/0.1/made-up.ko.xz"))
+		skip();
+	assert_named((struct binary_search){ .symfs = ".", .kernel_release = "0.1" }, id, 2, "",
+		     "another kernel");
+	id.build_id = SLICE("");
+	assert_named((struct binary_search){ .symfs = ".", .kernel_release = "0.1" }, id, 2,
+		     "from_the_file", NULL);
+}
+
+static void a_vmlinux_is_found_by_its_build_id(void **state)
+{
+	struct binary_search search = { .symfs = ".", .kernel_release = "0.1" };
+
+	if (system("mkdir boot && echo 'void _text(void) {} __attribute__((aligned(256))) void "
+		   "in_vmlinux(void) {}' | "
+		   "cc -x c - -nostdlib -static -Wl,-e,_text,--build-id=0x6b65726e656c -o "
+		   "boot/vmlinux-0.1"))
+		skip();
+	assert_named(search, kernel_at(TEXT + SLIDE), 0x102, "in_vmlinux", NULL);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -154,8 +170,9 @@ int main(void)
 		cmocka_unit_test(an_interrupt_returns_to_a_first_byte),
 		cmocka_unit_test(hidden_addresses_are_explained),
 		cmocka_unit_test(a_table_of_the_same_build_is_moved_and_saved),
+		cmocka_unit_test(a_compressed_module_file_is_read),
+		cmocka_unit_test(a_vmlinux_is_found_by_its_build_id),
 	};
 
-	unsetenv("DEBUGINFOD_URLS");
-	return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
+	return cmocka_run_group_tests(tests, make_kernels, scratch_leave);
 }

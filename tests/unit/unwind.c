@@ -237,6 +237,5 @@ int main(void)
 	const struct CMUnitTest tests[] = { cmocka_unit_test(expressions_are_evaluated),
 					    cmocka_unit_test(bad_expressions_fail), STACK_TESTS };
 
-	unsetenv("DEBUGINFOD_URLS");
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,22 @@
+# shellcheck shell=bash
+# What the tests of frame names share.
+
+# No cache of the user's may answer for a file that a test has taken away.
+isolate_caches() {
+	export RUSTUP_HOME=${RUSTUP_HOME:-$HOME/.rustup} HOME=$PWD/home XDG_CACHE_HOME=$PWD/home/.cache
+	mkdir -p "$HOME"
+}
+
+need_x86_64() {
+	[ "$(uname -m)" = x86_64 ] || skip "needs x86-64"
+}
+
+# record NAME [PERF-OPTION...] -- COMMAND...: makes NAME.data.
+record() {
+	perfpipe perf record -q -e cpu-clock -F 1999 -o "$1.data" "${@:2}"
+}
+
+# stacks READ-ARGUMENT...: sample counts by stack, with the names untidied.
+stacks() {
+	perfpipe read "$@" | perfpipe fold --raw --count
+}
