@@ -6,5 +6,8 @@
 /* Needs libcupti_subscribe(). A failure is recorded in the journal. */
 bool activity_start(void);
 
-/* Collects the work that has finished. At exit, what has not is counted as lost. */
-void activity_collect(bool at_exit);
+/* Adds the work that has finished to the journal, with any losses. */
+void activity_collect(void);
+
+/* The last collection, which counts the work that has not finished as lost. */
+void activity_finish(void);

@@ -12,9 +12,7 @@
 #include "cupti_inject/launch.h"
 #include "cupti_inject/libcupti.h"
 
-#ifndef FLUSH_PERIOD_NS
 #define FLUSH_PERIOD_NS (NS_PER_SECOND / 10)
-#endif
 #define EXIT_WAIT_NS (5ull * NS_PER_SECOND)
 
 /* Well above the driver's last callback id, which is 807 in CUDA 13.0. */
@@ -39,11 +37,10 @@ static void *keep_flushing(void *unused)
 {
 	pthread_setname_np(pthread_self(), "perfpipe-gpu");
 	while (!wait_for_exit()) {
-		activity_collect(false);
+		activity_collect();
 		journal_flush(0);
 	}
-	activity_collect(false);
-	activity_collect(true);
+	activity_finish();
 	journal_close();
 	return unused;
 }

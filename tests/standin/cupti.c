@@ -16,6 +16,7 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define GRAPH_ID 7
+#define INCOMPLETE 0x80000000u /* in a record's kind, as in the real CUPTI */
 
 static const char *const apis[] = {
 	NULL,
@@ -35,7 +36,7 @@ static const char *const apis[] = {
 };
 
 union record {
-	CUpti_ActivityKind kind;
+	uint32_t kind;
 	CUpti_ActivityKernel9 kernel;
 	CUpti_ActivityMemcpy5 copy;
 	CUpti_ActivityMemcpyPtoP4 peer_copy;
@@ -46,8 +47,8 @@ union record {
 struct buffer {
 	struct buffer *next;
 	union record *records;
-	size_t size, count;
-	uint64_t finished_ns; /* when the last of its work ends */
+	size_t size, count, incomplete;
+	bool is_closed; /* by being full, or by a flush */
 };
 
 static CUpti_CallbackFunc subscriber;
@@ -67,11 +68,6 @@ static CUptiResult planted_error(const char *variable)
 	return code ? (CUptiResult)strtol(code, NULL, 10) : CUPTI_SUCCESS;
 }
 
-static bool is_full(const struct buffer *buffer)
-{
-	return (buffer->count + 1) * sizeof(union record) > buffer->size;
-}
-
 static void add_buffer(void)
 {
 	struct buffer *buffer = calloc(1, sizeof(*buffer));
@@ -86,58 +82,74 @@ static void add_buffer(void)
 	newest = buffer;
 }
 
-static void add_record(const union record *record, uint64_t finished_ns)
+static void set_kind(union record *record, uint32_t kind)
+{
+	__atomic_store_n(&record->kind, kind, __ATOMIC_RELEASE);
+}
+
+static void add_record(const union record *record)
 {
 	if (!kind_enabled[record->kind])
 		return;
 	pthread_mutex_lock(&lock);
-	if (!newest || is_full(newest))
+	if (!newest || newest->is_closed)
 		add_buffer();
-	if (!newest || is_full(newest)) {
+	if (!newest || newest->is_closed) {
 		dropped++;
 	} else {
-		newest->records[newest->count++] = *record;
-		if (finished_ns > newest->finished_ns)
-			newest->finished_ns = finished_ns;
+		union record *slot = &newest->records[newest->count++];
+
+		memcpy(&slot->kind + 1, &record->kind + 1, sizeof(*slot) - sizeof(slot->kind));
+		set_kind(slot, record->kind | INCOMPLETE);
+		newest->incomplete++;
+		newest->is_closed = (newest->count + 1) * sizeof(*slot) > newest->size;
 	}
 	pthread_mutex_unlock(&lock);
 }
 
-enum delivery { DELIVER_FULL, DELIVER_FINISHED, DELIVER_ALL };
+/* With @is_forced, work that is still running loses its end. */
+static void complete_records(struct buffer *buffer, bool is_forced)
+{
+	uint64_t now_ns = standin_now_ns();
+
+	while (buffer->incomplete) {
+		union record *record = &buffer->records[buffer->count - buffer->incomplete];
+		uint32_t kind = record->kind & ~INCOMPLETE;
+
+		/* Every kind of work has its times where a kernel does. */
+		if (kind != CUPTI_ACTIVITY_KIND_DEVICE && record->kernel.end > now_ns) {
+			if (!is_forced)
+				return;
+			record->kernel.end = 0;
+		}
+		set_kind(record, kind);
+		buffer->incomplete--;
+	}
+}
 
 /* A buffer is held back for as long as any of its work is unfinished. */
-static struct buffer *take_buffer(enum delivery delivery)
+static struct buffer *take_buffer(bool is_forced)
 {
-	struct buffer *buffer;
+	struct buffer *buffer = NULL;
 
 	pthread_mutex_lock(&lock);
-	buffer = oldest;
-	if (buffer && delivery == DELIVER_FULL && !is_full(buffer))
-		buffer = NULL;
-	if (buffer && delivery != DELIVER_ALL && buffer->finished_ns > standin_now_ns())
-		buffer = NULL;
-	if (buffer && !(oldest = buffer->next))
+	if (oldest && oldest->is_closed) {
+		complete_records(oldest, is_forced);
+		buffer = oldest->incomplete ? NULL : oldest;
+	}
+	if (buffer)
+		oldest = buffer->next;
+	if (!oldest)
 		newest = NULL;
 	pthread_mutex_unlock(&lock);
 	return buffer;
 }
 
-static void deliver(enum delivery delivery)
+static void deliver(bool is_forced)
 {
-	for (struct buffer *buffer; (buffer = take_buffer(delivery)); free(buffer)) {
-		uint64_t now_ns = standin_now_ns();
-
-		/* Every kind of work has its times where a kernel does. */
-		for (size_t i = 0; i < buffer->count; i++) {
-			union record *record = &buffer->records[i];
-
-			if (record->kind != CUPTI_ACTIVITY_KIND_DEVICE &&
-			    record->kernel.end > now_ns)
-				record->kernel.end = 0;
-		}
+	for (struct buffer *buffer; (buffer = take_buffer(is_forced)); free(buffer))
 		complete_buffer(NULL, 0, (uint8_t *)buffer->records, buffer->size,
 				buffer->count * sizeof(union record));
-	}
 }
 
 #define WORK_FIELDS(activity_kind)                                                   \
@@ -174,7 +186,7 @@ static void add_work(const struct standin_call *call, unsigned index)
 	if (call->fate == STANDIN_DROPPED)
 		dropped++;
 	else
-		add_record(&record, end);
+		add_record(&record);
 }
 
 static void trace_call(const struct standin_call *call)
@@ -192,7 +204,7 @@ static void trace_call(const struct standin_call *call)
 	data.callbackSite = CUPTI_API_EXIT;
 	if (api_enabled[id])
 		subscriber(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
-	deliver(DELIVER_FULL);
+	deliver(false);
 }
 
 CUptiResult cuptiGetVersion(uint32_t *version)
@@ -273,14 +285,18 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 		union record record = { .device = { .kind = kind, .id = id, .isCudaVisible = 1 } };
 
 		memset(&record.device.uuid, (int)(0xa0 + id), sizeof(record.device.uuid));
-		add_record(&record, 0);
+		add_record(&record);
 	}
 	return error;
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag)
 {
-	deliver(flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED ? DELIVER_ALL : DELIVER_FINISHED);
+	pthread_mutex_lock(&lock);
+	if (newest)
+		newest->is_closed = true;
+	pthread_mutex_unlock(&lock);
+	deliver(flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 	return CUPTI_SUCCESS;
 }
 
@@ -288,9 +304,13 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBy
 				       CUpti_Activity **record)
 {
 	uint8_t *next = *record ? (uint8_t *)*record + sizeof(union record) : buffer;
+	uint32_t kind;
 
 	if (next >= buffer + validBufferSizeBytes)
 		return CUPTI_ERROR_MAX_LIMIT_REACHED;
+	kind = __atomic_load_n((uint32_t *)next, __ATOMIC_ACQUIRE);
+	if (kind == CUPTI_ACTIVITY_KIND_INVALID || (kind & INCOMPLETE))
+		return CUPTI_ERROR_INVALID_KIND;
 	*record = (CUpti_Activity *)next;
 	return CUPTI_SUCCESS;
 }
