@@ -13,7 +13,7 @@
 #include "cupti_inject/libcupti.h"
 
 #define FLUSH_PERIOD_NS (NS_PER_SECOND / 10)
-#define EXIT_WAIT_NS (5ull * NS_PER_SECOND)
+#define EXIT_WAIT_NS (3ull * NS_PER_SECOND)
 
 /* Well above the driver's last callback id, which is 807 in CUDA 13.0. */
 #define CALLBACK_ID_LIMIT 2048

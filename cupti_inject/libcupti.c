@@ -43,7 +43,7 @@ __attribute__((format(printf, 2, 3))) static void fail(struct search *search, co
 {
 	va_list args;
 
-	if (search->failure[0] && !search->is_over)
+	if (search->failure[0])
 		return;
 	va_start(args, format);
 	vsnprintf(search->failure, sizeof(search->failure), format, args);
@@ -69,6 +69,7 @@ static void subscribe(struct search *search, const char *path)
 		search->subscribed = search->is_over = true;
 	} else if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
 		search->is_over = true;
+		search->failure[0] = '\0';
 		fail(search,
 		     "CUPTI takes one subscriber, and another profiler or debugger came first");
 	} else {

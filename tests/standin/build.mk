@@ -12,7 +12,8 @@ STANDIN_SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE))
 ifdef HAVE_CUDA
 test-build: standin
 endif
-standin: $(INJECT) $(STANDIN)/launcher $(STANDIN)/libcupti.so.13 $(STANDIN_PLUGINS)
+standin: $(INJECT) $(STANDIN)/launcher $(STANDIN)/libcupti.so.13 $(STANDIN_PLUGINS) \
+	$(STANDIN)/future_python.so
 
 $(STANDIN)/libcuda.so.1: tests/standin/driver.c tests/standin/driver.h
 	@mkdir -p $(@D)
@@ -29,6 +30,10 @@ $(STANDIN)/plugin_large.so: FRAME_BYTES := 2048
 $(STANDIN_PLUGINS): $(STANDIN)/plugin_%.so: tests/standin/plugin.c
 	@mkdir -p $(@D)
 	$(STANDIN_COMPILE) -shared -fPIC -DNAME=in_$* -DFRAME_BYTES=$(FRAME_BYTES) $< -o $@
+
+$(STANDIN)/future_python.so: tests/standin/future_python.c
+	@mkdir -p $(@D)
+	$(STANDIN_COMPILE) -shared -fPIC $< -o $@
 
 # The unwinder needs no CUDA, so it is tested everywhere.
 $(BUILD)/tests/unit/launch_trace: $(BUILD)/obj/cupti_inject/trace.o \

@@ -196,6 +196,8 @@ static void trace_call(const struct standin_call *call)
 
 	while (strcmp(apis[id], call->api) != 0)
 		id++;
+	if (call->has_unreadable_name)
+		data.functionName = (const char *)1;
 	data.callbackSite = CUPTI_API_ENTER;
 	if (api_enabled[id])
 		subscriber(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -106,4 +107,33 @@ void standin_synchronize(void)
 
 	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL) == EINTR)
 		;
+}
+
+enum stage { STAGE_APART, STAGE_LAUNCHER_IS_HERE, STAGE_AWAITED, STAGE_LAUNCHED };
+
+static _Atomic enum stage stage;
+
+static void await_stage(enum stage wanted)
+{
+	while (stage != wanted)
+		sched_yield();
+}
+
+void standin_launch_when_awaited(void)
+{
+	stage = STAGE_LAUNCHER_IS_HERE;
+	await_stage(STAGE_AWAITED);
+	standin_launch("awaited", MICROSECOND);
+	stage = STAGE_LAUNCHED;
+}
+
+void standin_await_launcher(void)
+{
+	await_stage(STAGE_LAUNCHER_IS_HERE);
+}
+
+void standin_await_launch(void)
+{
+	stage = STAGE_AWAITED;
+	await_stage(STAGE_LAUNCHED);
 }

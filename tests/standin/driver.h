@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* As cuInit(). */
@@ -24,6 +25,14 @@ void standin_memset(uint64_t bytes);
 /* Waits for all work to finish. */
 void standin_synchronize(void);
 
+/*
+ * A meeting of two threads. One calls the first function. The other calls the second, which waits
+ * for that, and then the third, which lets the launch happen and waits until it has.
+ */
+void standin_launch_when_awaited(void);
+void standin_await_launcher(void);
+void standin_await_launch(void);
+
 enum standin_kind { STANDIN_KERNEL, STANDIN_MEMCPY, STANDIN_MEMSET };
 
 /* One call of the driver. */
@@ -37,6 +46,7 @@ struct standin_call {
 	int direction;
 	uint32_t device;
 	enum { STANDIN_TIMED, STANDIN_UNTIMED, STANDIN_DROPPED } fate;
+	bool has_unreadable_name; /* to raise a signal inside the callback */
 
 	/* Set by the driver. */
 	uint32_t correlation;

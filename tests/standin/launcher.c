@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -153,12 +152,14 @@ SITE void ranges(void)
 	launch(5);
 }
 
-/* Takes pairs of a library and its function, and prints where each was loaded. */
+/* Calls through each library named, and prints where it was loaded. */
 SITE void plugins(void)
 {
-	for (char **pair = arguments; pair[0] && pair[1]; pair += 2) {
-		void *library = dlopen(pair[0], RTLD_NOW);
-		void (*function)(void (*)(void)) = library ? dlsym(library, pair[1]) : NULL;
+	for (char **path = arguments; *path; path++) {
+		void *library = dlopen(*path, RTLD_NOW);
+		void (*function)(void (*)(void)) =
+			library ? dlsym(library, strstr(*path, "small") ? "in_small" : "in_large")
+				: NULL;
 
 		require(function, "the plugin loads");
 		printf("%p\n", (void *)function);
@@ -239,17 +240,18 @@ static void exec_again(void)
 	execl("/proc/self/exe", "launcher", "many", "2", NULL);
 }
 
-/* Launches, lets a second pass with the GPU still busy, and dies without warning. */
-static void sudden_death(void)
+/* Leaves the GPU busy until its input ends, then calls exit() (-1), _exit() (0), or gets a signal.
+ */
+SITE void sudden_death(void)
 {
 	launch(5000);
 	for (int i = 0; i < 10; i++)
 		standin_launch("finished", MILLISECOND);
 	standin_synchronize();
 	standin_launch("running", 60000 * MILLISECOND);
-	puts("launched");
-	fflush(stdout);
 	getchar();
+	if (number(0) < 0)
+		exit(0);
 	if (number(0))
 		kill(getpid(), (int)number(0));
 	_exit(0);
@@ -260,11 +262,13 @@ static void exit_now(int signal)
 	exit(0); /* NOLINT(bugprone-signal-handler): programs do, and must not hang for it */
 }
 
-static void exit_from_handler(void)
+/* The library reads a new call's name with its lock held, so the fault is sure to come there. */
+static void exit_holding_lock(void)
 {
-	signal(SIGALRM, exit_now);
-	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 20000 }, NULL);
-	launch(-1);
+	signal(SIGSEGV, exit_now);
+	standin_submit(
+		(struct standin_call){ .api = "cuLaunchKernel", .has_unreadable_name = true });
+	require(false, "the name is read");
 }
 
 static void losses(void)
@@ -280,16 +284,8 @@ static void losses(void)
 	standin_submit(call);
 }
 
-static void unfinished(void)
-{
-	launch(1);
-	standin_synchronize();
-	standin_launch("running", 60000 * MILLISECOND);
-	exit(0);
-}
-
 /* As a daemon does. The file named then gets the descriptor that was the library's. */
-static void close_everything(void)
+SITE void close_everything(void)
 {
 	closefrom(STDERR_FILENO + 1);
 	for (int i = 0; i < 10; i++)
@@ -314,7 +310,7 @@ static void subscribe_first(void)
 	launch(1);
 }
 
-static void many(void)
+SITE void many(void)
 {
 	launch(number(0));
 }
@@ -337,7 +333,7 @@ static void steady_memory(void)
 }
 
 /* Every launch has a stack that was never seen before. */
-static void distinct_stacks(void)
+SITE void distinct_stacks(void)
 {
 	for (long i = 0; i < number(0); i++) {
 		char name[32];
@@ -366,9 +362,8 @@ static const struct scenario {
 	{ "fork-then-start", fork_then_start, true },
 	{ "exec-again", exec_again, false },
 	{ "sudden-death", sudden_death, false },
-	{ "exit-from-handler", exit_from_handler, false },
+	{ "exit-holding-lock", exit_holding_lock, false },
 	{ "losses", losses, false },
-	{ "unfinished", unfinished, false },
 	{ "close-everything", close_everything, false },
 	{ "subscribe-first", subscribe_first, true },
 	{ "many", many, false },

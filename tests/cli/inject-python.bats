@@ -1,0 +1,108 @@
+#!/usr/bin/env bats
+# Python frames at each launch, for every CPython that is supported, without a GPU.
+load helpers
+load standin
+
+setup() {
+	common_setup
+	need_standin
+	# A library that was built with ASan needs its runtime to be loaded first.
+	SANITIZER=$(ldd "$INJECT" | awk '/libasan/ { print $3 }')
+}
+
+# scenario PYTHON NAME [NAME=VALUE...]
+scenario() {
+	rm -f gpu/*
+	inject LD_PRELOAD="$SANITIZER" ASAN_OPTIONS=detect_leaks=0 "${@:3}" \
+		"$1" "$ROOT/tests/standin/launcher.py" "$STANDIN" "$2"
+}
+
+# Each kernel's name is the stack that Python itself saw. Prints how many were recorded just so.
+count_true_stacks() {
+	dump
+	perfpipe correlate -q dump.pp | perfpipe expand | awk -F'\t' '$1 == "sample" {
+		depth = split($9, symbols, ";")
+		split($15, details, ";")
+		recorded = ""
+		for (i = 1; i < depth; i++) {
+			split(details[i], detail, ",")
+			if (detail[1] ~ /p/)
+				recorded = recorded "|" symbols[i] "@" detail[6] ":" detail[7]
+		}
+		if (recorded == "|" symbols[depth])
+			right++
+		else
+			print "recorded " recorded " for " symbols[depth] >"/dev/stderr"
+	} END { print right + 0 }'
+}
+
+# The one stack's frames from launcher.py and the plugin.
+own_frames() {
+	counts | sed 's/;[^;]*_\[g\] 1$//' | tr ';' '\n' | sed -n 's/^launcher.py://p; /^in_small$/p' | xargs
+}
+
+check_python() {
+	need "$1"
+	scenario "$1" shapes
+	same "$(count_true_stacks)" 907
+	scenario "$1" reused_code
+	same "$(count_true_stacks)" 300
+	scenario "$1" workers
+	same "$(count_true_stacks)" 1501
+	same "$(fields launch 3 4 | sort -u | wc -l)" 4
+
+	scenario "$1" interleaved
+	same "$(own_frames)" "<module> interleaved through_native in_small inner in_small launch"
+	lacks "$(counts)" _PyEval_EvalFrameDefault
+	contains "$(counts --interpreter-frames)" "_PyEval_EvalFrameDefault;launcher.py:launch;"
+
+	scenario "$1" while_gil_is_held
+	contains "$(counts)" ";threading.py:_bootstrap_inner;threading.py:run;"
+	scenario "$1" deep
+	contains "$(counts)" ";[truncated];launcher.py:recurse;launcher.py:recurse;"
+	same "$(cat dump.err)" ""
+}
+
+@test "CPython 3.9" {
+	check_python python3.9
+}
+
+@test "CPython 3.10" {
+	check_python python3.10
+}
+
+@test "CPython 3.11" {
+	check_python python3.11
+}
+
+@test "CPython 3.12" {
+	check_python python3.12
+}
+
+@test "CPython 3.13" {
+	check_python python3.13
+}
+
+@test "CPython 3.14" {
+	check_python python3.14
+}
+
+@test "the system's Python" {
+	check_python /usr/bin/python3
+}
+
+@test "an unknown Python falls back to native frames and says so" {
+	inject LD_PRELOAD="$SANITIZER $STANDIN/future_python.so" "$STANDIN/launcher" two-callers
+	same "$(counts | total ';main;two_callers;')" 200
+	contains "$(perfpipe summary dump.pp)" "native frames only: Python 3.99.1 is not one of"
+}
+
+@test "the CUPTI in the Python environment is found before the program has loaded it" {
+	need python3
+	mkdir -p site-packages/nvidia/cu13/lib
+	cp "$STANDIN/libcupti.so.13" site-packages/nvidia/cu13/lib
+	cp "$STANDIN/plugin_large.so" site-packages
+	scenario python3 interleaved PERFPIPE_LIBCUPTI= \
+		LD_PRELOAD="$SANITIZER $PWD/site-packages/plugin_large.so"
+	same "$(count_true_stacks)" 1
+}

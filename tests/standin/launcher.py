@@ -1,0 +1,143 @@
+"""launcher.py STANDIN-DIRECTORY SCENARIO: launches through the stand-in driver from known lines.
+
+Each kernel is named after the Python frames that the interpreter itself reports at its launch,
+so a test can compare every recorded stack with the truth.
+"""
+
+import asyncio
+import ctypes
+import multiprocessing
+import sys
+import threading
+from collections.abc import Callable, Iterator
+
+Relay = ctypes.CFUNCTYPE(None)
+driver = ctypes.CDLL(f"{sys.argv[1]}/libcuda.so.1")
+driver.standin_launch.argtypes = [ctypes.c_char_p, ctypes.c_uint64]
+plugin = ctypes.CDLL(f"{sys.argv[1]}/plugin_small.so")
+strdup = ctypes.CDLL(None).strdup  # names are read after the interpreter has gone
+strdup.restype = ctypes.c_void_p
+
+
+def here() -> ctypes.c_char_p:
+    frame = sys._getframe(1)
+    places = []
+    while frame:
+        places.append(f"{frame.f_code.co_name}@{frame.f_code.co_filename}:{frame.f_lineno}")
+        frame = frame.f_back
+    return ctypes.c_char_p(strdup("|".join(reversed(places)).encode(errors="surrogateescape")))
+
+
+def launch() -> None:
+    driver.standin_launch(here(), 10)
+
+
+def generator() -> Iterator[None]:
+    launch()
+    yield
+    launch()
+
+
+async def coroutine() -> None:
+    await asyncio.sleep(0)
+    launch()
+
+
+class Model:
+    def __init__(self) -> None:
+        launch()
+
+    def __call__(self) -> None:
+        launch()
+
+    @property
+    def größe(self) -> None:
+        launch()
+
+
+def shapes() -> None:
+    """Every way of being called, often enough for the interpreter to specialise it."""
+    for _ in range(100):
+        launch()
+        list(generator())
+        model = Model()
+        model()
+        _ = model.größe
+        _ = [launch() for _ in range(2)]
+        try:
+            raise ValueError
+        except ValueError:
+            launch()
+    asyncio.run(coroutine())
+    for file in ["世界.py", "😀 x.py", "bad\udcff.py"]:
+        exec(compile("\n" * 1000 + "launch(\n\n)\nlaunch()", file, "exec"))
+
+
+def reused_code() -> None:
+    """Each code object is freed before the next is made, which then gets its address."""
+    for i in range(300):
+        scope = {"launch": launch}
+        exec(compile("\n" * (i % 3) + f"def f{i % 5}(): launch()", f"g{i % 7}.py", "exec"), scope)
+        scope.pop(f"f{i % 5}")()
+
+
+def through_native(function: Callable[[], None]) -> None:
+    plugin.in_small(Relay(function))
+
+
+def inner() -> None:
+    """Optimised builds of CPython keep the code for `@` apart from the rest of the interpreter."""
+    matrix = type("Matrix", (), {"__matmul__": plugin.in_small})()
+    _ = matrix @ Relay(launch)
+
+
+def interleaved() -> None:
+    through_native(inner)
+
+
+def recurse(depth: int) -> None:
+    if depth:
+        recurse(depth - 1)
+    else:
+        driver.standin_launch(ctypes.c_char_p(strdup(b"deep")), 10)
+
+
+def deep() -> None:
+    sys.setrecursionlimit(5000)
+    recurse(1500)
+
+
+def in_child() -> None:
+    driver.standin_init()
+    launch()
+    driver.standin_synchronize()
+
+
+def launch_many() -> None:
+    for _ in range(500):
+        launch()
+
+
+def workers() -> None:
+    threads = [threading.Thread(target=launch_many) for _ in range(3)]
+    child = multiprocessing.get_context("spawn").Process(target=in_child)
+    for worker in [*threads, child]:
+        worker.start()
+    for worker in [*threads, child]:
+        worker.join()
+
+
+def while_gil_is_held() -> None:
+    """A thread launches while this one holds the GIL, as calls through PyDLL do."""
+    holder = ctypes.PyDLL(driver._name)
+    thread = threading.Thread(target=driver.standin_launch_when_awaited)
+    thread.start()
+    driver.standin_await_launcher()
+    holder.standin_await_launch()
+    thread.join()
+
+
+if __name__ == "__main__":
+    driver.standin_init()
+    globals()[sys.argv[2]]()
+    driver.standin_synchronize()
