@@ -27,4 +27,4 @@ $(INJECT): $(INJECT_OBJECTS)
 	$(LINK) -shared -static-libgcc -Wl,--exclude-libs,ALL -Wl,-z,nodelete -Wl,-z,now \
 		-Wl,-Bsymbolic $^ -ldl -o $@
 
-include tests/standin/build.mk
+include tests/standin/build.mk tests/gpu/build.mk

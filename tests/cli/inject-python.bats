@@ -54,7 +54,7 @@ check_python() {
 	scenario "$1" interleaved
 	same "$(own_frames)" "<module> interleaved through_native in_small inner in_small launch"
 	lacks "$(counts)" _PyEval_EvalFrameDefault
-	contains "$(counts --interpreter-frames)" "_PyEval_EvalFrameDefault;launcher.py:launch;"
+	contains "$(counts --interpreter-frames)" ";_PyEval_EvalFrameDefault"
 
 	scenario "$1" while_gil_is_held
 	contains "$(counts)" ";threading.py:_bootstrap_inner;threading.py:run;"

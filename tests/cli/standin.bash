@@ -22,7 +22,7 @@ dump() {
 # Kernel counts by stack.
 counts() {
 	dump "$@"
-	perfpipe correlate -q dump.pp | perfpipe fold --raw --count
+	perfpipe correlate -q dump.pp | perfpipe fold --count
 }
 
 # fields KIND FIELD...: those columns of each record of a kind in dump.pp.

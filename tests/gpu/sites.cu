@@ -1,3 +1,4 @@
+// sites [reset | ahead | kill | graphs | many COUNT]
 // Launches a known amount of work from each of several functions, in every way that CUDA has.
 #include <cuda.h>
 #include <cuda_runtime.h>
@@ -6,7 +7,8 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
+#include <fstream>
+#include <string>
 #include <thread>
 #include <unistd.h>
 
@@ -98,13 +100,13 @@ SITE void driver_launch()
 		CHECK(cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, 0, nullptr, nullptr, nullptr));
 }
 
-SITE cudaGraphExec_t capture_graph(cudaStream_t stream, void *memory)
+SITE cudaGraphExec_t capture_graph(cudaStream_t stream, void *memory, int nodes)
 {
 	cudaGraphExec_t runnable;
 	cudaGraph_t graph;
 
 	CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-	for (int i = 0; i < 5; i++)
+	for (int i = 0; i < nodes; i++)
 		graph_node<<<1, 32, 0, stream>>>();
 	CHECK(cudaMemsetAsync(memory, 0, BYTES, stream));
 	CHECK(cudaStreamEndCapture(stream, &graph));
@@ -112,9 +114,9 @@ SITE cudaGraphExec_t capture_graph(cudaStream_t stream, void *memory)
 	return runnable;
 }
 
-SITE void replay_graph(cudaGraphExec_t graph, cudaStream_t stream)
+SITE void replay_graph(cudaGraphExec_t graph, cudaStream_t stream, int count)
 {
-	for (int i = 0; i < 20; i++)
+	for (int i = 0; i < count; i++)
 		CHECK(cudaGraphLaunch(graph, stream));
 	CHECK(cudaStreamSynchronize(stream));
 }
@@ -162,33 +164,71 @@ static void every_site()
 	extended_launch();
 	cooperative_launch();
 	driver_launch();
-	replay_graph(capture_graph(stream, memory), stream);
+	replay_graph(capture_graph(stream, memory, 5), stream, 20);
 	transfers(memory);
 	in_ranges();
 	long_kernel();
 }
 
-// The hard case for SIGKILL: the host is far ahead, so that CUPTI never sees the GPU catch up.
-SITE void killed_while_busy()
+// The host is seconds ahead of the GPU, so CUPTI holds one buffer all that time.
+SITE void far_ahead(bool is_killed)
 {
 	volatile int *finished;
 
 	CHECK(cudaMallocHost((void **)&finished, sizeof(*finished)));
 	*finished = 0;
 	shared_site(5000);
-	for (int i = 0; i < 100; i++)
+	for (int i = 0; i < 70; i++)
 		spin<<<1, 1>>>(50 * MILLISECOND, finished);
 	while (*finished < 60)
 		usleep(1000);
-	raise(SIGKILL);
+	if (is_killed)
+		raise(SIGKILL);
+	CHECK(cudaDeviceSynchronize());
+}
+
+// Queues a million kernels without once waiting for them.
+SITE void large_graphs()
+{
+	cudaGraphExec_t graph;
+	cudaStream_t stream;
+	char *memory;
+
+	CHECK(cudaMalloc(&memory, BYTES));
+	CHECK(cudaStreamCreate(&stream));
+	graph = capture_graph(stream, memory, 1000);
+	replay_graph(graph, stream, 1000);
+}
+
+// Prints the process's private memory, in KiB, after each tenth of the launches.
+static void many_launches(int count)
+{
+	for (int tenth = 0; tenth < 10; tenth++) {
+		std::ifstream status("/proc/self/status");
+		std::string word;
+
+		shared_site(count / 10);
+		while (status >> word && word != "RssAnon:")
+			;
+		status >> word;
+		puts(word.c_str());
+	}
+	CHECK(cudaDeviceSynchronize());
 }
 
 int main(int argc, char **argv)
 {
-	if (argc > 1 && strcmp(argv[1], "kill") == 0)
-		killed_while_busy();
-	every_site();
-	if (argc > 1 && strcmp(argv[1], "reset") == 0)
+	std::string scenario = argc > 1 ? argv[1] : "";
+
+	if (scenario == "ahead" || scenario == "kill")
+		far_ahead(scenario == "kill");
+	else if (scenario == "graphs")
+		large_graphs();
+	else if (scenario == "many" && argc > 2)
+		many_launches(std::stoi(argv[2]));
+	else
+		every_site();
+	if (scenario == "reset")
 		CHECK(cudaDeviceReset());
 	return 0;
 }

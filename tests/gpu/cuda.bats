@@ -1,0 +1,82 @@
+#!/usr/bin/env bats
+# sites.cu, whose launch sites are known, on a real GPU.
+load helpers
+
+# record [ARGUMENT...]: leaves kernel counts by stack in got.
+record() {
+	perfpipe run --mode gpu -o out -- "$GPU_PROGRAMS/sites" "$@"
+	perfpipe fold --count --event gpu out/profile.pp >got
+}
+
+# count REGEX EXPECTED
+count() {
+	same "$1: $(total "$1" <got)" "$1: $2"
+}
+
+assert_nothing_lost() {
+	same "$(grep ^lost out/profile.pp)" ""
+}
+
+assert_every_site() {
+	count ';first_caller;shared_site;.*;tick_.g.' 100
+	count ';second_caller;shared_site;.*;tick_.g.' 37
+	count ';in_thread;.*;tick_.g.' 1000
+	count ';extended_launch;.*;cuLaunchKernelEx;tick_.g.' 11
+	count ';cooperative_launch;.*;cuLaunchCooperativeKernel;tick_.g.' 12
+	count ';driver_launch;cuLaunchKernel;tick_.g.' 13
+	count ';replay_graph;.*;graph_node_.g.' 100
+	count ';replay_graph;.*;memset_.g.' 20
+	count ';transfers;' 4
+	count '^sites;outer;inner;.*;in_ranges;' 3
+	count '^sites;outer;.*;in_ranges;' 7
+	count ';long_kernel;' 1
+	count '' 1305
+	assert_nothing_lost
+}
+
+@test "each launch site gets its exact count, and a 50 ms kernel weighs 50 ms within 1%" {
+	record
+	assert_every_site
+	weight=$(perfpipe fold --event gpu out/profile.pp | total ';long_kernel;')
+	echo "# the 50 ms kernel weighs $weight ns" >&3
+	between "$weight" 49.5e6 50.5e6
+	perfpipe cupti-dump out/gpu >dump.pp
+	same "$(awk '$1 == "memcpy" { print $10, $11 }' dump.pp | sort | xargs)" \
+		"1048576 HtoD 131072 DtoH 524288 DtoD"
+	same "$(grep -c $'^kernel.*\t2,3,4\t8,4,2\t' dump.pp)" 11
+	contains "$(nvidia-smi -L)" "$(awk '$3 == "gpu0.uuid" { print $4 }' dump.pp)"
+}
+
+@test "cudaDeviceReset() loses nothing" {
+	record reset
+	assert_every_site
+}
+
+@test "the CUPTI that OTHER_LIBCUPTI names, such as CUDA 12's, gives the same" {
+	[ -n "${OTHER_LIBCUPTI:-}" ] || skip "OTHER_LIBCUPTI is not set"
+	export PERFPIPE_LIBCUPTI=$OTHER_LIBCUPTI
+	record
+	assert_every_site
+}
+
+@test "SIGKILL loses under a second, though the host was far ahead of the GPU" {
+	run -137 record kill
+	perfpipe fold --count --event gpu out/profile.pp >got
+	contains "$output" killed
+	count ';shared_site;' 5000
+	echo "# $(total ';spin_.g.' <got) of the 60 kernels of 50 ms that had run were kept" >&3
+	between "$(total ';spin_.g.' <got)" 40 60
+}
+
+@test "kernels that were taken from CUPTI's buffer early are counted once" {
+	record ahead
+	count ';shared_site;' 5000
+	count ';spin_.g.' 70
+	assert_nothing_lost
+}
+
+@test "a million graph nodes that are queued at once all land on the replaying stack" {
+	record graphs
+	count ';large_graphs;replay_graph;.*;graph_node_.g.' 1000000
+	assert_nothing_lost
+}
