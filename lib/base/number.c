@@ -39,10 +39,14 @@ const char *number_scan_seconds(const char *at, int64_t *ns)
 	if (*at == '.') {
 		unsigned digits = number_scan_word(++at, &fraction);
 
-		fraction *= ns_per_unit[digits];
-		at += digits;
-		if (is_digit(*at))
-			fraction += (uint64_t)(*at - '0');
+		/* With a branch, the processor can run ahead to the next field. */
+		if (likely(digits == 8 && is_digit(at[8]))) {
+			fraction = fraction * 10 + (uint64_t)(at[8] - '0');
+			at += SECONDS_DECIMALS;
+		} else {
+			fraction *= ns_per_unit[digits];
+			at += digits;
+		}
 		while (is_digit(*at))
 			at++;
 	}
@@ -169,7 +173,7 @@ bool number_parse_size(struct slice text, uint64_t *bytes)
 #define EIGHT_DIGITS 100000000
 
 /* The eight digits of @value, as bytes from 0 to 9 with the first digit in the lowest. */
-static uint64_t split_digits(uint64_t value)
+static inline uint64_t split_digits(uint64_t value)
 {
 	/* Split into two lanes of 4 digits, four of 2 and eight of 1, dividing by multiplying. */
 	uint64_t fours = value / 10000 | (value % 10000) << 32;

@@ -31,10 +31,11 @@ struct join {
 	join_found *found;
 	void *context;
 	struct intern sites;
-	struct entry *recent;	/* by slot_of() */
-	bool *is_awaited;	/* likewise: whether any waiting work has that slot */
-	struct spool *launches; /* of struct entry */
-	struct spool *waiting;	/* of struct work */
+	VEC(uint32_t) last_sites; /* by stack, as in struct entry */
+	struct entry *recent;	  /* by slot_of() */
+	bool *is_awaited;	  /* likewise: whether any waiting work has that slot */
+	struct spool *launches;	  /* of struct entry */
+	struct spool *waiting;	  /* of struct work */
 	bool any_waiting;
 };
 
@@ -83,6 +84,7 @@ void join_free(struct join *join)
 	if (!join)
 		return;
 	intern_fini(&join->sites);
+	vec_fini(&join->last_sites);
 	free(join->recent);
 	free(join->is_awaited);
 	spool_free(join->launches);
@@ -95,6 +97,12 @@ static const struct launch_site *site_of(const struct join *join, const struct e
 	return (const void *)intern_key(&join->sites, entry->site - 1).ptr;
 }
 
+static bool is_same_site(const struct launch_site *a, const struct launch_site *b)
+{
+	return a->process == b->process && a->tid == b->tid && a->stack == b->stack &&
+	       a->comm == b->comm;
+}
+
 static bool comes_before(const struct entry *entry, const struct work *work)
 {
 	return entry->time_ns <= work->start_ns || entry->time_ns - work->start_ns <= CLOCK_SKEW_NS;
@@ -103,8 +111,12 @@ static bool comes_before(const struct entry *entry, const struct work *work)
 void join_add_launch(struct join *join, const struct launch_site *site, uint32_t correlation,
 		     int64_t time_ns)
 {
-	struct entry entry = { time_ns, correlation, intern_add(&join->sites, KEY_OF(*site)) + 1 };
+	uint32_t *last = vec_at(&join->last_sites, site->stack);
+	struct entry entry = { time_ns, correlation, *last };
 
+	/* A stack mostly comes from one thread, and seeing that is much cheaper than hashing. */
+	if (!entry.site || !is_same_site(site_of(join, &entry), site))
+		entry.site = *last = intern_add(&join->sites, KEY_OF(*site)) + 1;
 	join->recent[slot_of(site->process, correlation)] = entry;
 	spool_add(join->launches, &entry);
 }

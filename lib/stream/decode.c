@@ -66,7 +66,7 @@ static inline bool is_field_end(const char *at, const char *end)
  * scan_fields() checks that this is the field's end.
  */
 
-static inline const char *scan_number(const char *at, int64_t *value)
+SPECIALISED const char *scan_number(const char *at, int64_t *value)
 {
 	bool negative = *at == '-';
 	uint64_t magnitude;
@@ -79,7 +79,7 @@ static inline const char *scan_number(const char *at, int64_t *value)
 }
 
 /* awk prints a product as 1.5e+06 or 2.5, so a weight may be any number that is not negative. */
-static inline const char *scan_weight(const char *at, const char *end, uint64_t *weight)
+SPECIALISED const char *scan_weight(const char *at, const char *end, uint64_t *weight)
 {
 	const char *stop = number_scan(at, weight);
 	double real;
@@ -104,21 +104,32 @@ static const char *scan_line_number(const char *at, uint32_t *line)
 	return value <= UINT32_MAX ? at : NULL;
 }
 
-/* Neighbouring lines mostly repeat their texts, so @last is tried before the hash table. */
-static inline const char *scan_text(struct decoder *dec, const char *at, const char *end,
-				    name_id *last, name_id *name)
+static const char *scan_text(struct decoder *dec, const char *at, const char *end, int64_t *name)
 {
 	struct slice field = field_at(at, end);
 
-	if (*last && slice_equal(field, catalog_name(dec->cat, *last))) {
-		*name = *last;
-	} else {
-		struct slice text = escape_decode(field, &dec->scratch);
-
-		*name = catalog_add_name(dec->cat, text);
-		*last = text.ptr == field.ptr ? *name : 0;
-	}
+	*name = catalog_add_name(dec->cat, escape_decode(field, &dec->scratch));
 	return slice_end(field);
+}
+
+/* A FIELD_NUMBER or FIELD_TEXT. Its value goes in @echo, where it mostly is already. */
+SPECIALISED const char *scan_echoed(struct decoder *dec, const char *at, const char *end,
+				    enum field_type type, struct echo *echo)
+{
+	unsigned __int128 text;
+
+	memcpy(&text, at, sizeof(text));
+	if (likely((text & echo->mask) == echo->text && echo->len &&
+		   is_field_end(at + echo->len, end)))
+		return at + echo->len;
+
+	const char *stop = type == FIELD_TEXT ? scan_text(dec, at, end, &echo->value)
+					      : scan_number(at, &echo->value);
+
+	echo->len = stop && (size_t)(stop - at) < sizeof(text) ? (size_t)(stop - at) : 0;
+	echo->mask = ((unsigned __int128)1 << 8 * echo->len) - 1;
+	echo->text = text & echo->mask;
+	return stop;
 }
 
 static const char *scan_frames(struct decoder *dec, const char *at, const char *end,
@@ -140,8 +151,8 @@ static const char *scan_frames(struct decoder *dec, const char *at, const char *
 	return at;
 }
 
-static inline const char *scan_reference(struct decoder *dec, const char *at, const char *end,
-					 const struct field *field, uint32_t *catalog_id)
+SPECIALISED const char *scan_reference(struct decoder *dec, const char *at, const char *end,
+				       const struct field *field, uint32_t *catalog_id)
 {
 	uint64_t id;
 	const char *stop = number_scan(at, &id);
@@ -178,20 +189,24 @@ static const char *scan_rare(struct decoder *dec, struct slice text, enum field_
 	return good ? slice_end(text) : NULL;
 }
 
-static inline const char *scan_field(struct decoder *dec, const char *at, const char *end,
-				     const struct field *field, void *member, name_id *last_text)
+SPECIALISED const char *scan_field(struct decoder *dec, const char *at, const char *end,
+				   const struct field *field, void *member, struct echo *echo)
 {
 	switch ((enum field_type)field->type) {
 	case FIELD_TIME:
 		return number_scan_seconds(at, member);
 	case FIELD_NUMBER:
-		return scan_number(at, member);
+		at = scan_echoed(dec, at, end, FIELD_NUMBER, echo);
+		*(int64_t *)member = echo->value;
+		return at;
 	case FIELD_WEIGHT:
 		return scan_weight(at, end, member);
 	case FIELD_LINE:
 		return scan_line_number(at, member);
 	case FIELD_TEXT:
-		return scan_text(dec, at, end, last_text, member);
+		at = scan_echoed(dec, at, end, FIELD_TEXT, echo);
+		*(name_id *)member = (name_id)echo->value;
+		return at;
 	case FIELD_FRAMES:
 		return scan_frames(dec, at, end, member);
 	case FIELD_EVENT:
@@ -213,10 +228,11 @@ static inline bool set_unknown(enum field_type type, void *member)
 }
 
 /* @at is at the tab before the first field. Returns the end of the last known one, or NULL. */
-static const char *scan_fields(struct decoder *dec, const struct schema *schema, const char *at,
-			       const char *end, void *object, name_id *last_texts)
+SPECIALISED const char *scan_fields(struct decoder *dec, const struct schema *schema,
+				    const char *at, const char *end, void *object,
+				    struct echo *echoes)
 {
-	for (size_t i = 0; schema->fields[i].type != FIELD_END; i++) {
+	for_each_field(schema, i) {
 		const struct field *field = &schema->fields[i];
 		void *member = (char *)object + field->offset;
 
@@ -229,7 +245,7 @@ static const char *scan_fields(struct decoder *dec, const struct schema *schema,
 				return NULL;
 			at += *at == '-';
 		} else {
-			at = scan_field(dec, at, end, field, member, &last_texts[i]);
+			at = scan_field(dec, at, end, field, member, &echoes[i]);
 			if (unlikely(!at || !is_field_end(at, end)))
 				return NULL;
 		}
@@ -252,6 +268,30 @@ static bool resolve_spelled(struct decoder *dec, struct record *rec)
 	return stack.depth == 1;
 }
 
+/* One copy of scan_fields(), for the kinds that are too rare to have their own. */
+static const char *scan_any(struct decoder *dec, const struct schema *schema, const char *at,
+			    const char *end, void *object, struct echo *echoes)
+{
+	return scan_fields(dec, schema, at, end, object, echoes);
+}
+
+static const char *scan_record(struct decoder *dec, const char *at, const char *end,
+			       struct record *rec)
+{
+	struct echo *echoes = dec->echoes[rec->kind];
+
+	switch (rec->kind) {
+	case RECORD_SAMPLE:
+		return scan_fields(dec, &record_schemas[RECORD_SAMPLE], at, end, rec, echoes);
+	case RECORD_LAUNCH:
+		return scan_fields(dec, &record_schemas[RECORD_LAUNCH], at, end, rec, echoes);
+	case RECORD_KERNEL:
+		return scan_fields(dec, &record_schemas[RECORD_KERNEL], at, end, rec, echoes);
+	default:
+		return scan_any(dec, &record_schemas[rec->kind], at, end, rec, echoes);
+	}
+}
+
 static bool decode_record(struct decoder *dec, struct slice line, struct record *rec)
 {
 	const struct schema *schema = &record_schemas[rec->kind];
@@ -259,8 +299,7 @@ static bool decode_record(struct decoder *dec, struct slice line, struct record 
 
 	dec->spelled_field = NULL;
 
-	const char *at = scan_fields(dec, schema, line.ptr + schema->word_len, end, rec,
-				     dec->last_texts[rec->kind]);
+	const char *at = scan_record(dec, line.ptr + schema->word_len, end, rec);
 
 	if (unlikely(!at))
 		return false;
@@ -283,7 +322,6 @@ static uint32_t add_definition(struct catalog *cat, size_t kind, const union def
 static bool decode_definition(struct decoder *dec, struct slice line, size_t kind)
 {
 	const struct schema *schema = &definition_schemas[kind];
-	name_id last_texts[SCHEMA_MAX_FIELDS] = { 0 };
 	union definition definition = { .frame = { 0 } };
 	const char *end = slice_end(line);
 	uint64_t id;
@@ -293,7 +331,7 @@ static bool decode_definition(struct decoder *dec, struct slice line, size_t kin
 		return false;
 
 	/* After a damaged definition, its users must not get an older meaning of the id. */
-	bool good = scan_fields(dec, schema, at, end, &definition, last_texts);
+	bool good = scan_any(dec, schema, at, end, &definition, dec->definition_echoes[kind]);
 
 	id_set(&dec->ids[kind], id, good ? add_definition(dec->cat, kind, &definition) + 1 : 0);
 	return good;
@@ -339,7 +377,7 @@ enum decoded decoder_line(struct decoder *dec, struct slice line, struct record 
 	uint64_t word = first_word(line);
 	name_id origin = rec->origin;
 
-	memset(rec, 0, sizeof(*rec));
+	*rec = dec->blank;
 	rec->origin = origin;
 	rec->kind = (enum record_kind)find_schema(record_schemas, RECORD_OTHER, word);
 	if (likely(rec->kind != RECORD_OTHER))

@@ -11,13 +11,25 @@ struct id_table {
 	struct map sparse;
 };
 
+/*
+ * A short field of the last line of its kind. Pids, threads and names mostly repeat, and one masked
+ * comparison finds that in place of reading them again.
+ */
+struct echo {
+	unsigned __int128 text, mask;
+	size_t len; /* 0: there is none */
+	int64_t value;
+};
+
 /* Zeroed but for @cat is ready. */
 struct decoder {
 	struct catalog *cat;
 	struct id_table ids[DEFINITION_KINDS];
 	VEC(frame_id) frames;
 	struct buf scratch;
-	name_id last_texts[RECORD_OTHER][SCHEMA_MAX_FIELDS];
+	struct echo echoes[RECORD_OTHER][SCHEMA_MAX_FIELDS];
+	struct echo definition_echoes[DEFINITION_KINDS][SCHEMA_MAX_FIELDS];
+	struct record blank; /* copying it is cheaper than the `rep stos` of a memset() */
 
 	/* The current line's spelled-out stack or frame, which waits for its DETAIL field. */
 	const struct field *spelled_field;

@@ -35,9 +35,15 @@ uint32_t hosts_host(struct hosts *hosts, name_id origin)
 
 uint32_t hosts_process(struct hosts *hosts, name_id origin, int64_t pid)
 {
-	struct process process = { hosts_host(hosts, origin), pid };
+	if (unlikely(!hosts->last.process || origin != hosts->last.origin ||
+		     pid != hosts->last.pid)) {
+		struct process process = { hosts_host(hosts, origin), pid };
 
-	return intern_add(&hosts->processes, KEY_OF(process));
+		hosts->last.origin = origin;
+		hosts->last.pid = pid;
+		hosts->last.process = intern_add(&hosts->processes, KEY_OF(process)) + 1;
+	}
+	return hosts->last.process - 1;
 }
 
 int64_t hosts_process_pid(const struct hosts *hosts, uint32_t process)

@@ -14,6 +14,11 @@ struct hosts {
 	VEC(uint32_t) of_origin; /* the host, plus 1 */
 	struct map of_name;	 /* the same */
 	struct intern processes;
+	struct {
+		name_id origin;
+		int64_t pid;
+		uint32_t process; /* plus 1 */
+	} last;			  /* records come in long runs from one process */
 	struct intern devices;
 	VEC(name_id) uuids; /* of each device */
 };

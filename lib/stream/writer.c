@@ -103,8 +103,8 @@ static struct stack frames_of(const struct writer *writer, enum field_type type,
 	return type == FIELD_STACK ? catalog_stack(writer->sink.cat, *id) : (struct stack){ id, 1 };
 }
 
-static char *put_reference(struct writer *writer, char *at, enum field_type type,
-			   const uint32_t *id)
+SPECIALISED char *put_reference(struct writer *writer, char *at, enum field_type type,
+				const uint32_t *id)
 {
 	if (likely(writer->form == WRITER_COMPACT))
 		return number_put(at, *segment_id(writer, type, *id));
@@ -139,8 +139,8 @@ static char *put_detail(struct writer *writer, char *at, const struct field *fie
 }
 
 /* Returns the end of the field's text, or NULL if its value is unknown. */
-static inline char *put_field(struct writer *writer, char *at, const struct field *field,
-			      const void *object)
+SPECIALISED char *put_field(struct writer *writer, char *at, const struct field *field,
+			    const void *object)
 {
 	const int64_t *number = member_of(object, field);
 	const uint64_t *bits = member_of(object, field);
@@ -174,8 +174,8 @@ static inline char *put_field(struct writer *writer, char *at, const struct fiel
 }
 
 /* @id is 0 for a record. @rest is text that is already escaped. */
-static void put_line(struct writer *writer, const struct schema *schema, uint32_t id,
-		     const void *object, name_id rest)
+SPECIALISED void put_line(struct writer *writer, const struct schema *schema, uint32_t id,
+			  const void *object, name_id rest)
 {
 	char *at = open_room(writer, 0);
 	size_t spare = 0; /* the length of the unknown optional fields at the end */
@@ -186,7 +186,7 @@ static void put_line(struct writer *writer, const struct schema *schema, uint32_
 		*at++ = '\t';
 		at = number_put(at, id);
 	}
-	for (size_t i = 0; schema->fields[i].type != FIELD_END; i++) {
+	for_each_field(schema, i) {
 		*at++ = '\t';
 
 		char *end = put_field(writer, at, &schema->fields[i], object);
@@ -214,10 +214,11 @@ static inline void define_if_new(struct writer *writer, enum field_type type, ui
 		define(writer, type, id);
 }
 
-static inline void define_references(struct writer *writer, const struct schema *schema,
-				     const void *object)
+SPECIALISED void define_references(struct writer *writer, const struct schema *schema,
+				   const void *object)
 {
-	for (const struct field *field = schema->fields; field->type != FIELD_END; field++) {
+	for_each_field(schema, i) {
+		const struct field *field = &schema->fields[i];
 		const uint32_t *id = member_of(object, field);
 
 		if (field->type >= FIELD_EVENT && *id)
@@ -278,6 +279,13 @@ static void start_segment(struct writer *writer, name_id origin)
 	writer->origin = origin;
 }
 
+SPECIALISED void put_as(struct writer *writer, enum record_kind kind, const struct record *rec)
+{
+	if (writer->form == WRITER_COMPACT)
+		define_references(writer, &record_schemas[kind], rec);
+	put_line(writer, &record_schemas[kind], 0, rec, rec->rest);
+}
+
 static void put_record(struct sink *sink, const struct record *rec)
 {
 	struct writer *writer = CONTAINER_OF(sink, struct writer, sink);
@@ -290,9 +298,15 @@ static void put_record(struct sink *sink, const struct record *rec)
 		writer->records++;
 		return;
 	}
-	if (writer->form == WRITER_COMPACT)
-		define_references(writer, &record_schemas[rec->kind], rec);
-	put_line(writer, &record_schemas[rec->kind], 0, rec, rec->rest);
+	/* Spelled out, so that each of the common kinds gets code of its own. */
+	if (rec->kind == RECORD_SAMPLE)
+		put_as(writer, RECORD_SAMPLE, rec);
+	else if (rec->kind == RECORD_LAUNCH)
+		put_as(writer, RECORD_LAUNCH, rec);
+	else if (rec->kind == RECORD_KERNEL)
+		put_as(writer, RECORD_KERNEL, rec);
+	else
+		put_as(writer, rec->kind, rec);
 	writer->partial |= rec->kind == RECORD_LOST;
 	output_drain(writer->out);
 }
