@@ -45,6 +45,18 @@ void attachment_list(struct attachment *attachment, const struct session *sessio
 		map_put(&attachment->threads, (uint64_t)*tid);
 }
 
+/* A process that is ending loses its events well before it becomes a zombie. */
+bool attachment_is_over(const struct session *session)
+{
+	SCOPED(pid_list) pids = { 0 };
+	SCOPED(pid_list) threads = { 0 };
+
+	if (!session->attached.len)
+		return false;
+	list_targets(session, &pids, &threads);
+	return !pids.len;
+}
+
 void attachment_find_latecomers(struct attachment *attachment, const struct session *session)
 {
 	SCOPED(pid_list) pids = { 0 };

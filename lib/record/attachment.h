@@ -22,6 +22,9 @@ void attachment_fini(struct attachment *attachment);
 /* Before perf starts: lists the targets that may be sampled, and the launcher if it is one. */
 void attachment_list(struct attachment *attachment, const struct session *session);
 
+/* Whether -p has nothing left to sample, which makes perf end by itself. */
+bool attachment_is_over(const struct session *session);
+
 /* Once perf records: finds the threads born since. */
 void attachment_find_latecomers(struct attachment *attachment, const struct session *session);
 

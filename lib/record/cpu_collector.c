@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "record/attachment.h"
 #include "record/directory.h"
-#include "record/frame_pointers.h"
 #include "record/kernel.h"
 #include "record/perf_plan.h"
 #include "record/segments.h"
@@ -21,6 +20,9 @@
 /* It gives up after this many failures in a row, each within HEALTHY_NS of starting. */
 #define MAX_FAILURES 5
 #define HEALTHY_NS (5 * NS_PER_SECOND)
+
+/* A command that ran for this many periods was not simply too short. */
+#define SURELY_SAMPLED_PERIODS 10
 
 /* With --max-disk, deleting one segment frees at most this part of it. */
 #define SEGMENTS_IN_CAP 4
@@ -101,6 +103,13 @@ static void give_up(struct cpu_collector *cpu)
 	cpu->base.state = COLLECTOR_DONE;
 }
 
+/* The first cause is the one to tell. */
+static void note_trouble(struct cpu_collector *cpu, const char *cause)
+{
+	if (!cpu->trouble.len)
+		buf_add(&cpu->trouble, slice_of(cause));
+}
+
 static void launch(struct cpu_collector *cpu)
 {
 	AUTO_FREE char *path = segments_path(&cpu->segments, cpu->segments.next);
@@ -108,17 +117,26 @@ static void launch(struct cpu_collector *cpu)
 	struct error err;
 
 	attachment_list(&cpu->attachment, session);
-	if (!cpu->attachment.pids.len && !session_is_system_wide(session))
-		return; /* they have all ended, and so will the session */
 	if (session->options->repeat == 1)
 		pace_drop_past(&cpu->plan.pace);
 	cpu->incoming_since_ns = clock_now_ns();
-	cpu->incoming = perf_plan_start(&cpu->plan, path, &cpu->attachment.pids, &err);
-	if (cpu->incoming)
+	if (cpu->attachment.pids.len || session_is_system_wide(session))
+		cpu->incoming = perf_plan_start(&cpu->plan, path, &cpu->attachment.pids, &err);
+	else
+		error_set(&err, "the processes ended before perf could attach");
+	/* While there is an active perf nothing is lost, and the rotation is tried again. */
+	if (cpu->incoming || cpu->active)
 		return;
-	if (!cpu->trouble.len)
-		buf_add(&cpu->trouble, slice_of(err.message));
+	note_trouble(cpu, err.message);
 	give_up(cpu);
+}
+
+/* Restarts perf without an overlap, for the reason in @trouble. */
+static void interrupt_active(struct cpu_collector *cpu)
+{
+	cpu->gap_start_ns = clock_now_ns();
+	cpu->failures = 0;
+	perf_process_stop(cpu->active);
 }
 
 static bool may_try_again(struct cpu_collector *cpu)
@@ -134,22 +152,27 @@ static bool may_try_again(struct cpu_collector *cpu)
 static void handle_failed_start(struct cpu_collector *cpu)
 {
 	SCOPED(buf) complaints = { 0 };
+	SCOPED(buf) cause = { 0 };
 
 	perf_process_complaints(cpu->incoming, &complaints);
-	if (!perf_plan_adapt(&cpu->plan, buf_slice(&complaints))) {
-		if (!cpu->incoming->child->ended)
-			buf_printf(&cpu->trouble, "%sperf hung as it started",
-				   cpu->trouble.len ? ", then " : "");
-		else if (!cpu->trouble.len)
-			perf_process_describe_end(cpu->incoming, &cpu->trouble);
-		if (!may_try_again(cpu)) {
-			discard_incoming(cpu);
-			give_up(cpu);
-			return;
-		}
-	}
+	if (cpu->incoming->child->ended)
+		perf_process_describe_end(cpu->incoming, &cause);
+	else
+		buf_add(&cause, SLICE("perf hung as it started"));
 	discard_incoming(cpu);
-	launch(cpu);
+
+	/* Beside an active perf, what is short is likely what that one holds. */
+	if (!cpu->active && perf_plan_adapt(&cpu->plan, buf_slice(&complaints))) {
+		launch(cpu);
+		return;
+	}
+	note_trouble(cpu, buf_string(&cause));
+	if (may_try_again(cpu))
+		launch(cpu);
+	else if (cpu->active)
+		interrupt_active(cpu);
+	else
+		give_up(cpu);
 }
 
 static void promote(struct cpu_collector *cpu)
@@ -195,15 +218,10 @@ static void report_unfinished(struct cpu_collector *cpu, const struct perf_proce
 	session_lose(cpu->base.session, SOURCE, "the last samples", "%s", buf_string(&how));
 }
 
-static bool targets_remain(const struct session *session)
-{
-	return !session->attached.len || session_attached_are_alive(session);
-}
-
 static void handle_death(struct cpu_collector *cpu)
 {
 	bool was_expected =
-		cpu->base.state == COLLECTOR_STOPPING || !targets_remain(cpu->base.session);
+		cpu->base.state == COLLECTOR_STOPPING || attachment_is_over(cpu->base.session);
 	bool was_asked = cpu->gap_start_ns;
 
 	if (was_expected) {
@@ -261,8 +279,7 @@ static void check_memory(struct cpu_collector *cpu)
 	cpu->trouble.len = 0;
 	buf_printf(&cpu->trouble, "perf grew to %.1f MiB, past --max-memory",
 		   (double)used / (1 << 20));
-	cpu->gap_start_ns = clock_now_ns();
-	perf_process_stop(cpu->active);
+	interrupt_active(cpu);
 }
 
 static void tend_active(struct cpu_collector *cpu)
@@ -292,20 +309,26 @@ static void tend_active(struct cpu_collector *cpu)
 
 static char *explain_emptiness(const struct cpu_collector *cpu)
 {
-	uint64_t rate_hz = cpu->plan.pace.len ? cpu->plan.pace.steps[0].rate_hz : 0;
+	const struct perf_plan *plan = &cpu->plan;
+	uint64_t rate_hz = plan->pace.len ? plan->pace.steps[0].rate_hz : 0;
 
 	if (!rate_hz)
-		return xasprintf("%s did not occur often enough",
-				 cpu->plan.events[cpu->plan.event]);
+		return xasprintf("%s did not occur often enough", plan->events[plan->event]);
 	if (cpu->cpu_timer < 0)
 		return xasprintf("what was recorded was idle, or too brief for %" PRIu64 " Hz",
 				 rate_hz);
-	return xasprintf("the command used %.1f ms of CPU time%s, and %" PRIu64
+
+	double used_ms = (double)kernel_read_cpu_timer(cpu->cpu_timer) / NS_PER_MS;
+	double period_ms = 1000.0 / (double)rate_hz;
+
+	if (used_ms > SURELY_SAMPLED_PERIODS * period_ms)
+		return xasprintf(
+			"the command used %.1f ms of CPU time, but %sin processes briefer than "
+			"the period of %.1f ms, or perf lost the samples",
+			used_ms, plan->is_user_only ? "in the kernel, " : "", period_ms);
+	return xasprintf("the command used %.1f ms of CPU time, and %" PRIu64
 			 " Hz takes a sample every %.1f ms",
-			 (double)kernel_read_cpu_timer(cpu->cpu_timer) / NS_PER_MS,
-			 cpu->plan.is_user_only ? " (the kernel's part of which is not sampled)"
-						: "",
-			 rate_hz, 1000.0 / (double)rate_hz);
+			 used_ms, rate_hz, period_ms);
 }
 
 static void conclude(struct cpu_collector *cpu)
@@ -367,7 +390,8 @@ static void cpu_rerun(struct collector *base)
 	struct cpu_collector *cpu = cpu_of(base);
 	struct pace *pace = &cpu->plan.pace;
 
-	base->state = COLLECTOR_STARTING;
+	if (cpu->active || cpu->incoming)
+		base->state = COLLECTOR_STARTING;
 	if (!session_follows_command(base->session) || cpu->incoming || !cpu->active)
 		return;
 	cpu->pace_origin_ns = read_pace_clock(cpu);
@@ -409,7 +433,7 @@ static const struct collector_ops cpu_ops = {
 	.free = cpu_free,
 };
 
-static struct collector *create(struct session *session, bool uses_dwarf, bool is_second)
+static struct collector *create(struct session *session, bool is_second)
 {
 	struct cpu_collector *cpu = xmalloc(sizeof(*cpu));
 	struct error err;
@@ -418,7 +442,8 @@ static struct collector *create(struct session *session, bool uses_dwarf, bool i
 				       .is_second = is_second,
 				       .cpu_timer = -1 };
 	segments_init(&cpu->segments, session, is_second ? "dwarf" : "perf");
-	if (perf_plan_init(&cpu->plan, session, uses_dwarf, &err))
+	if (perf_plan_init(&cpu->plan, session,
+			   is_second ? CALL_GRAPH_DWARF : session->options->call_graph, &err))
 		return &cpu->base;
 	if (!is_second)
 		session_lose(session, SOURCE, "CPU samples", "%s", err.message);
@@ -426,38 +451,14 @@ static struct collector *create(struct session *session, bool uses_dwarf, bool i
 	return NULL;
 }
 
-static enum call_graph choose_call_graph(const struct session *session)
-{
-	if (session->options->call_graph != CALL_GRAPH_AUTO)
-		return session->options->call_graph;
-	if (session_is_system_wide(session))
-		return CALL_GRAPH_FP;
-
-	AUTO_FREE char *program = session->attached.len
-					  ? xasprintf("/proc/%d/exe", session->attached.items[0])
-					  : install_search_path(session->options->command[0]);
-
-	return program && frame_pointers_are_omitted(program) ? CALL_GRAPH_DWARF : CALL_GRAPH_FP;
-}
-
 struct collector *cpu_collector_new(struct session *session)
 {
-	static const char *const names[] = {
-		[CALL_GRAPH_FP] = "fp", [CALL_GRAPH_DWARF] = "dwarf", [CALL_GRAPH_SMART] = "smart"
-	};
-
-	if (session->options->mode == MODE_GPU)
-		return NULL;
-
-	enum call_graph call_graph = choose_call_graph(session);
-
-	session_label(session, 0, "call-graph", slice_of(names[call_graph]));
-	return create(session, call_graph == CALL_GRAPH_DWARF, false);
+	return session->options->mode == MODE_GPU ? NULL : create(session, false);
 }
 
 struct collector *cpu_collector_new_second(struct session *session)
 {
 	if (session->options->mode == MODE_GPU || session->options->call_graph != CALL_GRAPH_SMART)
 		return NULL;
-	return create(session, true, true);
+	return create(session, true);
 }

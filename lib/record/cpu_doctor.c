@@ -123,7 +123,7 @@ static void check_kernel_frames(struct doctor *doctor)
 static void check_limits(struct doctor *doctor)
 {
 	uint64_t rate_hz = kernel_max_rate_hz();
-	unsigned pages = kernel_ring_pages(DWARF_RING_PAGES);
+	unsigned pages = kernel_ring_pages(DWARF_RING_PAGES, false);
 
 	doctor_find(doctor, rate_hz < FP_FIRST_HZ ? VERDICT_LIMITED : VERDICT_OK, "rate",
 		    "up to %" PRIu64 " Hz", rate_hz);

@@ -14,6 +14,9 @@
 /* All rings together stay under this, however many CPUs there are. */
 #define MAX_RING_BYTES ((uint64_t)128 << 20)
 
+/* As many as there are GPUs, and so ranks, on most machines. */
+#define SHARERS 8
+
 /* perf_event_attr.build_id, which older headers lack, among the flags after read_format. */
 #define ATTR_BUILD_ID (UINT64_C(1) << 34)
 
@@ -94,16 +97,17 @@ uint64_t kernel_max_rate_hz(void)
 	return (uint64_t)kernel_setting("perf_event_max_sample_rate", 100000);
 }
 
-unsigned kernel_ring_pages(unsigned wanted)
+unsigned kernel_ring_pages(unsigned wanted, bool is_shared)
 {
 	uint64_t cpus = (uint64_t)get_nprocs(), page = (uint64_t)getpagesize();
+	uint64_t allowance = (uint64_t)kernel_setting("perf_event_mlock_kb", 516) << 10;
 	uint64_t bytes = MAX_RING_BYTES / cpus;
 	struct rlimit limit;
 
-	/* A user's allowance for each CPU is spent first, and then RLIMIT_MEMLOCK. */
+	/* The user's allowance for each CPU is spent first, and then this process's own limit. */
 	if (geteuid() && !getrlimit(RLIMIT_MEMLOCK, &limit) && limit.rlim_cur < MAX_RING_BYTES)
-		bytes = MIN(bytes, ((uint64_t)kernel_setting("perf_event_mlock_kb", 516) << 10) +
-					   limit.rlim_cur / cpus - page);
+		bytes = MIN(bytes,
+			    allowance / (is_shared ? SHARERS : 1) + limit.rlim_cur / cpus - page);
 	while (wanted > 1 && wanted * page > bytes)
 		wanted /= 2;
 	return wanted;

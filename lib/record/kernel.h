@@ -27,8 +27,11 @@ int64_t kernel_setting(const char *name, int64_t otherwise);
 
 uint64_t kernel_max_rate_hz(void);
 
-/* The largest power of two of pages, up to @wanted, that perf may lock for each CPU. */
-unsigned kernel_ring_pages(unsigned wanted);
+/*
+ * The largest power of two of pages, up to @wanted, that perf may lock for each CPU. With
+ * @is_shared it leaves most of the user's allowance to other perfs.
+ */
+unsigned kernel_ring_pages(unsigned wanted, bool is_shared);
 
 /* A descriptor for the CPU time of @pid and of all that it starts from now on, or -1. */
 int kernel_open_cpu_timer(pid_t pid);

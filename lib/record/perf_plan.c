@@ -6,9 +6,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "record/frame_pointers.h"
 #include "record/kernel.h"
+#include "record/rank.h"
 
-#define DEFAULT_RING_PAGES 128
+#define FP_RING_PAGES 128
+
+/* In a smaller ring most DWARF samples would be lost. */
+#define MIN_DWARF_RING_PAGES 64
 
 enum optional_flag {
 	FLAG_CONTROL,
@@ -16,16 +21,18 @@ enum optional_flag {
 	FLAG_NO_BPF,
 	FLAG_COMPRESS,
 	FLAG_USER_CHAINS,
+	FLAG_STEPS,
 	FLAG_COUNT
 };
 
-/* What a perf prints when it, or the kernel, is too old for the flag. */
+/* What a perf prints when it, or the kernel, cannot take the flag. */
 static const char *const flag_clues[FLAG_COUNT][2] = {
 	[FLAG_CONTROL] = { "`control", "--control" },
 	[FLAG_BUILD_ID_MMAP] = { "buildid-mmap", "build id in mmap" },
 	[FLAG_NO_BPF] = { "no-bpf-event" },
 	[FLAG_COMPRESS] = { "ompression" },
 	[FLAG_USER_CHAINS] = { "user-callchains" },
+	[FLAG_STEPS] = { "Too many events" }, /* each step takes a descriptor a thread and CPU */
 };
 
 static bool has_flag(const struct perf_plan *plan, enum optional_flag flag)
@@ -52,11 +59,13 @@ static uint64_t first_rate_hz(const struct perf_plan *plan)
 	return has_small_ring(plan) ? DWARF_FIRST_HZ / 2 : DWARF_FIRST_HZ;
 }
 
-/* Works out what follows from the choice of event and flags. */
+/* Works out what follows from the choice of event, flags and ring. */
 static void settle(struct perf_plan *plan)
 {
 	const char *event = plan->events[plan->event];
 
+	if (plan->may_give_up_dwarf && plan->ring_pages < MIN_DWARF_RING_PAGES)
+		plan->uses_dwarf = false;
 	plan->pace = (struct pace){ 0 };
 	if (plan->session->rate_hz)
 		pace_init_fixed(&plan->pace, plan->session->rate_hz);
@@ -66,7 +75,7 @@ static void settle(struct perf_plan *plan)
 		 plan->is_user_only ? ":u" : "");
 	if (plan->session->rate_hz)
 		return;
-	if (has_flag(plan, FLAG_CONTROL))
+	if (has_flag(plan, FLAG_CONTROL) && has_flag(plan, FLAG_STEPS))
 		pace_init_slowing(&plan->pace, first_rate_hz(plan));
 	else
 		pace_init_fixed(&plan->pace, PACE_MIDDLE_HZ);
@@ -102,12 +111,24 @@ static bool check_permission(pid_t pid, struct error *err)
 			 buf_string(&why));
 }
 
-bool perf_plan_init(struct perf_plan *plan, struct session *session, bool uses_dwarf,
+static bool needs_dwarf(const struct session *session)
+{
+	if (session_is_system_wide(session))
+		return false;
+
+	AUTO_FREE char *program = session->attached.len
+					  ? xasprintf("/proc/%d/exe", session->attached.items[0])
+					  : install_search_path(session->options->command[0]);
+
+	return program && frame_pointers_are_omitted(program);
+}
+
+bool perf_plan_init(struct perf_plan *plan, struct session *session, enum call_graph call_graph,
 		    struct error *err)
 {
 	const char *chosen = getenv("PERFPIPE_PERF");
 
-	*plan = (struct perf_plan){ .session = session, .uses_dwarf = uses_dwarf };
+	*plan = (struct perf_plan){ .session = session };
 	perf_list_init(&plan->perfs);
 	while (chosen && *chosen && plan->perfs.len > 1)
 		free(plan->perfs.paths[--plan->perfs.len]);
@@ -122,8 +143,10 @@ bool perf_plan_init(struct perf_plan *plan, struct session *session, bool uses_d
 	plan->is_user_only = !kernel_allows(KERNEL_KERNEL_SAMPLES, 0);
 	if (!kernel_allows(KERNEL_BUILD_ID_MMAP, 0))
 		plan->dropped_flags |= 1U << FLAG_BUILD_ID_MMAP;
-	if (uses_dwarf)
-		plan->ring_pages = kernel_ring_pages(DWARF_RING_PAGES);
+	plan->may_give_up_dwarf = call_graph == CALL_GRAPH_AUTO && needs_dwarf(session);
+	plan->uses_dwarf = call_graph == CALL_GRAPH_DWARF || plan->may_give_up_dwarf;
+	plan->ring_pages = kernel_ring_pages(plan->uses_dwarf ? DWARF_RING_PAGES : FP_RING_PAGES,
+					     rank_from_environment() != NULL);
 	list_events(plan);
 	settle(plan);
 	return true;
@@ -217,8 +240,7 @@ static void add_manners(const struct perf_plan *plan, struct arguments *args)
 		add_word(args, "--no-bpf-event");
 	if (!has_flag(plan, FLAG_CONTROL))
 		add_word(args, "--no-buffering");
-	if (plan->ring_pages)
-		add_option(args, "-m", "%u", plan->ring_pages);
+	add_option(args, "-m", "%u", plan->ring_pages);
 }
 
 struct perf_process *perf_plan_start(const struct perf_plan *plan, const char *path,
@@ -256,7 +278,8 @@ bool perf_plan_adapt(struct perf_plan *plan, struct slice complaints)
 	/* Other perfs of this user, such as other ranks', share the memory that may be locked. */
 	if ((mentions(complaints, "mapping pages") || mentions(complaints, "ailed to mmap")) &&
 	    plan->ring_pages != 1) {
-		plan->ring_pages = MAX(1, (plan->ring_pages ?: DEFAULT_RING_PAGES) / 4);
+		plan->ring_pages = MAX(1, plan->ring_pages / 4);
+		settle(plan);
 		return true;
 	}
 	for (enum optional_flag flag = 0; flag < FLAG_COUNT; flag++) {
@@ -289,6 +312,16 @@ void perf_plan_report(const struct perf_plan *plan)
 {
 	struct session *session = plan->session;
 
+	if (session->options->call_graph == CALL_GRAPH_SMART)
+		session_label(session, 0, "call-graph", SLICE("smart"));
+	else
+		session_label(session, 0, "call-graph",
+			      plan->uses_dwarf ? SLICE("dwarf") : SLICE("fp"));
+	if (plan->may_give_up_dwarf && !plan->uses_dwarf)
+		session_note(session, "perfrec",
+			     "stacks will be broken: the program has no frame "
+			     "pointers, and too little memory may be locked for DWARF; raise "
+			     "`ulimit -l`");
 	if (plan->perf)
 		session_note(session, "perfrec", "%s would not record, so %s does",
 			     plan->perfs.paths[0], plan->perfs.paths[plan->perf]);

@@ -18,16 +18,16 @@ struct perf_plan {
 	size_t perf;	       /* the one in use */
 	const char *events[3]; /* the user's, then the fallbacks */
 	size_t event_count, event;
-	bool uses_dwarf;
+	bool uses_dwarf, may_give_up_dwarf;
 	bool is_user_only;
-	unsigned ring_pages;	/* 0: perf's default */
+	unsigned ring_pages;
 	unsigned dropped_flags; /* bits, in the order of perf_plan.c's table */
 	char event_name[16];	/* of a clock, with its modifier */
 	struct pace pace;
 };
 
 /* Fails, and says why in @err, if there is no perf or the kernel refuses the targets. */
-bool perf_plan_init(struct perf_plan *plan, struct session *session, bool uses_dwarf,
+bool perf_plan_init(struct perf_plan *plan, struct session *session, enum call_graph call_graph,
 		    struct error *err);
 void perf_plan_fini(struct perf_plan *plan);
 
@@ -41,5 +41,5 @@ bool perf_plan_adapt(struct perf_plan *plan, struct slice complaints);
 /* Moves on to the next event, and after the last to the next perf. False if there is none. */
 bool perf_plan_fall_back(struct perf_plan *plan);
 
-/* Once perf has started: notes where the plan falls short of what was asked for. */
+/* Once perf has started: records the plan, and notes where it falls short of what was asked for. */
 void perf_plan_report(const struct perf_plan *plan);

@@ -10,7 +10,7 @@
 #include "stream/reader.h"
 
 /* Samples that miss more of the command's CPU time than both of these call for a word. */
-#define NOTABLE_SHORTFALL 0.2
+#define NOTABLE_SHORTFALL 0.1
 #define NOTABLE_SHORTFALL_NS (100 * NS_PER_MS)
 
 struct refiner {

@@ -137,6 +137,14 @@ remember_perfs() {
 	between "$(folded out | total | awk -v used="$used" '{ print $1 / 1e9 / used }')" 0.8 1.15
 }
 
+@test "where two perfs cannot run at once, rotation leaves a gap and says so" {
+	need flock
+	wrap_perf <<<'exec 9>lock; flock -n 9 || { echo "Error: busy" >&2; exit 1; }'
+	run -0 perfpipe perfrec -o out --rotate 50ms -F 99 -- \
+		sh -c 'until grep -q ^lost out/recording.pp; do sleep 0.02; done'
+	contains "$output" "status 1: busy, and was restarted: a gap of"
+}
+
 @test "--max-disk deletes the oldest segments, and says so" {
 	start perfpipe perfrec -o out -F 9999 --max-disk 400K -- "$PROGRAMS/subject" until stop
 	eventually grep -q "oldest segments are deleted" out/recording.pp

@@ -153,6 +153,16 @@ load recording
 	contains "$output" "the command did not initialise CUDA"
 }
 
+@test "where sampling is not permitted, perfrec says why and runs the command unless --strict" {
+	run -4 "$PROGRAMS/subject" sandbox perfpipe perfrec -o out --mode cpu -- sh -c 'exit 4'
+	contains "$output" "perf cannot sample the command: perf_event_open is not permitted"
+	contains "$(<out/recording.pp)" "--cap-add PERFMON"
+	run -1 "$PROGRAMS/subject" sandbox perfpipe perfrec -o strict --mode cpu --strict -- touch ran
+	[ ! -e ran ]
+	run -1 "$PROGRAMS/subject" sandbox perfpipe doctor
+	contains "$output" "FAILED   permission"
+}
+
 @test "a missing event falls back to cpu-clock, and that to task-clock" {
 	run -0 perfpipe perfrec -o out -e no-such-event -- "$PROGRAMS/split" 0.01
 	contains "$output" "no-such-event is not available, so cpu-clock is sampled"
@@ -180,9 +190,11 @@ load recording
 	between "$(folded out | total hot_)" 35e6 60e6
 }
 
-@test "a smaller buffer is taken when locked memory is short" {
-	wrap_perf <<<'[[ $* == *"-m 8 "* ]] || { echo "Permission error mapping pages." >&2; exit 255; }'
-	perfpipe perfrec -o out -F 999 -- "$PROGRAMS/split" 0.02
+@test "when locked memory is short the buffer shrinks, and DWARF is given up" {
+	build_without_frame_pointers
+	wrap_perf <<<'[[ $* =~ " -m "[1-8]" " ]] || { echo "Permission error mapping pages." >&2; exit 255; }'
+	run -0 perfpipe perfrec -o out -F 999 -- ./lean 0.02
+	contains "$output" "too little memory may be locked for DWARF"
 	has_samples out/perf.data hot_
 }
 
@@ -219,6 +231,7 @@ load recording
 	as_ordinary_user
 	cp "$PROGRAMS/split" "$HOME"
 	cd "$HOME"
+	ulimit -l 64
 	RANK=0 "${AS_USER[@]}" "$TREE/bin/perfpipe" perfrec -o out -- \
 		env RANK=1 "$TREE/bin/perfpipe" perfrec -o out -- ./split 0.02
 	has_samples out/*-rank0/perf.data hot_

@@ -11,7 +11,10 @@ setup() {
 
 teardown() {
 	touch "$BATS_TEST_TMPDIR/stop"
-	[ ${#STARTED[@]} = 0 ] || kill -KILL "${STARTED[@]}" 2>/dev/null || true
+	if [ ${#STARTED[@]} != 0 ]; then
+		kill -KILL "${STARTED[@]}" || true
+		wait "${STARTED[@]}" || true
+	fi 2>/dev/null
 	[ -z "${CGROUP:-}" ] || eventually rmdir "$CGROUP"
 }
 

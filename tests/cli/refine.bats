@@ -72,7 +72,7 @@ only-fp;leaf 9"
 	contains "$output" "cover 0.50 s of the 2.00 s of CPU time used: processes that end within"
 	run -0 perfpipe refine out < <(EVENT=cpu-clock:u sample 1.0 10 500000000 work app | stream)
 	contains "$output" "time in the kernel is not sampled"
-	run -0 perfpipe refine out < <(sample 1.0 10 1900000000 work app | stream)
+	run -0 perfpipe refine out < <(sample 1.0 10 1950000000 work app | stream)
 	lacks "$output" cover
 }
 

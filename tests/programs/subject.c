@@ -2,12 +2,19 @@
  * A command for perfrec's tests, which can be steered without sleeps.
  *
  *	subject until FILE	computes until FILE exists
- *	subject signals FILE	creates FILE, counts SIGINTs and SIGUSR1s, and prints both on SIGTERM
+ *	subject signals FILE	creates FILE, counts SIGINTs and SIGUSR1s, and prints both on
+ *SIGTERM subject sandbox COMMAND...	runs COMMAND without perf_event_open, as Docker does
  */
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static volatile unsigned long sink;
@@ -37,8 +44,27 @@ static void count_signals(const char *path)
 	printf("INT %d USR1 %d\n", counts[SIGINT], counts[SIGUSR1]);
 }
 
+static int run_sandboxed(char **command)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = { sizeof(rules) / sizeof(rules[0]), rules };
+
+	if (!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+	    !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
+		execvp(command[0], command);
+	perror(command[0]);
+	return 125;
+}
+
 int main(int argc, char **argv)
 {
+	if (argc > 2 && !strcmp(argv[1], "sandbox"))
+		return run_sandboxed(argv + 2);
 	if (argc == 3 && !strcmp(argv[1], "until"))
 		compute_until(argv[2]);
 	else if (argc == 3 && !strcmp(argv[1], "signals"))
