@@ -105,7 +105,8 @@ static enum input_kind sniff_lines(struct slice text)
 			return KIND_POWER_LOG;
 		if (has_perf_time(line) && !slice_find(line, ';'))
 			return KIND_PERF_TEXT;
-		folded_lines += ends_in_weight(line);
+		/* The weight of a very deep stack may lie beyond what was looked at. */
+		folded_lines += ends_in_weight(line) || (!text.ptr && slice_find(line, ';'));
 	}
 	if (!lines)
 		return KIND_EMPTY;
