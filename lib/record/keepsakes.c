@@ -108,7 +108,9 @@ static bool hold_log(struct keepsakes *keep, pid_t pid, const char *path, const 
 	struct stat file, owner;
 	int fd = open_regular(path, &file);
 
-	if (fd < 0 || stat(process, &owner) || (file.st_uid && file.st_uid != owner.st_uid)) {
+	if (stat(process, &owner))
+		owner.st_uid = geteuid();
+	if (fd < 0 || (file.st_uid && file.st_uid != owner.st_uid)) {
 		auto_close(&fd);
 		return false;
 	}
@@ -168,8 +170,10 @@ void keepsakes_take_binaries(struct keepsakes *keep, pid_t pid)
 
 bool keepsakes_hold_perf_map(struct keepsakes *keep, pid_t pid)
 {
-	AUTO_FREE char *path =
-		xasprintf("/proc/%d/root/tmp/perf-%d.map", pid, process_inner_pid(pid));
+	/* A JVM writes its map as it exits. */
+	AUTO_FREE char *path = process_is_alive(pid) ? xasprintf("/proc/%d/root/tmp/perf-%d.map",
+								 pid, process_inner_pid(pid))
+						     : xasprintf("/tmp/perf-%d.map", pid);
 	AUTO_FREE char *name = xasprintf("perf-%d.map", pid);
 
 	return hold_log(keep, pid, path, name);

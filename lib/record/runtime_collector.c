@@ -142,6 +142,7 @@ static void runtime_free(struct collector *base)
 	vec_for_each(&self->targets, target)
 		runtime_target_free(*target);
 	vec_fini(&self->targets);
+	keepsakes_fini(&self->context.maps);
 	vec_for_each(&self->context.files, path)
 		free(*path);
 	vec_fini(&self->context.files);
@@ -183,6 +184,7 @@ struct collector *runtime_collector_new(struct session *session)
 {
 	const struct record_options *options = session->options;
 	struct runtime_context context = { .session = session,
+					   .maps.session = session,
 					   .is_passive = options->runtime == RUNTIME_PASSIVE };
 
 	if (options->runtime == RUNTIME_NONE || options->mode == MODE_GPU ||

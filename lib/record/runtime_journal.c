@@ -14,8 +14,6 @@
 /* Reading a thread's time takes about a hundredth of this. */
 #define POLL_NS_PER_THREAD NS_PER_MS
 
-#define FLUSH_NS NS_PER_SECOND
-
 struct runtime_journal {
 	pid_t pid;
 	char *path, *profile_path;
@@ -24,7 +22,7 @@ struct runtime_journal {
 	struct writer *writer;
 	name_id origin;
 	struct map cpu_ns, comms; /* by tid */
-	int64_t next_poll_ns, next_flush_ns;
+	int64_t next_poll_ns;
 };
 
 struct runtime_journal *runtime_journal_open(const struct session *session, pid_t pid,
@@ -179,10 +177,7 @@ void runtime_journal_poll(struct runtime_journal *journal)
 	vec_for_each(&threads, tid)
 		poll_thread(journal, *tid, !journal->next_poll_ns, &scratch);
 	journal->next_poll_ns = now_ns + (int64_t)threads.len * POLL_NS_PER_THREAD;
-	if (now_ns >= journal->next_flush_ns) {
-		writer_flush(journal->writer);
-		journal->next_flush_ns = now_ns + FLUSH_NS;
-	}
+	writer_flush(journal->writer);
 }
 
 void runtime_journal_fail(struct runtime_journal *journal, struct slice comm, struct slice reason)

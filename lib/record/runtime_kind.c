@@ -62,15 +62,6 @@ enum runtime_kind runtime_of_libraries(pid_t pid)
 	return RUNTIME_UNKNOWN;
 }
 
-bool runtime_has_perf_map(pid_t pid)
-{
-	AUTO_FREE char *ours = xasprintf("/tmp/perf-%d.map", pid);
-	AUTO_FREE char *its =
-		xasprintf("/proc/%d/root/tmp/perf-%d.map", pid, process_inner_pid(pid));
-
-	return !access(its, F_OK) || !access(ours, F_OK);
-}
-
 /* The user's own options come last, so that they win. */
 static void prepend_options(const char *variable, const char *options)
 {

@@ -266,13 +266,17 @@ static void tend_profiler(struct runtime_target *target)
 		close_journal(target);
 }
 
-static void check_perf_map(struct runtime_target *target)
+/* Copies the process's perf map into the recording, or says that there is none. */
+static void save_perf_map(struct runtime_target *target)
 {
 	/* Node may be seen, and end, before it gets to write its map. */
 	bool was_brief =
 		target->kind == RUNTIME_NODE && clock_now_ns() - target->seen_ns < LOADED_NS;
+	bool has_map =
+		target->holds_map || keepsakes_hold_perf_map(&target->context->maps, target->pid);
 
-	if (was_brief || runtime_has_perf_map(target->pid))
+	keepsakes_release(&target->context->maps, target->pid);
+	if (has_map || was_brief)
 		target->state = TARGET_DONE;
 	else
 		fail(target, slice_of(runtime_facts[target->kind].no_map));
@@ -297,13 +301,13 @@ static void tend_mapped(struct runtime_target *target)
 	if (target->is_ending && start_jcmd(target))
 		target->state = TARGET_MAPPING;
 	else if (target->is_ending)
-		check_perf_map(target);
+		save_perf_map(target);
 	else if (!is_time_to_look(target))
 		return;
 	else if (has_moved_on(target))
 		watch_again(target);
-	else if (target->kind != RUNTIME_JAVA && runtime_has_perf_map(target->pid))
-		target->state = TARGET_DONE; /* In a container, the map goes with the process. */
+	else if (!target->holds_map) /* In a container, the map goes with the process. */
+		target->holds_map = keepsakes_hold_perf_map(&target->context->maps, target->pid);
 }
 
 void runtime_target_step(struct runtime_target *target)
@@ -317,5 +321,5 @@ void runtime_target_step(struct runtime_target *target)
 	else if (target->state == TARGET_MAPPED)
 		tend_mapped(target);
 	else if (target->state == TARGET_MAPPING && target->jcmd->ended)
-		check_perf_map(target);
+		save_perf_map(target);
 }

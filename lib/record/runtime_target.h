@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "record/keepsakes.h"
 #include "record/runtime_spy.h"
 
 /* What the targets of one recording share. */
@@ -17,6 +18,7 @@ struct runtime_context {
 	bool has_complained[RUNTIME_KINDS];
 	unsigned serial; /* of the last journal */
 	size_t running;	 /* profilers */
+	struct keepsakes maps;
 
 	/* Finished files, oldest first, while there is a limit on disk use. */
 	VEC(char *) files;
@@ -37,7 +39,7 @@ struct runtime_target {
 	enum runtime_kind kind;
 	bool is_embedded; /* known only by a library, so a failure may mean that it is not in use */
 	bool is_urgent;	  /* named by -p, so profiled even while it is idle */
-	bool is_ending;
+	bool is_ending, holds_map;
 	int64_t seen_ns, next_look_ns;
 	int64_t cpu_when_seen_ns;
 	struct buf comm;

@@ -202,3 +202,12 @@ app;start_thread;omp_worker 1000000000"
 	run -1 perfpipe merge-scale perf.pp "$SAMPLES/pyspy-default.txt"
 	contains "$output" unfold
 }
+
+@test "sightings of a busy process that was waiting for a CPU are left out" {
+	for start in $(seq 0 20 400); do
+		ticks "$start" $((start + 10)) 1 7 7 leaf
+	done | stream >perf.pp
+	{ ticks 0.5 410 20 7 7 work && ticks 10.5 400 20 7 7 stopped; } | sed 's/| 20000000 |/| 10000000 |/' |
+		stream measures=runnable >runtime.pp
+	same "$(merged perf.pp runtime.pp)" "app;work;leaf 210"
+}

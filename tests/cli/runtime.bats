@@ -9,7 +9,7 @@ BUSY_NODE='(function spin() { while (process.cpuUsage().user < 4e5) for (let i =
 
 setup_file() {
 	export CLASSPATH=$BATS_FILE_TMPDIR
-	! command -v javac >/dev/null || javac -d "$CLASSPATH" "$SOURCES/Svc.java"
+	! command -v javac >/dev/null || javac -d "$CLASSPATH" "$SOURCES"/*.java
 }
 
 setup() {
@@ -124,6 +124,20 @@ no_runtime_sample_is_lost() {
 	PATH=$(path_without asprof) profile -- java Svc
 	contains "$(<out/profile.folded)" Svc.work
 	lacks "$(<out/profile.folded)" Profiling
+	grep -q Svc.work out/symbols/perf-*.map
+}
+
+@test "Java: a JVM that outlives the recording is asked for its map" {
+	need java jcmd
+	java -XX:+UnlockDiagnosticVMOptions -XX:-DumpPerfMapAtExit -version || skip "needs JDK 17"
+	mkfifo started
+	java Spin >started 3>&- &
+	target=$!
+	read -r <started
+	PATH=$(path_without asprof) profile -p $target --duration 0.3
+	contains "$(<out/profile.folded)" Spin.spin
+	kill -0 $target
+	rm "/tmp/perf-$target.map"
 }
 
 @test "Java: a JVM that refuses to be attached to is sent no signal" {
