@@ -3,26 +3,24 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* Lines are hashed in one loop and looked up in the next, so that the cache misses overlap. */
-#define BATCH_LINES 32
+/* A table this small stays in the processor's cache and TLB, and has most of the lines that come.
+ */
+#define RECENT_LINES (1 << 14)
 
 /*
- * A line is known by 93 bits of its hash, and its text is not kept. Comparing the text cost three
- * more cache misses a line, and ten million distinct lines collide once in 10^14 runs.
+ * A line is known by its length and its 64-bit hash, as comparing its text costs three more cache
+ * misses. A million distinct lines collide once in 10^8 runs.
  */
 union known_line {
 	struct {
 		frame_id frame;
-		uint32_t shape : 2, check : 30;
+		uint32_t shape : 2, len : 30;
 	};
 	uint64_t bits;
 };
 
-struct hashed_line {
-	struct slice text;
-	const char *next;
-	uint64_t key;
-	uint32_t check;
+struct recent_line {
+	uint64_t hash;
 	union known_line known;
 };
 
@@ -30,6 +28,7 @@ void chain_fini(struct chain *chain)
 {
 	vec_fini(&chain->frames);
 	map_fini(&chain->known_lines);
+	free(chain->recent_lines);
 	frame_binaries_fini(&chain->binaries);
 }
 
@@ -47,87 +46,68 @@ static inline void push_frame(struct chain *chain, frame_id frame, enum frame_sh
 	chain->last_shape = shape;
 }
 
-static inline void hash_line(struct slice text, struct hashed_line *line)
+static union known_line learn_line(struct chain *chain, struct slice line,
+				   const struct frame_text *frame, struct catalog *cat)
 {
-	XXH128_hash_t hash = XXH3_128bits(text.ptr, text.len);
+	union known_line known = { .frame = frame_text_add(frame, &chain->binaries, cat),
+				   .shape = frame->shape & 3,
+				   .len = line.len & 0x3fffffff };
 
-	line->text = text;
-	line->key = hash.low64;
-	line->check = (uint32_t)(hash.high64 >> 34) | 1; /* 0 is a line that is not known */
-}
-
-static void learn_line(struct chain *chain, struct hashed_line *line,
-		       const struct frame_text *frame, struct catalog *cat)
-{
-	line->known = (union known_line){ .frame = frame_text_add(frame, &chain->binaries, cat),
-					  .shape = frame->shape & 3,
-					  .check = line->check & 0x3fffffff };
-	*map_put(&chain->known_lines, line->key) = line->known.bits;
+	*map_put(&chain->known_lines, XXH3_64bits(line.ptr, line.len)) = known.bits;
+	return known;
 }
 
 void chain_add(struct chain *chain, struct slice line, const struct frame_text *frame,
 	       struct catalog *cat)
 {
-	struct hashed_line hashed;
+	frame_id id = line.len ? learn_line(chain, line, frame, cat).frame
+			       : frame_text_add(frame, &chain->binaries, cat);
 
-	if (!line.len) {
-		push_frame(chain, frame_text_add(frame, &chain->binaries, cat), frame->shape);
-		return;
-	}
-	hash_line(line, &hashed);
-	learn_line(chain, &hashed, frame, cat);
-	push_frame(chain, hashed.known.frame, frame->shape);
+	push_frame(chain, id, frame->shape);
 }
 
-static size_t hash_batch(struct slice text, struct hashed_line batch[BATCH_LINES])
+static bool fetch_line(struct chain *chain, struct slice line, uint64_t hash,
+		       struct recent_line *recent, struct catalog *cat)
 {
-	size_t count = 0;
-	const char *newline;
-
-	while (count < BATCH_LINES && text.len && (text.ptr[0] == '\t' || text.ptr[0] == ' ') &&
-	       (newline = slice_find(text, '\n'))) {
-		hash_line(slice_between(text.ptr, newline - (newline[-1] == '\r')), &batch[count]);
-		batch[count++].next = newline + 1;
-		text = slice_between(newline + 1, slice_end(text));
-		/* With source lines, or no chains, what follows would be hashed again and again. */
-		if (batch[count - 1].text.ptr[0] == ' ')
-			break;
-	}
-	return count;
-}
-
-/* A new line that ends in its path holds no message of perf's. Any other needs a closer look. */
-static bool learn_if_plain(struct chain *chain, struct hashed_line *line, struct catalog *cat)
-{
+	const uint64_t *bits = map_get(&chain->known_lines, hash);
+	union known_line known = { .bits = bits ? *bits : 0 };
 	struct frame_text frame;
 
-	if (line->text.ptr[0] != '\t' || !slice_ends_with(line->text, SLICE(")")) ||
-	    !frame_text_parse_line(line->text, &frame))
-		return false;
-	learn_line(chain, line, &frame, cat);
+	if (known.len != line.len) {
+		/* A line that ends in its path holds no message of perf's. Others need a closer
+		 * look. */
+		if (line.ptr[0] != '\t' || !slice_ends_with(line, SLICE(")")) ||
+		    !frame_text_parse_line(line, &frame))
+			return false;
+		known = learn_line(chain, line, &frame, cat);
+	}
+	*recent = (struct recent_line){ hash, known };
 	return true;
 }
 
 size_t chain_add_lines(struct chain *chain, struct slice *text, struct catalog *cat)
 {
-	struct hashed_line batch[BATCH_LINES];
-	size_t added = 0, count;
+	struct slice rest = *text;
+	const char *newline;
+	size_t count = 0;
 
-	while ((count = hash_batch(*text, batch))) {
-		for (size_t i = 0; i < count; i++) {
-			const uint64_t *bits = map_get(&chain->known_lines, batch[i].key);
+	if (unlikely(!chain->recent_lines))
+		chain->recent_lines = xcalloc(RECENT_LINES, sizeof(*chain->recent_lines));
+	for (; rest.len && (rest.ptr[0] == '\t' || rest.ptr[0] == ' ') &&
+	       (newline = slice_find(rest, '\n'));
+	     count++) {
+		struct slice line = slice_between(rest.ptr, newline - (newline[-1] == '\r'));
+		uint64_t hash = XXH3_64bits(line.ptr, line.len);
+		struct recent_line *recent = &chain->recent_lines[hash % RECENT_LINES];
 
-			batch[i].known.bits = bits ? *bits : 0;
-		}
-		for (struct hashed_line *line = batch; line < batch + count; line++, added++) {
-			if (unlikely(line->known.check != line->check) &&
-			    !learn_if_plain(chain, line, cat))
-				return added;
-			push_frame(chain, line->known.frame, line->known.shape);
-			*text = slice_between(line->next, slice_end(*text));
-		}
+		if (unlikely(recent->hash != hash || recent->known.len != line.len) &&
+		    !fetch_line(chain, line, hash, recent, cat))
+			break;
+		push_frame(chain, recent->known.frame, recent->known.shape);
+		rest = slice_between(newline + 1, slice_end(rest));
 	}
-	return added;
+	*text = rest;
+	return count;
 }
 
 void chain_add_source(struct chain *chain, const struct source_text *source, struct catalog *cat)

@@ -13,6 +13,7 @@ struct chain {
 	size_t shapes[SHAPE_WITH_PATH + 1]; /* how many frames have each */
 	enum frame_shape last_shape;
 	struct map known_lines;
+	struct recent_line *recent_lines;
 	struct frame_binaries binaries;
 };
 
