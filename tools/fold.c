@@ -18,8 +18,8 @@ static const struct cli_option table[] = {
 	CLI_FLAG("all", 0, &marks_all, "--kernel and --jit"),
 	CLI_FLAG("addrs", 0, &options.names.style.addresses, "show an unknown symbol's address"),
 	CLI_FLAG("srcline", 0, &options.names.style.lines, "add each frame's file and line"),
-	CLI_FLAG("context", 0, &wants_context, "the same as --srcline"),
-	CLI_FLAG("inline", 0, &options.finds_inlined, "add inlined frames from the binaries"),
+	CLI_FLAG("context", 0, &wants_context, "with --inline: the same as --srcline"),
+	CLI_FLAG("inline", 0, &options.names.finds_inlined, "add inlined frames from the binaries"),
 	CLI_FLAG("mark-inline", 0, &options.names.style.mark_inline,
 		 "mark inlined frames with _[i]"),
 	CLI_FLAG("no-inline", 0, &options.names.hide_inlined, "leave inlined frames out"),
@@ -45,7 +45,7 @@ int main(int argc, char **argv)
 
 	if (options.names.compat && options.names.style.raw)
 		cli_usage("--raw and --compat exclude each other");
-	options.names.style.lines |= wants_context;
+	options.names.style.lines |= wants_context && options.names.finds_inlined;
 	options.names.style.mark_kernel |= marks_all;
 	options.names.style.mark_jit |= marks_all;
 

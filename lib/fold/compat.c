@@ -89,8 +89,9 @@ static void add_source_line(const struct catalog *cat, const struct frame *frame
 }
 
 void compat_frame(const struct catalog *cat, const struct frame *frame,
-		  const struct label_style *style, bool is_java, struct buf *to)
+		  const struct namer_options *options, bool is_java, struct buf *to)
 {
+	const struct label_style *style = &options->style;
 	struct slice path = catalog_name(cat, catalog_dso(cat, frame->dso)->path);
 	struct slice mark = mark_of(frame, path, style);
 	SCOPED(buf) name = { 0 };
@@ -105,8 +106,11 @@ void compat_frame(const struct catalog *cat, const struct frame *frame,
 	add_tidied(buf_slice(&name), is_java, to);
 	if (!slice_search(slice_skip(buf_slice(to), start), mark))
 		buf_add(to, mark);
-	if (style->lines)
+	if (style->lines && !options->finds_inlined)
 		add_source_line(cat, frame, path, to);
+	else if (style->lines && frame->file)
+		buf_printf(to, ":%s:%" PRIu32, slice_basename(catalog_name(cat, frame->file)).ptr,
+			   frame->line);
 }
 
 void compat_thread(const struct catalog *cat, const struct sample *sample,

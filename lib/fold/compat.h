@@ -1,14 +1,14 @@
 /* compat.h - names exactly as FlameGraph's stackcollapse-perf.pl writes them. */
 #pragma once
 
-#include "fold/label.h"
+#include "fold/namer.h"
 
 /* Whether the script takes the frames of @sample for Java's. It goes by the thread's name. */
 bool compat_is_java(const struct catalog *cat, const struct sample *sample);
 
 /* As label_frame(). */
 void compat_frame(const struct catalog *cat, const struct frame *frame,
-		  const struct label_style *style, bool is_java, struct buf *to);
+		  const struct namer_options *options, bool is_java, struct buf *to);
 
 /* As label_thread(). */
 void compat_thread(const struct catalog *cat, const struct sample *sample,

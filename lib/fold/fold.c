@@ -86,7 +86,7 @@ struct fold *fold_new(const struct fold_options *options)
 	fold->sink = (struct sink){ .cat = catalog_new(), .put = put_record };
 	fold->options = options;
 	fold->namer = namer_new(fold->sink.cat, &options->names);
-	if (options->finds_inlined)
+	if (options->names.finds_inlined)
 		fold->inliner = inliner_new(fold->sink.cat, options->names.compat);
 	return fold;
 }

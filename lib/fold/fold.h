@@ -9,8 +9,7 @@ struct fold_options {
 	struct namer_options names;
 	struct cli_words events; /* see event_choice_settle() */
 	bool by_count;
-	bool finds_inlined; /* see inliner.h */
-	bool is_quiet;	    /* say nothing of the events that are left out */
+	bool is_quiet; /* say nothing of the events that are left out */
 };
 
 struct fold;

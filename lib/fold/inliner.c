@@ -2,11 +2,14 @@
 
 #include "symbols/binary.h"
 
+#define PAGE_OFFSET_MASK 0xfff
+
 struct inliner {
 	struct catalog *cat;
 	struct binaries *binaries;
 	bool as_printed;
 	VEC(stack_id) expansions[2]; /* by is_return, then frame_id: the frames that it becomes */
+	VEC(uint64_t) biases; /* by dso_id: what its last address was above the symbol table's */
 	VEC(frame_id) frames;
 };
 
@@ -27,34 +30,57 @@ void inliner_free(struct inliner *inliner)
 	binaries_free(inliner->binaries);
 	vec_fini(&inliner->expansions[false]);
 	vec_fini(&inliner->expansions[true]);
+	vec_fini(&inliner->biases);
 	vec_fini(&inliner->frames);
 	free(inliner);
 }
 
+/* The frames at @place, if they are in @frame's function and as far into it; else 0. */
+static stack_id frames_at(struct inliner *inliner, struct binary *binary, struct place place,
+			  const struct frame *frame)
+{
+	frame_id found[BINARY_MAX_FRAMES];
+	size_t count = binary_frames(binary, place, inliner->cat, found);
+	const struct frame *function = catalog_frame(inliner->cat, found[0]);
+
+	if (function->symbol != frame->symbol ||
+	    (frame->offset && function->offset != frame->offset))
+		return 0;
+	return catalog_add_stack(inliner->cat, found, count);
+}
+
+/* By its version, perf prints an offset in the file or the address in the running process. */
+static stack_id find_frames(struct inliner *inliner, const struct frame *frame, bool is_return)
+{
+	const struct catalog *cat = inliner->cat;
+	struct binary_id id = { .kind = BINARY_ELF,
+				.path = catalog_name(cat, catalog_dso(cat, frame->dso)->path) };
+	struct binary *binary = binaries_add(inliner->binaries, &id);
+	uint64_t *bias = vec_at(&inliner->biases, frame->dso);
+	struct place in_file = { frame->address, .is_return = is_return };
+	struct place in_table = { frame->address - *bias, .is_return = is_return,
+				  .is_vaddr = true };
+	stack_id frames = frames_at(inliner, binary, in_table, frame);
+	uint64_t start;
+
+	if (!frames)
+		frames = frames_at(inliner, binary, in_file, frame);
+	if (frames || !frame->offset ||
+	    !binary_find_function(binary, catalog_name(cat, frame->symbol),
+				  (frame->address - frame->offset) & PAGE_OFFSET_MASK, &start))
+		return frames;
+	in_table.address = start + frame->offset;
+	*bias = frame->address - in_table.address;
+	return frames_at(inliner, binary, in_table, frame);
+}
+
 static stack_id expand_frame(struct inliner *inliner, frame_id id, bool is_return)
 {
-	struct catalog *cat = inliner->cat;
-	const struct frame *frame = catalog_frame(cat, id);
-	struct binary_id binary = { .kind = BINARY_ELF,
-				    .path = catalog_name(cat, catalog_dso(cat, frame->dso)->path) };
-	frame_id found[BINARY_MAX_FRAMES];
+	const struct frame *frame = catalog_frame(inliner->cat, id);
+	bool is_native = !frame->flags && frame->symbol && frame->dso;
+	stack_id frames = is_native ? find_frames(inliner, frame, is_return) : 0;
 
-	if (frame->flags || !frame->symbol || !frame->dso)
-		return catalog_add_stack(cat, &id, 1);
-
-	/* perf prints offsets in the file, and older versions printed virtual addresses. */
-	for (int is_vaddr = 0; is_vaddr < 2; is_vaddr++) {
-		struct place place = { frame->address, .is_return = is_return,
-				       .is_vaddr = is_vaddr };
-		size_t count =
-			binary_frames(binaries_add(inliner->binaries, &binary), place, cat, found);
-		const struct frame *function = catalog_frame(cat, found[0]);
-
-		if (function->symbol == frame->symbol &&
-		    (!frame->offset || function->offset == frame->offset))
-			return catalog_add_stack(cat, found, count);
-	}
-	return catalog_add_stack(cat, &id, 1);
+	return frames ? frames : catalog_add_stack(inliner->cat, &id, 1);
 }
 
 stack_id inliner_expand(struct inliner *inliner, stack_id id)

@@ -98,13 +98,13 @@ uint32_t namer_thread(struct namer *namer, const struct sample *sample)
 }
 
 static void add_label(struct namer *namer, const struct frame *frame,
-		      const struct label_style *style, bool is_java)
+		      const struct namer_options *options, bool is_java)
 {
 	namer->text.len = 0;
-	if (namer->options->compat)
-		compat_frame(namer->cat, frame, style, is_java, &namer->text);
+	if (options->compat)
+		compat_frame(namer->cat, frame, options, is_java, &namer->text);
 	else
-		label_frame(namer->cat, frame, style, &namer->text);
+		label_frame(namer->cat, frame, &options->style, &namer->text);
 	vec_push(&namer->pool, intern_add(&namer->labels, buf_slice(&namer->text)));
 }
 
@@ -132,21 +132,21 @@ static const char *find_arrow(const struct namer *namer, const struct frame *fra
 
 static void add_labels(struct namer *namer, struct frame frame, bool is_java)
 {
-	struct label_style style = namer->options->style;
+	struct namer_options options = *namer->options;
 	struct slice rest = catalog_name(namer->cat, frame.symbol);
 	const char *arrow;
 
 	while ((arrow = find_arrow(namer, &frame, rest))) {
 		frame.symbol = catalog_add_name(namer->cat, slice_between(rest.ptr, arrow));
-		add_label(namer, &frame, &style, is_java);
+		add_label(namer, &frame, &options, is_java);
 		rest = slice_between(arrow + 2, slice_end(rest));
 		if (!rest.len || namer->options->hide_inlined)
 			return;
 		frame.flags |= FRAME_INLINED;
-		style.mark_inline = true;
+		options.style.mark_inline = true;
 	}
 	frame.symbol = catalog_add_name(namer->cat, rest);
-	add_label(namer, &frame, &style, is_java);
+	add_label(namer, &frame, &options, is_java);
 }
 
 /* --skip-after takes a function as perf prints it, or as it is shown without marks. */

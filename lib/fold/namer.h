@@ -9,6 +9,7 @@ typedef uint32_t label_id;
 struct namer_options {
 	struct label_style style;
 	bool compat;
+	bool finds_inlined; /* the stacks have been through an inliner */
 	bool hide_inlined;
 	struct cli_words skip_after; /* functions whose callers, and thread, are left out */
 };

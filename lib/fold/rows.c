@@ -59,8 +59,7 @@ static int compare_at(const struct row *a, const struct row *b, size_t depth,
 
 /*
  * Both heads know how much they share with the last row put out. The one that shares more comes
- * first, and no label is read. With stacks' long common roots, this is three times as fast as
- * qsort().
+ * first, and no label is read.
  */
 static void merge(struct row *a, struct row *b, const struct row *end, struct row *to,
 		  const struct intern *texts)

@@ -1,34 +1,14 @@
 #include "perftext/chain.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
-/* A table this small stays in the processor's cache and TLB, and has most of the lines that come.
- */
-#define RECENT_LINES (1 << 14)
-
-/*
- * A line is known by its length and its 64-bit hash, as comparing its text costs three more cache
- * misses. A million distinct lines collide once in 10^8 runs.
- */
-union known_line {
-	struct {
-		frame_id frame;
-		uint32_t shape : 2, len : 30;
-	};
-	uint64_t bits;
-};
-
-struct recent_line {
-	uint64_t hash;
-	union known_line known;
+struct numbered_frame {
+	frame_id id : 30;
+	enum frame_shape shape : 2;
 };
 
 void chain_fini(struct chain *chain)
 {
 	vec_fini(&chain->frames);
-	map_fini(&chain->known_lines);
-	free(chain->recent_lines);
+	vec_fini(&chain->numbered);
 	frame_binaries_fini(&chain->binaries);
 }
 
@@ -46,68 +26,25 @@ static inline void push_frame(struct chain *chain, frame_id frame, enum frame_sh
 	chain->last_shape = shape;
 }
 
-static union known_line learn_line(struct chain *chain, struct slice line,
-				   const struct frame_text *frame, struct catalog *cat)
+void chain_add(struct chain *chain, const struct frame_text *frame, struct catalog *cat)
 {
-	union known_line known = { .frame = frame_text_add(frame, &chain->binaries, cat),
-				   .shape = frame->shape & 3,
-				   .len = line.len & 0x3fffffff };
-
-	*map_put(&chain->known_lines, XXH3_64bits(line.ptr, line.len)) = known.bits;
-	return known;
+	push_frame(chain, frame_text_add(frame, &chain->binaries, cat), frame->shape);
 }
 
-void chain_add(struct chain *chain, struct slice line, const struct frame_text *frame,
-	       struct catalog *cat)
+void chain_define(struct chain *chain, const struct frame_text *frame, struct catalog *cat)
 {
-	frame_id id = line.len ? learn_line(chain, line, frame, cat).frame
-			       : frame_text_add(frame, &chain->binaries, cat);
+	frame_id id = frame_text_add(frame, &chain->binaries, cat);
 
-	push_frame(chain, id, frame->shape);
+	vec_push(&chain->numbered, (struct numbered_frame){ id & 0x3fffffff, frame->shape & 3 });
 }
 
-static bool fetch_line(struct chain *chain, struct slice line, uint64_t hash,
-		       struct recent_line *recent, struct catalog *cat)
+void chain_add_numbers(struct chain *chain, const uint32_t *numbers, size_t count)
 {
-	const uint64_t *bits = map_get(&chain->known_lines, hash);
-	union known_line known = { .bits = bits ? *bits : 0 };
-	struct frame_text frame;
+	for (size_t i = 0; i < count; i++) {
+		struct numbered_frame frame = chain->numbered.items[numbers[i]];
 
-	if (known.len != line.len) {
-		/* A line that ends in its path holds no message of perf's. Others need a closer
-		 * look. */
-		if (line.ptr[0] != '\t' || !slice_ends_with(line, SLICE(")")) ||
-		    !frame_text_parse_line(line, &frame))
-			return false;
-		known = learn_line(chain, line, &frame, cat);
+		push_frame(chain, frame.id, frame.shape);
 	}
-	*recent = (struct recent_line){ hash, known };
-	return true;
-}
-
-size_t chain_add_lines(struct chain *chain, struct slice *text, struct catalog *cat)
-{
-	struct slice rest = *text;
-	const char *newline;
-	size_t count = 0;
-
-	if (unlikely(!chain->recent_lines))
-		chain->recent_lines = xcalloc(RECENT_LINES, sizeof(*chain->recent_lines));
-	for (; rest.len && (rest.ptr[0] == '\t' || rest.ptr[0] == ' ') &&
-	       (newline = slice_find(rest, '\n'));
-	     count++) {
-		struct slice line = slice_between(rest.ptr, newline - (newline[-1] == '\r'));
-		uint64_t hash = XXH3_64bits(line.ptr, line.len);
-		struct recent_line *recent = &chain->recent_lines[hash % RECENT_LINES];
-
-		if (unlikely(recent->hash != hash || recent->known.len != line.len) &&
-		    !fetch_line(chain, line, hash, recent, cat))
-			break;
-		push_frame(chain, recent->known.frame, recent->known.shape);
-		rest = slice_between(newline + 1, slice_end(rest));
-	}
-	*text = rest;
-	return count;
 }
 
 void chain_add_source(struct chain *chain, const struct source_text *source, struct catalog *cat)

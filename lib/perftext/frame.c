@@ -1,12 +1,9 @@
 #include "perftext/frame.h"
 
-#include <ctype.h>
-
 #include "base/number.h"
 #include "perftext/header.h"
 
 #define KERNEL_SPACE_START UINT64_C(0xff00000000000000)
-#define EXPANDED_ADDRESS_END 20 /* a tab of four columns or more, then "%16x" */
 
 struct known_binary {
 	dso_id dso;
@@ -135,20 +132,14 @@ bool frame_text_parse(struct slice text, struct frame_text *frame)
 
 bool frame_text_parse_line(struct slice line, struct frame_text *frame)
 {
-	struct slice text = slice_trim(line);
-
-	if (text.ptr == line.ptr || !text.len || !frame_text_parse(line, frame))
+	if (!line.len || !isblank((unsigned char)line.ptr[0]) || !frame_text_parse(line, frame))
 		return false;
-
-	const char *space = slice_find(text, ' ');
-	size_t address_end = (size_t)((space ? space : slice_end(text)) - line.ptr);
-
 	if (frame->shape == SHAPE_WITH_PATH || frame->is_inlined)
 		return true;
 	/* perf ends no frame with a space: that is a header, joined to a line that was cut. */
 	if (slice_ends_with(line, SLICE(" ")) && !frame->has_offset)
 		return false;
-	return line.ptr[0] == '\t' || address_end >= EXPANDED_ADDRESS_END;
+	return frame_text_is_indented(line);
 }
 
 static bool is_kernel_image(struct slice name)

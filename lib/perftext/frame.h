@@ -7,7 +7,11 @@
  */
 #pragma once
 
+#include <ctype.h>
+
 #include "stream/catalog.h"
+
+#define FRAME_EXPANDED_ADDRESS_END 20 /* a tab of four columns or more, then "%16x" */
 
 /* All frames of a sample have the same columns, so one that lacks its path there is broken. */
 enum frame_shape {
@@ -27,7 +31,27 @@ struct frame_text {
 /* Reads "ADDRESS ...", with any white space around it. */
 bool frame_text_parse(struct slice text, struct frame_text *frame);
 
-/* Reads a line of a call chain: indented by a tab, or by the spaces that it was expanded to. */
+/*
+ * Whether @text starts as a line of a call chain does: with a tab, or with the spaces that it was
+ * expanded to. A padded COMM, or the address of a sample that is one line, ends sooner.
+ */
+static inline bool frame_text_is_indented(struct slice text)
+{
+	if (!text.len || text.ptr[0] != ' ')
+		return text.len && text.ptr[0] == '\t';
+	if (text.len < FRAME_EXPANDED_ADDRESS_END)
+		return false;
+
+	size_t i = 0;
+
+	while (i < FRAME_EXPANDED_ADDRESS_END && text.ptr[i] == ' ')
+		i++;
+	while (i < FRAME_EXPANDED_ADDRESS_END && isxdigit((unsigned char)text.ptr[i]))
+		i++;
+	return i == FRAME_EXPANDED_ADDRESS_END;
+}
+
+/* Reads a line of a call chain. With a path to show that it is one, any indent will do. */
 bool frame_text_parse_line(struct slice line, struct frame_text *frame);
 
 /* What each path says of its frames, worked out once. Zeroed is empty. */

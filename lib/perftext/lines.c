@@ -2,8 +2,11 @@
 
 #include "perftext/warning.h"
 
+#define MAX_LOSS_MESSAGES 20
+
 void lines_fini(struct lines *lines)
 {
+	intern_fini(&lines->loss_messages);
 	buf_fini(&lines->joined);
 }
 
@@ -27,9 +30,10 @@ enum line_state lines_next(struct lines *lines, struct slice *line)
 		if (lines->joined.len > INPUT_MAX_LINE)
 			return LINE_TOO_LONG;
 		buf_add(&lines->joined, slice_between(line->ptr, warning.start));
-		if (warning.tells_of_loss)
-			sink_note(lines->sink, "perf said: %.*s",
-				  SLICE_ARGS(slice_between(warning.start, slice_end(*line))));
+		if (warning.tells_of_loss &&
+		    intern_count(&lines->loss_messages) < MAX_LOSS_MESSAGES)
+			intern_add(&lines->loss_messages,
+				   slice_between(warning.start, slice_end(*line)));
 		state = read_line(lines, line);
 		if (warning.blank_follows && state == LINE_WHOLE && !line->len)
 			state = read_line(lines, line);
@@ -37,18 +41,6 @@ enum line_state lines_next(struct lines *lines, struct slice *line)
 	if (likely(!lines->joined.len) || state == LINE_TOO_LONG)
 		return state;
 	buf_add(&lines->joined, *line);
-	memset(buf_reserve(&lines->joined, INPUT_PADDING), 0, INPUT_PADDING);
 	*line = buf_slice(&lines->joined);
 	return state == LINE_NONE ? LINE_CUT : state;
-}
-
-bool lines_feed_chain(struct lines *lines, struct chain *chain)
-{
-	struct slice text = input_peek(lines->in, 0);
-	struct slice rest = text;
-	size_t count = chain_add_lines(chain, &rest, lines->sink->cat);
-
-	input_consume(lines->in, text.len - rest.len);
-	lines->number += count;
-	return count;
 }

@@ -1,7 +1,7 @@
 #include "perftext/parser.h"
 
 #include "base/sniff.h"
-#include "perftext/lines.h"
+#include "perftext/feed.h"
 #include "perftext/payload.h"
 #include "perftext/pending.h"
 #include "perftext/repeat.h"
@@ -22,7 +22,9 @@ enum last_line {
 
 struct parser {
 	struct sink *sink;
-	struct lines lines;
+	struct input *in;
+	uint64_t line_number;
+	struct slice ahead; /* some of the lines that come next, without their frames */
 	struct pending pending;
 	struct repeat repeat;
 	struct stray stray;
@@ -39,7 +41,7 @@ struct parser *parser_new(struct input *in, struct sink *sink)
 	struct parser *parser = xcalloc(1, sizeof(*parser));
 
 	parser->sink = sink;
-	parser->lines = (struct lines){ .in = in, .sink = sink };
+	parser->in = in;
 	return parser;
 }
 
@@ -47,7 +49,6 @@ void parser_free(struct parser *parser)
 {
 	if (!parser)
 		return;
-	lines_fini(&parser->lines);
 	pending_fini(&parser->pending);
 	repeat_fini(&parser->repeat);
 	stray_fini(&parser->stray);
@@ -70,7 +71,7 @@ static void open_sample(struct parser *parser, struct slice line, const struct h
 {
 	close_sample(parser);
 	repeat_remember(&parser->repeat, line, header);
-	pending_open(&parser->pending, header, parser->lines.number, parser->sink->cat);
+	pending_open(&parser->pending, header, parser->line_number, parser->sink->cat);
 	*vec_at(&parser->is_comm, parser->pending.record.sample.comm) = true;
 	parser->is_perf_text = true;
 	parser->side.in_preamble = false;
@@ -120,7 +121,7 @@ static bool is_known_comm(const struct parser *parser, struct slice comm)
 /* Whether the next line that starts with @comm does so without the stray lines before it. */
 static bool comm_comes_alone(const struct parser *parser, struct slice comm)
 {
-	struct slice ahead = slice_head(input_peek(parser->lines.in, 0), LOOK_AHEAD);
+	struct slice ahead = slice_head(parser->ahead, LOOK_AHEAD);
 	SCOPED(buf) start = { 0 };
 
 	buf_printf(&start, "\n%.*s ", SLICE_ARGS(comm));
@@ -176,7 +177,7 @@ static void on_header(struct parser *parser, struct slice line, const struct hea
 	give_up_stray(parser, false);
 	open_sample(parser, line, header);
 	if (is_broken)
-		pending_spoil(&parser->pending, DAMAGE_BROKEN, parser->lines.number);
+		pending_spoil(&parser->pending, DAMAGE_BROKEN, parser->line_number);
 }
 
 /* Takes the last stray line for the header of the frames that follow it, if it can be one. */
@@ -202,10 +203,11 @@ static void open_for_frames(struct parser *parser)
 	header_parse(SLICE(""), 0, &none);
 	open_sample(parser, SLICE(""), &none);
 	if (lacks_header)
-		pending_spoil(&parser->pending, DAMAGE_NO_HEADER, parser->lines.number);
+		pending_spoil(&parser->pending, DAMAGE_NO_HEADER, parser->line_number);
 }
 
-static void on_frame(struct parser *parser, struct slice line, const struct frame_text *frame)
+/* Makes the pending sample the one that frames at this line belong to. */
+static struct chain *chain_for_frames(struct parser *parser)
 {
 	struct pending *pending = &parser->pending;
 
@@ -214,7 +216,7 @@ static void on_frame(struct parser *parser, struct slice line, const struct fram
 		open_for_frames(parser);
 	give_up_stray(parser, true);
 	pending_start_chain(pending);
-	chain_add(&pending->chain, line, frame, parser->sink->cat);
+	return &pending->chain;
 }
 
 static enum last_line on_blank(struct parser *parser)
@@ -224,7 +226,7 @@ static enum last_line on_blank(struct parser *parser)
 
 	if (!ends_sample && stray_may_start_comm(&parser->stray) &&
 	    !slice_ends_with(stray_last_line(&parser->stray), SLICE(" "))) {
-		stray_add(&parser->stray, SLICE(""), parser->lines.number);
+		stray_add(&parser->stray, SLICE(""), parser->line_number);
 		return LAST_OTHER;
 	}
 	/* A chain may have no frames. */
@@ -280,7 +282,7 @@ static enum last_line on_other(struct parser *parser, struct slice line)
 		return LAST_OTHER;
 	if (parser->pending.is_open && stray_join_frame(&parser->stray, line, &frame)) {
 		parser->stray.count = 0;
-		on_frame(parser, SLICE(""), &frame);
+		chain_add(chain_for_frames(parser), &frame, parser->sink->cat);
 		return LAST_FRAME;
 	}
 	if (line.ptr[0] == '#') {
@@ -296,7 +298,7 @@ static enum last_line on_other(struct parser *parser, struct slice line)
 		   slice_find(line, ':') && slice_find(line, '/')) {
 		/* The rest of "PERF_RECORD_COMM: NAME:PID/TID". */
 	} else if (!parser->side.in_preamble) {
-		stray_add(&parser->stray, line, parser->lines.number);
+		stray_add(&parser->stray, line, parser->line_number);
 	}
 	return LAST_OTHER;
 }
@@ -319,7 +321,7 @@ static bool try_repeated_header(struct parser *parser, struct slice line)
 	if (parser->pending.is_open || parser->stray.count ||
 	    !repeat_match(&parser->repeat, line, &time_ns, &period))
 		return false;
-	pending_reopen(&parser->pending, time_ns, period, parser->lines.number);
+	pending_reopen(&parser->pending, time_ns, period, parser->line_number);
 	parser->side.in_preamble = false;
 	return true;
 }
@@ -333,10 +335,6 @@ static enum last_line on_line(struct parser *parser, struct slice line)
 		return on_blank(parser);
 	if (try_repeated_header(parser, line))
 		return LAST_OTHER;
-	if (line.ptr[0] == '\t' && frame_text_parse_line(line, &frame)) {
-		on_frame(parser, line, &frame);
-		return LAST_FRAME;
-	}
 
 	enum header_match match = header_parse(line, parser->pending.columns, &header);
 
@@ -361,7 +359,7 @@ static enum last_line on_line(struct parser *parser, struct slice line)
 		return parser->pending.chain.frames.len ? LAST_FRAME : LAST_OTHER;
 	}
 	if (line.ptr[0] == ' ' && frame_text_parse_line(line, &frame)) {
-		on_frame(parser, line, &frame);
+		chain_add(chain_for_frames(parser), &frame, parser->sink->cat);
 		return LAST_FRAME;
 	}
 	return on_other(parser, line);
@@ -384,22 +382,37 @@ static void on_bad_line(struct parser *parser, struct slice start, enum damage_k
 	give_up_stray(parser, false);
 	if (pending->is_open && (pending->is_one_line ? slice_starts_with(start, SLICE("\t"))
 						      : may_be_frame || !pending->has_chain)) {
-		pending_spoil(pending, kind, parser->lines.number);
+		pending_spoil(pending, kind, parser->line_number);
 		return;
 	}
 	close_sample(parser);
-	damage_add(&parser->damage, kind, 1, parser->lines.number);
+	damage_add(&parser->damage, kind, 1, parser->line_number);
 }
 
-static void take_known_frames(struct parser *parser)
+static void on_token(struct parser *parser, const struct batch *batch, const struct token *token)
 {
-	struct pending *pending = &parser->pending;
-
-	if (!pending->is_open || pending->is_one_line || parser->stray.count ||
-	    !lines_feed_chain(&parser->lines, &pending->chain))
+	parser->line_number = token->line_number;
+	if (token->kind == TOKEN_FRAMES) {
+		chain_add_numbers(chain_for_frames(parser), batch->frames.items + token->start,
+				  token->len);
+		parser->line_number += token->len - 1;
+		parser->last = LAST_FRAME;
 		return;
-	pending->has_chain = true;
-	parser->last = LAST_FRAME;
+	}
+
+	struct slice from_here = slice_skip(buf_slice(&batch->text), token->start);
+	struct slice text = slice_head(from_here, token->len);
+
+	parser->ahead = slice_skip(from_here, token->len);
+	if (likely(token->kind == TOKEN_LINE)) {
+		parser->last = on_line(parser, text);
+	} else if (token->kind == TOKEN_LOSS_MESSAGE) {
+		sink_note(parser->sink, "perf said: %.*s", SLICE_ARGS(text));
+	} else {
+		on_bad_line(parser, text,
+			    token->kind == TOKEN_CUT_LINE ? DAMAGE_CUT : DAMAGE_TOO_LONG);
+		parser->last = LAST_OTHER;
+	}
 }
 
 static uint64_t count_stray_lines(const struct parser *parser)
@@ -407,27 +420,23 @@ static uint64_t count_stray_lines(const struct parser *parser)
 	return parser->damage.tallies[DAMAGE_STRAY_LINE].count + parser->stray.count;
 }
 
-static void read_lines(struct parser *parser)
+static void read_tokens(struct parser *parser)
 {
-	enum line_state state;
-	struct slice line;
+	AUTO(feed) *feed = feed_new(parser->in);
+	const struct batch *batch;
 
-	while ((state = lines_next(&parser->lines, &line)) != LINE_NONE) {
-		if (likely(state == LINE_WHOLE)) {
-			parser->last = on_line(parser, line);
-		} else {
-			on_bad_line(parser, line, state == LINE_CUT ? DAMAGE_CUT : DAMAGE_TOO_LONG);
-			parser->last = LAST_OTHER;
-		}
-		if (!parser->is_perf_text && count_stray_lines(parser) > MAX_LINES_BEFORE_FIRST)
-			return;
-		take_known_frames(parser);
+	while ((parser->is_perf_text || count_stray_lines(parser) < MAX_LINES_BEFORE_FIRST) &&
+	       (batch = feed_next(feed))) {
+		vec_for_each(&batch->new_frames, frame)
+			chain_define(&parser->pending.chain, frame, parser->sink->cat);
+		vec_for_each(&batch->tokens, token)
+			on_token(parser, batch, token);
 	}
 }
 
 bool parser_read(struct parser *parser, struct error *err)
 {
-	struct input *in = parser->lines.in;
+	struct input *in = parser->in;
 	enum input_kind kind = sniff_input(in);
 
 	if (kind == KIND_STREAM || kind == KIND_PERF_DATA || kind == KIND_PACK ||
@@ -435,7 +444,7 @@ bool parser_read(struct parser *parser, struct error *err)
 		return sniff_refuse(in, kind, err);
 
 	/* A thread may be named anything, so the other guesses count only if no sample is found. */
-	read_lines(parser);
+	read_tokens(parser);
 	if (parser->is_perf_text || kind == KIND_PERF_TEXT)
 		return true;
 	if (count_stray_lines(parser) || kind == KIND_JSON || kind == KIND_OTHER_BINARY)
@@ -449,12 +458,12 @@ struct parser_totals parser_finish(struct parser *parser, bool was_cut)
 
 	give_up_stray(parser, false);
 	if (was_cut && pending->is_open && !pending->is_one_line)
-		pending_spoil(pending, DAMAGE_CUT, parser->lines.number);
+		pending_spoil(pending, DAMAGE_CUT, parser->line_number);
 	else if (pending->is_open && !pending->is_one_line && !pending->damage)
 		pending_mark_unended(pending, parser->side.origin, parser->sink);
 	close_sample(parser);
 	sideband_report(&parser->side, parser->sink);
-	damage_report(&parser->damage, input_name(parser->lines.in), parser->sink);
+	damage_report(&parser->damage, input_name(parser->in), parser->sink);
 	return (struct parser_totals){ parser->kept, parser->side.lost_samples };
 }
 

@@ -52,7 +52,7 @@ static void read_payload(struct pending *pending, const struct header *header, s
 	if (match == PAYLOAD_BROKEN)
 		pending_spoil(pending, DAMAGE_BROKEN, pending->first_line);
 	if (match == PAYLOAD_FRAME) {
-		chain_add(&pending->chain, SLICE(""), &frame, cat);
+		chain_add(&pending->chain, &frame, cat);
 		pending->is_one_line = true;
 	}
 	/* The probe of `perfrec --launch-stacks uprobe`. */
