@@ -77,6 +77,15 @@ pageTest("the reversed view starts from what was running", "train.html", async (
 	assert.match(await tipAt(0.3, 2), /^at::mm/);
 });
 
+pageTest("a kind of frame can be hidden, and its weight stays", "train.html", async () => {
+	await page.click("#legend >> text=native");
+	assert.match(await tipAt(0.3, 3), /^train.py:step Total 80.0 ms \(80.0%\) Self 60.0 ms/);
+	await press("2");
+	assert.match(await tipAt(0.3, 4), /^void gemm/);
+	await press("n");
+	assert.match(await tipAt(0.4, 4), /^at::mm/);
+});
+
 pageTest("each event has its view", "train.html", async () => {
 	assert.deepEqual(await page.locator("#views button").allTextContents(),
 		["CPU100 ms", "GPU50.0 ms", "GPU idle19.0 ms", "Energy15.0 J"]);

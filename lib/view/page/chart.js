@@ -1,12 +1,14 @@
 // chart.js - draws a tree on a canvas the size of the window, and finds the frame at a point.
 /* exported Chart */
-/* global shortName */
+/* global shorterNames */
 "use strict";
 
 const ROW_PX = 20;
 const NARROWEST_PX = 1;
+const NARROWEST_MOVING_PX = 6;
 const NARROWEST_LABEL_PX = 28;
 const LABEL_MARGIN_PX = 5;
+const ELLIPSIS_PX = 8;
 const ZOOM_MS = 160;
 
 class Chart {
@@ -22,6 +24,8 @@ class Chart {
 		this.span = null; // what is shown now, on the way to the focus
 		this.scrolled = 0; // scrollTop, which is too slow to read for every frame
 		this.animation = 0;
+		this.letters = new Map(); // their widths
+		this.shorter = new Map(); // shorterNames() of each name
 		scroller.addEventListener("scroll", () => this.draw());
 		new ResizeObserver(() => this.tree && this.layOut()).observe(scroller);
 	}
@@ -79,8 +83,9 @@ class Chart {
 
 		this.width = extent.clientWidth;
 		this.height = this.scroller.clientHeight;
-		this.canvas.width = Math.round(this.width * devicePixelRatio);
-		this.canvas.height = Math.round(this.height * devicePixelRatio);
+		this.ratio = devicePixelRatio;
+		this.canvas.width = Math.round(this.width * this.ratio);
+		this.canvas.height = Math.round(this.height * this.ratio);
 		this.canvas.style.width = `${this.width}px`;
 		this.canvas.style.height = `${this.height}px`;
 		this.#walk(Infinity, (frame) => (deepest = Math.max(deepest, frame.depth)), () => {});
@@ -91,12 +96,14 @@ class Chart {
 	#x(position) {
 		const x = ((position - this.span.left) / this.span.width) * this.width;
 
-		return Math.max(0, Math.min(this.width, x || 0));
+		// Edges on whole pixels are sharper, and quicker to fill.
+		return Math.round(Math.max(0, Math.min(this.width, x || 0)) * this.ratio) / this.ratio;
 	}
 
 	// Visits each frame in view down to a depth, and each crowd of siblings too narrow to draw.
 	#walk(deepest, visit, visitCrowd) {
-		const narrowest = (NARROWEST_PX * this.span.width) / this.width;
+		const pixels = this.span === this.focus ? NARROWEST_PX : NARROWEST_MOVING_PX;
+		const narrowest = (pixels * this.span.width) / this.width;
 		const right = this.span.left + this.span.width;
 		const pending = [this.tree.root];
 
@@ -132,7 +139,7 @@ class Chart {
 		const { pen } = this;
 
 		this.scrolled = this.scroller.scrollTop;
-		pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+		pen.setTransform(this.ratio, 0, 0, this.ratio, 0, 0);
 		pen.clearRect(0, 0, this.width, this.height);
 		pen.font = `12px ${getComputedStyle(this.canvas).fontFamily}`;
 		pen.textBaseline = "middle";
@@ -153,7 +160,7 @@ class Chart {
 	#drawCrowd(frames) {
 		const { x, y, width, height } = this.box(frames[0], frames.at(-1));
 
-		if (y < -ROW_PX || width < 0.1) return;
+		if (y < -ROW_PX || !width) return;
 		this.pen.fillStyle = this.painter.crowdFill(frames);
 		this.pen.fillRect(x, y, width, height);
 	}
@@ -163,34 +170,45 @@ class Chart {
 		const { x, y, width, height } = this.box(frame);
 
 		if (y < -ROW_PX) return;
-		pen.globalAlpha = frame.depth < this.focus.depth ? 0.55 : 1;
 		pen.fillStyle = this.painter.fill(frame);
 		if (width < NARROWEST_LABEL_PX) {
-			pen.fillRect(x, y, width - Math.min(1, width / 5), height);
-		} else {
-			pen.beginPath();
-			pen.roundRect(x, y, width - 1, height, 2.5);
-			pen.fill();
-			pen.fillStyle = this.painter.text(frame);
-			pen.fillText(this.#label(frame, width), x + LABEL_MARGIN_PX, y + ROW_PX / 2);
+			pen.fillRect(x, y, width > 3 ? width - 1 : width, height);
+			return;
 		}
+		pen.globalAlpha = frame.depth < this.focus.depth ? 0.55 : 1;
+		pen.beginPath();
+		pen.roundRect(x, y, width - 1, height, 2.5);
+		pen.fill();
+		pen.fillStyle = this.painter.text(frame);
+		pen.fillText(this.#label(frame, width), x + LABEL_MARGIN_PX, y + ROW_PX / 2);
 		pen.globalAlpha = 1;
+	}
+
+	// Letter by letter from a table, as measureText() on every label of every frame drops frames.
+	#fitting(text, room) {
+		let length = 0;
+
+		for (const letter of text) {
+			if (!this.letters.has(letter)) this.letters.set(letter, this.pen.measureText(letter).width);
+			room -= this.letters.get(letter);
+			if (room < 0) break;
+			length += letter.length;
+		}
+		return length;
 	}
 
 	#label(frame, width) {
 		const room = width - 2 * LABEL_MARGIN_PX;
-		const measure = (text) => this.pen.measureText(text).width;
 		const name = this.painter.name(frame);
 
-		// No letter is under 3 pixels, which spares measuring the kilobytes of a template's name.
-		if (name.length < room / 3 && measure(name) <= room) return name;
+		if (this.#fitting(name, room) === name.length) return name;
+		if (!this.shorter.has(name)) this.shorter.set(name, shorterNames(name));
 
-		let text = shortName(name).slice(0, room / 3);
+		const names = this.shorter.get(name);
+		const whole = names.find((each) => this.#fitting(each, room) === each.length);
+		const start = names.at(-1).slice(0, this.#fitting(names.at(-1), room - ELLIPSIS_PX));
 
-		if (measure(text) <= room) return text;
-		text = text.slice(0, (text.length * room) / measure(text));
-		while (text && measure(`${text}…`) > room) text = text.slice(0, -1);
-		return text && `${text}…`;
+		return whole ?? (start && `${start}…`);
 	}
 
 	frameAt(x, y) {
@@ -199,7 +217,7 @@ class Chart {
 		let frame = this.tree.root;
 
 		while (frame && frame.depth < depth) {
-			if (this.box(frame).width < NARROWEST_PX) return null;
+			if ((frame.width / this.span.width) * this.width < NARROWEST_PX) return null;
 			frame = this.tree.children(frame).find((child) => position < child.left + child.width);
 		}
 		return frame ?? null;

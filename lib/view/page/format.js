@@ -1,5 +1,5 @@
 // format.js - weights, shares and names as people read them. amount.c does the same for tables.
-/* exported formatWeight, formatShare, formatChange, shortName */
+/* exported formatWeight, formatShare, formatChange, shorterNames */
 "use strict";
 
 const SCALES = new Map([
@@ -29,9 +29,8 @@ function formatChange(fraction) {
 	return `${fraction < 0 ? "−" : "+"}${Math.abs(100 * fraction).toFixed(2)} points`;
 }
 
-// What tells a name from its neighbours when there is no room for all of it: a C++ name without
-// its return type, template arguments and parameters.
-function shortName(name) {
+// A C++ name without its return type, template arguments and parameters.
+function bareName(name) {
 	let depth = 0;
 	let short = "";
 
@@ -42,4 +41,14 @@ function shortName(name) {
 		else if (depth === 0) short += letter;
 	}
 	return depth === 0 && /^[^:]/.test(short) ? short : name;
+}
+
+// What to show of a name that does not fit, longest first. Its end tells it from its neighbours,
+// so namespaces and a script's file go first. A class stays with a method as plain as "call".
+function shorterNames(name) {
+	const bare = bareName(name);
+	const starts = [...bare.matchAll(/::|\.(py|rb):/g)].map((found) => found.index + found[0].length);
+
+	if (/::(call|redispatch|apply|impl|operator.*)$/.test(bare)) starts.pop();
+	return [bare, ...starts.slice(-3).map((start) => bare.slice(start))];
 }

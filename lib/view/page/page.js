@@ -10,21 +10,40 @@ profile.functions = profile.functions.map(([name, kind, shade]) => ({ name, kind
 const painter = new Painter(profile);
 const chart = new Chart(ui.chart, ui.canvas, painter);
 const tip = new Tip(ui.tip, profile, painter);
-const state = { view: 0, reversed: Boolean(profile.reversed), before: false };
-const decoded = [];
+const state = { view: 0, reversed: Boolean(profile.reversed), before: false, hidden: new Set() };
+let decoded = []; // the stacks of each view
+
+function swatch(fill) {
+	const square = make("i");
+
+	square.style.background = fill;
+	return square;
+}
+
+function toggleKind(kind) {
+	if (!state.hidden.delete(kind)) state.hidden.add(kind);
+	decoded = [];
+	change({});
+	ui.chart.focus();
+}
+
+function kindButton(kind) {
+	const button = make("button", swatch(painter.kindFill(kind)), profile.kinds[kind].name);
+
+	button.title = `Hide or show ${profile.kinds[kind].name} frames`;
+	button.setAttribute("aria-pressed", !state.hidden.has(kind));
+	button.addEventListener("click", () => toggleKind(kind));
+	return button;
+}
 
 function drawLegend() {
-	const kinds = [...profile.kinds.keys()].filter((kind) => profile.views[state.view]?.kinds & (1 << kind));
-	const entries = profile.diff
-		? [["Grew", painter.changeFill(1)], ["Shrank", painter.changeFill(-1)]]
-		: kinds.map((kind) => [profile.kinds[kind].name, painter.kindFill(kind)]);
+	const present = profile.views[state.view]?.kinds;
+	const kinds = [...profile.kinds.keys()].filter((kind) => present & (1 << kind));
+	const changes = [["grew", 1], ["shrank", -1]].map(
+		([name, sign]) => make("span", swatch(painter.changeFill(sign)), name),
+	);
 
-	ui.legend.replaceChildren(...entries.map(([name, fill]) => {
-		const swatch = make("i");
-
-		swatch.style.background = fill;
-		return make("li", swatch, name);
-	}));
+	ui.legend.replaceChildren(...(profile.diff ? changes : kinds.map(kindButton)));
 }
 
 function setTheme(dark) {
@@ -88,7 +107,7 @@ function change(changes) {
 	Object.assign(state, changes);
 
 	const view = profile.views[state.view];
-	const stacks = (decoded[state.view] ??= new Stacks(view, profile));
+	const stacks = (decoded[state.view] ??= new Stacks(view, profile, state.hidden));
 	const widths = state.before ? stacks.earlier : stacks.weights;
 
 	mark(null);
@@ -146,6 +165,7 @@ const KEYS = new Map([
 	["/", () => ui.search.select()],
 	["r", () => change({ reversed: !state.reversed })],
 	["b", () => profile.diff && change({ before: !state.before })],
+	["n", () => toggleKind(profile.kinds.findIndex(({ name }) => name === "native"))],
 	["t", toggleTheme],
 	...profile.views.slice(0, 9).map((_, view) => [`${view + 1}`, () => change({ view })]),
 ]);

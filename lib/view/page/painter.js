@@ -67,7 +67,7 @@ class Painter {
 
 		const { kind, shade } = this.profile.functions[frame.fn];
 
-		return (this.fills[frame.fn] ??= this.kindFill(kind, shade / SHADES));
+		return ((this.fills[kind] ??= [])[shade + SHADES] ??= this.kindFill(kind, shade / SHADES));
 	}
 
 	crowdFill(frames) {

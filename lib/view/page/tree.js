@@ -32,8 +32,11 @@ class Digits {
 
 // Stack i is sites[starts[i]] up to sites[starts[i + 1]], root first.
 class Stacks {
-	constructor(view, profile) {
+	// Frames of the hidden kinds are left out, so that their callers have their weight.
+	constructor(view, profile, hidden) {
 		const digits = new Digits(view.stacks);
+		const shown = Uint8Array.from(profile.sites, ([fn]) => !hidden.has(profile.functions[fn].kind));
+		const stack = [];
 
 		this.length = view.stackCount;
 		this.functionOf = Uint32Array.from(profile.sites, ([fn]) => fn);
@@ -44,10 +47,10 @@ class Stacks {
 		this.earlier = new Float64Array(this.length);
 		for (let i = 0, end = 0; i < this.length; i++) {
 			const shared = digits.next();
+			const depth = shared + digits.next();
 
-			if (shared) this.sites.copyWithin(end, this.starts[i - 1], this.starts[i - 1] + shared);
-			end += shared;
-			for (let fresh = digits.next(); fresh > 0; fresh--) this.sites[end++] = digits.next();
+			for (let at = shared; at < depth; at++) stack[at] = digits.next();
+			for (let at = 0; at < depth; at++) if (shown[stack[at]]) this.sites[end++] = stack[at];
 			this.starts[i + 1] = end;
 			this.weights[i] = digits.next();
 			this.counts[i] = digits.next();
