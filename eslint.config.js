@@ -23,7 +23,7 @@ module.exports = [
 			// A profile's names must stay text.
 			"no-restricted-properties": [
 				"error",
-				...["innerHTML", "outerHTML", "insertAdjacentHTML", "write"].map((property) => ({ property })),
+				...["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({ property })),
 			],
 		},
 	},

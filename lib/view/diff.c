@@ -3,11 +3,11 @@
 #include <math.h>
 
 #include "base/diag.h"
-#include "base/map.h"
 #include "view/noise.h"
 #include "view/table.h"
 
 #define REGRESSIONS_NAMED 10
+#define MOST_LIKELY_SAMPLES 50000000
 
 /* What the rounding of doubles can add to a change, which must not tip one that is at the limit. */
 #define ROUNDING 1e-12
@@ -71,27 +71,20 @@ static void estimate_noise(struct changes *changes)
 								  comparison->absolute));
 }
 
-/* @places has, by name, one more than the row. */
-static void add_side(struct changes *changes, struct map *places, const struct ranking *ranking,
+/* @names numbers the rows. */
+static void add_side(struct changes *changes, struct intern *names, const struct ranking *ranking,
 		     bool is_after)
 {
 	double scale = is_after ? changes->pair->after_scale : changes->pair->before_scale;
 
 	vec_for_each(&ranking->rows, ranked) {
-		const uint64_t weights[] = {
-			[ORDER_SELF] = ranked->self, [ORDER_TOTAL] = ranked->total
-		};
-		uint64_t *place = map_put(places, ranked->name);
+		struct changed *row =
+			vec_at(&changes->rows, intern_add(names, KEY_OF(ranked->name)));
+		struct change *self = &row->by[ORDER_SELF], *total = &row->by[ORDER_TOTAL];
 
-		if (!*place) {
-			vec_push(&changes->rows, (struct changed){ .name = ranked->name });
-			*place = changes->rows.len;
-		}
-		for (size_t i = 0; i < ARRAY_LEN(weights); i++) {
-			struct change *change = &changes->rows.items[*place - 1].by[i];
-
-			*(is_after ? &change->after : &change->before) = (double)weights[i] * scale;
-		}
+		row->name = ranked->name;
+		*(is_after ? &self->after : &self->before) = (double)ranked->self * scale;
+		*(is_after ? &total->after : &total->before) = (double)ranked->total * scale;
 	}
 }
 
@@ -120,13 +113,13 @@ static struct changes changes_of(const struct comparison *comparison, const stru
 	struct changes changes = { comparison, pair, order, { 0 } };
 	AUTO(functions) *functions = functions_new(cat);
 	SCOPED(ranking) ranking = { 0 };
-	SCOPED(map) places = { 0 };
+	SCOPED(intern) names = { 0 };
 
 	functions->by_name = true;
 	ranking_build(&ranking, comparison->before, functions, pair->before, RANK_FUNCTIONS, order);
-	add_side(&changes, &places, &ranking, false);
+	add_side(&changes, &names, &ranking, false);
 	ranking_build(&ranking, comparison->after, functions, pair->after, RANK_FUNCTIONS, order);
-	add_side(&changes, &places, &ranking, true);
+	add_side(&changes, &names, &ranking, true);
 	if (comparison->absolute) {
 		double after = (double)profile_total(comparison->after, pair->after).weight;
 
@@ -218,6 +211,18 @@ static void judge(struct gate *gate, const struct changes *changes, const struct
 	gate->in_noise += over;
 }
 
+/* Folded stacks of mixed periods look like counts of so many samples that they have no noise. */
+static void doubt_counts(const struct profile *profile, event_id event)
+{
+	struct event_total total = profile_total(profile, event);
+
+	if (total.count == total.weight && total.count > MOST_LIKELY_SAMPLES)
+		diag_print("taking %s for a number of samples; if it is nanoseconds or cycles, "
+			   "noise is "
+			   "underrated: compare streams, or the output of fold --count",
+			   amount_count(total.count).text);
+}
+
 bool diff_passes(const struct comparison *comparison, double percent)
 {
 	struct gate gate = { .limit = percent / 100 };
@@ -225,6 +230,7 @@ bool diff_passes(const struct comparison *comparison, double percent)
 	vec_for_each(&comparison->pairs, pair) {
 		SCOPED(changes) changes = changes_of(comparison, pair, ORDER_SELF);
 
+		doubt_counts(comparison->after, pair->after);
 		vec_for_each(&changes.rows, row)
 			judge(&gate, &changes, row);
 	}

@@ -8,16 +8,26 @@ void graph_fini(struct graph *graph)
 	intern_fini(&graph->keys);
 }
 
-static struct path *path_of(struct graph *graph, const site_id *sites, size_t depth)
+/* @sites is scratch space, for the stack and one more. */
+static struct path *path_of(struct graph *graph, const struct tally_key *key, site_id *sites)
 {
-	struct slice key = { (const char *)sites, depth * sizeof(*sites) };
-	uint32_t number = intern_add(&graph->keys, key);
+	struct stack stack = catalog_stack(graph->functions->cat, key->stack);
+	size_t depth = stack.depth + !!key->comm;
+	size_t first = graph->reversed ? depth - 1 : 0;
 
-	if (number == graph->paths.len)
-		vec_push(&graph->paths,
-			 (struct path){ .sites = (const void *)intern_key(&graph->keys, number).ptr,
-					.depth = depth });
-	return &graph->paths.items[number];
+	if (key->comm)
+		sites[first] = functions_thread_site(graph->functions, key->comm);
+	for (size_t i = 0; i < stack.depth; i++)
+		sites[graph->reversed ? stack.depth - 1 - i : depth - stack.depth + i] =
+			functions_frame_site(graph->functions, stack.frames[i]);
+
+	uint32_t number = intern_add(&graph->keys,
+				     (struct slice){ (const char *)sites, depth * sizeof(*sites) });
+	struct path *path = vec_at(&graph->paths, number);
+
+	path->sites = (const void *)intern_key(&graph->keys, number).ptr;
+	path->depth = depth;
+	return path;
 }
 
 void graph_add(struct graph *graph, const struct profile *profile, event_id event,
@@ -28,19 +38,9 @@ void graph_add(struct graph *graph, const struct profile *profile, event_id even
 	vec_for_each(&profile->tallies, tally) {
 		if (tally->key->event != event)
 			continue;
+		vec_at(&sites, catalog_stack(profile->sink.cat, tally->key->stack).depth);
 
-		struct stack stack = catalog_stack(profile->sink.cat, tally->key->stack);
-		size_t first = tally->key->comm ? 1 : 0, depth = first + stack.depth;
-
-		vec_reserve(&sites, depth + 1);
-		for (size_t i = 0; i < depth; i++)
-			sites.items[graph->reversed ? depth - 1 - i : i] =
-				i < first
-					? functions_thread_site(graph->functions, tally->key->comm)
-					: functions_frame_site(graph->functions,
-							       stack.frames[i - first]);
-
-		struct path *path = path_of(graph, sites.items, depth);
+		struct path *path = path_of(graph, tally->key, sites.items);
 
 		if (side == SIDE_EARLIER) {
 			path->earlier = number_add(path->earlier, tally->weight);

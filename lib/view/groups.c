@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/map.h"
 #include "base/number.h"
 #include "view/noise.h"
 
@@ -109,7 +108,7 @@ void groups_build(struct groups *groups, const struct profile *profile, event_id
 		  enum top_by by)
 {
 	struct catalog *cat = profile->sink.cat;
-	SCOPED(map) places = { 0 }; /* by name: one more than the index, or 0 */
+	SCOPED(intern) names = { 0 };
 	SCOPED(buf) text = { 0 };
 
 	groups->list.len = 0;
@@ -119,15 +118,12 @@ void groups_build(struct groups *groups, const struct profile *profile, event_id
 		text.len = 0;
 		describe(&text, profile, tally->key, by);
 
-		name_id name = catalog_add_name(cat, buf_slice(&text));
-		uint64_t *place = map_put(&places, name);
+		struct group *group = vec_at(&groups->list, intern_add(&names, buf_slice(&text)));
 
-		if (!*place) {
-			vec_push(&groups->list,
-				 (struct group){ .name = name, .times = INTERVAL_NONE });
-			*place = groups->list.len;
-		}
-		add_tally(&groups->list.items[*place - 1], tally, by);
+		if (!group->name)
+			*group = (struct group){ .name = catalog_add_name(cat, buf_slice(&text)),
+						 .times = INTERVAL_NONE };
+		add_tally(group, tally, by);
 	}
 	if (!groups->list.len)
 		return;

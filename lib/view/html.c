@@ -27,9 +27,38 @@ static void add_digits(struct buf *to, uint64_t value)
 	buf_add_byte(to, digits[value]);
 }
 
+/* For each site, the callees that have been written after it, numbered from 1 as they came. */
+struct callees {
+	struct map numbers;
+	VEC(uint32_t) counts;
+};
+
+static void callees_fini(struct callees *callees)
+{
+	map_fini(&callees->numbers);
+	vec_fini(&callees->counts);
+}
+
+/*
+ * A site is its number among its caller's callees, or 0 and its id the first time. That is nearly
+ * always one character, and made a page of 100,000 stacks 4.7 MiB instead of 9.
+ */
+static void add_site(struct buf *to, struct callees *callees, const site_id *sites, size_t at)
+{
+	uint32_t caller = at ? sites[at - 1] + 1 : 0;
+	uint64_t *number = map_put(&callees->numbers, map_key(caller, sites[at]));
+
+	add_digits(to, *number);
+	if (!*number) {
+		*number = ++*vec_at(&callees->counts, caller);
+		add_digits(to, sites[at]);
+	}
+}
+
 /* Each path is how many sites it shares with the last, how many follow, those, and its weights. */
 static void write_stacks(struct output *out, const struct panel *panel)
 {
+	SCOPED(callees) callees = { 0 };
 	struct path last = { 0 };
 	size_t frames = 0;
 
@@ -43,7 +72,7 @@ static void write_stacks(struct output *out, const struct panel *panel)
 		add_digits(&out->buf, shared);
 		add_digits(&out->buf, path->depth - shared);
 		for (size_t i = shared; i < path->depth; i++)
-			add_digits(&out->buf, path->sites[i]);
+			add_site(&out->buf, &callees, path->sites, i);
 		add_digits(&out->buf, path->weight);
 		add_digits(&out->buf, path->count);
 		if (panel->pair)

@@ -6,7 +6,9 @@ const { pathToFileURL } = require("node:url");
 const { chromium } = require("playwright-core");
 
 function launch() {
-	return chromium.launch({ executablePath: process.env.CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
+	const args = ["--disable-gpu", "--disable-quic"];
+
+	return chromium.launch({ executablePath: process.env.CHROMIUM, args });
 }
 
 function urlOf(file) {

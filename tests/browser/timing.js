@@ -51,6 +51,10 @@ async function timeOnce(browser, file) {
 	return times;
 }
 
+function median(values) {
+	return values.sort((a, b) => a - b)[values.length >> 1];
+}
+
 async function main([file]) {
 	const browser = await launch();
 	const runs = [];
@@ -60,7 +64,7 @@ async function main([file]) {
 	} finally {
 		await browser.close();
 	}
-	console.log(...runs[0].map((_, i) => runs.map((run) => Math.round(run[i])).sort((a, b) => a - b)[RUNS >> 1]));
+	console.log(...runs[0].map((_, i) => Math.round(median(runs.map((run) => run[i])))));
 }
 
 main(process.argv.slice(2));

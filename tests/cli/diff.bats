@@ -81,6 +81,12 @@ SELF-A SELF-B CHANGE TOTAL-A TOTAL-B CHANGE VERDICT FUNCTION
 	contains "$output" "within sampling noise"
 }
 
+@test "the gate doubts folded numbers that are too large for counts" {
+	split 150150157 50050051 >a
+	run -0 perfpipe diff --fail-above 5 a a
+	contains "$output" "fold --count"
+}
+
 @test "chance alone seldom fails a gate with no margin" {
 	local alarms=0
 	for seed in {1..40}; do

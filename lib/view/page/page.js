@@ -103,11 +103,18 @@ function zoom(frame) {
 	tip.hide();
 }
 
+function decode(view) {
+	const stacks = new Stacks(view, profile);
+
+	if (state.hidden.size) stacks.drop(profile.functions.map(({ kind }) => state.hidden.has(kind)));
+	return stacks;
+}
+
 function change(changes) {
 	Object.assign(state, changes);
 
 	const view = profile.views[state.view];
-	const stacks = (decoded[state.view] ??= new Stacks(view, profile, state.hidden));
+	const stacks = (decoded[state.view] ??= decode(view));
 	const widths = state.before ? stacks.earlier : stacks.weights;
 
 	mark(null);

@@ -89,8 +89,9 @@ class Tip {
 	}
 
 	describe(tree, frame) {
-		const rows = [...this.#weightRows(tree, frame), ...(frame.parent ? this.#sourceRows(tree, frame) : [])];
+		const rows = this.#weightRows(tree, frame);
 
+		if (frame.parent) rows.push(...this.#sourceRows(tree, frame));
 		this.element.replaceChildren(
 			make("strong", frame.parent ? this.painter.name(frame) : "all"),
 			make("dl", ...rows.flatMap(([term, value]) => [make("dt", term), make("dd", value)])),
@@ -103,8 +104,9 @@ class Tip {
 
 		const { offsetWidth, offsetHeight, style } = this.element;
 		const below = y + TIP_MARGIN_PX + offsetHeight < innerHeight;
+		const rightmost = innerWidth - offsetWidth - TIP_MARGIN_PX;
 
-		style.left = `${Math.max(0, Math.min(x + TIP_MARGIN_PX, innerWidth - offsetWidth - TIP_MARGIN_PX))}px`;
+		style.left = `${Math.max(0, Math.min(x + TIP_MARGIN_PX, rightmost))}px`;
 		style.top = `${Math.max(0, below ? y + TIP_MARGIN_PX : y - 2 * TIP_MARGIN_PX - offsetHeight)}px`;
 	}
 

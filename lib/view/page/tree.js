@@ -18,26 +18,21 @@ class Digits {
 	}
 
 	next() {
-		let value = 0;
+		let digit = Digits.VALUES[this.text.charCodeAt(this.at++)];
+		let value = digit & 31;
 
 		// Weights outgrow the 32 bits that shifts work on.
-		for (let scale = 1; ; scale *= 32) {
-			const digit = Digits.VALUES[this.text.charCodeAt(this.at++)];
-
+		for (let scale = 32; digit >= 32; scale *= 32) {
+			digit = Digits.VALUES[this.text.charCodeAt(this.at++)];
 			value += (digit & 31) * scale;
-			if (digit < 32) return value;
 		}
+		return value;
 	}
 }
 
 // Stack i is sites[starts[i]] up to sites[starts[i + 1]], root first.
 class Stacks {
-	// Frames of the hidden kinds are left out, so that their callers have their weight.
-	constructor(view, profile, hidden) {
-		const digits = new Digits(view.stacks);
-		const shown = Uint8Array.from(profile.sites, ([fn]) => !hidden.has(profile.functions[fn].kind));
-		const stack = [];
-
+	constructor(view, profile) {
 		this.length = view.stackCount;
 		this.functionOf = Uint32Array.from(profile.sites, ([fn]) => fn);
 		this.sites = new Uint32Array(view.frameCount);
@@ -45,16 +40,42 @@ class Stacks {
 		this.weights = new Float64Array(this.length);
 		this.counts = new Float64Array(this.length);
 		this.earlier = new Float64Array(this.length);
-		for (let i = 0, end = 0; i < this.length; i++) {
-			const shared = digits.next();
-			const depth = shared + digits.next();
 
-			for (let at = shared; at < depth; at++) stack[at] = digits.next();
-			for (let at = 0; at < depth; at++) if (shown[stack[at]]) this.sites[end++] = stack[at];
-			this.starts[i + 1] = end;
+		const digits = new Digits(view.stacks);
+		const callees = Array.from({ length: profile.sites.length + 1 }, () => null);
+
+		for (let i = 0; i < this.length; i++) {
+			this.#readSites(i, digits, callees);
 			this.weights[i] = digits.next();
 			this.counts[i] = digits.next();
 			if (profile.diff) this.earlier[i] = digits.next();
+		}
+	}
+
+	// The reverse of write_stacks() and add_site() in html.c.
+	#readSites(stack, digits, callees) {
+		const { sites, starts } = this;
+		const shared = digits.next();
+		let at = starts[stack] + shared;
+		const end = (starts[stack + 1] = at + digits.next());
+
+		if (shared) sites.copyWithin(starts[stack], starts[stack - 1], starts[stack - 1] + shared);
+		for (let caller = shared ? sites[at - 1] + 1 : 0; at < end; caller = sites[at++] + 1) {
+			const known = (callees[caller] ??= []);
+			const number = digits.next() || known.push(digits.next());
+
+			sites[at] = known[number - 1];
+		}
+	}
+
+	// Leaves out the frames of the marked functions, so that their callers have their weight.
+	drop(marked) {
+		const { sites, starts } = this;
+
+		for (let i = 1, from = 0, to = 0; i <= this.length; starts[i++] = to) {
+			for (; from < starts[i]; from++) {
+				if (!marked[this.functionOf[sites[from]]]) sites[to++] = sites[from];
+			}
 		}
 	}
 
