@@ -18,8 +18,8 @@ struct perf_file;
  */
 struct perf_file *perf_file_open(const char *path, struct error *err);
 
-/* The same for @in, which it takes over. */
-struct perf_file *perf_file_from_input(struct input *in, struct error *err);
+/* The same for @given, which it takes over. */
+struct perf_file *perf_file_from_input(struct input *given, struct error *err);
 
 void perf_file_free(struct perf_file *file);
 DEFINE_AUTO(perf_file)

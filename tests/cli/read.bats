@@ -120,7 +120,7 @@ overwrite() {
 	gzip -k perf.data
 	perfpipe read perf.data.gz | perfpipe fold | diff expected -
 	cat <perf.data | perfpipe read | perfpipe fold | diff expected -
-	same "$(perfpipe read perf.data - perf.data.gz <perf.data | perfpipe fold | total)" \
+	same "$(cat <perf.data | perfpipe read perf.data - perf.data.gz | perfpipe fold | total)" \
 		"$(($(total <expected) * 3))"
 }
 

@@ -48,6 +48,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	SCOPED(buf) tar = { 0 };
 
+	/* On a disk, making and removing the files takes fifty times as long. */
+	if (!access("/dev/shm", W_OK))
+		setenv("TMPDIR", "/dev/shm", true);
 	buf_add(&tar, (struct slice){ (const char *)data, size });
 	mend_checksums(&tar);
 	fuzz_producer((const uint8_t *)buf_slice(&tar).ptr, tar.len, produce);
