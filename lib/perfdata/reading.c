@@ -83,7 +83,7 @@ static void start_binaries(struct reading *reading, const struct perf_file *file
 	reading->kernel_release = release ? xstrdup(release) : NULL;
 	search.kernel_release = reading->kernel_release;
 	search.saved_dir = setting->saved_dir;
-	search.is_foreign =
+	search.is_foreign |=
 		setting->is_unpacked || is_another_machine(header->host ?: setting->host);
 	search.recording_end_ns = MAX(perf_file_written_ns(file), setting->written_ns);
 	/* As in perf, the frames of unwound stacks are named from the debug information. */

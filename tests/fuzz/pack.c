@@ -48,7 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	SCOPED(buf) tar = { 0 };
 
-	/* On a disk, making and removing the files takes fifty times as long. */
+	/* Thousands of runs a second would wait for a disk. */
 	if (!access("/dev/shm", W_OK))
 		setenv("TMPDIR", "/dev/shm", true);
 	buf_add(&tar, (struct slice){ (const char *)data, size });

@@ -2,11 +2,12 @@
 #include "tests/support/fuzz.h"
 #include "tests/support/transcript.h"
 
-/* The reading takes over its input, so it gets one of its own. No path in it leads to a file. */
+/* The reading takes over its input, so it gets one of its own. It looks at no other file. */
 static void produce(struct input *in, struct sink *sink)
 {
-	AUTO(reading) *reading = reading_new(
-		&(struct reading_options){ .search.symfs = "/nonexistent", .sink = sink });
+	const struct binary_search nowhere = { .symfs = "/nonexistent", .is_foreign = true };
+	AUTO(reading) *reading =
+		reading_new(&(struct reading_options){ .search = nowhere, .sink = sink });
 	struct error err;
 
 	reading_add_input(reading, transcript_input(input_peek(in, SIZE_MAX)), "-", &err);
