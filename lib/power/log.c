@@ -63,7 +63,7 @@ static void report(const struct table *table)
 			  "before its first reading, or before it flushed its output. `perfrec "
 			  "--power` "
 			  "reads before and after every run",
-			  name, table->columns ? "has a header and no rows" : "is empty of rows");
+			  name, table->columns ? "has a header and no rows" : "has no rows");
 	else if (!table->readings && table->rows > table->rejected)
 		sink_lose(sink, UNKNOWN, "power readings", "no row of %s has a power value", name);
 	else if (table->readings && table->last_ns - table->first_ns < READING_LEAST_SPAN_NS)

@@ -37,8 +37,10 @@ static bool nvml_load(struct nvml *nvml, struct error *err)
 	const char *path = getenv("PERFPIPE_NVML");
 	void *library = dlopen(path && *path ? path : "libnvidia-ml.so.1", RTLD_NOW);
 
-	if (!library)
-		return error_set(err, "NVML cannot be loaded: %s", dlerror());
+	if (!library) {
+		error_set(err, "NVML cannot be loaded: %s", dlerror());
+		return false;
+	}
 	*nvml = (struct nvml){
 		.init = dlsym(library, "nvmlInit_v2"),
 		.error_string = dlsym(library, "nvmlErrorString"),
@@ -49,9 +51,10 @@ static bool nvml_load(struct nvml *nvml, struct error *err)
 		.get_power = dlsym(library, "nvmlDeviceGetPowerUsage"),
 		.get_utilization = dlsym(library, "nvmlDeviceGetUtilizationRates"),
 	};
-	if (!nvml->init || !nvml->get_count || !nvml->get_handle)
-		return error_set(err, "NVML lacks the calls that list GPUs");
-	return true;
+	if (nvml->init && nvml->get_count && nvml->get_handle)
+		return true;
+	error_set(err, "NVML lacks the calls that list GPUs");
+	return false;
 }
 
 static bool nvml_fail(const struct nvml *nvml, int status, struct error *err)

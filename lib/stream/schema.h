@@ -135,9 +135,12 @@ static const struct schema definition_schemas[DEFINITION_KINDS] = {
  * That takes a fifth off the time of a filter.
  */
 #define SPECIALISED static inline __attribute__((always_inline))
-#define for_each_field(schema, i)                                          \
-	_Pragma("GCC unroll 14") for (size_t i = 0; i < SCHEMA_MAX_FIELDS; \
-				      i++) if ((schema)->fields[i].type != FIELD_END)
+/* clang-format off */
+#define for_each_field(schema, i) \
+	_Pragma("GCC unroll 14") \
+	for (size_t (i) = 0; (i) < SCHEMA_MAX_FIELDS; (i)++) \
+		if ((schema)->fields[i].type != FIELD_END)
+/* clang-format on */
 
 /* The place of an id's type in definition_schemas[]. */
 static inline size_t definition_kind(enum field_type type)

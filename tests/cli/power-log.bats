@@ -122,6 +122,8 @@ gpu1 142.000000"
 	contains "$output" "day or the month first"
 	run -1 perfpipe power --from-log <(cut -d , -f 1-3 nvidia-smi.csv)
 	contains "$output" "add power.draw"
+	run -1 perfpipe power --from-log <(cut -d , -f 1,2,5 timechart.csv)
+	contains "$output" "with --event power"
 	run -1 perfpipe power --from-log <(stream </dev/null)
 	contains "$output" stream
 	run -3 perfpipe power --strict --from-log <(sed -E 's/[0-9.]+ W/[N\/A]/' nvidia-smi.csv)

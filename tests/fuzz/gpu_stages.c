@@ -10,7 +10,8 @@ static void produce(struct input *in, struct sink *sink)
 	AUTO(correlate) *correlate = correlate_new(energy_sink(energy), CORRELATE_WITH_IDLE);
 	struct error err;
 
-	if (reader_read(in, correlate_sink(correlate), 0, &err) && correlate_finish(correlate, &err))
+	if (reader_read(in, correlate_sink(correlate), 0, &err) &&
+	    correlate_finish(correlate, &err))
 		energy_finish(energy, &err);
 }
 
