@@ -1,6 +1,9 @@
 #include "perfdata/salvage.h"
 
-#define PID_LIMIT (UINT32_C(1) << 22) /* the kernel's PID_MAX_LIMIT */
+#define PID_LIMIT (UINT32_C(1) << 22)	  /* the kernel's PID_MAX_LIMIT */
+#define TIME_LIMIT_NS (UINT64_C(1) << 62) /* the year 2116 */
+#define PERIOD_LIMIT \
+	(UINT64_C(1) << 48) /* days of cycles: a wrong one would outweigh all the rest */
 #define TYPE_LIMIT (UINT32_C(1) << 16)
 
 /* The kernel keeps its records aligned; perf has not always kept its own. */
@@ -24,9 +27,15 @@ static bool id_is_possible(uint32_t id)
 	return id <= PID_LIMIT || id == PERF_NO_ID;
 }
 
-static bool is_canonical(uint64_t address)
+/* The top byte of a user's address is 0, and of the kernel's 0xff. */
+static bool ends_in_an_address(struct slice chain)
 {
-	return address >> 56 == 0 || address >> 56 == 0xff;
+	uint64_t top = word_at(chain, word_count(chain) - 1) >> 56;
+
+	for (size_t i = 0; i + 1 < word_count(chain); i++)
+		if (word_at(chain, i) == (uint64_t)PERF_CONTEXT_USER)
+			return top == 0;
+	return top == 0 || top == 0xff;
 }
 
 /*
@@ -40,13 +49,13 @@ static bool end_is_damaged(struct window window, size_t size, const struct perf_
 
 	if (word_at(around, 0) == word_at(around, 1))
 		return true;
-	return chain.len && slice_end(chain) == slice_end(rec->body) &&
-	       !is_canonical(word_at(around, 0));
+	return chain.len && slice_end(chain) == slice_end(rec->body) && !ends_in_an_address(chain);
 }
 
 static bool sample_is_whole(struct window window, size_t size, const struct perf_record *rec)
 {
-	if (!id_is_possible(rec->pid) || !id_is_possible(rec->tid) || rec->time_ns > INT64_MAX)
+	if (!id_is_possible(rec->pid) || !id_is_possible(rec->tid) ||
+	    rec->time_ns >= TIME_LIMIT_NS || rec->sample.period >= PERIOD_LIMIT)
 		return false;
 	return leads_on(window, size) || !end_is_damaged(window, size, rec);
 }
@@ -104,7 +113,8 @@ enum verdict salvage_judge(const struct perf_events *events, struct window windo
 	size_t size = perf_record_bytes(rec).len;
 
 	if (rec->type == PERF_RECORD_SAMPLE) {
-		if (!sample_is_whole(window, size, rec))
+		/* Zeros decode as a sample with empty lists, and so with bytes to spare. */
+		if (!sample_is_whole(window, size, rec) || (fit == FIT_LOOSE && !rec->sample.ip))
 			return VERDICT_DAMAGE;
 		if (fit == FIT_EXACT && leads_on(window, size))
 			return VERDICT_RECORD;

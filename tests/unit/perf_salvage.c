@@ -184,6 +184,21 @@ static void bytes_put_in_or_taken_out_cost_only_the_samples_there(void **state)
 	}
 }
 
+static void a_damaged_period_does_not_outweigh_the_profile(void **state)
+{
+	SCOPED(forge) forge = { 0 };
+	SCOPED(transcript) got = { 0 };
+
+	forge_event(&forge, "e")->sample_type =
+		PERF_SAMPLE_IP | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD;
+	forge_record(&forge, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER,
+		     WORDS(0x10, 1, UINT64_MAX << 32 | 250));
+	forge_record(&forge, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, WORDS(0x10, 2, 250));
+	assert_string_equal(transcript_read(&got, forge_finish(&forge, FORGE_FILE, NULL)),
+			    "2 :-1 e 250 @10\n");
+	assert_non_null(strstr(buf_string(&got.losses), "lost 32 bytes"));
+}
+
 static void a_wrong_size_hides_no_other_sample(void **state)
 {
 	SCOPED(subject) subject;
@@ -214,6 +229,7 @@ int main(void)
 		cmocka_unit_test(damage_to_a_compressed_record_keeps_what_came_before),
 		cmocka_unit_test(an_overwritten_stretch_costs_only_the_samples_in_it),
 		cmocka_unit_test(bytes_put_in_or_taken_out_cost_only_the_samples_there),
+		cmocka_unit_test(a_damaged_period_does_not_outweigh_the_profile),
 		cmocka_unit_test(a_wrong_size_hides_no_other_sample),
 	};
 
