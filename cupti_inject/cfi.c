@@ -12,7 +12,10 @@
 
 #define MAX_REMEMBERED 8
 
-enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_RETURN = 16, REGISTER_NONE = 255 };
+enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_RETURN = 16 };
+
+/* In place of a register: the CFA is in memory at an offset from rbp, or is something else. */
+enum { CFA_AT_BP = 254, CFA_COMPLEX = 255 };
 
 /* libgcc's search of the loaded objects. It has no installed header. */
 struct dwarf_eh_bases {
@@ -27,7 +30,7 @@ struct reader {
 	bool failed;
 };
 
-enum place { PLACE_UNCHANGED, PLACE_ON_STACK, PLACE_UNDEFINED, PLACE_COMPLEX };
+enum place { PLACE_UNCHANGED, PLACE_ON_STACK, PLACE_AT_BP, PLACE_UNDEFINED, PLACE_COMPLEX };
 
 struct saved {
 	enum place place;
@@ -169,10 +172,30 @@ static void restore(struct machine *machine, uint64_t reg)
 		save(machine, reg, initial->place, initial->offset);
 }
 
+/*
+ * Passes an expression, and says whether it is rbp + @offset, dereferenced if @is_loaded. GCC uses
+ * these where it realigns the stack, as it does on the way to each of cuBLASLt's launches.
+ */
+static bool read_bp_expression(struct reader *in, bool is_loaded, int64_t *offset)
+{
+	uint64_t size = read_unsigned(in);
+	struct reader expression = { .at = in->at };
+
+	skip(in, size);
+	expression.end = in->at;
+	if (read_fixed(&expression, 1) != DW_OP_breg0 + REGISTER_BP)
+		return false;
+	*offset = (int64_t)read_leb128(&expression, true);
+	if (is_loaded && read_fixed(&expression, 1) != DW_OP_deref)
+		return false;
+	return !expression.failed && expression.at == expression.end;
+}
+
 /* Runs an instruction whose first operand is a register. False if @op is not one. */
 static bool run_register_op(struct machine *machine, uint8_t op, struct reader *in)
 {
 	uint64_t reg = read_unsigned(in);
+	int64_t offset;
 
 	switch (op) {
 	case DW_CFA_offset_extended:
@@ -196,6 +219,11 @@ static bool run_register_op(struct machine *machine, uint8_t op, struct reader *
 		save(machine, reg, PLACE_COMPLEX, 0);
 		return true;
 	case DW_CFA_expression:
+		save(machine, reg,
+		     read_bp_expression(in, false, &offset) && !offset ? PLACE_AT_BP
+								       : PLACE_COMPLEX,
+		     0);
+		return true;
 	case DW_CFA_val_expression:
 		skip(in, read_unsigned(in));
 		save(machine, reg, PLACE_COMPLEX, 0);
@@ -234,8 +262,10 @@ static bool run_extended_op(struct machine *machine, uint8_t op, struct reader *
 		machine->row.cfa_offset = read_offset(in, machine, true);
 		return true;
 	case DW_CFA_def_cfa_expression:
-		machine->row.cfa_register = REGISTER_NONE;
-		return skip(in, read_unsigned(in));
+		machine->row.cfa_register = read_bp_expression(in, true, &machine->row.cfa_offset)
+						    ? CFA_AT_BP
+						    : CFA_COMPLEX;
+		return true;
 	case DW_CFA_GNU_args_size:
 		read_unsigned(in);
 		return true;
@@ -288,33 +318,31 @@ static bool find_row(const uint8_t *fde, struct machine *machine, uintptr_t addr
 	return run(machine, &in, address);
 }
 
-static struct rule rule_of(const struct row *row)
+static enum step step_of(const struct row *row)
 {
 	const struct saved *bp = &row->bp, *ra = &row->return_address;
-	bool cfa_is_simple =
-		(row->cfa_register == REGISTER_SP || row->cfa_register == REGISTER_BP) &&
-		row->cfa_offset > 0 && row->cfa_offset <= INT32_MAX;
-	bool bp_is_simple =
-		bp->place == PLACE_UNCHANGED ||
-		(bp->place == PLACE_ON_STACK && bp->offset < 0 && bp->offset >= INT16_MIN);
 
 	if (ra->place == PLACE_UNDEFINED)
-		return (struct rule){ .step = STEP_OUTERMOST };
-	if (!cfa_is_simple || !bp_is_simple || row->sp.place != PLACE_UNCHANGED ||
-	    ra->place != PLACE_ON_STACK || ra->offset != -(int64_t)sizeof(uintptr_t))
-		return (struct rule){ .step = STEP_COMPLEX };
-	return (struct rule){
-		.cfa_offset = (int32_t)row->cfa_offset,
-		.bp_offset = (int16_t)bp->offset,
-		.step = row->cfa_register == REGISTER_SP ? STEP_FROM_SP : STEP_FROM_BP,
-	};
+		return STEP_OUTERMOST;
+	if (ra->place != PLACE_ON_STACK || ra->offset != -(int64_t)sizeof(uintptr_t) ||
+	    row->sp.place != PLACE_UNCHANGED || row->cfa_offset != (int32_t)row->cfa_offset)
+		return STEP_COMPLEX;
+	if (row->cfa_register == CFA_AT_BP)
+		return bp->place == PLACE_AT_BP && row->cfa_offset < 0 ? STEP_REALIGNED
+								       : STEP_COMPLEX;
+	if (bp->place != PLACE_UNCHANGED &&
+	    (bp->place != PLACE_ON_STACK || bp->offset >= 0 || bp->offset < INT16_MIN))
+		return STEP_COMPLEX;
+	if (row->cfa_register == REGISTER_BP)
+		return STEP_FROM_BP;
+	return row->cfa_register == REGISTER_SP ? STEP_FROM_SP : STEP_COMPLEX;
 }
 
 struct rule cfi_rule(uintptr_t return_address)
 {
 	/* A return address points past its call, perhaps into the next function. */
 	uintptr_t address = return_address - 1;
-	struct machine machine = { .row.cfa_register = REGISTER_NONE };
+	struct machine machine = { .row.cfa_register = CFA_COMPLEX };
 	struct dwarf_eh_bases bases;
 	const uint8_t *fde = _Unwind_Find_FDE((void *)address, &bases);
 
@@ -323,5 +351,9 @@ struct rule cfi_rule(uintptr_t return_address)
 	machine.location = (uintptr_t)bases.function;
 	if (!IS_X86_64 || !find_row(fde, &machine, address))
 		return (struct rule){ .step = STEP_COMPLEX };
-	return rule_of(&machine.row);
+	return (struct rule){
+		.cfa_offset = (int32_t)machine.row.cfa_offset,
+		.bp_offset = (int16_t)machine.row.bp.offset,
+		.step = (uint16_t)step_of(&machine.row),
+	};
 }

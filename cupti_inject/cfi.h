@@ -6,6 +6,7 @@
 enum step {
 	STEP_FROM_SP,	/* the frame's address (CFA) is rsp + cfa_offset */
 	STEP_FROM_BP,	/* or rbp + cfa_offset */
+	STEP_REALIGNED, /* or is stored there, and the caller's rbp is stored at rbp */
 	STEP_OUTERMOST, /* there is no caller */
 	STEP_UNKNOWN,	/* the code has no unwind tables */
 	STEP_COMPLEX,	/* it takes a full unwinder: a signal frame, say, or another processor */

@@ -193,4 +193,5 @@ void journal_close(void)
 	/* The first write leaves room for the mark, and for the account of an overflow. */
 	write_page(0, false);
 	write_page(0, true);
+	rawfile_close();
 }

@@ -87,7 +87,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data
 	return _URC_NO_REASON;
 }
 
-/* libgcc's unwinder knows every rule, and takes some hundred times as long. */
+/* libgcc's unwinder knows every rule, and takes microseconds. */
 static void walk_fully(struct trace *trace, uintptr_t first_sp)
 {
 	struct full_walk walk = { trace, first_sp };
@@ -96,39 +96,63 @@ static void walk_fully(struct trace *trace, uintptr_t first_sp)
 	_Unwind_Backtrace(add_frame, &walk);
 }
 
+struct registers {
+	uintptr_t ip, sp, bp;
+};
+
+READS_THE_STACK static inline uintptr_t word_at(uintptr_t address)
+{
+	return *(const uintptr_t *)address;
+}
+
+/* False if @rule gives no caller, or one that is not further up a stack that ends at @limit. */
+READS_THE_STACK static inline bool step_to_caller(struct registers *now, struct rule rule,
+						  uintptr_t limit)
+{
+	uintptr_t cfa =
+		(rule.step == STEP_FROM_SP ? now->sp : now->bp) + (uintptr_t)rule.cfa_offset;
+
+	if (__builtin_expect(rule.step > STEP_FROM_BP, 0)) {
+		if (rule.step != STEP_REALIGNED || cfa < now->sp || now->bp >= limit)
+			return false;
+		cfa = word_at(cfa);
+		now->bp = word_at(now->bp);
+	}
+	if (cfa <= now->sp || cfa > limit)
+		return false;
+	now->sp = cfa;
+	now->ip = word_at(cfa - sizeof(uintptr_t));
+	if (rule.bp_offset)
+		now->bp = word_at(cfa + (uintptr_t)rule.bp_offset);
+	return true;
+}
+
 READS_THE_STACK __attribute__((noinline)) void trace_take(struct trace *trace, uint64_t unloads)
 {
 	const uintptr_t *own_frame = __builtin_frame_address(0);
-	uintptr_t bp = own_frame[0], ip = (uintptr_t)__builtin_return_address(0);
-	uintptr_t first_sp = (uintptr_t)(own_frame + 2), sp = first_sp, limit;
+	uintptr_t first_sp = (uintptr_t)(own_frame + 2), limit = UINTPTR_MAX;
+	struct registers now = { (uintptr_t)__builtin_return_address(0), first_sp, own_frame[0] };
 	struct rule rule = { .step = STEP_OUTERMOST };
 	size_t depth = 0;
+	bool has_caller = true;
 
 	prepare(trace, unloads);
 	/* A coroutine's stack is somewhere else, and nothing says where it ends. */
-	limit = sp >= trace->stack_start && sp < trace->stack_end ? trace->stack_end : UINTPTR_MAX;
+	if (first_sp >= trace->stack_start && first_sp < trace->stack_end)
+		limit = trace->stack_end;
 
-	while (ip && depth < MAX_NATIVE_DEPTH) {
-		uintptr_t cfa;
-
+	while (has_caller && now.ip && depth < MAX_NATIVE_DEPTH) {
 		/* Most frames are as they were last time, and then no load waits for another. */
-		if (__builtin_expect(trace->ips[depth] != ip, 0)) {
-			trace->ips[depth] = ip;
-			trace->rules[depth] = rule_for(ip);
+		if (__builtin_expect(trace->ips[depth] != now.ip, 0)) {
+			trace->ips[depth] = now.ip;
+			trace->rules[depth] = rule_for(now.ip);
 		}
 		rule = trace->rules[depth];
-		cfa = (rule.step == STEP_FROM_BP ? bp : sp) + (uintptr_t)rule.cfa_offset;
-		if (rule.step > STEP_FROM_BP || cfa <= sp || cfa > limit) {
-			trace->cfas[depth++] = sp;
-			break;
-		}
-		trace->cfas[depth++] = sp = cfa;
-		ip = ((const uintptr_t *)cfa)[-1];
-		if (rule.bp_offset)
-			bp = *(const uintptr_t *)(cfa + (uintptr_t)rule.bp_offset);
+		has_caller = step_to_caller(&now, rule, limit);
+		trace->cfas[depth++] = now.sp;
 	}
 	trace->depth = depth;
-	trace->truncated = ip && rule.step != STEP_OUTERMOST;
+	trace->truncated = now.ip && rule.step != STEP_OUTERMOST;
 	if (rule.step == STEP_COMPLEX)
 		walk_fully(trace, first_sp);
 }

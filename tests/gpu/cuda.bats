@@ -60,7 +60,7 @@ assert_every_site() {
 }
 
 @test "SIGKILL loses under a second, though the host was far ahead of the GPU" {
-	run -137 record kill
+	run -137 perfpipe run --mode gpu -o out -- "$GPU_PROGRAMS/sites" kill
 	perfpipe fold --count --event gpu out/profile.pp >got
 	contains "$output" killed
 	count ';shared_site;' 5000

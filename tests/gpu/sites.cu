@@ -109,6 +109,7 @@ SITE cudaGraphExec_t capture_graph(cudaStream_t stream, void *memory, int nodes)
 	for (int i = 0; i < nodes; i++)
 		graph_node<<<1, 32, 0, stream>>>();
 	CHECK(cudaMemsetAsync(memory, 0, BYTES, stream));
+	usleep(300000); // The profiler's flushes must not spoil a capture.
 	CHECK(cudaStreamEndCapture(stream, &graph));
 	CHECK(cudaGraphInstantiate(&runnable, graph, 0));
 	return runnable;

@@ -118,8 +118,9 @@ FRAME void libc_frames(uint64_t path)
 
 static void follow(uint64_t path)
 {
-	static void (*const kinds[])(uint64_t) = { small_frame,	  large_frame, variable_frame,
-						   aligned_frame, busy_frame,  libc_frames };
+	static void (*const kinds[])(
+		uint64_t) = { small_frame, large_frame, variable_frame,	       aligned_frame,
+			      busy_frame,  libc_frames, aligned_variable_frame };
 
 	if (path)
 		kinds[path % COUNT_OF(kinds)](path / COUNT_OF(kinds));
@@ -170,14 +171,17 @@ static void a_thread_is_walked_to_its_start(void **state)
 	assert_false(trace->truncated);
 }
 
-static void expressions_agree_and_leave_the_cache_right(void **state)
+/* libgcc's walk would be as right, but made a small transformer's launches 6 us slower. */
+static void no_compiled_frame_needs_the_full_unwinder(void **state)
 {
+#ifndef __x86_64__
+	skip();
+#endif
 	for (uint64_t path = 0; path < 300; path++) {
-		aligned_variable_frame(path);
-		assert_false(trace->truncated);
-		small_frame(path);
+		follow(path);
+		for (size_t i = 0; i < trace->depth; i++)
+			assert_int_not_equal(trace->rules[i].step, STEP_COMPLEX);
 	}
-	assert_agreed(600);
 }
 
 static void on_signal(int signal)
@@ -185,13 +189,15 @@ static void on_signal(int signal)
 	follow(1234);
 }
 
-static void a_signal_frame_is_crossed(void **state)
+static void a_signal_frame_is_crossed_and_leaves_the_cache_right(void **state)
 {
 	struct sigaction action = { .sa_handler = on_signal };
 
 	sigaction(SIGUSR1, &action, NULL);
 	raise(SIGUSR1);
-	assert_agreed(1);
+	assert_false(trace->truncated);
+	follow(1234);
+	assert_agreed(2);
 	assert_false(trace->truncated);
 }
 
@@ -257,9 +263,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(mixed_frames_agree, begin, end),
 		cmocka_unit_test_setup_teardown(a_thread_is_walked_to_its_start, begin, end),
-		cmocka_unit_test_setup_teardown(expressions_agree_and_leave_the_cache_right, begin,
+		cmocka_unit_test_setup_teardown(no_compiled_frame_needs_the_full_unwinder, begin,
 						end),
-		cmocka_unit_test_setup_teardown(a_signal_frame_is_crossed, begin, end),
+		cmocka_unit_test_setup_teardown(
+			a_signal_frame_is_crossed_and_leaves_the_cache_right, begin, end),
 		cmocka_unit_test_setup_teardown(too_deep_a_stack_keeps_its_leaves, begin, end),
 		cmocka_unit_test_setup_teardown(code_without_tables_ends_the_walk, begin, end),
 		cmocka_unit_test_setup_teardown(a_coroutine_stack_is_walked, begin, end),
