@@ -55,11 +55,15 @@ static bool is_cpu_clock(const struct catalog *cat, event_id event)
 	       !is_named(cat, event, EVENT_GPU) && !is_named(cat, event, EVENT_GPU_IDLE);
 }
 
-static void choose_default(struct event_choice *choice, const struct catalog *cat)
+static void choose_default(struct event_choice *choice, const struct catalog *cat, bool by_count)
 {
 	event_id first = choice->order.items[0];
 
-	choice->tallies.items[first].chosen = true;
+	/* Runs that were printed with and without periods give one name two units. */
+	vec_for_each(&choice->order, other)
+		choice->tallies.items[*other].chosen =
+			*other == first || (by_count && catalog_event(cat, *other)->name ==
+								catalog_event(cat, first)->name);
 	vec_for_each(&choice->order, other) {
 		if ((is_cpu_clock(cat, first) && is_named(cat, *other, EVENT_GPU)) ||
 		    (is_named(cat, first, EVENT_GPU) && is_cpu_clock(cat, *other))) {
@@ -95,7 +99,7 @@ bool event_choice_settle(struct event_choice *choice, const struct catalog *cat,
 			 const struct cli_words *names, bool by_count, struct error *err)
 {
 	if (!names->len && choice->order.len)
-		choose_default(choice, cat);
+		choose_default(choice, cat, by_count);
 	vec_for_each(names, name)
 		vec_for_each(&choice->order, event)
 			if (is_meant_by(choice, cat, *event, *name))

@@ -98,8 +98,7 @@ stack_id inliner_expand(struct inliner *inliner, stack_id id)
 			continue;
 		}
 
-		/* Below the kernel's frames is where the program was stopped, not a return address.
-		 */
+		/* Below the kernel's frames is where the program was stopped, not a call. */
 		bool is_return = !inliner->as_printed && !is_leaf && !(callee & FRAME_KERNEL);
 		stack_id *expansion = vec_at(&inliner->expansions[is_return], stack.frames[i]);
 

@@ -13,4 +13,4 @@ struct inliner *inliner_new(struct catalog *cat, bool as_printed);
 void inliner_free(struct inliner *inliner);
 
 /* A frame stays as it is unless its binary still has that symbol at that address. */
-stack_id inliner_expand(struct inliner *inliner, stack_id stack);
+stack_id inliner_expand(struct inliner *inliner, stack_id id);

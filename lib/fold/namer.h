@@ -23,9 +23,8 @@ void namer_free(struct namer *namer);
 /* A number that two samples share only if their threads are shown alike. */
 uint32_t namer_thread(struct namer *namer, const struct sample *sample);
 
-/* The labels of @stack in @thread, root first and at least one, as bytes. Borrowed till the next.
- */
-struct slice namer_line(struct namer *namer, uint32_t thread, stack_id stack);
+/* The labels of a stack in a thread, as bytes: root first, at least one, borrowed till the next. */
+struct slice namer_line(struct namer *namer, uint32_t thread_number, stack_id id);
 
 /* The text of each label_id. Equal texts have equal ids. */
 const struct intern *namer_labels(const struct namer *namer);

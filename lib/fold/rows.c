@@ -108,7 +108,7 @@ static void spelling_fini(struct spelling *spelling)
 static struct slice spell(struct spelling *spelling, const struct row *row,
 			  const struct intern *texts)
 {
-	size_t shared = row->shared;
+	size_t shared = MIN(row->shared, spelling->ends.len);
 
 	spelling->ends.len = shared;
 	spelling->text.len = shared ? spelling->ends.items[shared - 1] : 0;

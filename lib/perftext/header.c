@@ -71,8 +71,7 @@ static void accept_word(struct reading *reading, unsigned column, int evidence)
 	reading->next = word_after(reading);
 }
 
-/* The next @len bytes and the gap before them. The first column lacks the space that others have.
- */
+/* The next @len bytes and the gap before them, of which the first column has one space less. */
 static size_t width_of(const struct reading *reading, size_t len)
 {
 	return reading->next.gap + !reading->header.columns + len;
@@ -289,12 +288,7 @@ static void find_best_reading(struct slice line, unsigned last_columns, struct r
 	const char *start = word_at(line.ptr, end).text.ptr;
 	struct reading reading;
 
-	/* Without COMM a line starts with a number, unless that is missing too. */
-	best->score = -1;
-	best->has_exact_time = false;
-	if (start < end && (is_digit(*start) || *start == '[' || *start == '-'))
-		read_columns(line, slice_between(start, start), last_columns, best);
-
+	read_columns(line, slice_between(start, start), last_columns, best);
 	for (const char *stop = start; stop < end && !is_beyond_doubt(best);) {
 		stop = slice_end(word_at(stop, end).text);
 
@@ -307,12 +301,8 @@ static void find_best_reading(struct slice line, unsigned last_columns, struct r
 		read_columns(line, comm, last_columns, &reading);
 		if (is_long && !(reading.has_exact_time && (reading.header.columns & COLUMN_ID)))
 			continue;
-		if (reading.score > best->score)
-			*best = reading;
-	}
-	if (best->score < FOR_ID) {
-		read_columns(line, slice_between(start, start), last_columns, &reading);
-		if (reading.score > best->score)
+		/* With nothing for or against it, a word is a name. */
+		if (reading.score > best->score || (!reading.score && !best->score))
 			*best = reading;
 	}
 }

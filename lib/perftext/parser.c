@@ -233,9 +233,8 @@ static enum last_line on_blank(struct parser *parser)
 	if (!pending->is_open && slice_ends_with(stray_last_line(&parser->stray), SLICE(" ")))
 		ends_sample = open_from_stray(parser);
 
-	/* A message, or a tracepoint's text, may end in a blank line and the chain go on after it.
-	 */
-	bool may_go_on = ends_sample && (parser->stray.count || pending_has_only_payload(pending));
+	/* A message or a tracepoint's text may end in a blank line, and the chain go on. */
+	bool may_go_on = ends_sample && (parser->stray.count || !pending->has_chain);
 
 	give_up_stray(parser, ends_sample);
 	if (may_go_on) {
@@ -273,6 +272,14 @@ static bool try_source_line(struct parser *parser, struct slice line)
 	return true;
 }
 
+/* Whether @line is one of those that perf prints after a sample or a record. */
+static bool follows_sample(const struct pending *pending, struct slice line)
+{
+	if (!pending->is_open)
+		return sideband_continues(line);
+	return payload_is_trailer(line) || (!pending->has_chain && sideband_continues(line));
+}
+
 /* A line that is neither a header nor a frame. */
 static enum last_line on_other(struct parser *parser, struct slice line)
 {
@@ -289,15 +296,10 @@ static enum last_line on_other(struct parser *parser, struct slice line)
 		if (!parser->pending.has_chain || slice_starts_with(line, SLICE("# ========")))
 			end_sample(parser);
 		sideband_add_comment(&parser->side, line, parser->sink->cat);
-	} else if (parser->pending.is_open && payload_is_trailer(line)) {
+	} else if (follows_sample(&parser->pending, line)) {
 		end_sample(parser);
-	} else if (sideband_continues(line) &&
-		   (!parser->pending.is_open || !parser->pending.has_chain)) {
-		end_sample(parser);
-	} else if (parser->last == LAST_RECORD && line.len < 3 * COMM_MAX_LEN &&
-		   slice_find(line, ':') && slice_find(line, '/')) {
-		/* The rest of "PERF_RECORD_COMM: NAME:PID/TID". */
-	} else if (!parser->side.in_preamble) {
+	} else if (!parser->side.in_preamble &&
+		   !(parser->last == LAST_RECORD && sideband_ends_comm(line))) {
 		stray_add(&parser->stray, line, parser->line_number);
 	}
 	return LAST_OTHER;

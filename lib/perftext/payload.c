@@ -41,8 +41,8 @@ static bool strip_page_size(struct slice *text)
 	return true;
 }
 
-/* @text up to its first branch, whose ends may be symbols with spaces in them. */
-static struct slice without_branches(struct slice text)
+/* The flags of the first branch in @text, or NULL. */
+static const char *find_branch_flags(struct slice text)
 {
 	const char *first = NULL;
 
@@ -52,14 +52,58 @@ static struct slice without_branches(struct slice text)
 		if (found && (!first || found < first))
 			first = found;
 	}
-	if (!first)
+	return first;
+}
+
+/* Where the first path in @text ends, or NULL. */
+static const char *find_path_end(struct slice text)
+{
+	size_t depth = 0;
+
+	for (size_t i = 1; i + 1 < text.len; i++) {
+		bool opens = text.ptr[i - 1] == ' ' &&
+			     (text.ptr[i + 1] == '/' || text.ptr[i + 1] == '[');
+
+		depth += text.ptr[i] == '(' && (depth || opens);
+		if (text.ptr[i] == ')' && depth && !--depth)
+			return text.ptr + i + 1;
+	}
+	return NULL;
+}
+
+/* Where the first symbol in @text ends, or NULL if that is a branch's and the frame's has no end.
+ */
+static const char *find_symbol_end(struct slice text)
+{
+	const struct slice unknown = SLICE("[unknown]");
+	const char *end = slice_search(text, SLICE("+0x"));
+	const char *word = slice_search(end ? slice_between(text.ptr, end) : text, unknown);
+
+	if (word)
+		end = word + unknown.len;
+	else if (end)
+		for (end += strlen("+0x"); end < slice_end(text) && isxdigit((unsigned char)*end);
+		     end++)
+			;
+	return end && end < slice_end(text) && *end != '/' ? end : NULL;
+}
+
+/* @text up to its first branch, if that can be found. -F brstacksym puts no space before it. */
+static struct slice without_branches(struct slice text)
+{
+	const char *flags = find_branch_flags(text);
+
+	if (!flags)
 		return text;
 
-	struct slice before = slice_between(text.ptr, first);
-	const char *path_end = slice_search(before, SLICE(") "));
-	const char *space = path_end ? path_end + 1 : slice_find_last(before, ' ');
+	struct slice before = slice_between(text.ptr, flags);
+	const char *end = find_path_end(before);
 
-	return space ? slice_between(text.ptr, space) : text;
+	if (!end)
+		end = slice_search(before, SLICE(" 0x"));
+	if (!end)
+		end = find_symbol_end(before);
+	return end ? slice_between(text.ptr, end) : text;
 }
 
 struct slice payload_without_trailers(struct slice text)
@@ -87,15 +131,16 @@ struct slice payload_without_trailers(struct slice text)
 
 bool payload_is_trailer(struct slice line)
 {
-	if (slice_starts_with(line, SLICE("\t IPC: ")) || slice_starts_with(line, SLICE("\t\t")))
+	if (slice_starts_with(line, SLICE("\t")))
+		return slice_starts_with(line, SLICE("\t IPC: ")) ||
+		       slice_starts_with(line, SLICE("\t\t"));
+	if (find_branch_flags(line))
 		return true;
-	if (!slice_starts_with(line, SLICE(" ")))
-		return false;
 
 	struct slice rest = payload_without_trailers(line);
 
-	return !slice_trim(rest).len || is_address_field(rest) ||
-	       (without_branches(line).len < line.len && line.ptr[1] != ' ');
+	return slice_starts_with(line, SLICE(" ")) &&
+	       (!slice_trim(rest).len || is_address_field(rest));
 }
 
 /* Whether " %16x" ends at @end of @text. */
@@ -144,7 +189,8 @@ enum payload_match payload_find_frame(struct slice payload, struct frame_text *f
 	if ((text.ptr == payload.ptr + 1 && text.len == ADDRESS_WIDTH) ||
 	    slice_starts_with(slice_skip(text, ADDRESS_WIDTH), SLICE(" |")))
 		return PAYLOAD_NO_FRAME;
-	if (!frame_text_parse(text, frame))
+	if (!frame_text_parse(text, frame) ||
+	    (frame->shape == SHAPE_BARE && find_branch_flags(text)))
 		return PAYLOAD_BROKEN;
 	return is_pointer_in_prose(payload, text, frame) ? PAYLOAD_NO_FRAME : PAYLOAD_FRAME;
 }

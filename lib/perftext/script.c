@@ -1,24 +1,21 @@
 #include "perftext/script.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include <inttypes.h>
 #include <libgen.h>
-#include <signal.h>
-#include <spawn.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
 #include "base/install.h"
+#include "base/number.h"
 #include "base/sniff.h"
 #include "perftext/parser.h"
+#include "perftext/spawn.h"
 #include "perftext/warning.h"
 
 /* Once any field is named, a tracepoint has no call chain unless that is named too. */
 #define FIELDS "+pid,+ip,+sym,+symoff,+dso"
 #define MAX_MESSAGES 20
-#define SHELL_SIGNAL_STATUS 128 /* a wrapper script exits with this plus the signal */
 
 struct run {
 	const struct script_options *options;
@@ -27,24 +24,20 @@ struct run {
 	char *binaries_dir; /* a build-id cache beside the recording, or NULL */
 	bool no_inline;
 
-	int status;		/* as waitpid() gives it */
-	struct intern messages; /* the distinct lines of perf's stderr */
+	struct spawned script;
 	struct parser_totals totals;
 };
 
 static void run_fini(struct run *run)
 {
 	free(run->binaries_dir);
-	intern_fini(&run->messages);
+	spawned_fini(&run->script);
 }
 
-/* Returns the pid, or -1 and sets errno. */
-static pid_t spawn_perf(const struct run *run, bool with_fields, int text_fd, int messages_fd)
+static bool start_script(struct run *run, bool with_fields, struct error *err)
 {
 	const char *argv[20] = { run->perf };
-	posix_spawn_file_actions_t actions;
 	size_t argc = 1;
-	pid_t pid;
 
 	if (run->binaries_dir) {
 		argv[argc++] = "--buildid-dir";
@@ -63,77 +56,58 @@ static pid_t spawn_perf(const struct run *run, bool with_fields, int text_fd, in
 		argv[argc++] = "-F";
 		argv[argc++] = run->options->source_lines ? FIELDS ",+srcline" : FIELDS;
 	}
-
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, text_fd, STDOUT_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, messages_fd, STDERR_FILENO);
-	errno = posix_spawnp(&pid, run->perf, &actions, NULL, (char **)argv, environ);
-	posix_spawn_file_actions_destroy(&actions);
-	return errno ? -1 : pid;
+	spawned_fini(&run->script);
+	return spawned_start(&run->script, argv, err);
 }
 
-static void collect_messages(struct run *run, int fd)
+static bool run_script(struct run *run, bool with_fields, struct error *err)
 {
-	struct slice line;
+	if (!start_script(run, with_fields, err))
+		return false;
 
-	lseek(fd, 0, SEEK_SET);
+	AUTO(parser) *parser = parser_new(run->script.text, run->sink);
 
-	AUTO(input) *in = input_from_fd(fd, "perf's stderr");
+	if (!parser_read(parser, err))
+		return false;
+	spawned_wait(&run->script);
+	run->totals = parser_finish(parser, run->script.status);
+	return true;
+}
 
-	intern_fini(&run->messages);
-	while (input_line(in, &line) != LINE_NONE) {
+/* `perf script` does not print throttling, but this counts it without naming a frame. */
+static void report_throttling(const struct run *run)
+{
+	const char *path = run->options->path;
+	const char *argv[] = { run->perf, "report", "--stats", "--force", "-i", path, NULL };
+	SCOPED(spawned) stats = { 0 };
+	struct slice line, word;
+	struct error err;
+	uint64_t times;
+
+	if (!spawned_start(&stats, argv, &err))
+		return;
+	while (input_line(stats.text, &line) != LINE_NONE) {
 		line = slice_trim(line);
-		if (line.len && !slice_equal(line, SLICE("Warning:")))
-			intern_add(&run->messages, line);
+		if (!slice_strip_prefix(&line, SLICE("THROTTLE events:")))
+			continue;
+		line = slice_trim(line);
+		if (slice_split(&line, ' ', &word) && number_parse(word, &times) && times)
+			sink_lose(run->sink, UNKNOWN, "samples",
+				  "the kernel throttled the sampling of %s %" PRIu64
+				  " %s; lower -F",
+				  path, times, times == 1 ? "time" : "times");
+		return;
 	}
-}
-
-static bool run_perf(struct run *run, bool with_fields, struct error *err)
-{
-	AUTO_CLOSE int messages_fd = memfd_create("perf-stderr", MFD_CLOEXEC);
-	int ends[2];
-
-	if (messages_fd < 0 || pipe2(ends, O_CLOEXEC))
-		return error_errno(err, "cannot run %s", run->perf);
-
-	AUTO(input) *in = input_from_fd(ends[0], "perf script's text");
-	AUTO(parser) *parser = parser_new(in, run->sink);
-	pid_t pid = spawn_perf(run, with_fields, ends[1], messages_fd);
-
-	close(ends[1]);
-	if (pid < 0)
-		return error_errno(err, "cannot run %s", run->perf);
-
-	bool good = parser_read(parser, err);
-
-	if (!good)
-		kill(pid, SIGKILL);
-	while (waitpid(pid, &run->status, 0) < 0 && errno == EINTR)
-		;
-	if (good)
-		run->totals = parser_finish(parser, run->status);
-	collect_messages(run, fcntl(messages_fd, F_DUPFD_CLOEXEC, 0));
-	return good;
-}
-
-static int fatal_signal(int status)
-{
-	if (WIFSIGNALED(status))
-		return WTERMSIG(status);
-
-	int number = WEXITSTATUS(status) - SHELL_SIGNAL_STATUS;
-
-	return number > 0 && sigabbrev_np(number) ? number : 0;
 }
 
 static bool was_refused(const struct run *run)
 {
-	return run->status && !fatal_signal(run->status) && !run->totals.kept;
+	return run->script.status && !spawned_signal(&run->script) && !run->totals.kept;
 }
 
 static bool said(const struct run *run, struct slice words)
 {
-	vec_for_each(&run->messages.keys, line)
+	vec_for_each(&run->script.messages.keys, line)
 		if (slice_search(*line, words))
 			return true;
 	return false;
@@ -141,10 +115,11 @@ static bool said(const struct run *run, struct slice words)
 
 static void describe_end(const struct run *run, struct buf *to)
 {
-	int number = fatal_signal(run->status);
+	int number = spawned_signal(&run->script);
 
 	if (!number)
-		buf_printf(to, "%s exited with status %d", run->perf, WEXITSTATUS(run->status));
+		buf_printf(to, "%s exited with status %d", run->perf,
+			   WEXITSTATUS(run->script.status));
 	else if (sigabbrev_np(number))
 		buf_printf(to, "%s died of SIG%s (%s)", run->perf, sigabbrev_np(number),
 			   strsignal(number));
@@ -155,12 +130,12 @@ static void describe_end(const struct run *run, struct buf *to)
 
 static void relay_messages(const struct run *run)
 {
-	uint32_t count = intern_count(&run->messages);
+	uint32_t count = intern_count(&run->script.messages);
 	bool counted_loss = run->totals.perf_lost;
 	struct warning warning;
 
 	for (uint32_t i = 0; i < count; i++) {
-		struct slice line = intern_key(&run->messages, i);
+		struct slice line = intern_key(&run->script.messages, i);
 		bool is_known = warning_find(line, &warning);
 
 		if (is_known && warning.tells_of_loss) {
@@ -181,7 +156,7 @@ static bool report_end(const struct run *run, struct error *err)
 	SCOPED(buf) end = { 0 };
 
 	relay_messages(run);
-	if (!run->status) {
+	if (!run->script.status) {
 		if (!run->totals.kept)
 			sink_note(run->sink,
 				  "%s has no samples: the run was too short for its rate",
@@ -202,15 +177,8 @@ static bool report_end(const struct run *run, struct error *err)
 }
 
 /* Anything that is not plainly another tool's input is left for perf to judge. */
-static bool check_recording(const char *path, bool *is_empty, struct error *err)
+static bool check_kind(const char *path, struct error *err)
 {
-	struct stat info;
-
-	if (strcmp(path, "-") && stat(path, &info))
-		return error_errno(err, "%s", path);
-	if (!strcmp(path, "-") || !S_ISREG(info.st_mode))
-		return true;
-
 	AUTO(input) *in = input_open(path, err);
 
 	if (!in)
@@ -218,7 +186,6 @@ static bool check_recording(const char *path, bool *is_empty, struct error *err)
 
 	enum input_kind kind = sniff_input(in);
 
-	*is_empty = !info.st_size;
 	if (kind == KIND_PERF_DATA && input_seekable_fd(in) < 0)
 		return error_set(
 			err, "%s is compressed, which perf cannot read; use `perfpipe read`", path);
@@ -238,20 +205,13 @@ static char *find_binaries_dir(const char *recording)
 	return file_is_directory(cache) ? TAKE(dir) : NULL;
 }
 
-bool script_read(const struct script_options *options, struct sink *sink, struct error *err)
+static bool run_perf(const struct script_options *options, bool can_reread, struct sink *sink,
+		     struct error *err)
 {
 	SCOPED(perf_list) perfs = { 0 };
 	SCOPED(run) run = { .options = options, .sink = sink };
 	AUTO_FREE char *addr2line = install_search_path("addr2line");
-	bool is_empty = false;
 
-	if (!check_recording(options->path, &is_empty, err))
-		return false;
-	if (is_empty) {
-		sink_lose(sink, UNKNOWN, "samples",
-			  "%s is empty: perf died before it wrote anything", options->path);
-		return true;
-	}
 	perf_list_init(&perfs);
 	if (!perfs.len)
 		return error_set(err,
@@ -266,11 +226,28 @@ bool script_read(const struct script_options *options, struct sink *sink, struct
 	run.no_inline = options->no_inline || !addr2line;
 	run.binaries_dir = find_binaries_dir(options->path);
 
-	/* A parent may have left SIGCHLD ignored, and then perf's status would be thrown away. */
-	signal(SIGCHLD, SIG_DFL);
-	if (!run_perf(&run, true, err))
+	if (!run_script(&run, true, err))
 		return false;
-	if (was_refused(&run) && said(&run, SLICE("Cannot print")) && !run_perf(&run, false, err))
+	if (can_reread && was_refused(&run) && said(&run, SLICE("Cannot print")) &&
+	    !run_script(&run, false, err))
 		return false;
+	if (can_reread && !run.script.status)
+		report_throttling(&run);
 	return report_end(&run, err);
+}
+
+bool script_read(const struct script_options *options, struct sink *sink, struct error *err)
+{
+	struct stat info = { .st_mode = S_IFIFO };
+
+	if (strcmp(options->path, "-") && stat(options->path, &info))
+		return error_errno(err, "%s", options->path);
+	if (S_ISREG(info.st_mode) && !check_kind(options->path, err))
+		return false;
+	if (S_ISREG(info.st_mode) && !info.st_size) {
+		sink_lose(sink, UNKNOWN, "samples",
+			  "%s is empty: perf died before it wrote anything", options->path);
+		return true;
+	}
+	return run_perf(options, !S_ISFIFO(info.st_mode), sink, err);
 }

@@ -54,7 +54,7 @@ static struct slice find_record(struct slice line, const struct header *header)
 	const struct slice prefix = SLICE("PERF_RECORD_");
 	struct slice payload = slice_trim(header->payload);
 
-	if (slice_strip_prefix(&line, prefix))
+	if (!(header->columns & COLUMN_TIME) && slice_strip_prefix(&line, prefix))
 		return line;
 	if (!(header->columns & COLUMN_EVENT) && slice_strip_prefix(&payload, prefix))
 		return payload;
@@ -71,25 +71,37 @@ bool sideband_add_record(struct sideband *side, struct slice line, const struct 
 		side->lost_samples = number_add(side->lost_samples, count);
 		return true;
 	}
-	side->throttles += slice_starts_with(record, SLICE("THROTTLE"));
 	/* -F metric repeats the columns of the sample before it. */
 	return record.len || slice_equal(header->event, SLICE("metric"));
 }
 
 bool sideband_continues(struct slice line)
 {
+	/* From --show-text-poke-events, -F bpf-output, hardware tracing and -F brstackinsn. */
+	static const char *const starts[] = {
+		"Old bytes:",	    "New bytes:",	  "BPF string:", "instruction trace error ",
+		"cannot resolve ",  "cannot fetch code ", "block ",	 "brstack does not ",
+		"mismatch of LBR ", "... not reaching ",
+	};
 	struct slice text = slice_trim(line);
 
 	/* -F srccode */
 	if (line.len > 1 && line.ptr[0] == '|' && isdigit((unsigned char)line.ptr[1]))
 		return true;
-	/* --show-namespace-events and --show-text-poke-events; -F brstackinsn and bpf-output */
-	return slice_starts_with(line, SLICE("\t\t")) ||
-	       slice_starts_with(text, SLICE("Old bytes:")) ||
-	       slice_starts_with(text, SLICE("New bytes:")) ||
-	       slice_starts_with(text, SLICE("BPF string:")) ||
-	       (slice_starts_with(line, SLICE("\t")) &&
-		(slice_find(text, '\t') || slice_ends_with(line, SLICE(":"))));
+	for (size_t i = 0; text.ptr > line.ptr && i < ARRAY_LEN(starts); i++)
+		if (slice_starts_with(text, slice_of(starts[i])))
+			return true;
+	/* A namespace, or an instruction or label of -F brstackinsn. */
+	return slice_strip_prefix(&line, SLICE("\t")) &&
+	       (slice_find(line, '\t') || slice_ends_with(line, SLICE(":")));
+}
+
+bool sideband_ends_comm(struct slice line)
+{
+	const char *colon = slice_find_last(line, ':');
+
+	return colon && colon - line.ptr <= COMM_MAX_LEN &&
+	       slice_find(slice_between(colon, slice_end(line)), '/');
 }
 
 void sideband_report(const struct sideband *side, struct sink *sink)
@@ -97,7 +109,4 @@ void sideband_report(const struct sideband *side, struct sink *sink)
 	if (side->lost_samples)
 		sink_lose(sink, (int64_t)MIN(side->lost_samples, (uint64_t)INT64_MAX), "samples",
 			  "perf's buffer was full; record at a lower rate or with a larger -m");
-	if (side->throttles)
-		sink_lose(sink, UNKNOWN, "samples",
-			  "the kernel throttled the sampling; record at a lower rate");
 }

@@ -11,7 +11,7 @@
 struct sideband {
 	name_id origin;
 	bool in_preamble; /* between the two rules, where a command line may run over several */
-	uint64_t lost_samples, throttles;
+	uint64_t lost_samples;
 };
 
 /* Takes the host and the clock from a line that starts with '#'. */
@@ -22,6 +22,9 @@ bool sideband_add_record(struct sideband *side, struct slice line, const struct 
 
 /* Whether @line can be a further line of a record, or of what follows a sample's trailers. */
 bool sideband_continues(struct slice line);
+
+/* Whether @line can be the rest of "PERF_RECORD_COMM: NAME:PID/TID", after a newline in NAME. */
+bool sideband_ends_comm(struct slice line);
 
 /* Reports the losses that perf's records told of. */
 void sideband_report(const struct sideband *side, struct sink *sink);

@@ -132,6 +132,12 @@ label() {
 	same "$(perfpipe fold in.pp)" 'app;f 2'
 }
 
+@test "a clock with and without its period is one event only when counting" {
+	samples 'cpu-clock(ns) 8 f' 'cpu-clock(count) 1 f' >in.pp
+	same "$(perfpipe fold in.pp)" 'app;f 8'
+	same "$(perfpipe fold --count in.pp)" 'app;f 2'
+}
+
 @test "--event takes a name with or without its modifiers, and may repeat" {
 	same "$(folds multi-event --event task-clock | total)" 250000
 	same "$(folds multi-event --event-filter=task-clock:u -e cpu-clock | total)" 1250000

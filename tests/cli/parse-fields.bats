@@ -143,6 +143,14 @@ check_newlines_in_names() {
 		"$(perfpipe perf script -i perf.data -F event | grep -c page-faults)"
 }
 
+@test "branch stacks are no frames" {
+	need_shared public/perf-data
+	cp "$SHARED/public/perf-data/perf.data.branch-4.14" perf.data
+	folded >expected
+	same "$(total <expected)" 13
+	each_gives expected '-F +'{brstack,brstacksym,brstackoff} '-F +brstacksym,-dso'
+}
+
 @test "a tracepoint's text is no frame" {
 	record -e raw_syscalls:sys_enter -g -- 'pool 3' 2>/dev/null || skip "tracepoints are not permitted"
 	local count

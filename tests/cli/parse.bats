@@ -87,7 +87,7 @@ fake_perf() {
 @test "trailers that need special hardware are passed over" {
 	local trailer
 	for trailer in ' 0x4011c4/0x401209/P/-/-/0/COND/-  0x4011c4/0x401209/M/-/-/3/RET/- ' \
-		' grind+0x1b/main+0x9/P/-/-/0 ' '       1f3a011c4' ' 4K N/A' $'\t IPC: 1.50 (30/20) ' \
+		'run+0x1b (/opt/kiln)/main+0x9 (/opt/kiln)/P/-/-/0 ' '       1f3a011c4' ' 4K N/A' $'\t IPC: 1.50 (30/20) ' \
 		' =>     56024b8cf209 main+0x9 (/opt/kiln)' $'\t\tmovq %rax, %rbx'; do
 		sample kiln grind main | sed '$d'
 		echo "$trailer"
@@ -101,6 +101,23 @@ fake_perf() {
 	run -3 --separate-stderr perfpipe parse --strict text
 	contains "$stderr" 'lost 2 lines: text, line 1, line 5: not understood'
 	same "$(stacks text)" $'kiln;grind 1\nkiln;sift 1'
+}
+
+@test "a thread may be named like something else that perf prints" {
+	local name
+	for name in PERF_RECORD_X '# x' 'Warning:' 'BFD: x' $'\tbeef' '{"a":1}' '|4' 12345; do
+		same "$(sample "$name" grind | stacks --strict)" "$name;grind 1"
+	done
+}
+
+@test "a long text comes out the same from a file and from a pipe" {
+	TEXT=$(sample kiln leaf%d run main) \
+		awk 'BEGIN { for (i = 0; i < 60000; i++) printf ENVIRON["TEXT"] "\n\n", i % 20000 }' >text
+	echo 'and a last stray line' >>text
+	run -0 --separate-stderr stacks text
+	contains "$stderr" 'line 300001:'
+	same "$(grep -c '^kiln;main;run;leaf[0-9]* 3$' <<<"$output")" 20000
+	same "$(dd if=text bs=999 status=none | stacks | cksum)" "$(cksum <<<"$output")"
 }
 
 @test "a sample with a broken frame is counted, and makes no stack" {
@@ -230,6 +247,25 @@ fake_perf() {
 	fake_perf "cat '$CASES/crlf.txt'; printf 'Warning:\nProcessed 9 samples and lost 71.84%%!\n' >&2"
 	run -3 --separate-stderr perfpipe parse --strict --data perf.data
 	contains "$stderr" 'lost 71.84%'
+}
+
+@test "--data reports throttling, which perf script does not print" {
+	fake_perf "[ \$1 = script ] && exec cat '$CASES/crlf.txt'
+		printf '  %s events:          %s  ( 0.1%%)\n' UNTHROTTLE 2 THROTTLE 3"
+	run -3 --separate-stderr perfpipe parse --strict --data perf.data
+	contains "$stderr" 'throttled the sampling of perf.data 3 times'
+}
+
+@test "--data keeps every sample of other machines' recordings" {
+	need_shared public/perf-data
+	need_perf
+	local name data
+	for name in armv7-3.4 i686-3.4 hybrid_topology callgraph-3.8 piped.target.throttled-3.4; do
+		data=$SHARED/public/perf-data/perf.data.$name
+		same "$(stacks --no-inline --data "$data" 2>err | total)" \
+			"$(grep -F "perf.data.$name"$'\t' "${data%/*}/samples.tsv" | cut -f 2)"
+	done
+	grep -q throttled err
 }
 
 @test "an empty recording is a loss, and a missing one a failure" {

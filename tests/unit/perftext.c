@@ -11,9 +11,8 @@
 #include <cmocka.h>
 
 static const char *const cases[] = {
-	"comm-digits",	   "comm-spaces",   "cxx-templates", "dso-path-spaces",
-	"inlined-frames",  "multi-event",   "no-callchain",  "srcline",
-	"fields-minimal", "tracepoint-callchain",
+	"comm-digits", "comm-spaces",  "cxx-templates", "dso-path-spaces", "inlined-frames",
+	"multi-event", "no-callchain", "srcline",	"fields-minimal",  "tracepoint-callchain",
 };
 
 /* Each sample as a line: "COMM;ROOT;...;LEAF". */
@@ -43,7 +42,8 @@ static void put(struct sink *sink, const struct record *rec)
 	label_thread(sink->cat, &rec->sample, &raw, &result->lines);
 	for (size_t i = 0; i < stack.depth; i++) {
 		buf_add_byte(&result->lines, ';');
-		label_frame(sink->cat, catalog_frame(sink->cat, stack.frames[i]), &raw, &result->lines);
+		label_frame(sink->cat, catalog_frame(sink->cat, stack.frames[i]), &raw,
+			    &result->lines);
 	}
 	buf_add_byte(&result->lines, '\n');
 	result->samples++;
@@ -73,8 +73,8 @@ static bool has_only_stacks_of(const struct result *got, const struct result *wh
 
 	while (slice_split(&rest, '\n', &line)) {
 		/* With the newlines around it. */
-		if (line.len &&
-		    !slice_search(buf_slice(&whole->lines), (struct slice){ line.ptr - 1, line.len + 2 }))
+		if (line.len && !slice_search(buf_slice(&whole->lines),
+					      (struct slice){ line.ptr - 1, line.len + 2 }))
 			return false;
 	}
 	return true;
