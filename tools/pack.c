@@ -1,13 +1,7 @@
 /* pack - a recording and its symbols in one archive. */
 #include "pack/pack.h"
-#include "base/cli.h"
-
-/* Losses and notes are printed as they are put, and nothing else is wanted. */
-static void discard(struct sink *sink, const struct record *rec)
-{
-	(void)sink;
-	(void)rec;
-}
+#include "perfdata/search_options.h"
+#include "stream/nowhere.h"
 
 static bool extract(const char *path, const char *dir, struct sink *sink, struct error *err)
 {
@@ -28,12 +22,7 @@ int main(int argc, char **argv)
 			 "unpack the operand into the new directory that -o names"),
 		CLI_FLAG("no-inline", 0, &no_inline,
 			 "leave out debug information, for a smaller pack"),
-		CLI_TEXT("symfs", 0, "DIR", &search.symfs,
-			 "look for binaries under DIR in place of /"),
-		CLI_TEXT("kallsyms", 0, "FILE", &search.kallsyms,
-			 "a copy of the recorded /proc/kallsyms"),
-		CLI_TEXT("buildid-dir", 0, "DIR", &search.cache_dir,
-			 "a build-id cache of perf's, tried before ~/.debug"),
+		SEARCH_OPTIONS(&search),
 		{ 0 },
 	};
 	const struct cli cli = {
@@ -54,7 +43,7 @@ int main(int argc, char **argv)
 		cli_usage("a pack is not for a terminal; name a file with -o");
 
 	AUTO(catalog) *cat = catalog_new();
-	struct sink sink = { .cat = cat, .put = discard };
+	struct sink sink = sink_to_nowhere(cat);
 	struct error err;
 
 	search.inlines = !no_inline;

@@ -1,6 +1,6 @@
 /* read - perf.data to a stream, without perf. */
-#include "base/cli.h"
 #include "pack/pack.h"
+#include "perfdata/search_options.h"
 
 int main(int argc, char **argv)
 {
@@ -9,12 +9,7 @@ int main(int argc, char **argv)
 	const struct cli_option options[] = {
 		CLI_FLAG("no-inline", 0, &no_inline,
 			 "leave out inlined functions and source lines"),
-		CLI_TEXT("symfs", 0, "DIR", &search.symfs,
-			 "look for binaries under DIR in place of /"),
-		CLI_TEXT("kallsyms", 0, "FILE", &search.kallsyms,
-			 "a copy of the recorded /proc/kallsyms"),
-		CLI_TEXT("buildid-dir", 0, "DIR", &search.cache_dir,
-			 "a build-id cache of perf's, tried before ~/.debug"),
+		SEARCH_OPTIONS(&search),
 		{ 0 },
 	};
 	const struct cli cli = {

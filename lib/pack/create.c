@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/progress.h"
-#include "pack/compress.h"
+#include "base/compress.h"
 #include "pack/contents.h"
 #include "pack/pack.h"
 #include "pack/scratch.h"

@@ -35,6 +35,7 @@ static void put(struct sink *sink, const struct record *rec)
 	struct transcript *transcript = CONTAINER_OF(sink, struct transcript, sink);
 	const struct catalog *cat = sink->cat;
 
+	transcript->largest_catalog = MAX(transcript->largest_catalog, catalog_size(cat));
 	if (rec->kind == RECORD_SAMPLE) {
 		buf_printf(&transcript->samples, "%" PRId64 " %s %s %" PRIu64, rec->sample.time_ns,
 			   catalog_name(cat, rec->sample.comm).ptr,

@@ -13,6 +13,7 @@ struct transcript {
 	 */
 	struct buf samples;
 	struct buf losses;
+	size_t largest_catalog; /* in bytes */
 	struct sink sink;
 };
 

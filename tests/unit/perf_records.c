@@ -292,6 +292,23 @@ static void a_saved_stack_of_another_machine_is_reported(void **state)
 	       "use `perfpipe parse --data`\n");
 }
 
+static void memory_stays_bounded_when_every_frame_is_new(void **state)
+{
+	SCOPED(forge) forge = start();
+	SCOPED(transcript) got = { 0 };
+	SCOPED(buf) wanted = { 0 };
+
+	forge_mmap(&forge, 0, UINT32_MAX, 0, "/a");
+	for (unsigned i = 1; i <= 200000; i++) {
+		forge_sample(at(&forge, i, 10, 10), USER(i, i + 0x100000, i + 0x200000, 7));
+		buf_printf(&wanted, "%u app e 1 /a@7;/a@%x;/a@%x;/a@%x\n", i, i + 0x200000,
+			   i + 0x100000, i);
+	}
+	transcript_read(&got, forge_finish(&forge, FORGE_FILE, NULL));
+	assert_true(slice_equal(buf_slice(&got.samples), buf_slice(&wanted)));
+	assert_in_range(got.largest_catalog, 16 << 20, 40 << 20);
+}
+
 static void a_path_with_two_build_ids_gets_neither(void **state)
 {
 	SCOPED(perf_header) header = { 0 };
@@ -326,6 +343,7 @@ int main(void)
 		cmocka_unit_test(unknown_records_are_skipped_by_their_size),
 		cmocka_unit_test(an_event_without_a_recorded_name_is_named_from_its_attributes),
 		cmocka_unit_test(a_saved_stack_of_another_machine_is_reported),
+		cmocka_unit_test(memory_stays_bounded_when_every_frame_is_new),
 		cmocka_unit_test(a_path_with_two_build_ids_gets_neither),
 	};
 

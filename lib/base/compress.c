@@ -1,4 +1,4 @@
-#include "pack/compress.h"
+#include "base/compress.h"
 
 #define ZLIB_CONST
 #include <zlib.h>
