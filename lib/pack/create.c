@@ -1,9 +1,9 @@
 #include <fcntl.h>
 #include <time.h>
 
+#include "base/compress.h"
 #include "base/file.h"
 #include "base/progress.h"
-#include "base/compress.h"
 #include "pack/contents.h"
 #include "pack/pack.h"
 #include "pack/scratch.h"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2154 # bats sets $stderr.
 load helpers
+load standin
 
 setup() {
 	common_setup
@@ -90,6 +91,24 @@ stacks() {
 	perfpipe pack --no-inline out -o run.tgz
 	rm app
 	stacks --no-inline run.tgz | diff expected -
+}
+
+@test "the binaries of GPU launch stacks are packed" {
+	need_standin
+	cp "$STANDIN/launcher" app
+	inject LD_LIBRARY_PATH="$STANDIN" ./app two-callers
+	mkdir out
+	mv gpu out
+	launches() {
+		perfpipe cupti-dump "$1/gpu" | perfpipe correlate -q | perfpipe fold --count
+	}
+	launches out >expected
+	contains "$(<expected)" ";main;two_callers;"
+	perfpipe pack --no-inline out -o run.tar.zst
+	rm app
+	lacks "$(launches out)" two_callers
+	perfpipe pack --extract run.tar.zst -o again
+	launches again | diff expected -
 }
 
 @test "a pack of version 1 still opens" {
