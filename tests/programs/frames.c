@@ -74,7 +74,7 @@ APART static void on_signal(int number)
 
 APART void raises_signal(void)
 {
-	signal(SIGUSR1, on_signal);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal }, NULL);
 	total += raise(SIGUSR1);
 }
 

@@ -32,11 +32,11 @@ static void write_file(const char *path, const char *text)
 static int make_kernels(void **state)
 {
 	if (scratch_enter(state) || mkdir("saved", 0700) || mkdir(".build-id", 0700) ||
-	    mkdir(".build-id/6b", 0700) || mkdir(".build-id/6b/65726e656c", 0700))
+	    mkdir(".build-id/6b", 0700) || mkdir(".build-id/6b/65726e656c2d31", 0700))
 		return -1;
 	write_file("kallsyms", kallsyms);
 	write_file("hidden", "0000000000000000 T _text\n0000000000000000 T schedule\n");
-	write_file(".build-id/6b/65726e656c/kallsyms", kallsyms);
+	write_file(".build-id/6b/65726e656c2d31/kallsyms", kallsyms);
 	return 0;
 }
 
@@ -44,7 +44,7 @@ static struct binary_id kernel_at(uint64_t text)
 {
 	return (struct binary_id){ .kind = BINARY_KERNEL,
 				   .path = SLICE("[kernel.kallsyms]"),
-				   .build_id = SLICE("kernel"),
+				   .build_id = SLICE("kernel-1"),
 				   .anchor = SLICE("_text"),
 				   .address = text };
 }
@@ -154,10 +154,10 @@ static void a_vmlinux_is_found_by_its_build_id(void **state)
 {
 	struct binary_search search = { .symfs = ".", .kernel_release = "0.1" };
 
-	if (system("mkdir boot && echo 'void _text(void) {} __attribute__((aligned(256))) void "
-		   "in_vmlinux(void) {}' | "
-		   "cc -x c - -nostdlib -static -Wl,-e,_text,--build-id=0x6b65726e656c -o "
-		   "boot/vmlinux-0.1"))
+	write_file("vmlinux.c", "void _text(void) {}\n"
+				"__attribute__((aligned(256))) void in_vmlinux(void) {}\n");
+	if (system("mkdir boot && cc vmlinux.c -o boot/vmlinux-0.1 -nostdlib -static "
+		   "-Wl,-e,_text,--build-id=0x6b65726e656c2d31"))
 		skip();
 	assert_named(search, kernel_at(TEXT + SLIDE), 0x102, "in_vmlinux", NULL);
 }
