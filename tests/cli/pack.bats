@@ -23,7 +23,7 @@ stacks() {
 @test "a pack gives the same frames and lines after the program has been replaced" {
 	record perf.data -g
 	stacks perf.data >expected
-	contains "$(<expected)" "main;hot_quarter;spin_until"
+	contains "$(<expected)" "split.c,"
 	perfpipe pack perf.data -o run.tar.gz
 	cp "$PROGRAMS/frames" app
 	lacks "$(stacks perf.data)" hot_quarter

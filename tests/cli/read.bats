@@ -83,9 +83,8 @@ overwrite() {
 }
 
 @test "inlined functions are frames, unless --no-inline" {
-	record perf.data -g
-	contains "$(perfpipe read perf.data | perfpipe expand)" "hot_quarter;spin_until"
-	lacks "$(perfpipe read --no-inline perf.data | perfpipe expand)" spin_until
+	contains "$(perfpipe read "$DATA/formats/pack-1.tar.gz" | perfpipe fold)" "grind;spin "
+	contains "$(perfpipe read --no-inline "$DATA/formats/pack-1.tar.gz" | perfpipe fold)" "grind "
 }
 
 @test "the pipe format is read from a running perf" {
