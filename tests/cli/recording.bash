@@ -73,11 +73,11 @@ need_system_wide() {
 
 # make_cgroup NAME: a new cgroup, with its directory in $CGROUP.
 make_cgroup() {
-	local root
-	root=$(awk '$3 == "cgroup2" && !v1 { root = $2 }
-		$3 == "cgroup" && $4 ~ /perf_event/ { root = v1 = $2 } END { print root }' /proc/mounts)
-	mkdir "${root:-/nonexistent}/$1" 2>/dev/null || skip "cannot make a cgroup"
-	CGROUP=$root/$1
+	local top
+	top=$(awk '$3 == "cgroup2" && !v1 { top = $2 }
+		$3 == "cgroup" && $4 ~ /perf_event/ { top = v1 = $2 } END { print top }' /proc/mounts)
+	mkdir "${top:-/nonexistent}/$1" 2>/dev/null || skip "cannot make a cgroup"
+	CGROUP=$top/$1
 }
 
 # build_without_frame_pointers: ./lean, which is split as a distribution would build it.
