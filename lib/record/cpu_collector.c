@@ -1,6 +1,7 @@
 #include "record/cpu_collector.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/sysinfo.h>
 
 #include "base/clock.h"
@@ -39,7 +40,7 @@ struct cpu_collector {
 	struct perf_process *incoming, *active, *outgoing;
 	bool is_second;
 
-	int64_t incoming_since_ns, active_since_ns, flushed_ns, paced_ns;
+	int64_t incoming_since_ns, active_since_ns, flushed_ns, answered_ns, paced_ns;
 	unsigned failures;
 	struct buf trouble;   /* why no perf is recording */
 	int64_t gap_start_ns; /* since when; 0 before the first perf */
@@ -182,7 +183,7 @@ static void promote(struct cpu_collector *cpu)
 		cpu->outgoing = cpu->active;
 	}
 	cpu->active = TAKE(cpu->incoming);
-	cpu->active_since_ns = cpu->flushed_ns = clock_now_ns();
+	cpu->active_since_ns = cpu->flushed_ns = cpu->answered_ns = clock_now_ns();
 	report_gap(cpu, "was restarted");
 	attachment_find_latecomers(&cpu->attachment, cpu->base.session);
 	if (!has_recorded(cpu)) {
@@ -260,8 +261,8 @@ static bool is_due_to_rotate(struct cpu_collector *cpu, int64_t age_ns)
 
 	if (missed)
 		session_lose(session, SOURCE, "samples",
-			     "%zu of the threads began while perf was "
-			     "attaching, and may have been missed for a second",
+			     "%zu of the threads began while perf was attaching, and may have been "
+			     "missed for a second",
 			     missed);
 	return missed || (session->options->rotate_ns && age_ns >= session->options->rotate_ns) ||
 	       (cap &&
@@ -282,12 +283,24 @@ static void check_memory(struct cpu_collector *cpu)
 	interrupt_active(cpu);
 }
 
+static void check_pulse(struct cpu_collector *cpu, int64_t now_ns)
+{
+	if (perf_process_is_ready(cpu->active))
+		cpu->answered_ns = now_ns;
+	if (now_ns - cpu->answered_ns < cpu->base.session->options->timeout_ns)
+		return;
+	note_trouble(cpu, "perf stopped answering");
+	cpu->gap_start_ns = cpu->gap_start_ns ?: cpu->answered_ns;
+	child_signal(cpu->active->child, SIGKILL);
+}
+
 static void tend_active(struct cpu_collector *cpu)
 {
 	int64_t now_ns = clock_now_ns(), age_ns = now_ns - cpu->active_since_ns;
 	bool is_alone = !cpu->incoming && !cpu->outgoing && !cpu->gap_start_ns;
 	struct pace *pace = &cpu->plan.pace;
 
+	check_pulse(cpu, now_ns);
 	if (now_ns - cpu->flushed_ns >= FLUSH_INTERVAL_NS) {
 		cpu->flushed_ns = now_ns;
 		perf_process_flush(cpu->active);

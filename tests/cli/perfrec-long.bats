@@ -33,6 +33,17 @@ remember_perfs() {
 	contains "$(tail -n 1 out/recording.pp)" status=ok
 }
 
+@test "a process born while perf was attaching is picked up, and the miss is told" {
+	mkfifo begin born
+	start sh -c 'read -r _ <begin; "$0" until stop & echo >born; wait' "$PROGRAMS/subject"
+	wrap_perf <<<'if mkdir once; then echo >begin; read -r _ <born; fi'
+	start perfpipe perfrec -o out -p "$PID"
+	eventually has_samples out/perf.000001.data compute_until
+	kill -TERM "$PID"
+	wait "$PID"
+	contains "$(<out/recording.pp)" "1 of the threads began while perf was attaching"
+}
+
 @test "a target that is not there is an error" {
 	run -1 perfpipe perfrec -o out -p 2147483647
 	contains "$output" "there is no process 2147483647"
@@ -109,6 +120,13 @@ remember_perfs() {
 	wait "$PID" || same $? 6
 	same "$(label out exit)" 6
 	contains "$(<out/recording.pp)" "perf was killed by SIGSEGV, and was restarted: a gap of"
+}
+
+@test "a perf that hangs is replaced" {
+	remember_perfs
+	run -0 perfpipe perfrec -o out -F 99 --timeout 3s -- \
+		sh -c 'kill -STOP "$(cat perfs)"; until grep -q ^lost out/recording.pp; do sleep 0.1; done'
+	contains "$output" "perf stopped answering, and was restarted"
 }
 
 @test "a perf that keeps dying is given up, and the command runs on" {

@@ -1,0 +1,59 @@
+/* The parts of lib/record that no quick run of perfrec reaches. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/number.h"
+#include "record/cgroup.h"
+#include "record/pace.h"
+
+#define OUTER "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define INNER "fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210"
+
+static void each_runtime_gives_its_container_id(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "12:cpu:/docker/" OUTER "\n0::/\n", OUTER },
+		{ "0::/system.slice/docker-" OUTER ".scope\n", OUTER },
+		{ "0::/kubepods.slice/kubepods-pod1a2b_3c.slice/cri-containerd-" OUTER ".scope",
+		  OUTER },
+		{ "0::/machine.slice/libpod-" OUTER ".scope/container\n", OUTER },
+		{ "0::/docker/" OUTER "/docker/" INNER, INNER },
+		{ "0::/lxc.payload.web1/init.scope\n", "web1" },
+		{ "1:cpu:/lxc.payload.web1\n0::/x\n", "web1" },
+		{ "0::/user.slice/user-1000.slice/session-3.scope\n", "" },
+		{ "0::/" OUTER "0\n", "" },
+		{ "", "" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+		assert_true(slice_equal(cgroup_container_id(slice_of(cases[i][0])),
+					slice_of(cases[i][1])));
+}
+
+static void a_long_run_ends_at_99_hz_with_one_event(void **state)
+{
+	struct pace pace;
+
+	pace_init_slowing(&pace, 9999);
+	assert_int_equal(pace_due(&pace, 2 * NS_PER_MS), 0);
+	pace.current = pace_due(&pace, 3600 * NS_PER_SECOND);
+	assert_int_equal(pace_rate_hz(&pace), 99);
+	assert_int_equal(pace_due(&pace, 0), pace.current);
+	pace_drop_past(&pace);
+	assert_int_equal(pace.len, 1);
+	assert_int_equal(pace_rate_hz(&pace), 99);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_runtime_gives_its_container_id),
+		cmocka_unit_test(a_long_run_ends_at_99_hz_with_one_event),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
