@@ -6,10 +6,9 @@ enum format { TO_PPROF, TO_TRACE, TO_SPEEDSCOPE, TO_GPROFILER, TO_NOTHING };
 
 static const struct {
 	unsigned keep;
-	void (*write)(const struct profile *profile, struct output *out);
+	bool (*write)(const struct profile *profile, struct output *out, struct error *err);
 } formats[] = {
 	[TO_PPROF] = { PPROF_KEEP, export_pprof },
-	[TO_TRACE] = { 0, NULL },
 	[TO_SPEEDSCOPE] = { SPEEDSCOPE_KEEP, export_speedscope },
 	[TO_GPROFILER] = { GPROFILER_KEEP, export_gprofiler },
 };
@@ -22,17 +21,15 @@ static bool convert(enum format format, struct cli_operands files, struct output
 	AUTO(catalog) *cat = catalog_new();
 	AUTO(profile) *profile = profile_new(cat, formats[format].keep);
 
-	if (format == TO_TRACE) {
-		AUTO(timeline) *timeline = timeline_new(profile);
+	if (format != TO_TRACE)
+		return profile_load(profile, files, &events, err) &&
+		       formats[format].write(profile, out, err);
 
-		if (!trace_load(timeline, files, &events, err))
-			return false;
-		trace_write(timeline, out);
-	} else {
-		if (!profile_load(profile, files, &events, err))
-			return false;
-		formats[format].write(profile, out);
-	}
+	AUTO(timeline) *timeline = timeline_new(profile);
+
+	if (!trace_load(timeline, files, &events, err))
+		return false;
+	trace_write(timeline, out);
 	return output_finish(out, err);
 }
 

@@ -1,4 +1,8 @@
-/* export.h - a settled profile in other tools' formats. For a timeline, see trace.h. */
+/*
+ * export.h - a settled profile in other tools' formats. For a timeline, see trace.h.
+ *
+ * Each finishes the output, and fails only if that does.
+ */
 #pragma once
 
 #include "base/output.h"
@@ -10,10 +14,10 @@
 #define GPROFILER_KEEP (KEEP_STACK | KEEP_COMM | KEEP_HOST | KEEP_PID)
 
 /* A gzipped profile.proto, with sample types for each event. */
-void export_pprof(const struct profile *profile, struct output *out);
+bool export_pprof(const struct profile *profile, struct output *out, struct error *err);
 
 /* speedscope's JSON, with a sampled profile for each event. */
-void export_speedscope(const struct profile *profile, struct output *out);
+bool export_speedscope(const struct profile *profile, struct output *out, struct error *err);
 
 /* gProfiler's .col, of the first event alone. */
-void export_gprofiler(const struct profile *profile, struct output *out);
+bool export_gprofiler(const struct profile *profile, struct output *out, struct error *err);

@@ -173,7 +173,7 @@ static int compare_lines(const void *left, const void *right)
 	return slice_compare(((const struct line *)left)->text, ((const struct line *)right)->text);
 }
 
-void export_gprofiler(const struct profile *profile, struct output *out)
+bool export_gprofiler(const struct profile *profile, struct output *out, struct error *err)
 {
 	SCOPED(collapsed) collapsed = { .profile = profile };
 	event_id event = profile->events.len ? profile->events.items[0] : 0;
@@ -188,4 +188,5 @@ void export_gprofiler(const struct profile *profile, struct output *out)
 	vec_sort(&collapsed.lines, compare_lines);
 	write_header(out, &collapsed, event);
 	write_lines(out, &collapsed, profile_total(profile, event));
+	return output_finish(out, err);
 }

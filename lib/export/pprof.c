@@ -1,9 +1,5 @@
 /* The field numbers are those of proto/profile.proto in github.com/google/pprof. */
-#include <errno.h>
-
-#define ZLIB_CONST
-#include <zlib.h>
-
+#include "base/compress.h"
 #include "base/number.h"
 #include "export/export.h"
 #include "export/protobuf.h"
@@ -41,9 +37,6 @@ enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYMBOL, FUNCTION_FILE };
 
-/* zlib's way to ask for a gzip header. */
-#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
-
 /* An id in the file is one more than the number that a table here gives. */
 struct pprof {
 	const struct profile *profile;
@@ -52,8 +45,7 @@ struct pprof {
 	struct intern strings, locations, function_keys, mappings;
 	VEC(event_id) columns; /* the event of each sample type; a count comes before its weight */
 	struct buf top, message, part; /* a Profile's fields, one's fields, and one of those's */
-	z_stream zlib;
-	struct output *out;
+	struct compressor *gzip;
 };
 
 static void pprof_fini(struct pprof *pprof)
@@ -67,22 +59,12 @@ static void pprof_fini(struct pprof *pprof)
 	buf_fini(&pprof->top);
 	buf_fini(&pprof->message);
 	buf_fini(&pprof->part);
-	deflateEnd(&pprof->zlib);
+	compressor_free(pprof->gzip);
 }
 
-static void compress_top(struct pprof *pprof, int flush)
+static void compress_top(struct pprof *pprof)
 {
-	z_stream *zlib = &pprof->zlib;
-
-	zlib->next_in = (const Bytef *)pprof->top.ptr;
-	zlib->avail_in = (uInt)pprof->top.len;
-	do {
-		zlib->next_out = (Bytef *)buf_reserve(&pprof->out->buf, OUTPUT_BUFFER_SIZE);
-		zlib->avail_out = OUTPUT_BUFFER_SIZE;
-		deflate(zlib, flush);
-		pprof->out->buf.len += OUTPUT_BUFFER_SIZE - zlib->avail_out;
-		output_drain(pprof->out);
-	} while (!zlib->avail_out);
+	compressor_add(pprof->gzip, buf_slice(&pprof->top));
 	pprof->top.len = 0;
 }
 
@@ -90,7 +72,7 @@ static void end_message(struct pprof *pprof, unsigned field)
 {
 	protobuf_nest(&pprof->top, field, &pprof->message);
 	if (pprof->top.len >= OUTPUT_BUFFER_SIZE)
-		compress_top(pprof, Z_NO_FLUSH);
+		compress_top(pprof);
 }
 
 static void add_text(struct pprof *pprof, struct buf *to, unsigned field, struct slice text)
@@ -329,18 +311,14 @@ static void write_mapping(struct pprof *pprof, uint32_t number)
 	end_message(pprof, PROFILE_MAPPING);
 }
 
-void export_pprof(const struct profile *profile, struct output *out)
+bool export_pprof(const struct profile *profile, struct output *out, struct error *err)
 {
 	struct catalog *cat = profile->sink.cat;
-	SCOPED(pprof) pprof = {
-		.profile = profile, .cat = cat, .functions = functions_new(cat), .out = out
-	};
+	SCOPED(pprof) pprof = { .profile = profile,
+				.cat = cat,
+				.functions = functions_new(cat),
+				.gzip = compressor_new(COMPRESSION_GZIP, out) };
 
-	if (deflateInit2(&pprof.zlib, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
-			 Z_DEFAULT_STRATEGY) != Z_OK) {
-		out->failure = ENOMEM;
-		return;
-	}
 	intern_add(&pprof.strings, SLICE(""));
 	add_program_mapping(&pprof);
 	write_sample_types(&pprof);
@@ -359,5 +337,6 @@ void export_pprof(const struct profile *profile, struct output *out)
 		escape_utf8(&pprof.message, *text);
 		end_message(&pprof, PROFILE_STRING);
 	}
-	compress_top(&pprof, Z_FINISH);
+	compress_top(&pprof);
+	return compressor_finish(pprof.gzip, err);
 }

@@ -68,7 +68,7 @@ static void write_frames(struct output *out, const struct functions *functions)
 	}
 }
 
-void export_speedscope(const struct profile *profile, struct output *out)
+bool export_speedscope(const struct profile *profile, struct output *out, struct error *err)
 {
 	AUTO(functions) *functions = functions_new(profile->sink.cat);
 
@@ -83,4 +83,5 @@ void export_speedscope(const struct profile *profile, struct output *out)
 	output_add(out, SLICE("],\n\"shared\":{\"frames\":["));
 	write_frames(out, functions);
 	output_add(out, SLICE("]}}\n"));
+	return output_finish(out, err);
 }

@@ -46,6 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO(timeline) *timeline = timeline_new(profile);
 	AUTO(output) *out = output_from_fd(-1, "output");
 	struct flame flame = { .profile = profile, .title = "" };
+	struct error err;
 
 	read_into(&half->sink, data, size / 2);
 	read_into(&timeline->sink, data, size);
@@ -58,12 +59,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	flame_write_svg(&flame, out);
 	compare(half, profile, out);
 	trace_write(timeline, out);
-	export_speedscope(profile, out);
-	export_gprofiler(profile, out);
+	export_speedscope(profile, out, &err);
+	export_gprofiler(profile, out, &err);
 	check_is_text(buf_slice(&out->buf));
 
 	/* The first is mostly its own script, and the second is compressed. */
 	flame_write_html(&flame, out);
-	export_pprof(profile, out);
+	export_pprof(profile, out, &err);
 	return 0;
 }
