@@ -442,7 +442,8 @@ bool parser_read(struct parser *parser, struct error *err)
 	enum input_kind kind = sniff_input(in);
 
 	if (kind == KIND_STREAM || kind == KIND_PERF_DATA || kind == KIND_PACK ||
-	    kind == KIND_GPU_RECORDS || kind == KIND_UTF16)
+	    kind == KIND_GPU_RECORDS || kind == KIND_UTF16 ||
+	    (kind == KIND_OTHER_BINARY && !slice_find(input_peek(in, 0), '\n')))
 		return sniff_refuse(in, kind, err);
 
 	/* A thread may be named anything, so the other guesses count only if no sample is found. */

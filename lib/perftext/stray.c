@@ -3,6 +3,7 @@
 #include "perftext/warning.h"
 
 #define STRAY_MAX_LEN ((size_t)64 << 10)
+#define PATH_MAX_NEWLINES 8
 
 void stray_fini(struct stray *stray)
 {
@@ -57,8 +58,8 @@ bool stray_join_header(struct stray *stray, struct slice line, unsigned last_col
 bool stray_join_frame(struct stray *stray, struct slice line, struct frame_text *frame)
 {
 	/* A newline in a symbol cannot be told from a message that landed there. */
-	return stray->count && stray->is_whole && slice_ends_with(line, SLICE(")")) &&
-	       !slice_starts_with(line, SLICE("\t")) &&
+	return stray->count && stray->count <= PATH_MAX_NEWLINES && stray->is_whole &&
+	       slice_ends_with(line, SLICE(")")) && !slice_starts_with(line, SLICE("\t")) &&
 	       frame_text_parse_line(join(stray, line), frame) && slice_find(frame->path, '\n') &&
 	       !slice_find(frame->symbol, '\n') && !slice_find(frame->path, '\t');
 }

@@ -187,6 +187,7 @@ fake_perf() {
 
 @test "endless text of another kind is refused" {
 	run -1 bash -c 'yes | perfpipe parse'
+	run -1 perfpipe parse /dev/zero
 }
 
 @test "an empty input says so" {
