@@ -32,12 +32,16 @@ static void add_tidied(struct slice name, bool is_java, struct buf *to)
 	name = before_parameters(name);
 	if (is_java && slice_find(name, '/'))
 		slice_strip_prefix(&name, SLICE("L"));
-	for (size_t i = 0; i < name.len; i++) {
-		char byte = name.ptr[i];
+	for (size_t i = 0; i < name.len; i++)
+		if (name.ptr[i] != '"' && name.ptr[i] != '\'')
+			buf_add_byte(to, name.ptr[i]);
+}
 
-		if (byte != '"' && byte != '\'')
-			buf_add_byte(to, byte == ';' ? ':' : byte == '\n' ? ' ' : byte);
-	}
+static void replace_from(struct buf *text, size_t start, char old, char new)
+{
+	for (size_t i = start; i < text->len; i++)
+		if (text->ptr[i] == old)
+			text->ptr[i] = new;
 }
 
 /* That includes "[vdso]" and "[stack]". */
@@ -111,6 +115,8 @@ void compat_frame(const struct catalog *cat, const struct frame *frame,
 	else if (style->lines && frame->file)
 		buf_printf(to, ":%s:%" PRIu32, slice_basename(catalog_name(cat, frame->file)).ptr,
 			   frame->line);
+	replace_from(to, start, ';', ':');
+	replace_from(to, start, '\n', ' ');
 }
 
 void compat_thread(const struct catalog *cat, const struct sample *sample,
@@ -127,9 +133,7 @@ void compat_thread(const struct catalog *cat, const struct sample *sample,
 	}
 	raw.raw = true;
 	label_thread(cat, &shown, &raw, to);
-	for (size_t i = start; i < to->len; i++)
-		if (to->ptr[i] == ' ')
-			to->ptr[i] = '_';
+	replace_from(to, start, ' ', '_');
 }
 
 bool compat_marks_unended(const struct catalog *cat, const struct record *rec)
