@@ -199,7 +199,8 @@ static struct definition define_stack(struct definitions *defs, const struct raw
 			cat, stack, catalog_add_frame(cat, &(struct frame){ .symbol = call.api }));
 	else
 		call.stack = catalog_add_stack(cat, stack.frames, stack.depth);
-	return (struct definition){ RAW_STACK, .stack = { call, starts_in_autograd(cat, stack) } };
+	return (struct definition){ RAW_STACK, .stack = { call, .is_autograd = starts_in_autograd(
+									cat, stack) } };
 }
 
 static struct definition define(struct definitions *defs, const struct raw_record *record)

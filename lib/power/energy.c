@@ -277,9 +277,11 @@ static void measure_all(struct energy *self)
 static void emit_idle(struct energy *self, struct meter *meter)
 {
 	struct catalog *cat = self->sink.cat;
+	/* Tables show only the leaf, so that must stand alone. */
+	AUTO_FREE char *leaf = xasprintf("[%s idle]", catalog_name(cat, meter->source).ptr);
 	frame_id frames[] = {
 		catalog_add_symbol(cat, SLICE("[idle]"), FRAME_MARKER),
-		catalog_add_symbol(cat, catalog_name(cat, meter->source), FRAME_MARKER),
+		catalog_add_symbol(cat, slice_of(leaf), FRAME_MARKER),
 	};
 	struct record rec = { .kind = RECORD_SAMPLE,
 			      .origin = meter->origin,

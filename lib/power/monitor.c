@@ -53,7 +53,8 @@ static double advance(struct track *track, const struct sensor *sensor, double j
 	/* The first reading has no gain, and nor has one after the driver reset the counter. */
 	if (isnan(gain) || gain < 0)
 		return NAN;
-	track->total_joules += gain;
+	/* No sensor is finer than a microjoule, and this keeps rounding errors out of the text. */
+	track->total_joules = round((track->total_joules + gain) * 1e6) / 1e6;
 	return gain / seconds;
 }
 

@@ -37,14 +37,14 @@ totals() {
 		joules gpu0 1=0 2=400 3=500 4=560
 		kernel 1.0 750 matmul && kernel 1.75 500 across
 	} | stream | shares >got
-	same "$(<got)" "[idle];gpu0 135000000
+	same "$(<got)" "[idle];[gpu0 idle] 135000000
 app;across 125000000
 app;matmul 300000000"
 }
 
 @test "kernels that overlap share the time in which the GPU was busy" {
 	{ joules gpu0 1=0 2=100 && kernel 1.0 500 one && kernel 1.0 500 two; } | stream | shares >got
-	same "$(<got)" "[idle];gpu0 50000000
+	same "$(<got)" "[idle];[gpu0 idle] 50000000
 app;one 25000000
 app;two 25000000"
 }
@@ -54,9 +54,9 @@ app;two 25000000"
 		joules package-0 1=0 2=40 && joules dram-0 1=0 2=8 && joules gpu0 1=0 2=70 && joules gpu1 1=0 2=300
 		cpu 1.2 375 hot && cpu 1.8 125 warm && kernel 1.0 1000 matmul 1
 	} | stream | shares >got
-	same "$(<got)" "[idle];dram-0 4000000
-[idle];gpu0 70000000
-[idle];package-0 20000000
+	same "$(<got)" "[idle];[dram-0 idle] 4000000
+[idle];[gpu0 idle] 70000000
+[idle];[package-0 idle] 20000000
 app;hot 18000000
 app;matmul 300000000
 app;warm 6000000"
@@ -68,7 +68,7 @@ app;warm 6000000"
 		echo 'label | - | gpu0.uuid | GPU-a' && echo 'label | - | gpu3.uuid | GPU-d'
 		echo 'label | 10 | gpu0.uuid | GPU-d'
 	} | stream | shares >got
-	same "$(<got)" "[idle];gpu0 70000000
+	same "$(<got)" "[idle];[gpu0 idle] 70000000
 app;matmul 300000000"
 }
 
@@ -158,4 +158,12 @@ gpu0 mean-power 50 W"
 	contains "$output" "the run took 2 ms"
 	run -1 perfpipe energy "$DATA/power/nvidia-smi.csv"
 	contains "$output" "power --from-log"
+}
+
+@test "a recording from an H200 has all its joules on its stacks or idle" {
+	local recording=$DATA/examples/gpu-out
+	perfpipe cupti-dump "$recording" | perfpipe correlate | shares - "$recording/power.pp" >got
+	# The counter starts from 0, so its last reading is the total.
+	same "$(total <got)" "$(awk '$4 == "energy" { last = $5 } END { printf "%.0f", last * 1e6 }' "$recording/power.pp")"
+	between "$(total 'train.py:step' <got)" 1e4 1e7
 }

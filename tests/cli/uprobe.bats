@@ -36,6 +36,15 @@ main;two_callers;second_caller;launch;tick_[g] 50"
 	lacks "$(perfpipe fold --event gpu out/profile.pp)" perfpipe_launch_marker
 }
 
+@test "they agree for threads too, as those come and go" {
+	need_uprobes
+	perfpipe perfrec --mode gpu --launch-stacks uprobe -o out -- "$LAUNCHER" threads 20
+	perfpipe cupti-dump --no-launches out/gpu >work.pp
+	same "$(perfpipe cupti-dump out/gpu | sites | total ';in_thread;launch;')" 160
+	same "$(perfpipe parse --data out/launches.data | sites - work.pp | total ';in_thread;launch;')" 160
+	same "$(perfpipe read out/launches.data | sites - work.pp | total ';in_thread;launch;')" 160
+}
+
 @test "the probe is there during the run and gone after it, as is a killed run's" {
 	need_uprobes
 	# shellcheck disable=SC2016 # The command's own shell expands it.
