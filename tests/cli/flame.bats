@@ -73,7 +73,7 @@ main (100, 100.00%) 12.00 108 1175.40"
 	odd_names | perfpipe flame --title '</title><b>' >odd.html
 	stream </dev/null | perfpipe flame >empty.html
 	perfpipe diff --flame <(printf 'main;hot 3\nmain;gone 1\n') <(printf 'main;hot 1\nmain;new 1\n') >diff.html
-	awk 'BEGIN { print "main 1"; for (i = 0; i < 60000; i++) printf "f%d;", i % 3; print "leaf 5000000001" }' |
+	awk 'BEGIN { for (i = 0; i < 60000; i++) printf "f%d;", i % 3; print "leaf 5000000001" }' |
 		perfpipe flame >deep.html
 	node --test-reporter=spec "$ROOT/tests/browser/flame.js"
 }
