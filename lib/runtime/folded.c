@@ -188,6 +188,9 @@ static void read_lines(struct folded *folded, struct input *in)
 		/* gProfiler and printf leave the last newline out, so that alone is no damage. */
 		bool whole = state == LINE_WHOLE || (state == LINE_CUT && !input_damage(in));
 
+		/* Lines that end in CR alone would otherwise read as one false stack. */
+		whole = whole && !slice_find(slice_trim(line), '\r');
+
 		if (whole && gprofiler_header_parse(line, &folded->header))
 			folded->is_gprofiler = true;
 		else if (whole && (!slice_trim(line).len || slice_starts_with(line, SLICE("# "))))
@@ -271,7 +274,7 @@ bool folded_read_source(struct input *in, const struct source *source, struct si
 	put_samples(&folded, sink);
 	if (folded.bad_lines)
 		sink_lose(sink, (int64_t)folded.bad_lines, "lines",
-			  "%s:%" PRIu64 ": not a stack and a number, or too long or too deep",
+			  "%s:%" PRIu64 ": not a stack, a number and LF, or too long or too deep",
 			  input_name(in), folded.first_bad_line);
 	if (input_damage(in))
 		sink_lose(sink, UNKNOWN, "samples", "%s: %s", input_name(in), input_damage(in));

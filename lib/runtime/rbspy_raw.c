@@ -193,7 +193,7 @@ bool rbspy_raw_read(struct input *in, const struct source *source, struct sink *
 	struct slice line;
 
 	input_line(in, &line);
-	line = slice_head(line, MAGIC.len + 2);
+	line = slice_trim(slice_head(line, MAGIC.len + 4));
 	if (!slice_equal(line, SLICE("rbspy01")) && !slice_equal(line, SLICE("rbspy02")))
 		return error_set(err,
 				 "%s: only rbspy01 and rbspy02 raw files can be read, not %.*s; "

@@ -169,6 +169,12 @@ ruby;[Profiling error: exception Timeout];main 100000000"
 	same "$(perfpipe fold <<<"$output" 2>/dev/null)" $'a;b 3\na;c 4'
 }
 
+@test "lines that end in CR alone do not become one stack" {
+	run --separate-stderr perfpipe unfold --strict --pid 7 < <(printf 'a;b 1\ra;c 2\r')
+	[ "$status" != 0 ]
+	lacks "$output" $'sample\t'
+}
+
 @test "a stack that is too deep costs only itself" {
 	{ printf 'f;%.0s' {1..65536} && printf 'g 1\na 2\n'; } >in
 	same "$(raw --pid 7 in)" "a 2"
