@@ -12,6 +12,9 @@
 /* Ten years, so that no sum of times can wrap. */
 #define MAX_TRACE_US (UINT64_C(315360000) * 1000000)
 
+/* Twice what py-spy will walk. Each event can cost a whole stack, so the limit is a low one. */
+#define MAX_TRACE_DEPTH 8192
+
 struct event_fields {
 	name_id name, file;
 	uint64_t line, pthread, time_us;
@@ -75,7 +78,7 @@ static void open_span(struct trace_reader *reader, struct lane *lane, int64_t ti
 	struct draft *draft = &reader->draft;
 	struct sample *sample = &draft->sample;
 
-	if (lane->levels.len > STACK_MAX_DEPTH) {
+	if (lane->levels.len > MAX_TRACE_DEPTH) {
 		reader->too_deep++;
 		return;
 	}
@@ -240,7 +243,7 @@ bool pyspy_trace_read(struct input *in, const struct source *source, struct sink
 			  input_name(in));
 	if (reader.too_deep)
 		sink_lose(sink, (int64_t)reader.too_deep, "samples", "%s: over %d frames deep",
-			  input_name(in), STACK_MAX_DEPTH);
+			  input_name(in), MAX_TRACE_DEPTH);
 	if (!whole || input_damage(in))
 		sink_lose(sink, UNKNOWN, "samples", "%s: %s", input_name(in),
 			  input_damage(in) ?: "the JSON is cut or damaged");
