@@ -8,7 +8,7 @@ static struct source parse_options(int argc, char **argv, struct cli_operands *f
 {
 	struct source source = SOURCE_INIT;
 	uint64_t pid = UINT64_MAX;
-	double rate_hz = DEFAULT_RATE_HZ;
+	double rate_hz;
 	const char *rate = NULL;
 	const char *start = NULL;
 	const struct cli_option options[] = {

@@ -59,7 +59,7 @@ static struct merge_process *look_up(struct gatherer *gatherer, const struct map
 {
 	const uint64_t *place = map_get(index, key);
 
-	return place ? &gatherer->all->processes.items[*place - 1] : NULL;
+	return place ? vec_at(&gatherer->all->processes, *place - 1) : NULL;
 }
 
 /* A stream that does not name its host may be from any. */
@@ -74,11 +74,12 @@ static struct merge_process *find_process(struct gatherer *gatherer, name_id hos
 static struct merge_process *add_process(struct gatherer *gatherer, name_id host, int64_t pid)
 {
 	struct gathered *all = gatherer->all;
+	struct merge_process *process = vec_at(&all->processes, all->processes.len);
 
-	vec_push(&all->processes, (struct merge_process){ .pid = pid, .host = host });
+	process->pid = pid;
 	*map_put(&gatherer->by_host_and_pid, map_key(host, (uint32_t)pid)) = all->processes.len;
 	*map_put(&gatherer->by_pid, (uint64_t)pid) = all->processes.len;
-	return &all->processes.items[all->processes.len - 1];
+	return process;
 }
 
 static void note_thread(struct gatherer *gatherer, const struct merge_process *process, int64_t tid)
@@ -143,8 +144,7 @@ static void take_runtime(struct sink *sink, const struct record *rec)
 
 	if (!is_in_ns(sink->cat, sample.event)) {
 		gatherer->all->rate_was_assumed |= !is_error;
-		if (__builtin_mul_overflow(sample.count, period_of_rate(DEFAULT_RATE_HZ),
-					   &sample.weight))
+		if (__builtin_mul_overflow(sample.count, DEFAULT_PERIOD_NS, &sample.weight))
 			sample.weight = UINT64_MAX;
 	}
 	if (!is_error || !process->runtime.len)

@@ -1,5 +1,6 @@
 #include "runtime/join.h"
 
+#include "base/bisect.h"
 #include "base/number.h"
 #include "runtime/cpu_clock.h"
 #include "runtime/source.h"
@@ -14,20 +15,10 @@
 /* The samples of @tid in a list in order of thread. */
 static struct sample_list samples_of_thread(const struct sample_list *list, int64_t tid)
 {
-	size_t low = 0;
-	size_t high = list->len;
+	size_t first = vec_bisect(list, sample, sample->tid < tid);
+	size_t end = vec_bisect(list, sample, sample->tid <= tid);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (list->items[middle].tid < tid)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	while (high < list->len && list->items[high].tid == tid)
-		high++;
-	return (struct sample_list){ .items = list->items + low, .len = high - low };
+	return (struct sample_list){ .items = list->items + first, .len = end - first };
 }
 
 /* A sighting that stands for several in a row lasts until the last of them. */

@@ -1,5 +1,6 @@
 #include "runtime/process.h"
 
+#include "base/bisect.h"
 #include "base/number.h"
 #include "runtime/source.h"
 
@@ -56,16 +57,5 @@ void sample_list_sort_by_thread(struct sample_list *list)
 
 size_t sample_list_seek(const struct sample_list *list, int64_t time_ns)
 {
-	size_t low = 0;
-	size_t high = list->len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (list->items[middle].time_ns < time_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vec_bisect(list, sample, sample->time_ns < time_ns);
 }

@@ -15,7 +15,6 @@ struct sample_totals {
 
 struct merge_process {
 	int64_t pid;
-	name_id host;
 	name_id perf_origin, runtime_origin;
 	struct sample_list perf;
 	struct sample_list runtime; /* weighed in nanoseconds */

@@ -182,7 +182,7 @@ bool rbspy_raw_read(struct input *in, const struct source *source, struct sink *
 		.source = source,
 		.sink = sink,
 		.draft.cat = cat,
-		.period_ns = source->period_ns ?: period_of_rate(DEFAULT_RATE_HZ),
+		.period_ns = source->period_ns ?: DEFAULT_PERIOD_NS,
 		.event = catalog_add_perf_event(cat, SLICE(EVENT_CPU_CLOCK)),
 		.runnable_origin =
 			origin_set(cat, origin, ORIGIN_MEASURES, SLICE(MEASURES_RUNNABLE)),

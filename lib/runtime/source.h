@@ -1,10 +1,11 @@
 /* source.h - what is known of a runtime profiler's file beyond what the file itself says. */
 #pragma once
 
+#include "base/number.h"
 #include "stream/sink.h"
 
-/* py-spy and async-profiler sample at this rate by default, and rbspy within 1% of it. */
-#define DEFAULT_RATE_HZ 100
+/* py-spy and async-profiler sample this often by default, and rbspy within 1% of it. */
+#define DEFAULT_PERIOD_NS (10 * NS_PER_MS)
 
 /* The events of samples whose weights are nanoseconds, and of those that are only counted. */
 #define EVENT_CPU_CLOCK "cpu-clock"

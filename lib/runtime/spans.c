@@ -56,7 +56,7 @@ void spans_put(const struct span_list *spans, int64_t zero_ns, const struct sour
 	struct meter meter = {
 		.sink = sink,
 		.rec = { .kind = RECORD_SAMPLE, .origin = origin, .sample = SAMPLE_INIT },
-		.period_ns = source->period_ns ?: period_of_rate(DEFAULT_RATE_HZ),
+		.period_ns = source->period_ns ?: DEFAULT_PERIOD_NS,
 	};
 	struct sample *sample = &meter.rec.sample;
 

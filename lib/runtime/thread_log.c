@@ -1,5 +1,6 @@
 #include "runtime/thread_log.h"
 
+#include "base/bisect.h"
 #include "base/number.h"
 #include "runtime/journal.h"
 #include "runtime/source.h"
@@ -71,16 +72,5 @@ const struct logged_thread *thread_log_find(const struct thread_log *log, uint64
 
 size_t logged_thread_seek(const struct logged_thread *thread, int64_t time_ns)
 {
-	size_t low = 0;
-	size_t high = thread->bursts.len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (thread->bursts.items[middle].end_ns <= time_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vec_bisect(&thread->bursts, burst, burst->end_ns <= time_ns);
 }

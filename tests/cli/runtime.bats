@@ -115,7 +115,7 @@ no_runtime_sample_is_lost() {
 	profile -- java Svc
 	contains "$(<out/profile.folded)" 'pool_worker-1;java/lang/Thread.run;'
 	contains "$(<out/profile.folded)" 'java;Svc.main;Svc.work'
-	same "$(ls -A . | grep -c attach_pid)" 0
+	lacks "$(ls -A)" attach_pid
 }
 
 @test "Java: without async-profiler, the JVM's perf map names them" {
@@ -159,9 +159,9 @@ no_runtime_sample_is_lost() {
 	need py-spy python3.12
 	need_ptrace
 	# shellcheck disable=SC2016 # for the inner shell
-	perfpipe run -o out -- sh -c 'env >env; exec python3.12 -c "$0"' "$BUSY_PYTHON"
+	perfpipe run -o out -- sh -c 'env >variables; exec python3.12 -c "$0"' "$BUSY_PYTHON"
 	between "$(share_of '<string>:spin')" 60 100
-	lacks "$(<env)" --perf-basic-prof
+	lacks "$(<variables)" --perf-basic-prof
 }
 
 @test "--runtime none runs no profiler" {
