@@ -245,6 +245,8 @@ static void take_own_record(struct perf_file *file, const struct perf_record *re
 {
 	if (rec->type == TYPE_FINISHED_ROUND && file->lanes.len == 1)
 		order_end_round(&file->order);
+	/* Every perf that writes these types marks its rounds. */
+	file->order.has_rounds |= rec->type > TYPE_FINISHED_ROUND;
 	file->has_hardware_trace |= rec->type == TYPE_AUXTRACE;
 	perf_header_update(&file->header, rec);
 }
@@ -321,6 +323,12 @@ void perf_file_report(const struct perf_file *file, struct sink *sink)
 	vec_for_each(&file->lanes, timed)
 		lane_report(&timed->lane, sink);
 	report_layout(file, sink);
+	if (file->order.overtaken)
+		sink_lose(sink, UNKNOWN, "frames",
+			  "%s has %" PRIu64
+			  " records that are too far out of order to be sorted, so samples may "
+			  "have missed their mappings; record with a smaller -m",
+			  file->name, file->order.overtaken);
 	if (file->unknown_records)
 		sink_note(sink, "%s: skipped records of unknown types: %" PRIu64, file->name,
 			  file->unknown_records);

@@ -110,6 +110,7 @@ void order_add(struct order *order, uint64_t time_ns, struct slice bytes)
 	else
 		heap_add(order, (struct order_run){ time_ns, order->arrivals++, item, block });
 	order->last = item;
+	order->overtaken += time_ns < order->forced_ns;
 	order->newest_ns = MAX(order->newest_ns, time_ns);
 }
 
@@ -142,6 +143,8 @@ bool order_take(struct order *order, struct slice *bytes)
 	struct order_run run = order->heap.items[0];
 	struct order_item *item = run.first;
 
+	if (run.time_ns > order->ready_ns)
+		order->forced_ns = run.time_ns;
 	order->taken = run.block;
 	*bytes = (struct slice){ item->bytes, item->len };
 	if (item == order->last)

@@ -15,7 +15,7 @@
  * Past this many bytes the oldest records are let go regardless. Before 3.18 perf marked no rounds,
  * and then the limit is all that bounds memory.
  */
-#define ORDER_MAX_BYTES ((size_t)512 << 20)
+#define ORDER_MAX_BYTES ((size_t)1 << 30)
 #define ORDER_MAX_BYTES_WITHOUT_ROUNDS ((size_t)32 << 20)
 
 /* Zeroed is empty. */
@@ -30,7 +30,9 @@ struct order {
 	uint64_t pending_ns; /* the newest of the round before */
 	uint64_t ready_ns;   /* records up to this time may go */
 	size_t bytes;
-	bool has_rounds;
+	bool has_rounds;    /* set it early where that is known: the first round can be large */
+	uint64_t forced_ns; /* of the last record that the limit pushed out */
+	uint64_t overtaken; /* records that came after it and are older */
 };
 
 void order_fini(struct order *order);

@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "perfdata/header.h"
+#include "perfdata/order.h"
 #include "perfdata/tasks.h"
 #include "tests/support/forge.h"
 #include "tests/support/random.h"
@@ -73,6 +74,43 @@ static void shuffled_records_come_out_sorted(void **state)
 		forge_round(&forge);
 	}
 	expect(&forge, buf_string(&sorted), "");
+}
+
+/* One CPU's samples, more than are held of a file with no rounds, and then another's mapping. */
+static void add_large_round(struct forge *forge)
+{
+	static const char stack[32 << 10];
+	SCOPED(buf) body = { 0 };
+
+	forge_event(forge, "large")->sample_type |= PERF_SAMPLE_STACK_USER;
+	buf_add(&body, WORDS(2, 0x1010, PAIR(10, 10), 2, 1, 0, sizeof(stack)));
+	buf_add(&body, (struct slice){ stack, sizeof(stack) });
+	buf_add(&body, WORDS(0));
+	while (forge->records.len < ORDER_MAX_BYTES_WITHOUT_ROUNDS + (1 << 20))
+		forge_record(forge, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, buf_slice(&body));
+	forge_mmap(at(forge, 1, 10, 10), 0x1000, 0x1000, 0, "/new");
+}
+
+static void a_large_first_round_is_sorted_whole(void **state)
+{
+	SCOPED(forge) forge = start();
+	SCOPED(transcript) got = { 0 };
+
+	forge_record(&forge, TYPE_EVENT_UPDATE, 0, WORDS(0, 0));
+	add_large_round(&forge);
+	assert_null(strstr(transcript_read(&got, forge_finish(&forge, FORGE_FILE, NULL)), "/app"));
+	assert_non_null(strstr(buf_string(&got.samples), "/new@10"));
+	assert_string_equal(buf_string(&got.losses), "");
+}
+
+static void records_too_late_to_be_sorted_are_reported(void **state)
+{
+	SCOPED(forge) forge = start();
+	SCOPED(transcript) got = { 0 };
+
+	add_large_round(&forge);
+	transcript_read(&got, forge_finish(&forge, FORGE_FILE, NULL));
+	assert_non_null(strstr(buf_string(&got.losses), "too far out of order"));
 }
 
 static void a_mapping_inside_another_leaves_both_its_ends(void **state)
@@ -328,6 +366,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_mapping_from_a_later_round_is_applied_by_its_time),
 		cmocka_unit_test(shuffled_records_come_out_sorted),
+		cmocka_unit_test(a_large_first_round_is_sorted_whole),
+		cmocka_unit_test(records_too_late_to_be_sorted_are_reported),
 		cmocka_unit_test(a_mapping_inside_another_leaves_both_its_ends),
 		cmocka_unit_test(a_child_copies_the_mappings_and_a_thread_shares_them),
 		cmocka_unit_test(the_old_program_ends_when_execve_returns),
