@@ -18,6 +18,13 @@ struct shown {
 	bool ends_stack;
 };
 
+/* A frame's entry is its one label, so that a stack costs one read a frame; or else its struct
+ * shown. */
+struct entry {
+	uint32_t number : 30;
+	uint32_t is_label : 1, is_named : 1;
+};
+
 struct namer {
 	struct catalog *cat;
 	const struct namer_options *options;
@@ -29,9 +36,9 @@ struct namer {
 	struct thread_key last_key;
 	uint32_t last_thread;
 
-	VEC(uint32_t) shown_of[2]; /* by is_java, then frame_id: an index in @shown, plus one */
-	struct intern looks;	   /* the frames without what their labels do not show */
-	VEC(struct shown) shown;   /* by their number in @looks */
+	VEC(struct entry) entries[2]; /* by is_java, then frame_id */
+	struct intern looks;	      /* the frames without what their labels do not show */
+	VEC(struct shown) shown;      /* by their number in @looks */
 	VEC(label_id) pool, line;
 };
 
@@ -52,8 +59,8 @@ void namer_free(struct namer *namer)
 	buf_fini(&namer->text);
 	intern_fini(&namer->thread_keys);
 	vec_fini(&namer->threads);
-	vec_fini(&namer->shown_of[false]);
-	vec_fini(&namer->shown_of[true]);
+	vec_fini(&namer->entries[false]);
+	vec_fini(&namer->entries[true]);
 	intern_fini(&namer->looks);
 	vec_fini(&namer->shown);
 	vec_fini(&namer->pool);
@@ -188,26 +195,42 @@ static uint32_t name_frame(struct namer *namer, frame_id id, bool is_java)
 	return number;
 }
 
+static struct entry make_entry(struct namer *namer, frame_id id, bool is_java)
+{
+	uint32_t number = name_frame(namer, id, is_java);
+	const struct shown *shown = &namer->shown.items[number];
+	bool is_label = shown->count == 1 && !shown->ends_stack;
+
+	if (is_label)
+		number = namer->pool.items[shown->first];
+	return (struct entry){ number & 0x3fffffff, is_label, .is_named = true };
+}
+
+static void add_shown(struct namer *namer, const struct shown *shown)
+{
+	if (shown->ends_stack)
+		namer->line.len = 0;
+	for (uint32_t i = 0; i < shown->count; i++)
+		vec_push(&namer->line, namer->pool.items[shown->first + i]);
+}
+
 struct slice namer_line(struct namer *namer, uint32_t thread_number, stack_id id)
 {
-	const struct thread *thread = &namer->threads.items[thread_number];
+	struct thread thread = namer->threads.items[thread_number];
 	struct stack stack = catalog_stack(namer->cat, id);
 
 	namer->line.len = 0;
-	if (thread->has_label)
-		vec_push(&namer->line, thread->label);
+	if (thread.has_label)
+		vec_push(&namer->line, thread.label);
 	for (size_t i = 0; i < stack.depth; i++) {
-		uint32_t *number = vec_at(&namer->shown_of[thread->is_java], stack.frames[i]);
+		struct entry *entry = vec_at(&namer->entries[thread.is_java], stack.frames[i]);
 
-		if (unlikely(!*number))
-			*number = name_frame(namer, stack.frames[i], thread->is_java) + 1;
-
-		const struct shown *shown = &namer->shown.items[*number - 1];
-
-		if (shown->ends_stack)
-			namer->line.len = 0;
-		for (uint32_t n = 0; n < shown->count; n++)
-			vec_push(&namer->line, namer->pool.items[shown->first + n]);
+		if (unlikely(!entry->is_named))
+			*entry = make_entry(namer, stack.frames[i], thread.is_java);
+		if (likely(entry->is_label))
+			vec_push(&namer->line, entry->number);
+		else
+			add_shown(namer, &namer->shown.items[entry->number]);
 	}
 	if (!namer->line.len)
 		vec_push(&namer->line, intern_add(&namer->labels, SLICE("[unknown]")));

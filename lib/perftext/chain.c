@@ -15,20 +15,18 @@ void chain_fini(struct chain *chain)
 void chain_clear(struct chain *chain)
 {
 	chain->frames.len = 0;
-	memset(chain->shapes, 0, sizeof(chain->shapes));
-}
-
-static inline void push_frame(struct chain *chain, frame_id frame, enum frame_shape shape)
-{
-	if (likely(!chain_is_too_deep(chain)))
-		vec_push(&chain->frames, frame);
-	chain->shapes[shape]++;
-	chain->last_shape = shape;
+	chain->bare_frames = 0;
+	chain->has_paths = false;
 }
 
 void chain_add(struct chain *chain, const struct frame_text *frame, struct catalog *cat)
 {
-	push_frame(chain, frame_text_add(frame, &chain->binaries, cat), frame->shape);
+	if (chain_is_too_deep(chain))
+		return;
+	vec_push(&chain->frames, frame_text_add(frame, &chain->binaries, cat));
+	chain->bare_frames += frame->shape == SHAPE_BARE;
+	chain->has_paths |= frame->shape == SHAPE_WITH_PATH;
+	chain->last_shape = frame->shape;
 }
 
 void chain_define(struct chain *chain, const struct frame_text *frame, struct catalog *cat)
@@ -40,11 +38,27 @@ void chain_define(struct chain *chain, const struct frame_text *frame, struct ca
 
 void chain_add_numbers(struct chain *chain, const uint32_t *numbers, size_t count)
 {
-	for (size_t i = 0; i < count; i++) {
-		struct numbered_frame frame = chain->numbered.items[numbers[i]];
+	const struct numbered_frame *numbered = chain->numbered.items;
+	size_t bare = 0, with_path = 0;
 
-		push_frame(chain, frame.id, frame.shape);
+	count = MIN(count, STACK_MAX_DEPTH + 1 - chain->frames.len);
+	if (!count)
+		return;
+	vec_reserve(&chain->frames, chain->frames.len + count);
+
+	frame_id *frames = chain->frames.items + chain->frames.len;
+
+	for (size_t i = 0; i < count; i++) {
+		struct numbered_frame frame = numbered[numbers[i]];
+
+		frames[i] = frame.id;
+		bare += frame.shape == SHAPE_BARE;
+		with_path += frame.shape == SHAPE_WITH_PATH;
 	}
+	chain->frames.len += count;
+	chain->bare_frames += bare;
+	chain->has_paths |= with_path > 0;
+	chain->last_shape = numbered[numbers[count - 1]].shape;
 }
 
 void chain_add_source(struct chain *chain, const struct source_text *source, struct catalog *cat)
@@ -53,7 +67,7 @@ void chain_add_source(struct chain *chain, const struct source_text *source, str
 
 	*last = source_text_add(source, *last, cat);
 	if (source->is_inlined && chain->last_shape == SHAPE_BARE) {
-		chain->shapes[SHAPE_BARE]--;
+		chain->bare_frames--;
 		chain->last_shape = SHAPE_EITHER;
 	}
 }

@@ -4,8 +4,9 @@
 #include "perftext/frame.h"
 
 struct chain {
-	VEC(frame_id) frames;		    /* leaf first; one more than STACK_MAX_DEPTH at most */
-	size_t shapes[SHAPE_WITH_PATH + 1]; /* how many frames have each */
+	VEC(frame_id) frames; /* leaf first; one more than STACK_MAX_DEPTH at most */
+	size_t bare_frames;
+	bool has_paths;
 	enum frame_shape last_shape;
 
 	VEC(struct numbered_frame) numbered;
@@ -34,7 +35,7 @@ static inline bool chain_is_too_deep(const struct chain *chain)
 /* Whether one frame lacks the path that others have. */
 static inline bool chain_is_uneven(const struct chain *chain)
 {
-	return chain->shapes[SHAPE_BARE] && chain->shapes[SHAPE_WITH_PATH];
+	return chain->bare_frames && chain->has_paths;
 }
 
 /* Turns the frames round into a stack. Only chain_clear() may follow. */
