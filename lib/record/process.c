@@ -64,8 +64,7 @@ static bool read_stat(pid_t pid, struct process_stat *stat)
 	return true;
 }
 
-/* The value of the line that starts with @key in /proc/@pid/status, borrowed from @text. */
-static struct slice status_value(pid_t pid, struct slice key, struct buf *text)
+struct slice process_status(pid_t pid, struct slice key, struct buf *text)
 {
 	struct slice rest, line;
 
@@ -86,7 +85,7 @@ bool process_is_alive(pid_t pid)
 		return false;
 	/* A main thread that called pthread_exit() is a zombie while the others run. */
 	return (stat.state != 'Z' && stat.state != 'X') ||
-	       slice_compare(status_value(pid, SLICE("Threads:"), &text), SLICE("1")) > 0;
+	       slice_compare(process_status(pid, SLICE("Threads:"), &text), SLICE("1")) > 0;
 }
 
 bool process_is_sleeping(pid_t pid)
@@ -99,7 +98,7 @@ bool process_is_sleeping(pid_t pid)
 pid_t process_inner_pid(pid_t pid)
 {
 	SCOPED(buf) text = { 0 };
-	struct slice rest = status_value(pid, SLICE("NSpid:"), &text), number;
+	struct slice rest = process_status(pid, SLICE("NSpid:"), &text), number;
 
 	while (slice_split(&rest, '\t', &number))
 		pid_parse(number, &pid);
@@ -109,7 +108,7 @@ pid_t process_inner_pid(pid_t pid)
 uint64_t process_private_bytes(pid_t pid)
 {
 	SCOPED(buf) text = { 0 };
-	struct slice value = status_value(pid, SLICE("RssAnon:"), &text);
+	struct slice value = process_status(pid, SLICE("RssAnon:"), &text);
 	uint64_t kib;
 
 	return slice_strip_suffix(&value, SLICE(" kB")) && number_parse(value, &kib) ? kib << 10

@@ -21,6 +21,9 @@ bool pid_parse(struct slice text, pid_t *pid);
 /* Replaces @to with /proc/@pid/@name. */
 bool process_read(pid_t pid, const char *name, struct buf *to);
 
+/* The value of the line that starts with @key in /proc/@pid/status, borrowed from @text. */
+struct slice process_status(pid_t pid, struct slice key, struct buf *text);
+
 /* Whether @pid exists and is not a zombie. */
 bool process_is_alive(pid_t pid);
 

@@ -23,16 +23,19 @@
 /* The session's list of targets may be this old, so a new pid is looked for again for as long. */
 #define SETTLE_NS (200 * NS_PER_MS)
 
+/* With more new processes and threads than this since the last look, the list is cheaper. */
+#define MAX_NEW_PIDS 128
+
 struct runtime_collector {
 	struct collector base;
 	struct collector_ops ops;
 	struct runtime_context context;
 	VEC(struct runtime_target *) targets;
+	struct map known; /* by pid: whether it is one of the targets */
 	int timer_fd;
-	bool is_quick, has_scanned;
+	bool is_quick;
 	int64_t quick_until_ns, scan_until_ns, next_scan_ns;
-	struct buf loadavg;
-	uint64_t newest_pid;
+	pid_t newest_pid;
 };
 
 static struct runtime_collector *collector_of(struct collector *base)
@@ -54,43 +57,73 @@ static void set_pace(struct runtime_collector *self)
 	self->is_quick = is_quick;
 }
 
-/* The last field of /proc/loadavg is the newest pid, which is far cheaper than the list of all. */
-static bool is_time_to_scan(struct runtime_collector *self)
+/* The last field of /proc/loadavg, or 0. It is far cheaper than the list of all processes. */
+static pid_t read_newest_pid(void)
 {
-	int64_t now_ns = clock_now_ns();
-	uint64_t newest_pid = 0;
+	SCOPED(buf) loadavg = { 0 };
+	pid_t pid = 0;
 
-	self->loadavg.len = 0;
-	if (file_read("/proc/loadavg", &self->loadavg)) {
-		struct slice text = slice_trim(buf_slice(&self->loadavg));
-		const char *space = slice_find_last(text, ' ');
+	file_read("/proc/loadavg", &loadavg);
 
-		if (space)
-			number_parse(slice_between(space + 1, slice_end(text)), &newest_pid);
-	}
-	if (!newest_pid || newest_pid != self->newest_pid)
-		self->scan_until_ns = now_ns + SETTLE_NS;
-	self->newest_pid = newest_pid;
-	if (now_ns > self->scan_until_ns && now_ns < self->next_scan_ns)
-		return false;
-	self->next_scan_ns = now_ns + LONGEST_SCAN_GAP_NS;
-	return true;
+	struct slice text = slice_trim(buf_slice(&loadavg));
+	const char *space = slice_find_last(text, ' ');
+
+	if (space)
+		pid_parse(slice_between(space + 1, slice_end(text)), &pid);
+	return pid;
 }
 
-static void add_new_targets(struct runtime_collector *self)
+static bool is_known(const struct runtime_collector *self, pid_t pid)
 {
-	struct session *session = self->base.session;
-	SCOPED(pid_list) pids = { 0 };
-	SCOPED(map) known = { 0 };
+	const uint64_t *known = map_get(&self->known, (uint64_t)pid);
 
-	vec_for_each(&self->targets, target)
-		map_put(&known, (uint64_t)(*target)->pid);
-	session_list_targets(session, &pids);
+	return known && *known;
+}
+
+static void add_target(struct runtime_collector *self, pid_t pid)
+{
+	if (is_known(self, pid) || kill(pid, 0))
+		return;
+	*map_put(&self->known, (uint64_t)pid) = true;
+	vec_push(&self->targets, runtime_target_new(&self->context, pid, !self->next_scan_ns));
+}
+
+static pid_t status_pid(pid_t pid, struct slice key)
+{
+	SCOPED(buf) status = { 0 };
+	pid_t value = 0;
+
+	pid_parse(process_status(pid, key, &status), &value);
+	return value;
+}
+
+/* A forked worker is at work at once, and the session's list would show it too late. */
+static void add_forks(struct runtime_collector *self, pid_t newest_pid)
+{
+	if (newest_pid - self->newest_pid > MAX_NEW_PIDS)
+		return;
+	for (pid_t pid = self->newest_pid + 1; pid <= newest_pid; pid++)
+		if (is_known(self, status_pid(pid, SLICE("PPid:"))) &&
+		    status_pid(pid, SLICE("Tgid:")) == pid)
+			add_target(self, pid);
+}
+
+static void find_targets(struct runtime_collector *self)
+{
+	SCOPED(pid_list) pids = { 0 };
+	int64_t now_ns = clock_now_ns();
+	pid_t newest_pid = read_newest_pid();
+
+	if (!newest_pid || newest_pid != self->newest_pid)
+		self->scan_until_ns = now_ns + SETTLE_NS;
+	add_forks(self, newest_pid);
+	self->newest_pid = newest_pid;
+	if (now_ns > self->scan_until_ns && now_ns < self->next_scan_ns)
+		return;
+	session_list_targets(self->base.session, &pids);
 	vec_for_each(&pids, pid)
-		if (!map_get(&known, (uint64_t)*pid) && !kill(*pid, 0))
-			vec_push(&self->targets,
-				 runtime_target_new(&self->context, *pid, !self->has_scanned));
-	self->has_scanned = true;
+		add_target(self, *pid);
+	self->next_scan_ns = now_ns + LONGEST_SCAN_GAP_NS;
 }
 
 static bool is_attaching(const struct runtime_target *target)
@@ -105,8 +138,8 @@ static void runtime_step(struct collector *base)
 	bool attaching = false;
 	size_t kept = 0;
 
-	if (!stopping && is_time_to_scan(self))
-		add_new_targets(self);
+	if (!stopping)
+		find_targets(self);
 	vec_for_each(&self->targets, slot) {
 		struct runtime_target *target = *slot;
 
@@ -114,10 +147,12 @@ static void runtime_step(struct collector *base)
 		runtime_target_step(target);
 		attaching = attaching || is_attaching(target);
 		/* One that is done and lives is kept, so as not to be found again. */
-		if (target->is_ending && target->state == TARGET_DONE)
+		if (target->is_ending && target->state == TARGET_DONE) {
+			*map_put(&self->known, (uint64_t)target->pid) = false;
 			runtime_target_free(target);
-		else
+		} else {
 			self->targets.items[kept++] = target;
+		}
 	}
 	self->targets.len = kept;
 	set_pace(self);
@@ -150,7 +185,7 @@ static void runtime_free(struct collector *base)
 		free(self->context.profilers[kind]);
 	session_unwatch(base->session, self->timer_fd);
 	close(self->timer_fd);
-	buf_fini(&self->loadavg);
+	map_fini(&self->known);
 	free(self);
 }
 

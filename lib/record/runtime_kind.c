@@ -97,16 +97,8 @@ static bool catches_signal(pid_t pid, int signal)
 	SCOPED(buf) status = { 0 };
 	uint64_t mask;
 
-	process_read(pid, "status", &status);
-
-	struct slice rest = buf_slice(&status);
-	struct slice line;
-
-	while (slice_split(&rest, '\n', &line))
-		if (slice_strip_prefix(&line, SLICE("SigCgt:")))
-			return number_parse_hex(slice_trim(line), &mask) &&
-			       (mask >> (signal - 1) & 1);
-	return false;
+	return number_parse_hex(process_status(pid, SLICE("SigCgt:"), &status), &mask) &&
+	       (mask >> (signal - 1) & 1);
 }
 
 static bool has_thread_named(pid_t pid, struct slice name)
