@@ -260,11 +260,11 @@ fake_perf() {
 @test "--data keeps every sample of other machines' recordings" {
 	need_shared public/perf-data
 	need_perf
-	local name data
+	local name file
 	for name in armv7-3.4 i686-3.4 hybrid_topology callgraph-3.8 piped.target.throttled-3.4; do
-		data=$SHARED/public/perf-data/perf.data.$name
-		same "$(stacks --no-inline --data "$data" 2>err | total)" \
-			"$(grep -F "perf.data.$name"$'\t' "${data%/*}/samples.tsv" | cut -f 2)"
+		file=$SHARED/public/perf-data/perf.data.$name
+		same "$(stacks --no-inline --data "$file" 2>err | total)" \
+			"$(grep -F "perf.data.$name"$'\t' "${file%/*}/samples.tsv" | cut -f 2)"
 	done
 	grep -q throttled err
 }
