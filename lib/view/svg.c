@@ -1,6 +1,7 @@
 /* The static picture. Roots are at the bottom and siblings in the order of their names. */
 #include <math.h>
 
+#include "base/number.h"
 #include "view/amount.h"
 #include "view/escape.h"
 #include "view/panels.h"
@@ -70,8 +71,8 @@ static struct layout lay_out(const struct panel *panel, uint64_t whole)
 					       .depth = i + 1,
 					       .left = layout.all.weight,
 					       .earlier = layout.all.earlier });
-		layout.all.weight += path->weight;
-		layout.all.earlier += path->earlier;
+		layout.all.weight = number_add(layout.all.weight, path->weight);
+		layout.all.earlier = number_add(layout.all.earlier, path->earlier);
 	}
 	while (open.len)
 		close_box(&layout, open.items[--open.len], whole);
