@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#define RING_BATCHES 64
+#define RING_BATCHES 32
 
 /* Only very long lines come near these. */
 #define MAX_BYTES_AHEAD ((size_t)32 << 20)
