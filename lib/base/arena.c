@@ -1,7 +1,7 @@
 #include "base/arena.h"
 
 #define FIRST_BLOCK_SIZE ((size_t)4 << 10)
-#define LARGEST_BLOCK_SIZE ((size_t)1 << 20)
+#define LARGEST_BLOCK_SIZE (HUGE_PAGE_SIZE - sizeof(struct arena_block))
 
 struct arena_block {
 	struct arena_block *previous;
@@ -21,7 +21,7 @@ void arena_fini(struct arena *arena)
 
 static char *add_block(struct arena *arena, size_t size)
 {
-	struct arena_block *block = xmalloc(sizeof(*block) + size);
+	struct arena_block *block = xalloc_table(sizeof(*block) + size);
 
 	block->previous = arena->blocks;
 	arena->blocks = block;

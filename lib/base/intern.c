@@ -39,8 +39,9 @@ static struct intern_slot *find_slot(const struct intern *table, struct slice ke
 static void grow(struct intern *table)
 {
 	size_t count = MAX(2 * table->slot_count, 64);
-	struct intern_slot *slots = xcalloc(count, sizeof(*slots));
+	struct intern_slot *slots = xalloc_table(count * sizeof(*slots));
 
+	memset(slots, 0, count * sizeof(*slots));
 	for (size_t i = 0; i < table->slot_count; i++) {
 		size_t at = table->slots[i].hash & (count - 1);
 

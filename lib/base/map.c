@@ -1,5 +1,7 @@
 #include "base/map.h"
 
+#include <string.h>
+
 #include "base/mem.h"
 
 void map_fini(struct map *map)
@@ -27,7 +29,8 @@ static void grow(struct map *map)
 	size_t old_count = map->slot_count;
 
 	map->slot_count = MAX(2 * old_count, 16);
-	map->slots = xcalloc(map->slot_count, sizeof(*map->slots));
+	map->slots = xalloc_table(map->slot_count * sizeof(*map->slots));
+	memset(map->slots, 0, map->slot_count * sizeof(*map->slots));
 	for (size_t i = 0; i < old_count; i++)
 		if (old[i].key)
 			*find_slot(map, old[i].key) = old[i];

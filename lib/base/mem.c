@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/diag.h"
 
@@ -30,6 +31,17 @@ void *xcalloc(size_t count, size_t size)
 void *xrealloc(void *old, size_t count, size_t size)
 {
 	return checked(reallocarray(old, count ? count : 1, size ? size : 1));
+}
+
+void *xalloc_table(size_t size)
+{
+	if (size % HUGE_PAGE_SIZE || !size)
+		return xmalloc(size);
+
+	void *memory = checked(aligned_alloc(HUGE_PAGE_SIZE, size));
+
+	madvise(memory, size, MADV_HUGEPAGE);
+	return memory;
 }
 
 char *xstrdup(const char *text)

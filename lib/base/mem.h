@@ -25,6 +25,11 @@
 NEVER_NULL void *xmalloc(size_t size);
 NEVER_NULL void *xcalloc(size_t count, size_t size);
 NEVER_NULL void *xrealloc(void *old, size_t count, size_t size);
+
+/* As xmalloc(), in huge pages if @size is a multiple of one: fewer faults and TLB misses. */
+#define HUGE_PAGE_SIZE ((size_t)2 << 20)
+NEVER_NULL void *xalloc_table(size_t size);
+
 NEVER_NULL char *xstrdup(const char *text);
 NEVER_NULL PRINTF_LIKE(1, 2) char *xasprintf(const char *format, ...);
 
