@@ -30,6 +30,10 @@ struct writer {
 	name_id origin;
 	uint64_t records;
 	struct numbering numberings[DEFINITION_KINDS];
+	/* The last stack defined. The next mostly has the same root, and its text is used again. */
+	struct stack last_stack;
+	struct buf last_frames;
+	VEC(size_t) last_ends;	 /* in @last_frames, after each frame's comma */
 	VEC(uint8_t) name_forms; /* by name id */
 };
 
@@ -83,18 +87,35 @@ static uint32_t *segment_id(struct writer *writer, enum field_type type, uint32_
 	return vec_at(&writer->numberings[definition_kind(type)].in_segment, id);
 }
 
+static size_t shared_root(const struct writer *writer, struct stack stack)
+{
+	size_t limit = MIN(stack.depth, writer->last_stack.depth), depth = 0;
+
+	while (depth < limit && stack.frames[depth] == writer->last_stack.frames[depth])
+		depth++;
+	return depth;
+}
+
 static char *put_frames(struct writer *writer, char *at, stack_id id)
 {
 	struct stack stack = catalog_stack(writer->sink.cat, id);
 	const uint32_t *ids = writer->numberings[definition_kind(FIELD_FRAME)].in_segment.items;
+	size_t shared = shared_root(writer, stack);
 
-	close_room(writer, at);
-	at = open_room(writer, stack.depth * sizeof("4294967295"));
-	for (size_t i = 0; i < stack.depth; i++) {
-		at = number_put(at, ids[stack.frames[i]]);
-		*at++ = ',';
+	vec_reserve(&writer->last_ends, stack.depth);
+	writer->last_frames.len = 0;
+
+	char *start = buf_reserve(&writer->last_frames, (stack.depth + 1) * NUMBER_MAX_LEN);
+	size_t *ends = writer->last_ends.items;
+	char *end = start + (shared ? ends[shared - 1] : 0);
+
+	for (size_t i = shared; i < stack.depth; i++) {
+		end = number_put(end, ids[stack.frames[i]]);
+		*end++ = ',';
+		ends[i] = (size_t)(end - start);
 	}
-	return at - 1;
+	writer->last_stack = stack;
+	return put_slice(writer, at, slice_between(start, end - 1));
 }
 
 /* The frames that a FIELD_FRAME or FIELD_STACK member refers to. */
@@ -243,7 +264,7 @@ static void define(struct writer *writer, enum field_type type, uint32_t id)
 	} else {
 		struct stack stack = catalog_stack(cat, id);
 
-		for (size_t i = 0; i < stack.depth; i++)
+		for (size_t i = shared_root(writer, stack); i < stack.depth; i++)
 			define_if_new(writer, FIELD_FRAME, stack.frames[i]);
 		definition.stack = id;
 	}
@@ -259,7 +280,7 @@ static void end_segment(struct writer *writer)
 	output_printf(writer->out, "#end\trecords=%" PRIu64 "\tstatus=%s\n", writer->records,
 		      writer->partial ? "partial" : "ok");
 	writer->in_segment = writer->partial = false;
-	writer->records = 0;
+	writer->records = writer->last_stack.depth = 0;
 	for (size_t kind = 0; kind < DEFINITION_KINDS; kind++) {
 		struct numbering *numbering = &writer->numberings[kind];
 
@@ -344,6 +365,8 @@ void writer_free(struct writer *writer)
 		vec_fini(&writer->numberings[kind].in_segment);
 		vec_fini(&writer->numberings[kind].defined);
 	}
+	buf_fini(&writer->last_frames);
+	vec_fini(&writer->last_ends);
 	vec_fini(&writer->name_forms);
 	free(writer);
 }
