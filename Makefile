@@ -1,7 +1,7 @@
 # Everything built goes under $(BUILD), laid out as it is installed.
 VERSION := 0.1.0
 
-BUILD ?= build
+BUILD = build
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 CUDA_HOME ?= /usr/local/cuda
