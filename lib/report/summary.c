@@ -1,6 +1,9 @@
 #include "report/summary.h"
 
 #include "base/diag.h"
+#include "base/map.h"
+#include "base/number.h"
+#include "report/cause.h"
 #include "view/amount.h"
 #include "view/escape.h"
 #include "view/ranking.h"
@@ -8,7 +11,6 @@
 /* Many ranks can each have a loss or a note of their own. */
 #define MOST_REMARKS 20
 #define MOST_NAME_CHARACTERS 100
-#define CAUSE_FRAMES 4
 
 struct summary {
 	struct sink sink;
@@ -102,15 +104,6 @@ static void print_text(const struct summary *summary, struct slice text)
 	output_add_byte(summary->out, '\n');
 }
 
-static void add_name(struct buf *to, struct slice name)
-{
-	struct slice head = text_head(name, MOST_NAME_CHARACTERS);
-
-	buf_add(to, head);
-	if (head.len < name.len)
-		buf_add(to, SLICE("..."));
-}
-
 static void print_functions(const struct summary *summary, event_id event, uint64_t limit)
 {
 	const struct catalog *cat = summary->sink.cat;
@@ -123,87 +116,63 @@ static void print_functions(const struct summary *summary, event_id event, uint6
 		const struct ranked *row = &ranking.rows.items[i];
 		SCOPED(buf) name = { 0 };
 
-		add_name(&name, catalog_name(cat, row->name));
+		text_add_shortened(&name, catalog_name(cat, row->name), MOST_NAME_CHARACTERS);
 		output_printf(summary->out, "  %6s %9s  ", amount_share(row->self, whole).text,
 			      amount_of(row->self, catalog_event_unit(cat, event)).text);
 		print_text(summary, buf_slice(&name));
 	}
 }
 
-/*
- * An event's stacks as fold would tell them apart: by their functions, not by the addresses in
- * them. Zeroed is empty.
- */
-struct paths {
-	struct intern keys; /* arrays of function_id */
-	VEC(uint64_t) weights;
-};
-
-static void paths_fini(struct paths *paths)
+/* Stacks are told apart by their functions, as fold does, and not by the addresses in them. */
+static size_t count_stacks(const struct summary *summary, event_id event)
 {
-	intern_fini(&paths->keys);
-	vec_fini(&paths->weights);
-}
-
-/* What a user can act on is the innermost Python frame, so a cause ends there if it has one. */
-static size_t depth_of_cause(const struct catalog *cat, struct stack stack)
-{
-	for (size_t depth = stack.depth; depth; depth--)
-		if (catalog_frame(cat, stack.frames[depth - 1])->flags & FRAME_PYTHON)
-			return depth;
-	return stack.depth;
-}
-
-static void gather_paths(const struct summary *summary, event_id event, struct paths *paths)
-{
-	const struct catalog *cat = summary->sink.cat;
-	bool are_causes = event_role(cat, event) == ROLE_GPU_IDLE;
+	SCOPED(intern) stacks = { 0 };
 	SCOPED(buf) key = { 0 };
 
 	vec_for_each(&summary->profile->tallies, tally) {
 		if (tally->key->event != event)
 			continue;
 
-		struct stack stack = catalog_stack(cat, tally->key->stack);
-		size_t depth = are_causes ? depth_of_cause(cat, stack) : stack.depth;
+		struct stack stack = catalog_stack(summary->sink.cat, tally->key->stack);
 
 		key.len = 0;
-		for (size_t i = 0; i < depth; i++) {
+		for (size_t i = 0; i < stack.depth; i++) {
 			site_id site = functions_frame_site(summary->functions, stack.frames[i]);
 
 			buf_add(&key, KEY_OF(functions_site(summary->functions, site)->function));
 		}
-		*vec_at(&paths->weights, intern_add(&paths->keys, buf_slice(&key))) +=
-			tally->weight;
+		intern_add(&stacks, buf_slice(&key));
 	}
+	return intern_count(&stacks);
 }
 
-static void print_top_cause(const struct summary *summary, event_id event,
-			    const struct paths *paths)
+static void print_top_cause(const struct summary *summary, event_id event)
 {
-	uint32_t heaviest = 0;
+	SCOPED(intern) causes = { 0 };
+	SCOPED(map) weights = { 0 };
+	SCOPED(buf) text = { 0 };
+	struct slice top = SLICE("");
+	uint64_t top_weight = 0;
 
-	for (uint32_t i = 1; i < paths->weights.len; i++)
-		if (paths->weights.items[i] > paths->weights.items[heaviest])
-			heaviest = i;
+	vec_for_each(&summary->profile->tallies, tally) {
+		if (tally->key->event != event)
+			continue;
+		text.len = 0;
+		cause_describe(summary->functions,
+			       catalog_stack(summary->sink.cat, tally->key->stack), &text);
 
-	struct slice key = intern_key(&paths->keys, heaviest);
-	const function_id *path = (const void *)key.ptr;
-	size_t depth = key.len / sizeof(*path);
-	SCOPED(buf) line = { 0 };
+		uint32_t cause = intern_add(&causes, buf_slice(&text));
+		uint64_t *weight = map_put(&weights, cause);
 
-	buf_printf(&line, "  top cause, %s: %s",
-		   amount_share(paths->weights.items[heaviest],
-				profile_total(summary->profile, event).weight)
-			   .text,
-		   !depth		  ? "[unknown]"
-		   : depth > CAUSE_FRAMES ? "... > "
-					  : "");
-	for (size_t i = depth - MIN(depth, CAUSE_FRAMES); i < depth; i++) {
-		add_name(&line, functions_name(summary->functions, path[i]));
-		buf_add(&line, i + 1 < depth ? SLICE(" > ") : SLICE(""));
+		*weight = number_add(*weight, tally->weight);
+		if (*weight > top_weight) {
+			top_weight = *weight;
+			top = intern_key(&causes, cause);
+		}
 	}
-	print_text(summary, buf_slice(&line));
+	output_printf(summary->out, "  top cause, %s: ",
+		      amount_share(top_weight, profile_total(summary->profile, event).weight).text);
+	print_text(summary, top);
 }
 
 static void print_matches(const struct summary *summary, uint64_t all, uint64_t unmatched,
@@ -222,14 +191,15 @@ static void print_matches(const struct summary *summary, uint64_t all, uint64_t 
 static void print_event(const struct summary *summary, event_id event, uint64_t limit)
 {
 	enum event_role role = event_role(summary->sink.cat, event);
-	SCOPED(paths) paths = { 0 };
 	SCOPED(buf) title = { 0 };
 
-	gather_paths(summary, event, &paths);
 	profile_describe_event(summary->profile, event, &title);
-	if (role == ROLE_CPU || role == ROLE_GPU)
-		buf_printf(&title, ", %s stack%s", amount_count(paths.weights.len).text,
-			   paths.weights.len == 1 ? "" : "s");
+	if (role == ROLE_CPU || role == ROLE_GPU) {
+		size_t stacks = count_stacks(summary, event);
+
+		buf_printf(&title, ", %s stack%s", amount_count(stacks).text,
+			   stacks == 1 ? "" : "s");
+	}
 	if (role == ROLE_GPU_IDLE && summary->idle_ns > 0)
 		buf_printf(&title, ", %.1f%% of the GPU's time",
 			   100 * summary->idle_ns / (summary->idle_ns + summary->busy_ns));
@@ -243,7 +213,7 @@ static void print_event(const struct summary *summary, event_id event, uint64_t 
 			      "copies and memsets");
 	}
 	if (role == ROLE_GPU_IDLE)
-		print_top_cause(summary, event, &paths);
+		print_top_cause(summary, event);
 	else
 		print_functions(summary, event, limit);
 }

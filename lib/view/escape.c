@@ -105,3 +105,12 @@ struct slice text_head(struct slice text, size_t count)
 		rest = slice_skip(rest, character_length(rest) ?: 1);
 	return slice_between(text.ptr, rest.ptr);
 }
+
+void text_add_shortened(struct buf *to, struct slice text, size_t count)
+{
+	struct slice head = text_head(text, count);
+
+	buf_add(to, head);
+	if (head.len < text.len)
+		buf_add(to, SLICE("..."));
+}

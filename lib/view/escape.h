@@ -21,3 +21,6 @@ void escape_xml(struct buf *to, struct slice text);
 /* The number of characters in @text, and the first @count of them. */
 size_t text_length(struct slice text);
 struct slice text_head(struct slice text, size_t count);
+
+/* Appends at most @count characters of @text, and "..." if it has more. */
+void text_add_shortened(struct buf *to, struct slice text, size_t count);

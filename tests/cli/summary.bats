@@ -41,3 +41,17 @@ load helpers
 	stream </dev/null | perfpipe summary >got
 	same "$(cat got)" $'The profile is empty: the input has no samples\nLost: nothing'
 }
+
+# cause STACK DETAIL...: the top cause, when each of these stacks has as much idle time.
+cause() {
+	printf 'sample | - | 1 | 1 | - | gpu-idle(ns) | 1 | 10 | %s | app | - | - | - | - | %s\n' "$@" |
+		stream | perfpipe summary | sed -n 's/^  top cause, //p'
+}
+
+@test "many stacks make one idle cause" {
+	same "$(cause 'main;load;malloc' ';;,libc.so.6' 'main;load;read' ';;k' main '')" "66.7%: main > load"
+	same "$(cause 'eval;deflate;fill' ',python3.12;,libz.so;,libz.so' 'call;deflate' ',python3.12;,libz.so')" \
+		"100.0%: deflate, called from Python"
+	contains "$(cause 'eval;malloc' ',libpython3.so;,libc.so.6' gc ,libpython3.so)" "100.0%: Python code"
+	contains "$(cause 'load;copy;[waiting for this launch]' 'p;;m')" "100.0%: load, whose launch came late"
+}
