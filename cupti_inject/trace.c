@@ -4,31 +4,62 @@
 #include <string.h>
 #include <unwind.h>
 
-#define CACHE_BITS 16
+#define CACHE_BITS 15
+#define HINT_BITS 10
+#define HINT_DEPTH 128
+#define USUAL_DEPTH 64
+#define CACHE_LINE 64
 
 /* The frames of other functions are read, which a sanitizer would take for overruns. */
 #define READS_THE_STACK __attribute__((no_sanitize("address", "thread")))
 
-static struct cached_rule {
+struct known_rule {
 	uintptr_t ip;
 	struct rule rule;
-} cache[1 << CACHE_BITS];
+};
 
-static uint64_t cache_unloads;
+static struct known_rule cache[1 << CACHE_BITS];
 
-static struct rule rule_for(uintptr_t ip)
+/*
+ * The frames of the last walk that started from the same stack pointer, which is nearly always the
+ * same stack. Between two launches a framework turns over the processor's caches, and a walk
+ * through cache[] then waits for memory once a frame. These are fetched all at once.
+ */
+static _Alignas(CACHE_LINE) struct known_rule hints[1 << HINT_BITS][HINT_DEPTH];
+
+static size_t index_of(uintptr_t address, unsigned bits)
+{
+	return (address * 0x9e3779b97f4a7c15u) >> (64 - bits);
+}
+
+static struct rule cached_rule(uintptr_t ip)
 {
 	/* Two ways, so that a pair of busy addresses cannot keep evicting each other. */
-	size_t set = (ip * 0x9e3779b97f4a7c15u) >> (64 - CACHE_BITS) & ~(size_t)1;
-	struct cached_rule *ways = &cache[set];
+	struct known_rule *ways = &cache[index_of(ip, CACHE_BITS) & ~(size_t)1];
 
 	if (ways[1].ip == ip)
 		return ways[1].rule;
 	if (ways[0].ip != ip) {
 		ways[1] = ways[0];
-		ways[0] = (struct cached_rule){ ip, cfi_rule(ip) };
+		ways[0] = (struct known_rule){ ip, cfi_rule(ip) };
 	}
 	return ways[0].rule;
+}
+
+static struct known_rule *hints_for(uintptr_t first_sp)
+{
+	struct known_rule *frames = hints[index_of(first_sp, HINT_BITS)];
+
+	for (size_t at = 0; at < USUAL_DEPTH * sizeof(*frames); at += CACHE_LINE)
+		__builtin_prefetch((const char *)frames + at);
+	return frames;
+}
+
+static inline struct rule hinted_rule(struct known_rule *hint, uintptr_t ip)
+{
+	if (__builtin_expect(hint->ip != ip, 0))
+		*hint = (struct known_rule){ ip, cached_rule(ip) };
+	return hint->rule;
 }
 
 static void find_stack(struct trace *trace)
@@ -47,15 +78,15 @@ static void find_stack(struct trace *trace)
 	pthread_attr_destroy(&attributes);
 }
 
-static void prepare(struct trace *trace, uint64_t unloads)
+static void forget_unloaded(uint64_t unloads)
 {
-	if (!trace->stack_end)
-		find_stack(trace);
-	if (cache_unloads != unloads)
-		memset(cache, 0, sizeof(cache));
-	if (trace->unloads != unloads)
-		memset(trace->ips, 0, sizeof(trace->ips));
-	cache_unloads = trace->unloads = unloads;
+	static uint64_t known_unloads;
+
+	if (known_unloads == unloads)
+		return;
+	memset(cache, 0, sizeof(cache));
+	memset(hints, 0, sizeof(hints));
+	known_unloads = unloads;
 }
 
 struct full_walk {
@@ -82,7 +113,6 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data
 	 */
 	ip += is_exact != 0;
 	trace->ips[trace->depth] = ip;
-	trace->rules[trace->depth] = rule_for(ip);
 	trace->cfas[trace->depth++] = sp;
 	return _URC_NO_REASON;
 }
@@ -132,22 +162,21 @@ READS_THE_STACK __attribute__((noinline)) void trace_take(struct trace *trace, u
 	const uintptr_t *own_frame = __builtin_frame_address(0);
 	uintptr_t first_sp = (uintptr_t)(own_frame + 2), limit = UINTPTR_MAX;
 	struct registers now = { (uintptr_t)__builtin_return_address(0), first_sp, own_frame[0] };
+	struct known_rule *expected = hints_for(first_sp);
 	struct rule rule = { .step = STEP_OUTERMOST };
 	size_t depth = 0;
 	bool has_caller = true;
 
-	prepare(trace, unloads);
+	forget_unloaded(unloads);
+	if (!trace->stack_end)
+		find_stack(trace);
 	/* A coroutine's stack is somewhere else, and nothing says where it ends. */
 	if (first_sp >= trace->stack_start && first_sp < trace->stack_end)
 		limit = trace->stack_end;
 
 	while (has_caller && now.ip && depth < MAX_NATIVE_DEPTH) {
-		/* Most frames are as they were last time, and then no load waits for another. */
-		if (__builtin_expect(trace->ips[depth] != now.ip, 0)) {
-			trace->ips[depth] = now.ip;
-			trace->rules[depth] = rule_for(now.ip);
-		}
-		rule = trace->rules[depth];
+		rule = hinted_rule(&expected[depth % HINT_DEPTH], now.ip);
+		trace->ips[depth] = now.ip;
 		has_caller = step_to_caller(&now, rule, limit);
 		trace->cfas[depth++] = now.sp;
 	}

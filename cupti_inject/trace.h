@@ -16,11 +16,7 @@ struct trace {
 	bool truncated;
 	uintptr_t ips[MAX_NATIVE_DEPTH];  /* return addresses */
 	uintptr_t cfas[MAX_NATIVE_DEPTH]; /* where each frame's part of the stack ends */
-
-	/* The walk's own. */
-	struct rule rules[MAX_NATIVE_DEPTH];
-	uint64_t unloads;
-	uintptr_t stack_start, stack_end;
+	uintptr_t stack_start, stack_end; /* the thread's, found by the first walk */
 };
 
 /*

@@ -180,7 +180,7 @@ static void no_compiled_frame_needs_the_full_unwinder(void **state)
 	for (uint64_t path = 0; path < 300; path++) {
 		follow(path);
 		for (size_t i = 0; i < trace->depth; i++)
-			assert_int_not_equal(trace->rules[i].step, STEP_COMPLEX);
+			assert_int_not_equal(cfi_rule(trace->ips[i]).step, STEP_COMPLEX);
 	}
 }
 
