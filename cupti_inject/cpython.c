@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cupti_inject/cpython_layout.h"
 #include "cupti_inject/hash.h"
 #include "cupti_inject/journal.h"
 #include "cupti_inject/linetable.h"
@@ -15,83 +16,8 @@
 #define FIELD(type, object, offset) (*(type const *)(const void *)((object) + (offset)))
 #define POINTER(object, offset) FIELD(const char *, object, offset)
 
-/* The same in every version, on a 64-bit machine with the GIL. */
-enum {
-	OBJECT_TYPE = 8,
-	OBJECT_LENGTH = 16,
-	TYPE_BASIC_SIZE = 32,
-	BYTES_DATA = 32,
-	STR_STATE = 32,
-	STR_IS_COMPACT = 0x20,
-	STR_IS_ASCII = 0x40,
-	FRAME_OWNED_BY_GENERATOR = 1,
-	FRAME_OWNED_BY_NATIVE_CODE = 3, /* and above, from 3.12 */
-	REFERENCE_TAGS = 3,		/* in a frame's pointer to its code, from 3.14 */
-};
-
-/* Offsets from each version's headers. They do not change within a minor version. */
-struct layout {
-	int minor;
-	struct {
-		uint8_t frame, cframe;
-	} thread;
-	/* What each call of _PyEval_EvalFrameDefault() keeps on the C stack, in 3.10 to 3.12. */
-	struct {
-		uint8_t frame, previous;
-	} cframe;
-	struct {
-		uint8_t previous, code, position, owner, is_entry;
-	} frame;
-	/* From 3.11 the bytecode starts at @size. */
-	struct {
-		uint8_t size, name, file, first_line, lines, first_traceable, version;
-	} code;
-	struct {
-		uint8_t ascii_size, compact_size;
-	} str;
-};
-
-static const struct layout layouts[] = {
-	{ 9,
-	  { 24, 0 },
-	  { 0, 0 },
-	  { 24, 32, 104, 0, 0 },
-	  { 176, 112, 104, 40, 120, 0, 0 },
-	  { 48, 72 } },
-	{ 10,
-	  { 24, 48 },
-	  { 0, 8 },
-	  { 24, 32, 96, 0, 0 },
-	  { 176, 112, 104, 40, 120, 0, 0 },
-	  { 48, 72 } },
-	{ 11,
-	  { 0, 56 },
-	  { 8, 16 },
-	  { 48, 32, 56, 69, 68 },
-	  { 184, 120, 112, 72, 136, 168, 0 },
-	  { 48, 72 } },
-	{ 12,
-	  { 0, 56 },
-	  { 0, 8 },
-	  { 8, 0, 56, 70, 0 },
-	  { 192, 120, 112, 68, 136, 176, 92 },
-	  { 40, 56 } },
-	{ 13,
-	  { 72, 0 },
-	  { 0, 0 },
-	  { 8, 0, 56, 70, 0 },
-	  { 200, 120, 112, 68, 136, 184, 92 },
-	  { 40, 56 } },
-	{ 14,
-	  { 72, 0 },
-	  { 0, 0 },
-	  { 8, 0, 56, 74, 0 },
-	  { 208, 120, 112, 68, 136, 192, 92 },
-	  { 40, 56 } },
-};
-
 static struct {
-	struct layout layout; /* its minor is 0 unless frames can be read */
+	struct cpython_layout layout; /* its minor is 0 unless frames can be read */
 	const char *(*this_thread)(void);
 	int (*is_finalizing)(void);
 	const char *code_type;
@@ -116,23 +42,22 @@ static bool find_symbols(void)
 	return python.this_thread && python.code_type && python.is_finalizing;
 }
 
-static const struct layout *find_layout(const char *version)
+static const struct cpython_layout *find_layout(const char *version)
 {
 	long minor = strncmp(version, "3.", 2) == 0 ? strtol(version + 2, NULL, 10) : 0;
+	const struct cpython_layout *layout = cpython_layout(minor);
 
-	for (size_t i = 0; i < COUNT_OF(layouts); i++) {
-		/* Builds that are free-threaded or trace references have larger objects. */
-		if (layouts[i].minor == minor && find_symbols() &&
-		    FIELD(int64_t, python.code_type, TYPE_BASIC_SIZE) == layouts[i].code.size)
-			return &layouts[i];
-	}
-	return NULL;
+	if (!layout || !find_symbols())
+		return NULL;
+	/* Builds that are free-threaded or trace references have larger objects. */
+	return FIELD(int64_t, python.code_type, TYPE_BASIC_SIZE) == layout->code.size ? layout
+										      : NULL;
 }
 
 void cpython_init(void)
 {
 	const char *(*get_version)(void) = dlsym(RTLD_DEFAULT, "Py_GetVersion");
-	const struct layout *layout;
+	const struct cpython_layout *layout;
 	const char *version;
 
 	if (!get_version)
@@ -147,7 +72,7 @@ void cpython_init(void)
 			"standard builds of CPython 3.%d to 3.%d",
 			(int)strcspn(version, " "), version,
 			strstr(version, "free-threading") ? " (free-threaded)" : "",
-			layouts[0].minor, layouts[COUNT_OF(layouts) - 1].minor);
+			CPYTHON_OLDEST_MINOR, CPYTHON_NEWEST_MINOR);
 }
 
 uintptr_t cpython_address(void)
@@ -194,7 +119,7 @@ static uint64_t hash_str(const char *str, uint64_t seed)
  */
 static uint64_t stamp_of(const char *code)
 {
-	const struct layout *layout = &python.layout;
+	const struct cpython_layout *layout = &python.layout;
 	uint64_t stamp = layout->code.version ? FIELD(uint32_t, code, layout->code.version) : 0;
 	struct linetable lines;
 
@@ -209,7 +134,7 @@ static uint64_t stamp_of(const char *code)
 /* The byte offset of the instruction that @frame is running, or -1 if it has yet to start. */
 static int64_t position_of(const char *frame, const char *code)
 {
-	const struct layout *layout = &python.layout;
+	const struct cpython_layout *layout = &python.layout;
 	int64_t offset;
 
 	if (layout->minor <= 10) {
@@ -235,6 +160,10 @@ static void add_site(struct python_stack *stack, const char *frame)
 	offset = position_of(frame, code);
 	if (offset < 0)
 		return;
+	if (stack->depth == MAX_PYTHON_DEPTH) {
+		stack->truncated = true;
+		return;
+	}
 	stack->anchors[stack->depth] = UINTPTR_MAX;
 	stack->sites[stack->depth++] =
 		(struct python_site){ code, stamp_of(code), (uint32_t)offset, false };
@@ -250,13 +179,12 @@ static void end_call(struct python_stack *stack, size_t first, const char *ancho
 }
 
 /* Up to 3.10 each frame has a call of its own. 3.11 marks the first frame of each call. */
-static const char *walk_cframes(struct python_stack *stack, const char *frame, const char *cframe)
+static void walk_cframes(struct python_stack *stack, const char *frame, const char *cframe)
 {
-	const struct layout *layout = &python.layout;
+	const struct cpython_layout *layout = &python.layout;
 	size_t first = 0;
 
-	for (; frame && stack->depth < MAX_PYTHON_DEPTH;
-	     frame = POINTER(frame, layout->frame.previous)) {
+	for (; frame; frame = POINTER(frame, layout->frame.previous)) {
 		const char *outer;
 
 		add_site(stack, frame);
@@ -268,17 +196,15 @@ static const char *walk_cframes(struct python_stack *stack, const char *frame, c
 		first = stack->depth;
 		cframe = outer;
 	}
-	return frame;
 }
 
 /* From 3.12 each call puts a frame of its own, which is on the C stack, into the chain. */
-static const char *walk_shims(struct python_stack *stack, const char *frame)
+static void walk_shims(struct python_stack *stack, const char *frame)
 {
-	const struct layout *layout = &python.layout;
+	const struct cpython_layout *layout = &python.layout;
 	size_t first = 0;
 
-	for (; frame && stack->depth < MAX_PYTHON_DEPTH;
-	     frame = POINTER(frame, layout->frame.previous)) {
+	for (; frame; frame = POINTER(frame, layout->frame.previous)) {
 		if (FIELD(uint8_t, frame, layout->frame.owner) < FRAME_OWNED_BY_NATIVE_CODE) {
 			add_site(stack, frame);
 			continue;
@@ -286,12 +212,11 @@ static const char *walk_shims(struct python_stack *stack, const char *frame)
 		end_call(stack, first, frame);
 		first = stack->depth;
 	}
-	return frame;
 }
 
 void cpython_walk(struct python_stack *stack)
 {
-	const struct layout *layout = &python.layout;
+	const struct cpython_layout *layout = &python.layout;
 	const char *thread, *cframe, *frame;
 
 	stack->depth = 0;
@@ -307,8 +232,10 @@ void cpython_walk(struct python_stack *stack)
 		frame = POINTER(thread, layout->thread.frame);
 	else
 		frame = cframe ? POINTER(cframe, layout->cframe.frame) : NULL;
-	frame = layout->minor >= 12 ? walk_shims(stack, frame) : walk_cframes(stack, frame, cframe);
-	stack->truncated = frame != NULL;
+	if (layout->minor >= 12)
+		walk_shims(stack, frame);
+	else
+		walk_cframes(stack, frame, cframe);
 }
 
 static size_t frame_size(const struct trace *trace, size_t index)
@@ -353,7 +280,7 @@ void cpython_anchor(struct python_stack *stack, const struct trace *trace)
 
 void cpython_describe(const struct python_site *site, struct python_source *source)
 {
-	const struct layout *layout = &python.layout;
+	const struct cpython_layout *layout = &python.layout;
 
 	utf8_encode(text_of(POINTER(site->code, layout->code.name)), source->function,
 		    sizeof(source->function));

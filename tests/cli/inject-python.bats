@@ -60,6 +60,7 @@ check_python() {
 	contains "$(counts)" ";threading.py:_bootstrap_inner;threading.py:run;"
 	scenario "$1" deep
 	contains "$(counts)" ";[truncated];launcher.py:recurse;launcher.py:recurse;"
+	lacks "$(counts)" libc_start
 	same "$(cat dump.err)" ""
 }
 

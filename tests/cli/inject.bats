@@ -134,12 +134,14 @@ inherited;fork_then_start;second_caller;launch > tick 1"
 	same "$(counts 2>/dev/null | total ';many;launch;')" 2
 }
 
-# The program dies when told to, which is once its finished kernels are on disk.
+await_finished_kernels() {
+	until [ "$(counts 2>/dev/null | total)" = 5010 ] || ((SECONDS > 60)); do sleep 0.05; done
+}
+
+# sudden_death SIGNAL STATUS: the program dies when its input ends.
 sudden_death() {
 	local status=0
-	{
-		until [ "$(counts 2>/dev/null | total)" = 5010 ] || ((SECONDS > 60)); do sleep 0.05; done
-	} | scenario sudden-death "$1" || status=$?
+	await_finished_kernels | scenario sudden-death "$1" || status=$?
 	same "$status" "$2"
 	same "$(sites 2>/dev/null)" "sudden_death > finished 10
 sudden_death;launch > tick 5000"
@@ -154,10 +156,13 @@ sudden_death;launch > tick 5000"
 	sudden_death 0 0
 }
 
+@test "nor does a crash" {
+	ulimit -c 0
+	sudden_death 6 134
+}
+
 @test "a kernel that was taken from a buffer early is not taken again with the rest" {
-	{
-		until [ "$(counts 2>/dev/null | total)" = 5010 ] || ((SECONDS > 60)); do sleep 0.05; done
-	} | scenario sudden-death -1
+	await_finished_kernels | scenario sudden-death -1
 	same "$(counts 2>/dev/null | total)" 5010
 	same "$(fields lost 5 7 6)" "1 kernels they had not finished when the program exited"
 }

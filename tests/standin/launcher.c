@@ -17,7 +17,7 @@
 #include "tests/standin/driver.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define SITE static __attribute__((noipa))
+#define SITE static __attribute__((noinline))
 #define MILLISECOND 1000000ull
 #define THREADS 8
 

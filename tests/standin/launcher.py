@@ -55,6 +55,12 @@ class Model:
         launch()
 
 
+def run(source: str, file: str) -> dict[str, Callable[[], None]]:
+    scope = {"launch": launch}
+    exec(compile(source, file, "exec"), scope)  # noqa: S102
+    return scope
+
+
 def shapes() -> None:
     """Every way of being called, often enough for the interpreter to specialise it."""
     for _ in range(100):
@@ -70,15 +76,13 @@ def shapes() -> None:
             launch()
     asyncio.run(coroutine())
     for file in ["世界.py", "😀 x.py", "bad\udcff.py"]:
-        exec(compile("\n" * 1000 + "launch(\n\n)\nlaunch()", file, "exec"))
+        run("\n" * 1000 + "launch(\n\n)\nlaunch()", file)
 
 
 def reused_code() -> None:
     """Each code object is freed before the next is made, which then gets its address."""
     for i in range(300):
-        scope = {"launch": launch}
-        exec(compile("\n" * (i % 3) + f"def f{i % 5}(): launch()", f"g{i % 7}.py", "exec"), scope)
-        scope.pop(f"f{i % 5}")()
+        run("\n" * (i % 3) + f"def f{i % 5}(): launch()", f"g{i % 7}.py").pop(f"f{i % 5}")()
 
 
 def through_native(function: Callable[[], None]) -> None:
