@@ -25,11 +25,10 @@ $(STANDIN)/libcupti.so.13: tests/standin/cupti.c $(STANDIN)/libcuda.so.1
 $(STANDIN)/launcher: tests/standin/launcher.c $(STANDIN)/libcuda.so.1
 	$(STANDIN_COMPILE) $(STANDIN_SANITIZER) -Wl,-rpath,'$$ORIGIN' $^ -ldl -o $@
 
-$(STANDIN)/plugin_small.so: FRAME_BYTES := 256
-$(STANDIN)/plugin_large.so: FRAME_BYTES := 2048
-$(STANDIN_PLUGINS): $(STANDIN)/plugin_%.so: tests/standin/plugin.c
+$(STANDIN)/plugin_large.so: VARIANT := -DNAME=in_large -DFRAME_BYTES=2048
+$(STANDIN_PLUGINS): tests/standin/plugin.c
 	@mkdir -p $(@D)
-	$(STANDIN_COMPILE) -shared -fPIC -DNAME=in_$* -DFRAME_BYTES=$(FRAME_BYTES) $< -o $@
+	$(STANDIN_COMPILE) -shared -fPIC $(VARIANT) $< -o $@
 
 $(STANDIN)/future_python.so: tests/standin/future_python.c
 	@mkdir -p $(@D)

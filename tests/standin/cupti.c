@@ -51,11 +51,11 @@ struct buffer {
 	bool is_closed; /* by being full, or by a flush */
 };
 
-static CUpti_CallbackFunc subscriber;
+static CUpti_CallbackFunc subscribed;
 static atomic_bool api_enabled[COUNT_OF(apis)], kind_enabled[CUPTI_ACTIVITY_KIND_COUNT];
 static CUpti_BuffersCallbackRequestFunc request_buffer;
 static CUpti_BuffersCallbackCompleteFunc complete_buffer;
-static atomic_size_t dropped;
+static atomic_size_t dropped_count;
 
 /* The buffers that have been handed to us, oldest first. The newest is being filled. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -95,7 +95,7 @@ static void add_record(const union record *record)
 	if (!newest || newest->is_closed)
 		add_buffer();
 	if (!newest || newest->is_closed) {
-		dropped++;
+		dropped_count++;
 	} else {
 		union record *slot = &newest->records[newest->count++];
 
@@ -184,7 +184,7 @@ static void add_work(const struct standin_call *call, unsigned index)
 		record.copy = (CUpti_ActivityMemcpy5){ WORK_FIELDS(MEMCPY), .bytes = call->bytes,
 						       .copyKind = call->direction };
 	if (call->fate == STANDIN_DROPPED)
-		dropped++;
+		dropped_count++;
 	else
 		add_record(&record);
 }
@@ -200,12 +200,12 @@ static void trace_call(const struct standin_call *call)
 		data.functionName = (const char *)1;
 	data.callbackSite = CUPTI_API_ENTER;
 	if (api_enabled[id])
-		subscriber(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+		subscribed(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
 	for (unsigned i = 0; i < call->count; i++)
 		add_work(call, i);
 	data.callbackSite = CUPTI_API_EXIT;
 	if (api_enabled[id])
-		subscriber(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+		subscribed(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
 	deliver(false);
 }
 
@@ -223,24 +223,24 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
 	return *str ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback,
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
 			   void *userdata)
 {
 	CUptiResult error = planted_error("STANDIN_SUBSCRIBE_ERROR");
 
 	if (error)
 		return error;
-	if (subscriber)
+	if (subscribed)
 		return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-	subscriber = callback;
+	subscribed = callback;
 	standin_tracer = trace_call;
-	*handle = (CUpti_SubscriberHandle)&subscriber;
+	*subscriber = (CUpti_SubscriberHandle)&subscribed;
 	return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
 {
-	subscriber = NULL;
+	subscribed = NULL;
 	standin_tracer = NULL;
 	return CUPTI_SUCCESS;
 }
@@ -251,7 +251,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, con
 	return *name ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
-CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
 				CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
 {
 	if (domain != CUPTI_CB_DOMAIN_DRIVER_API || cbid >= COUNT_OF(apis))
@@ -317,8 +317,8 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBy
 	return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t streamId, size_t *count)
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t streamId, size_t *dropped)
 {
-	*count = atomic_exchange(&dropped, 0);
+	*dropped = atomic_exchange(&dropped_count, 0);
 	return CUPTI_SUCCESS;
 }
