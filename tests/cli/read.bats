@@ -75,7 +75,7 @@ overwrite() {
 @test "DWARF stacks are unwound, compressed or not" {
 	[ "$(uname -m)" = x86_64 ] || skip "only x86-64 is unwound"
 	for compress in '' -z; do
-		record perf.data --call-graph dwarf -m 1024 $compress
+		record perf.data --call-graph dwarf $compress
 		perfpipe read perf.data >out.pp
 		same "$(samples <out.pp)" "$(perfs_samples perf.data)"
 		is_true_profile <out.pp
