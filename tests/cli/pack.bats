@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2154 # bats sets $stderr.
 load helpers
+load perf-record
 load standin
 
 setup() {
@@ -13,7 +14,7 @@ setup() {
 record() {
 	need_perf
 	cp "$PROGRAMS/split" app
-	perfpipe perf record -q -N -e cpu-clock -F 1000 -o "$1" "${@:2}" -- ./app 0.1
+	perf_record -e cpu-clock -F 1000 -o "$1" "${@:2}" -- ./app 0.1
 }
 
 stacks() {

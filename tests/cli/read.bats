@@ -1,11 +1,12 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2154,SC2016 # bats sets $stderr, and inner shells expand their own words.
 load helpers
+load perf-record
 
 # record FILE [OPTION...]: 0.2 s of the 75/25 program.
 record() {
 	need_perf
-	perfpipe perf record -q -N -e cpu-clock -F 2000 -o "$1" "${@:2}" -- "$PROGRAMS/split" 0.2
+	perf_record -e cpu-clock -F 2000 -o "$1" "${@:2}" -- "$PROGRAMS/split" 0.2
 }
 
 samples() {
@@ -95,7 +96,7 @@ overwrite() {
 
 @test "the directory of perf record --threads is read in time order" {
 	need_perf
-	perfpipe perf record -q -N --threads -e cpu-clock -F 2000 -g -o threads.data -- \
+	perf_record --threads -e cpu-clock -F 2000 -g -o threads.data -- \
 		sh -c '"$0" 0.1 & "$0" 0.1; wait' "$PROGRAMS/split"
 	perfpipe read --strict threads.data >out.pp
 	same "$(samples <out.pp)" "$(perfs_samples threads.data)"
@@ -119,7 +120,7 @@ overwrite() {
 	gzip -k perf.data
 	perfpipe read perf.data.gz | perfpipe fold | diff expected -
 	cat <perf.data | perfpipe read | perfpipe fold | diff expected -
-	same "$(cat <perf.data | perfpipe read perf.data - perf.data.gz | perfpipe fold | total)" \
+	same "$(gzip <perf.data | perfpipe read perf.data.gz - perf.data.gz | perfpipe fold | total)" \
 		"$(($(total <expected) * 3))"
 }
 
@@ -127,7 +128,7 @@ overwrite() {
 	need_perf
 	for compress in '' -z; do
 		rm -f perf.data
-		run perfpipe perf record -q -N -e cpu-clock -F 4000 -g -m 4 $compress -o perf.data -- \
+		run perf_record -e cpu-clock -F 4000 -g -m 4 $compress -o perf.data -- \
 			sh -c '"$0" 0.3; kill -KILL $PPID' "$PROGRAMS/split"
 		same "$(u64 perf.data 48)" 0
 		run -3 --separate-stderr perfpipe read --strict perf.data
@@ -178,7 +179,7 @@ overwrite() {
 	need_perf
 	cp "$PROGRAMS/split" app
 	cp app next
-	perfpipe perf record -q -N -e cpu-clock -o perf.data -- sh -c './app 0.02; mv next app; ./app 0.02'
+	perf_record -e cpu-clock -o perf.data -- sh -c './app 0.02; mv next app; ./app 0.02'
 	contains "$(perfpipe read perf.data 2>&1 >/dev/null)" "several files ran as $PWD/app"
 }
 
@@ -187,7 +188,7 @@ overwrite() {
 	run -3 perfpipe read --strict empty.data
 	contains "$output" "empty.data is empty"
 	need_perf
-	perfpipe perf record -q -N -e cpu-clock -c 1000000000 -o none.data true
+	perf_record -e cpu-clock -c 1000000000 -o none.data true
 	run -0 perfpipe read --strict none.data
 	contains "$output" "none.data has no samples"
 }
