@@ -10,6 +10,9 @@
 
 #define RECENT_SLOTS (UINT32_C(1) << 21)
 
+/* A small input is not worth the cache's 32 MiB. */
+#define UNCACHED_LAUNCHES 1000
+
 /* The GPU's clock is mapped to the CPU's, so work can seem to start just before its launch. */
 #define CLOCK_SKEW_NS NS_PER_MS
 
@@ -32,10 +35,11 @@ struct join {
 	void *context;
 	struct intern sites;
 	VEC(uint32_t) last_sites; /* by stack, as in struct entry */
-	struct entry *recent;	  /* by slot_of() */
-	bool *is_awaited;	  /* likewise: whether any waiting work has that slot */
-	struct spool *launches;	  /* of struct entry */
-	struct spool *waiting;	  /* of struct work */
+	uint64_t launch_count;
+	struct entry *recent;		     /* by slot_of(); NULL at first */
+	uint64_t awaited[RECENT_SLOTS / 64]; /* a bit for each slot that some waiting work has */
+	struct spool *launches;		     /* of struct entry */
+	struct spool *waiting;		     /* of struct work */
 	bool any_waiting;
 };
 
@@ -66,16 +70,12 @@ static int candidate_order(const void *left, const void *right)
 
 struct join *join_new(join_found *found, void *context)
 {
-	struct join *join = xmalloc(sizeof(*join));
+	struct join *join = xcalloc(1, sizeof(*join));
 
-	*join = (struct join){
-		.found = found,
-		.context = context,
-		.recent = xcalloc(RECENT_SLOTS, sizeof(*join->recent)),
-		.is_awaited = xcalloc(RECENT_SLOTS, sizeof(*join->is_awaited)),
-		.launches = spool_new(sizeof(struct entry), NULL),
-		.waiting = spool_new(sizeof(struct work), work_order),
-	};
+	join->found = found;
+	join->context = context;
+	join->launches = spool_new(sizeof(struct entry), NULL);
+	join->waiting = spool_new(sizeof(struct work), work_order);
 	return join;
 }
 
@@ -86,7 +86,6 @@ void join_free(struct join *join)
 	intern_fini(&join->sites);
 	vec_fini(&join->last_sites);
 	free(join->recent);
-	free(join->is_awaited);
 	spool_free(join->launches);
 	spool_free(join->waiting);
 	free(join);
@@ -117,22 +116,26 @@ void join_add_launch(struct join *join, const struct launch_site *site, uint32_t
 	/* A stack mostly comes from one thread, and seeing that is much cheaper than hashing. */
 	if (!entry.site || !is_same_site(site_of(join, &entry), site))
 		entry.site = *last = intern_add(&join->sites, KEY_OF(*site)) + 1;
-	join->recent[slot_of(site->process, correlation)] = entry;
+	if (join->launch_count++ == UNCACHED_LAUNCHES)
+		join->recent = xcalloc(RECENT_SLOTS, sizeof(*join->recent));
+	if (join->recent)
+		join->recent[slot_of(site->process, correlation)] = entry;
 	spool_add(join->launches, &entry);
 }
 
 void join_add_work(struct join *join, const struct work *work)
 {
 	uint32_t slot = slot_of(work->process, work->correlation);
-	const struct entry *entry = &join->recent[slot];
+	const struct entry *entry = join->recent ? &join->recent[slot] : NULL;
 
-	if (entry->site && entry->correlation == work->correlation &&
+	if (entry && entry->site && entry->correlation == work->correlation &&
 	    site_of(join, entry)->process == work->process && comes_before(entry, work) &&
 	    entry->time_ns >= work->start_ns - CERTAIN_NS) {
 		join->found(join->context, work, site_of(join, entry), entry->time_ns);
 		return;
 	}
-	join->is_awaited[slot] = join->any_waiting = true;
+	join->awaited[slot / 64] |= UINT64_C(1) << slot % 64;
+	join->any_waiting = true;
 	spool_add(join->waiting, work);
 }
 
@@ -143,8 +146,9 @@ static void gather_candidates(struct join *join, struct spool *candidates)
 	for (const struct entry *entry; (entry = spool_next(join->launches));) {
 		uint32_t process = site_of(join, entry)->process;
 		struct candidate candidate = { map_key(process, entry->correlation), *entry };
+		uint32_t slot = slot_of(process, entry->correlation);
 
-		if (join->is_awaited[slot_of(process, entry->correlation)])
+		if (join->awaited[slot / 64] >> slot % 64 & 1)
 			spool_add(candidates, &candidate);
 	}
 }

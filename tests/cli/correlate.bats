@@ -67,8 +67,11 @@ app;main;forward;gemm_[g] 50000000"
 		kernel 502.1 502.2 10 5 d
 	} >records
 	for seed in 1 2 3 4 5 6 7 8; do
-		awk -v seed=$seed 'BEGIN { srand(seed) } { print rand() "\t" $0 }' records | sort | cut -f 2 |
-			stream | perfpipe correlate -q | perfpipe fold --count >got
+		# After many launches, work is settled as it comes if that is safe.
+		{
+			seq -f 'launch | 1.0 | 99 | 99 | %.0f | - | other | app' $((seed % 2 * 2000))
+			awk -v seed=$seed 'BEGIN { srand(seed) } { print rand() "\t" $0 }' records | sort | cut -f 2
+		} | stream | perfpipe correlate -q | perfpipe fold --count >got
 		same "$(<got)" "app;first_lap;a_[g] 1
 app;first_lap;late_[g] 1
 app;last_id;b_[g] 1
