@@ -1,6 +1,5 @@
 #include "runtime/join.h"
 
-#include "base/bisect.h"
 #include "base/number.h"
 #include "runtime/cpu_clock.h"
 #include "runtime/source.h"
@@ -11,15 +10,6 @@
  */
 #define REACH_NS (100 * NS_PER_MS)
 #define REACH_PERIODS 10
-
-/* The samples of @tid in a list in order of thread. */
-static struct sample_list samples_of_thread(const struct sample_list *list, int64_t tid)
-{
-	size_t first = vec_bisect(list, sample, sample->tid < tid);
-	size_t end = vec_bisect(list, sample, sample->tid <= tid);
-
-	return (struct sample_list){ .items = list->items + first, .len = end - first };
-}
 
 /* A sighting that stands for several in a row lasts until the last of them. */
 static int64_t end_of(const struct sample *sighting)
@@ -79,9 +69,9 @@ static const struct sample *find_sighting(const struct sample_list *sightings,
 static struct sample_list sightings_of_thread(const struct merge_process *process, int64_t tid)
 {
 	struct sample_list own =
-		samples_of_thread(&process->runtime, tid == UNKNOWN ? process->pid : tid);
+		sample_list_of_thread(&process->runtime, tid == UNKNOWN ? process->pid : tid);
 
-	return own.len ? own : samples_of_thread(&process->runtime, UNKNOWN);
+	return own.len ? own : sample_list_of_thread(&process->runtime, UNKNOWN);
 }
 
 uint64_t join_process(struct merge_process *process, struct grafter *grafter, frame_id unseen,
@@ -93,7 +83,7 @@ uint64_t join_process(struct merge_process *process, struct grafter *grafter, fr
 	sample_list_sort_by_thread(&process->runtime);
 	for (size_t done = 0; done < process->perf.len;) {
 		int64_t tid = process->perf.items[done].tid;
-		struct sample_list samples = samples_of_thread(&process->perf, tid);
+		struct sample_list samples = sample_list_of_thread(&process->perf, tid);
 		struct sample_list sightings = sightings_of_thread(process, tid);
 		SCOPED(cpu_clock) clock;
 

@@ -216,6 +216,13 @@ static bool runtime_saw_more(struct merge *merge, const struct merge_process *pr
 		       TELLING_EXCESS * (double)sample_list_totals(&process->perf).weight;
 }
 
+/* perfrec attaches async-profiler to a JVM that is already at work, and may miss a whole thread. */
+static bool can_scale_threads(struct merge *merge, const struct merge_process *process)
+{
+	return !merge->options->scale && measures(merge, process, SLICE(MEASURES_CPU)) &&
+	       process->runtime.items[0].tid != UNKNOWN && process->perf.items[0].tid != UNKNOWN;
+}
+
 static void keep_perf(struct merge *merge, const struct merge_process *process)
 {
 	vec_for_each(&process->perf, sample) {
@@ -245,6 +252,8 @@ static void merge_process(struct merge *merge, struct merge_process *process)
 		return;
 	} else if (runtime_saw_more(merge, process)) {
 		keep_runtime(merge, process, REMARK_OUTAGE);
+	} else if (can_scale_threads(merge, process)) {
+		scale_threads(process, merge->out);
 	} else {
 		warn_of_wall_clock(merge, process);
 		scale_process(process, merge->out);

@@ -59,3 +59,11 @@ size_t sample_list_seek(const struct sample_list *list, int64_t time_ns)
 {
 	return vec_bisect(list, sample, sample->time_ns < time_ns);
 }
+
+struct sample_list sample_list_of_thread(const struct sample_list *list, int64_t tid)
+{
+	size_t first = vec_bisect(list, sample, sample->tid < tid);
+	size_t end = vec_bisect(list, sample, sample->tid <= tid);
+
+	return (struct sample_list){ .items = list->items + first, .len = end - first };
+}

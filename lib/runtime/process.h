@@ -36,6 +36,9 @@ void sample_list_sort_by_thread(struct sample_list *list); /* then by time */
 /* In a list in order of time, the index of the first sample at or after @time_ns. */
 size_t sample_list_seek(const struct sample_list *list, int64_t time_ns);
 
+/* In a list in order of thread, the part that is of @tid. It is borrowed. */
+struct sample_list sample_list_of_thread(const struct sample_list *list, int64_t tid);
+
 static inline void sample_put(struct sink *sink, name_id origin, const struct sample *sample)
 {
 	sink_put(sink,

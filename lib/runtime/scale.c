@@ -118,3 +118,23 @@ void scale_process(const struct merge_process *process, struct sink *sink)
 			sample_put(sink, process->perf_origin, &scaled);
 	}
 }
+
+void scale_threads(struct merge_process *process, struct sink *sink)
+{
+	struct merge_process thread = *process;
+
+	sample_list_sort_by_thread(&process->perf);
+	sample_list_sort_by_thread(&process->runtime);
+	for (size_t done = 0; done < process->perf.len; done += thread.perf.len) {
+		int64_t tid = process->perf.items[done].tid;
+
+		thread.perf = sample_list_of_thread(&process->perf, tid);
+		thread.runtime = sample_list_of_thread(&process->runtime, tid);
+		if (thread.runtime.len) {
+			scale_process(&thread, sink);
+			continue;
+		}
+		vec_for_each(&thread.perf, sample)
+			sample_put(sink, process->perf_origin, sample);
+	}
+}

@@ -11,3 +11,6 @@ void scale_apportion(uint64_t *parts, size_t count, uint64_t total);
 
 /* Puts samples whose counts add up to exactly perf's, and whose weights do too. */
 void scale_process(const struct merge_process *process, struct sink *sink);
+
+/* The same for each thread apart. One that the runtime profiler missed keeps perf's samples. */
+void scale_threads(struct merge_process *process, struct sink *sink);

@@ -211,3 +211,10 @@ app;start_thread;omp_worker 1000000000"
 		stream measures=runnable >runtime.pp
 	same "$(merged perf.pp runtime.pp)" "app;work;leaf 210"
 }
+
+@test "perfrec's Java profile is scaled thread by thread" {
+	{ ticks 0 30 10 7 7 jit && ticks 0 50 10 7 8 jit worker; } | stream >perf.pp
+	echo 'sample | - | 7 | 7 | - | cpu-clock(ns) | 1 | 10000000 | Svc.main | app' | stream measures=cpu >runtime.pp
+	same "$(merged perf.pp runtime.pp)" $'app;Svc.main 3\nworker;jit 5'
+	same "$(merged --scale perf.pp runtime.pp)" "app;Svc.main 8"
+}

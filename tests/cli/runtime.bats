@@ -9,7 +9,7 @@ BUSY_NODE='(function spin() { while (process.cpuUsage().user < 4e5) for (let i =
 
 setup_file() {
 	export CLASSPATH=$BATS_FILE_TMPDIR
-	! command -v javac >/dev/null || javac -d "$CLASSPATH" "$SOURCES"/*.java
+	! command -v javac >/dev/null || javac -d "$CLASSPATH" "$SOURCES/Spin.java"
 }
 
 setup() {
@@ -29,6 +29,12 @@ teardown() {
 need_ptrace() {
 	[[ $(id -u) == 0 || $(cat /proc/sys/kernel/yama/ptrace_scope 2>/dev/null) != [1-3] ]] ||
 		skip "kernel.yama.ptrace_scope forbids it"
+}
+
+# The programs' CPU times include the kernel's.
+need_kernel_samples() {
+	[[ $(id -u) == 0 || $(</proc/sys/kernel/perf_event_paranoid) -lt 2 ]] ||
+		skip "perf may not sample the kernel"
 }
 
 # profile [OPTION...] -- COMMAND: leaves the folded stacks in out/profile.folded.
@@ -84,6 +90,7 @@ no_runtime_sample_is_lost() {
 @test "Python: each function gets its CPU time, children included, with zlib under compress" {
 	need py-spy python3.12
 	need_ptrace
+	need_kernel_samples
 	profile -- python3.12 "$SOURCES/train.py"
 	near burn 1.1
 	near compress 0.9
@@ -104,6 +111,7 @@ no_runtime_sample_is_lost() {
 @test "Ruby: each process's work is there, and its sleep is not" {
 	need rbspy ruby
 	need_ptrace
+	need_kernel_samples
 	profile -- ruby "$SOURCES/web.rb"
 	near burn 1.0
 	between "$(share_of 'block in <main>')" 35 55
@@ -112,26 +120,26 @@ no_runtime_sample_is_lost() {
 
 @test "Java: async-profiler names the methods of each thread" {
 	need asprof java javac
-	profile -- java Svc
-	contains "$(<out/profile.folded)" 'pool_worker-1;java/lang/Thread.run;'
-	contains "$(<out/profile.folded)" 'java;Svc.main;Svc.work'
+	profile -- java Spin 70000
+	contains "$(<out/profile.folded)" 'pool_worker;java/lang/Thread.run;'
+	between "$(share_of Spin.run)" 50 100
 	lacks "$(ls -A)" attach_pid
 }
 
 @test "Java: without async-profiler, the JVM's perf map names them" {
 	need java javac
 	java -XX:+UnlockDiagnosticVMOptions -XX:-DumpPerfMapAtExit -version || skip "needs JDK 17"
-	PATH=$(path_without asprof) profile -- java Svc
-	contains "$(<out/profile.folded)" Svc.work
+	PATH=$(path_without asprof) profile -- java Spin 70000
+	contains "$(<out/profile.folded)" Spin.spin
 	lacks "$(<out/profile.folded)" Profiling
-	grep -q Svc.work out/symbols/perf-*.map
+	grep -q Spin.spin out/symbols/perf-*.map
 }
 
 @test "Java: a JVM that outlives the recording is asked for its map" {
 	need java jcmd
 	java -XX:+UnlockDiagnosticVMOptions -XX:-DumpPerfMapAtExit -version || skip "needs JDK 17"
 	mkfifo started
-	java Spin >started 3>&- &
+	java Spin 9999999999 >started 3>&- &
 	target=$!
 	read -r <started
 	PATH=$(path_without asprof) profile -p $target --duration 0.3
@@ -143,7 +151,7 @@ no_runtime_sample_is_lost() {
 @test "Java: a JVM that refuses to be attached to is sent no signal" {
 	need java javac
 	fake asprof 'touch attached'
-	profile -- java -XX:+DisableAttachMechanism Svc
+	profile -- java -XX:+DisableAttachMechanism Spin 30000
 	[ ! -e attached ]
 	contains "$(<out/profile.folded)" "[Profiling error: the JVM runs with -XX:+DisableAttachMechanism]"
 }
@@ -249,8 +257,8 @@ no_runtime_sample_is_lost() {
 @test "a perf that crashes costs no Java sample" {
 	need asprof java javac
 	use_crashing_perf
-	profile -- sh -c 'touch crash; exec java Svc'
-	no_runtime_sample_is_lost Svc.work
+	profile -- sh -c 'touch crash; exec java Spin 70000'
+	no_runtime_sample_is_lost Spin.run
 }
 
 @test "a perf that cannot start leaves the runtime's stacks" {
