@@ -34,8 +34,8 @@ void table_start(struct table *table, struct slice event, struct slice unit, str
 	diag_add_printable(&table->out->buf, title);
 	output_add_byte(table->out, '\n');
 	table_row(table, TONE_HEADING);
-	for (size_t i = 0; i < table->columns; i++)
-		table_text(table, slice_of(headings[i]));
+	for (; *headings; headings++)
+		table_text(table, slice_of(*headings));
 }
 
 void table_row(struct table *table, enum table_tone tone)
