@@ -3,6 +3,9 @@
 load helpers
 load symbols
 
+# perf unwinds through the vdso only if it is in the build-id cache.
+DWARF=(--call-graph dwarf --buildid-cache)
+
 setup_file() {
 	need cc c++
 	need_x86_64
@@ -46,21 +49,21 @@ agrees() {
 }
 
 @test "C++ by unwinding" {
-	record dwarf --call-graph dwarf -- "$BATS_FILE_TMPDIR/containers"
+	record dwarf "${DWARF[@]}" -- "$BATS_FILE_TMPDIR/containers"
 	agrees --no-inline dwarf.data
 }
 
 @test "C with its kernel, vdso, PLT and signal frames, unwound with inline frames" {
 	need addr2line
 	cc -O2 -g "$ROOT/tests/programs/frames.c" -o app
-	record dwarf --call-graph dwarf -- ./app
+	record dwarf "${DWARF[@]}" -- ./app
 	agrees dwarf.data
 	contains "$(<ours)" ";middle;inner "
 }
 
 @test "Python by unwinding" {
 	need python3
-	record dwarf --call-graph dwarf -- "$(python3 -c 'import sys; print(sys.executable)')" -c '
+	record dwarf "${DWARF[@]}" -- "$(python3 -c 'import sys; print(sys.executable)')" -c '
 import json, time
 while time.process_time() < 0.6:
     json.loads(json.dumps({str(n): [n] * 9 for n in range(999)}))'
@@ -88,7 +91,7 @@ while time.process_time() < 0.6:
 		    }
 		}
 	END
-	record dwarf --call-graph dwarf -- ./app
+	record dwarf "${DWARF[@]}" -- ./app
 	stacks --no-inline dwarf.data >ours
 	[ "$(total ';app::main;.*fmt::' <ours)" -gt 0 ]
 	[ "$(total ';_R|;_ZN|\$LT\$|::h[0-9a-f]{16}' <ours)" = 0 ]
@@ -104,7 +107,7 @@ while time.process_time() < 0.6:
 
 @test "perf is wrong to drop the frames of a binary that is gone" {
 	cp "$PROGRAMS/frames" app
-	record dwarf --call-graph dwarf -- sh -c './app; rm app'
+	record dwarf "${DWARF[@]}" -- sh -c './app; rm app'
 	[ "$(perfs_stacks --no-inline dwarf.data | total '^app [0-9]+$')" -gt 100 ]
 	stacks --no-inline dwarf.data >ours
 	[ "$(total '^app [0-9]+$' <ours)" = 0 ]

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # What the tests of frame names share.
+load perf-record
 
 # No cache of the user's may answer for a file that a test has taken away.
 isolate_caches() {
@@ -13,7 +14,7 @@ need_x86_64() {
 
 # record NAME [PERF-OPTION...] -- COMMAND...: makes NAME.data.
 record() {
-	perfpipe perf record -q -e cpu-clock -F 1999 -o "$1.data" "${@:2}"
+	perf_record -e cpu-clock -F 1999 -o "$1.data" "${@:2}"
 }
 
 # stacks READ-ARGUMENT...: sample counts by stack, with the names untidied.

@@ -18,7 +18,7 @@ setup_file() {
 	mkdir "${APP%/*}"
 	build "$WHOLE"
 	cp "$WHOLE" "$APP"
-	record fp -N -g -- "$APP"
+	record fp -g -- "$APP"
 	stacks "$FP" >inline.folded
 	stacks --no-inline "$FP" >plain.folded
 	ID=$(readelf -n "$WHOLE" | awk '/Build ID/ { print $3 }')
@@ -93,7 +93,7 @@ split_debug() {
 # same_lines COMPILER OPTION...: every frame of the program has the file and line that addr2line gives.
 same_lines() {
 	"$@" -O1 -fno-omit-frame-pointer "$ROOT/tests/programs/frames.c" -o app
-	record lines -N -- ./app
+	record lines -- ./app
 	perfpipe read lines.data >lines.pp
 	# Of the frames at one address the innermost comes last, and addr2line gives that one.
 	awk -F'\t' '$1 == "dso" && $3 ~ /\/app$/ { app = $2 }
@@ -122,7 +122,7 @@ same_lines() {
 
 @test "a stripped binary names what it exports and nothing else" {
 	build app -s -rdynamic
-	record stripped -N -g -- ./app
+	record stripped -g -- ./app
 	stacks stripped.data >got
 	[ "$(total ';main;never_returns;works_and_exits ' <got)" -gt 0 ]
 	between "$(share ';main;\[[a-z]*\] ' <got)" 5 40
@@ -151,7 +151,7 @@ same_lines() {
 		build app -Wl,--build-id=$id
 		objcopy --only-keep-debug app app.debug
 		objcopy --strip-all --add-gnu-debuglink=app.debug app
-		record linked -N -g -- ./app
+		record linked -g -- ./app
 		[ "$(stacks linked.data | total private_work)" -gt 0 ]
 		build app.debug -Wl,--build-id=$id -Dprivate_work=renamed
 		[ "$(stacks linked.data | total 'private_work|renamed')" = 0 ]
@@ -214,7 +214,7 @@ same_lines() {
 
 @test "a rebuild is noticed without a build id too" {
 	build app -Wl,--build-id=none
-	record bare -N -g -- ./app
+	record bare -g -- ./app
 	[ "$(stacks bare.data | total private_work)" -gt 0 ]
 	build other -Wl,--build-id=none -Dprivate_work=renamed
 	cp other app
@@ -254,7 +254,7 @@ same_lines() {
 
 @test "a perf map names JIT code" {
 	need_x86_64
-	jit_log=$(record map -N -g -- "$PROGRAMS/jit" map)
+	jit_log=$(record map -g -- "$PROGRAMS/jit" map)
 	between "$(stacks map.data | share ';main;run;jit_second a.js:1')" 80 100
 	rm "$jit_log"
 	stacks map.data 2>said
@@ -263,7 +263,7 @@ same_lines() {
 
 @test "a jitdump names a reused address by time, in a pack too" {
 	need_x86_64
-	record dump -N -g -k monotonic -- "$PROGRAMS/jit" dump
+	record dump -g -k monotonic -- "$PROGRAMS/jit" dump
 	stacks dump.data >got
 	between "$(share ';main;run;jit_first' <got)" 10 40
 	between "$(share ';main;run;jit_second' <got)" 55 90
@@ -276,7 +276,7 @@ same_lines() {
 unwinds() {
 	need_x86_64
 	build app "$@"
-	record dwarf -N --call-graph dwarf,16384 -- ./app
+	record dwarf --call-graph dwarf,16384 -- ./app
 	stacks --no-inline dwarf.data >got
 	between "$(grep -E 'private_work|rand_r|clock_gettime|on_signal' got | share ';main;')" 99 100
 	[ "$(total ';main;calls_library;rand_r ' <got)" -gt 0 ]
