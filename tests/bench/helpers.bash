@@ -13,6 +13,7 @@ recording() {
 	local options=(-F 7999 -g)
 	[ ! -e "$1.data" ] || return 0
 	[ "$1" = fp ] || options=(-F 999 --call-graph dwarf)
+	[ "$(id -u)" = 0 ] || options+=(--user-callchains)
 	perfpipe perf record -q -N -o "$1.draft" -e cpu-clock "${options[@]}" -- \
 		sh "$ROOT/tests/bench/workloads/cpu_workload.sh" "$1"
 	mv "$1.draft" "$1.data"

@@ -103,7 +103,7 @@ label() {
 @test "--inline finds the frames that perf did not print" {
 	need_perf
 	cp "$PROGRAMS/named" app
-	perfpipe perf record -q -N -e cpu-clock:u -g -o perf.data ./app worker
+	perf_record -e cpu-clock:u -g -o perf.data ./app worker
 	perfpipe parse --no-inline --data perf.data >in.pp
 	between "$(perfpipe fold --inline in.pp | share ';spin;inlined_loop ')" 50 100
 	between "$(perfpipe fold --inline --context in.pp | share ';inlined_loop:named.c:1[12] ')" 50 100

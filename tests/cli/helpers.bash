@@ -39,6 +39,14 @@ need_perf() {
 		skip "perf cannot record here"
 }
 
+# perf_record OPTION...: newer kernels refuse an ordinary user's call chains unless they leave the
+# kernel out.
+perf_record() {
+	local options=(-q -N)
+	[ "$(id -u)" = 0 ] || options+=(--user-callchains)
+	perfpipe perf record "${options[@]}" "$@"
+}
+
 # contains TEXT PART
 contains() {
 	[[ $1 == *"$2"* ]] || {

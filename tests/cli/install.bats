@@ -69,7 +69,7 @@ need_pinned_perf() {
 	lacks "$(readelf -d "$BUILD/libexec/perfpipe/perf-pinned")" NEEDED
 	echo 'namespace loom { void spin() { for (volatile int i = 0; i < 1e8; i = i + 1); } }
 		int main() { loom::spin(); }' | g++ -x c++ - -o app
-	perfpipe perf record -q -N -z -e cpu-clock --call-graph dwarf -F 200 ./app
+	perf_record -z -e cpu-clock --call-graph dwarf -F 200 ./app
 	perfpipe perf script --no-inline | perfpipe parse | perfpipe fold >got
 	grep -q 'main;loom::spin' got
 }

@@ -1,7 +1,6 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2154 # bats sets $stderr.
 load helpers
-load perf-record
 load standin
 
 setup() {

@@ -24,7 +24,7 @@ record() {
 		options+=("$1")
 		shift
 	done
-	perfpipe perf record -q -N -B -o perf.data "${options[@]}" -- "$PROGRAMS/named" "${@:2}"
+	perf_record -B -o perf.data "${options[@]}" -- "$PROGRAMS/named" "${@:2}"
 }
 
 folded() {

@@ -197,7 +197,7 @@ fake_perf() {
 
 @test "--data gives pids, nanoseconds and the clock" {
 	need_perf
-	perfpipe perf record -q -N -e cpu-clock -k monotonic -g -o 'a b.data' "$PROGRAMS/named" worker
+	perf_record -e cpu-clock -k monotonic -g -o 'a b.data' "$PROGRAMS/named" worker
 	perfpipe parse --strict --no-inline --data 'a b.data' >got.pp
 	grep -q '^#perfpipe.*clock=monotonic' got.pp
 	between "$(perfpipe fold --pid got.pp | share '^worker-[0-9]+;.*spin')" 50 100
@@ -206,7 +206,7 @@ fake_perf() {
 
 @test "--data does without addr2line" {
 	need_perf
-	perfpipe perf record -q -N -e cpu-clock -F 500 --call-graph dwarf,1024 -o perf.data \
+	perf_record -e cpu-clock -F 500 --call-graph dwarf,1024 -o perf.data \
 		"$PROGRAMS/named" worker
 	[ -x "$BUILD/libexec/perfpipe/perf-pinned" ] || skip "the pinned perf is not built"
 	PATH=$BUILD/bin perfpipe parse --strict --data perf.data >got.pp 2>err

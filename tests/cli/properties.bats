@@ -123,7 +123,7 @@ cuts_give_prefixes() {
 
 @test "a cut perf.data or perf text gives a prefix of its samples" {
 	need_perf
-	taskset -c 0 perfpipe perf record -q -N -e cpu-clock -F 4000 -g -o in.data -- "$PROGRAMS/split" 0.1
+	perf_record --per-thread -e cpu-clock -F 4000 -T -g -o in.data -- "$PROGRAMS/split" 0.1
 	cuts_give_prefixes in.data read --no-inline
 	perfpipe perf script -i in.data >in.txt
 	cuts_give_prefixes in.txt parse

@@ -1,7 +1,6 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2154,SC2016 # bats sets $stderr, and inner shells expand their own words.
 load helpers
-load perf-record
 
 # record FILE [OPTION...]: 0.2 s of the 75/25 program.
 record() {

@@ -5,7 +5,7 @@ load helpers
 setup_file() {
 	need_perf
 	export SAMPLE=$BATS_FILE_TMPDIR/sample.data
-	perfpipe perf record -q -N -e cpu-clock -F 2000 -g -o "$SAMPLE" -- "$PROGRAMS/split" 0.2
+	perf_record -e cpu-clock -F 2000 -g -o "$SAMPLE" -- "$PROGRAMS/split" 0.2
 	SAMPLES=$(perfpipe read "$SAMPLE" | perfpipe fold --count | total)
 	export SAMPLES
 }

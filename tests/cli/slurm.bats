@@ -77,7 +77,7 @@ on_cluster() {
 
 @test "an archive is re-processed as a job array" {
 	mkdir archive
-	perfpipe perf record -q -N -e cpu-clock -g -o archive/1.data -- "$PROGRAMS/split" 0.1
+	perf_record -e cpu-clock -g -o archive/1.data -- "$PROGRAMS/split" 0.1
 	for copy in 2 3 4; do cp archive/1.data archive/$copy.data; done
 	echo junk >archive/5.data
 	on_cluster sbatch --wait --array 1-3 "$ROOT/pipelines/reprocess-array.sbatch" archive out

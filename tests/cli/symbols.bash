@@ -1,6 +1,5 @@
 # shellcheck shell=bash
 # What the tests of frame names share.
-load perf-record
 
 # No cache of the user's may answer for a file that a test has taken away.
 isolate_caches() {
