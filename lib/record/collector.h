@@ -22,8 +22,8 @@ enum collector_state { COLLECTOR_STARTING, COLLECTOR_READY, COLLECTOR_STOPPING, 
 struct collector {
 	const struct collector_ops *ops;
 	struct session *session;
-	enum collector_state
-		state; /* perfrec sets STARTING before start(), STOPPING before stop() */
+	/* perfrec sets STARTING before start(), and STOPPING before stop(). */
+	enum collector_state state;
 };
 
 /* Only @name and @free are required. With no start() it is READY at once, with no stop() DONE. */

@@ -198,8 +198,7 @@ static void add_events(const struct perf_plan *plan, struct arguments *args)
 	add_option(args, "-e", "%s", buf_string(&events));
 	if (plan->pace.len)
 		add_option(args, "-F", "%" PRIu64, pace_rate_hz(&plan->pace));
-	/* Newer kernels refuse an ordinary user who asks for kernel frames, even on a ":u" event.
-	 */
+	/* Newer kernels refuse an ordinary user kernel frames, even on a ":u" event. */
 	if (plan->is_user_only && has_flag(plan, FLAG_USER_CHAINS))
 		add_word(args, "--user-callchains");
 	if (!plan->uses_dwarf) {

@@ -25,25 +25,25 @@ enum outcome {
 	OUTCOME_TIME_UP,
 };
 
-static enum outcome run_repeatedly(struct supervisor *boss, int64_t deadline_ns)
+static enum outcome run_repeatedly(struct supervisor *sup, int64_t deadline_ns)
 {
-	uint64_t repeat = boss->session->options->repeat;
+	uint64_t repeat = sup->session->options->repeat;
 
 	for (uint64_t done = 0; done < repeat; done++) {
 		if (done)
-			supervisor_restart(boss, false);
-		if (boss->stop_signal) {
-			boss->run_status = 128 + boss->stop_signal;
+			supervisor_restart(sup, false);
+		if (sup->stop_signal) {
+			sup->run_status = 128 + sup->stop_signal;
 			return OUTCOME_CUT_SHORT;
 		}
-		if (!supervisor_launch(boss))
+		if (!supervisor_launch(sup))
 			return OUTCOME_CUT_SHORT;
-		if (!supervisor_wait(boss, deadline_ns))
+		if (!supervisor_wait(sup, deadline_ns))
 			return OUTCOME_TIME_UP;
-		if (!boss->run_status)
+		if (!sup->run_status)
 			continue;
 		if (done + 1 < repeat)
-			session_note(boss->session, SOURCE,
+			session_note(sup->session, SOURCE,
 				     "run %" PRIu64 " of %" PRIu64
 				     " failed, so the rest are not made",
 				     done + 1, repeat);
@@ -53,39 +53,39 @@ static enum outcome run_repeatedly(struct supervisor *boss, int64_t deadline_ns)
 }
 
 /* Stops perf to see whether it got anything, and if not starts a faster one. */
-static bool prepare_retry(struct supervisor *boss)
+static bool prepare_retry(struct supervisor *sup)
 {
-	struct session *session = boss->session;
+	struct session *session = sup->session;
 	uint64_t rate_hz = session->rate_hz;
 
-	supervisor_stop(boss, true);
-	if (!session->why_empty || boss->stop_signal)
+	supervisor_stop(sup, true);
+	if (!session->why_empty || sup->stop_signal)
 		return false;
 	rate_hz = rate_hz ? MAX(rate_hz, MIN(rate_hz * RETRY_FACTOR, RETRY_MAX_HZ)) : RETRY_MAX_HZ;
 	session->rate_hz = MIN(rate_hz, kernel_max_rate_hz());
 	session_note(session, SOURCE, "no CPU samples: %s; running it again at %" PRIu64 " Hz",
 		     session->why_empty, session->rate_hz);
 	free(TAKE(session->why_empty));
-	supervisor_restart(boss, true);
+	supervisor_restart(sup, true);
 	return true;
 }
 
-static void record_command(struct supervisor *boss, int64_t deadline_ns)
+static void record_command(struct supervisor *sup, int64_t deadline_ns)
 {
-	uint64_t retries = boss->session->options->retry;
+	uint64_t retries = sup->session->options->retry;
 	enum outcome outcome;
 
 	do
-		outcome = run_repeatedly(boss, deadline_ns);
-	while (outcome == OUTCOME_COMPLETE && retries-- && prepare_retry(boss));
-	supervisor_stop(boss, false);
-	if (outcome != OUTCOME_TIME_UP || !boss->run)
+		outcome = run_repeatedly(sup, deadline_ns);
+	while (outcome == OUTCOME_COMPLETE && retries-- && prepare_retry(sup));
+	supervisor_stop(sup, false);
+	if (outcome != OUTCOME_TIME_UP || !sup->run)
 		return;
 	diag_print("--duration is over: sending SIGTERM to the command");
-	kill(boss->run, SIGTERM);
-	supervisor_wait(boss, INT64_MAX);
-	if (boss->run_status == 128 + SIGTERM)
-		boss->run_status = EXIT_SUCCESS;
+	kill(sup->run, SIGTERM);
+	supervisor_wait(sup, INT64_MAX);
+	if (sup->run_status == 128 + SIGTERM)
+		sup->run_status = EXIT_SUCCESS;
 }
 
 static void explain_emptiness(struct session *session)
@@ -98,11 +98,11 @@ static void explain_emptiness(struct session *session)
 }
 
 /* Wrapping a job in a profiler must not keep it from running. */
-static bool may_go_on(const struct supervisor *boss, struct error *err)
+static bool may_go_on(const struct supervisor *sup, struct error *err)
 {
-	if (supervisor_is_recording(boss))
+	if (supervisor_is_recording(sup))
 		return true;
-	if (!boss->session->options->command)
+	if (!sup->session->options->command)
 		return error_set(err, "nothing can be recorded (see `perfpipe doctor`)");
 	if (cli_is_strict())
 		return error_set(err, "nothing can be recorded, so under --strict the command is "
@@ -116,16 +116,16 @@ static bool may_go_on(const struct supervisor *boss, struct error *err)
 static bool record(struct session *session, const struct signals *signals, int *status)
 {
 	const struct record_options *options = session->options;
-	SCOPED(supervisor) boss = { 0 };
+	SCOPED(supervisor) sup = { 0 };
 	struct error err;
 
-	if (!supervisor_init(&boss, session, signals, &err)) {
+	if (!supervisor_init(&sup, session, signals, &err)) {
 		*status = cli_fail(&err);
 		return false;
 	}
-	supervisor_start(&boss);
-	if (boss.stop_signal || !may_go_on(&boss, &err) || !ready_announce(options, &err)) {
-		*status = boss.stop_signal ? 128 + boss.stop_signal : cli_fail(&err);
+	supervisor_start(&sup);
+	if (sup.stop_signal || !may_go_on(&sup, &err) || !ready_announce(options, &err)) {
+		*status = sup.stop_signal ? 128 + sup.stop_signal : cli_fail(&err);
 		return false;
 	}
 
@@ -133,12 +133,12 @@ static bool record(struct session *session, const struct signals *signals, int *
 	int64_t deadline_ns = now_ns + MIN(options->duration_ns ?: INT64_MAX, INT64_MAX - now_ns);
 
 	if (options->command) {
-		record_command(&boss, deadline_ns);
+		record_command(&sup, deadline_ns);
 	} else {
-		supervisor_wait(&boss, deadline_ns);
-		supervisor_stop(&boss, false);
+		supervisor_wait(&sup, deadline_ns);
+		supervisor_stop(&sup, false);
 	}
-	*status = boss.run_status;
+	*status = sup.run_status;
 	return !options->command || session->has_launched;
 }
 

@@ -52,15 +52,15 @@ static bool has_samples(const char *path, uint32_t launcher)
 	struct error err;
 	AUTO(perf_file) *file = perf_file_open(path, &err);
 	struct perf_record rec;
-	uint32_t unborn = 0; /* a run that has yet to call exec() */
+	uint32_t starting = 0; /* a run that has yet to call exec() */
 
 	while (file && perf_file_next(file, &rec)) {
 		if (rec.type == PERF_RECORD_FORK && rec.task.parent_pid == launcher)
-			unborn = rec.pid;
-		else if (rec.type == PERF_RECORD_COMM && rec.pid == unborn)
-			unborn = 0;
+			starting = rec.pid;
+		else if (rec.type == PERF_RECORD_COMM && rec.pid == starting)
+			starting = 0;
 		else if (rec.type == PERF_RECORD_SAMPLE && rec.pid && rec.pid != launcher &&
-			 rec.pid != unborn)
+			 rec.pid != starting)
 			return true;
 	}
 	return false;

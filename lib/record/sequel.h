@@ -3,7 +3,6 @@
 
 #include "record/signals.h"
 
-/* Runs `@program [--strict] @dir` with stdout on stderr, and returns its status as a shell would.
- */
+/* Runs `@program [--strict] @dir` with stdout on stderr. Returns its status as a shell would. */
 int sequel_run(const char *program, const char *dir, char **environment,
 	       const struct signals *signals);

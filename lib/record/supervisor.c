@@ -12,9 +12,9 @@
 #define TICK_NS (100 * NS_PER_MS)
 #define BRISK_TICK_NS (2 * NS_PER_MS)
 
-#define for_each_collector(boss, slot)                                        \
-	for (struct collector * *(slot) = (boss)->collectors;                 \
-	     (slot) < (boss)->collectors + (boss)->collector_count; (slot)++) \
+/* Points @slot at each place that has a collector. */
+#define for_each_collector(sup, slot)          \
+	vec_for_each(&(sup)->collectors, slot) \
 		if (*(slot))
 
 static void discard(struct collector **slot)
@@ -24,26 +24,14 @@ static void discard(struct collector **slot)
 	collector->ops->free(collector);
 }
 
-static struct collector *construct(struct supervisor *boss, size_t index)
-{
-	struct collector *collector = collector_constructors[index](boss->session);
-
-	if (collector)
-		collector->session = boss->session;
-	return collector;
-}
-
-bool supervisor_init(struct supervisor *boss, struct session *session,
-		     const struct signals *signals, struct error *err)
+bool supervisor_init(struct supervisor *sup, struct session *session, const struct signals *signals,
+		     struct error *err)
 {
 	const struct record_options *options = session->options;
 
-	*boss = (struct supervisor){ .session = session, .signals = signals };
-	while (collector_constructors[boss->collector_count])
-		boss->collector_count++;
-	boss->collectors = xcalloc(boss->collector_count, sizeof(struct collector *));
-	for (size_t i = 0; i < boss->collector_count; i++)
-		boss->collectors[i] = construct(boss, i);
+	*sup = (struct supervisor){ .session = session, .signals = signals };
+	for (size_t i = 0; collector_constructors[i]; i++)
+		vec_push(&sup->collectors, collector_constructors[i](session));
 	if (!options->command)
 		return true;
 
@@ -53,90 +41,91 @@ bool supervisor_init(struct supervisor *boss, struct session *session,
 				      .lets_profilers_trace = options->runtime != RUNTIME_NONE };
 
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	if (!launcher_start(&boss->launcher, &spec, err))
+	if (!launcher_start(&sup->launcher, &spec, err))
 		return false;
-	session->launcher = boss->launcher.pid;
+	session->launcher = sup->launcher.pid;
 	session_label(session, session->launcher, LABEL_PROFILER, SLICE(LAUNCHER_COMM));
 	return true;
 }
 
-void supervisor_fini(struct supervisor *boss)
+void supervisor_fini(struct supervisor *sup)
 {
-	for_each_collector(boss, slot) discard(slot);
-	launcher_fini(&boss->launcher);
-	free(TAKE(boss->collectors));
-	boss->collector_count = 0;
+	for_each_collector(sup, slot)
+		discard(slot);
+	launcher_fini(&sup->launcher);
+	vec_fini(&sup->collectors);
 }
 
-static void label_number(struct supervisor *boss, const char *key, uint64_t value)
+static void label_number(struct supervisor *sup, const char *key, uint64_t value)
 {
 	char text[NUMBER_MAX_LEN];
 
-	session_label(boss->session, boss->run, key, slice_between(text, number_put(text, value)));
+	session_label(sup->session, sup->run, key, slice_between(text, number_put(text, value)));
 }
 
-static void handle_signals(struct supervisor *boss)
+static void handle_signals(struct supervisor *sup)
 {
 	int status;
 
-	for (int signal; (signal = signals_take(boss->signals));) {
-		bool went_to_group = launcher_saw_signal(&boss->launcher, signal);
+	for (int signal; (signal = signals_take(sup->signals));) {
+		bool went_to_group = launcher_saw_signal(&sup->launcher, signal);
 
 		if (signal_means_stop(signal))
-			boss->stop_signal = signal;
-		if (boss->run && (!went_to_group || getpgid(boss->run) != getpgrp()))
-			kill(boss->run, signal);
+			sup->stop_signal = signal;
+		if (sup->run && (!went_to_group || getpgid(sup->run) != getpgrp()))
+			kill(sup->run, signal);
 	}
-	if (child_reap_all(boss->session, boss->run, &status)) {
-		boss->run_status = signal_shell_status(status);
-		label_number(boss, "exit", (uint64_t)boss->run_status);
-		boss->run = 0;
+	if (child_reap_all(sup->session, sup->run, &status)) {
+		sup->run_status = signal_shell_status(status);
+		label_number(sup, "exit", (uint64_t)sup->run_status);
+		sup->run = 0;
 	}
 }
 
-static void sleep_until_news(const struct supervisor *boss, int64_t longest_ns)
+static void sleep_until_news(const struct supervisor *sup, int64_t longest_ns)
 {
 	VEC(struct pollfd) fds = { 0 };
 
-	vec_push(&fds, (struct pollfd){ .fd = boss->signals->fd, .events = POLLIN });
-	vec_for_each(&boss->session->watched, fd)
+	vec_push(&fds, (struct pollfd){ .fd = sup->signals->fd, .events = POLLIN });
+	vec_for_each(&sup->session->watched, fd)
 		vec_push(&fds, (struct pollfd){ .fd = *fd, .events = POLLIN });
 	ppoll(fds.items, fds.len, &(struct timespec){ .tv_nsec = MAX(longest_ns, 0) }, NULL);
 	vec_fini(&fds);
 }
 
-static void turn(struct supervisor *boss, int64_t longest_ns)
+static void turn(struct supervisor *sup, int64_t longest_ns)
 {
-	writer_flush(boss->session->writer);
-	sleep_until_news(boss, longest_ns);
-	handle_signals(boss);
-	for_each_collector(boss,
-			   slot) if ((*slot)->state != COLLECTOR_DONE && (*slot)->ops->step)(*slot)
-		->ops->step(*slot);
+	writer_flush(sup->session->writer);
+	sleep_until_news(sup, longest_ns);
+	handle_signals(sup);
+	for_each_collector(sup, slot)
+		if ((*slot)->state != COLLECTOR_DONE && (*slot)->ops->step)
+			(*slot)->ops->step(*slot);
 }
 
-static bool any_is(const struct supervisor *boss, enum collector_state state)
+static bool any_is(const struct supervisor *sup, enum collector_state state)
 {
-	for_each_collector(boss, slot) if ((*slot)->state == state) return true;
+	for_each_collector(sup, slot)
+		if ((*slot)->state == state)
+			return true;
 	return false;
 }
 
 /* Waits for the collectors to leave @state, and frees the ones that are too slow. */
-static void await(struct supervisor *boss, enum collector_state state)
+static void await(struct supervisor *sup, enum collector_state state)
 {
-	int64_t timeout_ns = boss->session->options->timeout_ns, began_ns = clock_now_ns();
+	int64_t timeout_ns = sup->session->options->timeout_ns, began_ns = clock_now_ns();
 	bool is_start = state == COLLECTOR_STARTING;
 
-	for (turn(boss, 0); any_is(boss, state) && clock_now_ns() - began_ns < timeout_ns;) {
-		if (is_start && boss->stop_signal)
+	for (turn(sup, 0); any_is(sup, state) && clock_now_ns() - began_ns < timeout_ns;) {
+		if (is_start && sup->stop_signal)
 			return;
-		turn(boss, BRISK_TICK_NS);
+		turn(sup, BRISK_TICK_NS);
 	}
-	for_each_collector(boss, slot)
-	{
+	for_each_collector(sup, slot) {
 		if ((*slot)->state != state)
 			continue;
-		session_lose(boss->session, "perfrec", "data",
+		session_lose(sup->session, "perfrec", "data",
 			     "timed out: the %s collector %s after %g s (--timeout)",
 			     (*slot)->ops->name, is_start ? "was not ready" : "had not finished",
 			     (double)timeout_ns / NS_PER_SECOND);
@@ -151,76 +140,76 @@ static void start_one(struct collector *collector)
 		collector->ops->start(collector);
 }
 
-void supervisor_start(struct supervisor *boss)
+void supervisor_start(struct supervisor *sup)
 {
-	for_each_collector(boss, slot) start_one(*slot);
-	await(boss, COLLECTOR_STARTING);
+	for_each_collector(sup, slot)
+		start_one(*slot);
+	await(sup, COLLECTOR_STARTING);
 }
 
-void supervisor_restart(struct supervisor *boss, bool is_retry)
+void supervisor_restart(struct supervisor *sup, bool is_retry)
 {
-	for_each_collector(boss, slot)
-	{
+	for_each_collector(sup, slot) {
 		if (is_retry && (*slot)->ops->is_per_attempt) {
 			discard(slot);
-			*slot = construct(boss, (size_t)(slot - boss->collectors));
+			*slot = collector_constructors[slot - sup->collectors.items](sup->session);
 			if (*slot)
 				start_one(*slot);
 		} else if ((*slot)->state == COLLECTOR_READY && (*slot)->ops->rerun) {
 			(*slot)->ops->rerun(*slot);
 		}
 	}
-	await(boss, COLLECTOR_STARTING);
+	await(sup, COLLECTOR_STARTING);
 }
 
-bool supervisor_is_recording(const struct supervisor *boss)
+bool supervisor_is_recording(const struct supervisor *sup)
 {
-	for_each_collector(boss, slot) if ((*slot)->state == COLLECTOR_READY &&
-					   !(*slot)->ops->is_auxiliary) return true;
+	for_each_collector(sup, slot)
+		if ((*slot)->state == COLLECTOR_READY && !(*slot)->ops->is_auxiliary)
+			return true;
 	return false;
 }
 
-bool supervisor_launch(struct supervisor *boss)
+bool supervisor_launch(struct supervisor *sup)
 {
-	pid_t pid = launcher_run(&boss->launcher);
+	pid_t pid = launcher_run(&sup->launcher);
 
 	if (pid < 0) {
-		boss->run_status = launcher_explain(boss->session->options->command[0], errno);
+		sup->run_status = launcher_explain(sup->session->options->command[0], errno);
 		return false;
 	}
-	boss->run = pid;
-	boss->session->has_launched = true;
-	boss->session->targets_expire_ns = 0;
-	label_number(boss, LABEL_RUN, ++boss->runs);
+	sup->run = pid;
+	sup->session->has_launched = true;
+	sup->session->targets_expire_ns = 0;
+	label_number(sup, LABEL_RUN, ++sup->runs);
 	return true;
 }
 
-static bool has_more_to_wait_for(const struct supervisor *boss)
+static bool has_more_to_wait_for(const struct supervisor *sup)
 {
-	const struct session *session = boss->session;
+	const struct session *session = sup->session;
 
 	if (session->options->command)
-		return boss->run;
-	return !boss->stop_signal && supervisor_is_recording(boss) &&
+		return sup->run;
+	return !sup->stop_signal && supervisor_is_recording(sup) &&
 	       (!session->attached.len || session_attached_are_alive(session));
 }
 
-bool supervisor_wait(struct supervisor *boss, int64_t deadline_ns)
+bool supervisor_wait(struct supervisor *sup, int64_t deadline_ns)
 {
-	while (has_more_to_wait_for(boss)) {
+	while (has_more_to_wait_for(sup)) {
 		int64_t left_ns = deadline_ns - clock_now_ns();
 
 		if (left_ns <= 0)
 			return false;
-		turn(boss, MIN(left_ns, TICK_NS));
+		turn(sup, MIN(left_ns, TICK_NS));
 	}
 	return true;
 }
 
-void supervisor_stop(struct supervisor *boss, bool only_per_attempt)
+void supervisor_stop(struct supervisor *sup, bool only_per_attempt)
 {
-	for_each_collector(boss, slot)
-	{
+	for_each_collector(sup, slot) {
 		struct collector *collector = *slot;
 
 		if (collector->state == COLLECTOR_DONE ||
@@ -230,5 +219,5 @@ void supervisor_stop(struct supervisor *boss, bool only_per_attempt)
 		if (collector->ops->stop)
 			collector->ops->stop(collector);
 	}
-	await(boss, COLLECTOR_STOPPING);
+	await(sup, COLLECTOR_STOPPING);
 }

@@ -9,8 +9,7 @@ struct supervisor {
 	struct session *session;
 	const struct signals *signals;
 	struct launcher launcher;
-	struct collector **collectors; /* by their place in collector_constructors; or NULL */
-	size_t collector_count;
+	VEC(struct collector *) collectors; /* by place in collector_constructors; or NULL */
 
 	uint64_t runs;
 	pid_t run;	 /* the command, while it runs */
@@ -19,24 +18,24 @@ struct supervisor {
 };
 
 /* Makes the collectors and, if there is a command, its launcher. */
-bool supervisor_init(struct supervisor *boss, struct session *session,
-		     const struct signals *signals, struct error *err);
-void supervisor_fini(struct supervisor *boss);
+bool supervisor_init(struct supervisor *sup, struct session *session, const struct signals *signals,
+		     struct error *err);
+void supervisor_fini(struct supervisor *sup);
 
 /* Starts the collectors, and waits until each is ready, has failed or is out of time. */
-void supervisor_start(struct supervisor *boss);
+void supervisor_start(struct supervisor *sup);
 
 /* The same before a later run. With @is_retry the per-attempt ones, which have stopped, are new. */
-void supervisor_restart(struct supervisor *boss, bool is_retry);
+void supervisor_restart(struct supervisor *sup, bool is_retry);
 
 /* Whether any collector that is of use by itself is at work. */
-bool supervisor_is_recording(const struct supervisor *boss);
+bool supervisor_is_recording(const struct supervisor *sup);
 
 /* Starts a run. If that fails, it says why and sets @run_status. */
-bool supervisor_launch(struct supervisor *boss);
+bool supervisor_launch(struct supervisor *sup);
 
 /* Tends everything until the run has ended; or if there is none, the targets, or on a signal. */
-bool supervisor_wait(struct supervisor *boss, int64_t deadline_ns); /* false at the deadline */
+bool supervisor_wait(struct supervisor *sup, int64_t deadline_ns); /* false at the deadline */
 
 /* Stops all the collectors or the per-attempt ones, and waits for them. */
-void supervisor_stop(struct supervisor *boss, bool only_per_attempt);
+void supervisor_stop(struct supervisor *sup, bool only_per_attempt);

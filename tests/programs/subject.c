@@ -1,9 +1,9 @@
 /*
  * A command for perfrec's tests, which can be steered without sleeps.
  *
- *	subject until FILE	computes until FILE exists
- *	subject signals FILE	creates FILE, counts SIGINTs and SIGUSR1s, and prints both on
- *SIGTERM subject sandbox COMMAND...	runs COMMAND without perf_event_open, as Docker does
+ *   subject until FILE          computes until FILE exists
+ *   subject signals FILE        creates FILE, and on SIGTERM prints its SIGINTs and SIGUSR1s
+ *   subject sandbox COMMAND...  runs COMMAND without perf_event_open, as Docker does
  */
 #include <errno.h>
 #include <fcntl.h>
