@@ -36,25 +36,37 @@ static bool is_own(const char *name)
 	return false;
 }
 
-/* Fails on the first of those names in @dir that it may not, or cannot, remove. */
-static bool clear(const char *dir, bool may_remove, struct error *err)
+static bool remove_entry(const char *path, struct error *err)
+{
+	return file_remove_tree(path) || error_errno(err, "cannot remove %s", path);
+}
+
+static bool clear(const char *dir, struct error *err)
 {
 	SCOPED(listing) names = { 0 };
 
 	if (!listing_init(&names, dir, err))
 		return false;
 	vec_for_each(&names, name) {
-		if (!is_own(*name))
-			continue;
-
 		AUTO_FREE char *path = xasprintf("%s/%s", dir, *name);
 
-		if (!may_remove)
-			return error_set(err, "%s is in the way; move it, or choose another -o",
-					 path);
-		if (!file_remove_tree(path))
-			return error_errno(err, "cannot remove %s", path);
+		if (is_own(*name) && !remove_entry(path, err))
+			return false;
 	}
+	return true;
+}
+
+/* Fails if @dir has any of those names but perf.data. */
+static bool check_unused(const char *dir, struct error *err)
+{
+	SCOPED(listing) names = { 0 };
+
+	if (!listing_init(&names, dir, err))
+		return false;
+	vec_for_each(&names, name)
+		if (is_own(*name) && strcmp(*name, "perf.data"))
+			return error_set(err, "%s/%s is in the way; move it, or choose another -o",
+					 dir, *name);
 	return true;
 }
 
@@ -109,19 +121,19 @@ static bool make_room(const char *dir, const char *log, bool replace, struct err
 {
 	AUTO_CLOSE int earlier = open(log, O_RDWR | O_NONBLOCK | O_CLOEXEC);
 	AUTO_FREE char *perf_data = xasprintf("%s/perf.data", dir);
-	bool is_recording = earlier >= 0 || !access(perf_data, F_OK);
+	bool has_perf_data = !access(perf_data, F_OK);
 
 	if (earlier >= 0 && !lock(earlier))
 		return error_set(err, "another perfrec is recording to %s", dir);
-	if (is_recording && !replace)
+	if ((earlier >= 0 || has_perf_data) && !replace)
 		return error_set(err,
 				 "%s already holds a recording; choose another -o, "
 				 "or replace it with --force",
 				 dir);
-	/* In a directory that is no recording, a folder named "gpu" is someone's own. */
-	if (!clear(dir, is_recording, err))
-		return false;
-	return earlier < 0 || !unlink(log) || error_errno(err, "cannot remove %s", log);
+	/* perf leaves a perf.data anywhere. Without our log, a folder "gpu" is someone's own. */
+	if (earlier < 0)
+		return check_unused(dir, err) && (!has_perf_data || remove_entry(perf_data, err));
+	return clear(dir, err) && remove_entry(log, err);
 }
 
 int directory_claim(const char *wanted, const char *rank, bool replace, char **path,
@@ -152,7 +164,7 @@ void directory_discard(const char *path)
 	AUTO_FREE char *log = xasprintf("%s/" RECORDING_LOG, path);
 	struct error ignored;
 
-	clear(path, true, &ignored);
+	clear(path, &ignored);
 	unlink(log);
 	rmdir(path);
 }

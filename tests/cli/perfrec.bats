@@ -82,6 +82,12 @@ load recording
 	mkdir -p project/gpu
 	run -1 perfpipe perfrec -o project --force -- true
 	contains "$output" "project/gpu is in the way"
+	touch project/perf.data
+	run -1 perfpipe perfrec -o project --force -- true
+	same "$(ls project)" $'gpu\nperf.data'
+	rmdir project/gpu
+	perfpipe perfrec -o project --force -- true
+	[ -s project/perf.data ]
 	run -1 perfpipe perfrec -o busy -- perfpipe perfrec -o busy --force -- true
 	contains "$output" "another perfrec is recording"
 }
