@@ -39,8 +39,7 @@ void attachment_list(struct attachment *attachment, const struct session *sessio
 		return;
 	if (session_follows_command(session))
 		vec_push(&attachment->pids, session->launcher);
-	if (session->attached.len || session->has_launched)
-		list_targets(session, &attachment->pids, &threads);
+	list_targets(session, &attachment->pids, &threads);
 	vec_for_each(&threads, tid)
 		map_put(&attachment->threads, (uint64_t)*tid);
 }

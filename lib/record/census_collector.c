@@ -92,10 +92,8 @@ static void make_round(struct census *census, bool visits_all)
 static void census_step(struct collector *base)
 {
 	struct census *census = CONTAINER_OF(base, struct census, base);
-	const struct session *session = base->session;
 
-	if ((session->has_launched || !session_follows_command(session)) &&
-	    clock_now_ns() >= census->next_round_ns)
+	if (clock_now_ns() >= census->next_round_ns)
 		make_round(census, false);
 }
 

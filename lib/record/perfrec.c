@@ -97,6 +97,26 @@ static void explain_emptiness(struct session *session)
 						      : "try a higher -F or a longer recording");
 }
 
+/* A server that detaches, or a script that ends in "&", would leave an unexplained stub. */
+static void note_survivors(struct session *session)
+{
+	SCOPED(pid_list) pids = { 0 };
+	SCOPED(buf) comm = { 0 };
+
+	if (!session_follows_command(session) || !process_has_children())
+		return;
+	session_find_targets(session, &pids);
+	vec_for_each(&pids, pid) {
+		if (!process_is_alive(*pid) || !process_read(*pid, "comm", &comm))
+			continue;
+		session_note(session, SOURCE,
+			     "the recording ended with the command, but %.*s (pid %d) runs on; -p "
+			     "can follow it",
+			     SLICE_ARGS(slice_trim(buf_slice(&comm))), *pid);
+		return;
+	}
+}
+
 /* Wrapping a job in a profiler must not keep it from running. */
 static bool may_go_on(const struct supervisor *sup, struct error *err)
 {
@@ -187,6 +207,7 @@ static char *make_recording(const struct record_options *options, const struct s
 		return NULL;
 	}
 	explain_emptiness(session);
+	note_survivors(session);
 	if (!session_finish(session, &err)) {
 		cli_fail(&err);
 		*status = *status ?: EXIT_FAILURE;

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <stdio.h>
+#include <sys/wait.h>
 
 #include "base/file.h"
 #include "base/map.h"
@@ -93,6 +94,13 @@ bool process_is_sleeping(pid_t pid)
 	struct process_stat stat;
 
 	return read_stat(pid, &stat) && stat.state == 'S';
+}
+
+bool process_has_children(void)
+{
+	siginfo_t info;
+
+	return !waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT);
 }
 
 pid_t process_inner_pid(pid_t pid)

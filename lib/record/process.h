@@ -30,6 +30,9 @@ bool process_is_alive(pid_t pid);
 /* Whether it is blocked in a call such as poll(). */
 bool process_is_sleeping(pid_t pid);
 
+/* Whether this process has any. It is far cheaper than listing them. */
+bool process_has_children(void);
+
 /* What @pid calls itself in its own pid namespace. */
 pid_t process_inner_pid(pid_t pid);
 

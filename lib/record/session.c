@@ -34,6 +34,15 @@ static bool parse_attached(struct session *session, struct error *err)
 	return true;
 }
 
+/* In `bash -c 'server & perfpipe run client'` the server becomes a child of perfrec. */
+static void find_bystanders(struct session *session)
+{
+	if (!process_has_children())
+		return;
+	vec_push(&session->bystanders, getpid());
+	process_add_descendants(&session->bystanders, &(struct pid_list){ 0 });
+}
+
 static void describe_recording(struct session *session)
 {
 	SCOPED(buf) line = { 0 };
@@ -71,6 +80,7 @@ struct session *session_open(const struct record_options *options, struct error 
 
 	session->options = options;
 	session->rate_hz = options->rate_hz;
+	find_bystanders(session);
 	if (!parse_attached(session, err))
 		return NULL;
 	if (options->cgroup && !cgroup_find(&session->cgroup, options->cgroup, err))
@@ -98,6 +108,7 @@ void session_free(struct session *session)
 	catalog_free(session->cat);
 	cgroup_fini(&session->cgroup);
 	pid_list_fini(&session->attached);
+	pid_list_fini(&session->bystanders);
 	pid_list_fini(&session->targets);
 	vec_fini(&session->children);
 	vec_fini(&session->watched);
@@ -208,35 +219,39 @@ bool session_follows_command(const struct session *session)
 	return !session->attached.len && !session_is_system_wide(session);
 }
 
-static void list_own_processes(const struct session *session, struct pid_list *own)
+static void list_exceptions(const struct session *session, struct pid_list *exceptions)
 {
-	vec_push(own, getpid());
-	vec_push(own, session->launcher);
+	vec_push(exceptions, getpid());
+	vec_push(exceptions, session->launcher);
 	vec_for_each(&session->children, child)
-		vec_push(own, (*child)->pid);
+		vec_push(exceptions, (*child)->pid);
+	if (session_follows_command(session))
+		vec_for_each(&session->bystanders, pid)
+			vec_push(exceptions, *pid);
 }
 
 void session_find_targets(const struct session *session, struct pid_list *list)
 {
-	SCOPED(pid_list) own = { 0 };
+	SCOPED(pid_list) exceptions = { 0 };
 	SCOPED(pid_list) found = { 0 };
 
-	list_own_processes(session, &own);
+	list_exceptions(session, &exceptions);
 	if (session->options->cgroup) {
 		cgroup_list_members(&session->cgroup, &found);
 	} else if (session->options->all_cpus) {
 		process_list_all(&found);
-	} else {
-		/* perfrec is a subreaper, so the command's orphans stay below it. */
-		if (!session->attached.len)
-			vec_push(&found, getpid());
+	} else if (session->attached.len) {
 		vec_for_each(&session->attached, pid)
 			vec_push(&found, *pid);
-		process_add_descendants(&found, &own);
+		process_add_descendants(&found, &exceptions);
+	} else if (session->has_launched) {
+		/* perfrec is a subreaper, so the command's orphans stay below it. */
+		vec_push(&found, getpid());
+		process_add_descendants(&found, &exceptions);
 	}
 	list->len = 0;
 	vec_for_each(&found, pid)
-		if (!pid_list_has(&own, *pid))
+		if (!pid_list_has(&exceptions, *pid))
 			vec_push(list, *pid);
 }
 

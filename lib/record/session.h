@@ -27,6 +27,7 @@ struct session {
 	struct writer *writer;
 	VEC(struct child *) children;
 	VEC(int) watched;
+	struct pid_list bystanders; /* the children of the shell that exec'd perfrec */
 	struct pid_list targets;
 	int64_t targets_expire_ns;
 };

@@ -172,3 +172,18 @@ remember_perfs() {
 	between "$(cat out/perf.*.data | wc -c)" 1 409600
 	contains "$(perfpipe gather out | perfpipe fold)" compute_until
 }
+
+@test "a process that outlives the command is named, and left alone" {
+	perfpipe perfrec -o out -- sh -c '"$0" signals waiting >counts & echo $! >pid
+		until [ -e waiting ]; do sleep 0.01; done' "$PROGRAMS/subject" 3>&-
+	kill "$(<pid)"
+	contains "$(<out/recording.pp)" "subject (pid $(<pid)) runs on"
+	eventually test -s counts
+}
+
+@test "a job of the shell that became perfrec is no part of the command" {
+	sh -c '"$0" until stop & exec perfpipe perfrec -o out --rotate 50ms -- sh -c "$1"' "$PROGRAMS/subject" \
+		'until [ -e out/perf.000003.data ]; do sleep 0.02; done' 3>&-
+	lacks "$(folded out)" compute_until
+	lacks "$(<out/recording.pp)" "runs on"
+}
