@@ -2,12 +2,11 @@
 
 #include <inttypes.h>
 #include <signal.h>
-#include <sys/sysinfo.h>
 
 #include "base/clock.h"
 #include "record/attachment.h"
+#include "record/cpu_usage.h"
 #include "record/directory.h"
-#include "record/kernel.h"
 #include "record/perf_plan.h"
 #include "record/segments.h"
 
@@ -37,16 +36,14 @@ struct cpu_collector {
 	struct perf_plan plan;
 	struct segments segments;
 	struct attachment attachment;
+	struct cpu_usage usage;
 	struct perf_process *incoming, *active, *outgoing;
-	bool is_second;
+	bool is_second; /* the DWARF half of --call-graph smart */
 
 	int64_t incoming_since_ns, active_since_ns, flushed_ns, answered_ns, paced_ns;
 	unsigned failures;
 	struct buf trouble;   /* why no perf is recording */
 	int64_t gap_start_ns; /* since when; 0 before the first perf */
-
-	int cpu_timer; /* or -1: then the time that passes stands in for the CPU time used */
-	int64_t pace_origin_ns;
 };
 
 static struct cpu_collector *cpu_of(struct collector *base)
@@ -57,20 +54,6 @@ static struct cpu_collector *cpu_of(struct collector *base)
 static bool has_recorded(const struct cpu_collector *cpu)
 {
 	return cpu->segments.next;
-}
-
-static int64_t read_pace_clock(const struct cpu_collector *cpu)
-{
-	if (cpu->cpu_timer >= 0)
-		return kernel_read_cpu_timer(cpu->cpu_timer);
-	return clock_now_ns();
-}
-
-static int64_t spent_ns(const struct cpu_collector *cpu)
-{
-	int64_t cpus = session_is_system_wide(cpu->base.session) ? get_nprocs() : 1;
-
-	return (read_pace_clock(cpu) - cpu->pace_origin_ns) * cpus;
 }
 
 static void discard_incoming(struct cpu_collector *cpu)
@@ -187,7 +170,7 @@ static void promote(struct cpu_collector *cpu)
 	report_gap(cpu, "was restarted");
 	attachment_find_latecomers(&cpu->attachment, cpu->base.session);
 	if (!has_recorded(cpu)) {
-		cpu->pace_origin_ns = read_pace_clock(cpu);
+		cpu_usage_reset(&cpu->usage);
 		if (!cpu->is_second)
 			perf_plan_report(&cpu->plan);
 	}
@@ -294,11 +277,20 @@ static void check_pulse(struct cpu_collector *cpu, int64_t now_ns)
 	child_signal(cpu->active->child, SIGKILL);
 }
 
+static void keep_pace(struct cpu_collector *cpu)
+{
+	struct pace *pace = &cpu->plan.pace;
+	size_t step = pace->current;
+
+	if (step + 1 < pace->len)
+		step = pace_due(pace, cpu_usage_discounted_ns(&cpu->usage));
+	pace_switch(pace, step, cpu->plan.event_name, cpu->active);
+}
+
 static void tend_active(struct cpu_collector *cpu)
 {
 	int64_t now_ns = clock_now_ns(), age_ns = now_ns - cpu->active_since_ns;
 	bool is_alone = !cpu->incoming && !cpu->outgoing && !cpu->gap_start_ns;
-	struct pace *pace = &cpu->plan.pace;
 
 	check_pulse(cpu, now_ns);
 	if (now_ns - cpu->flushed_ns >= FLUSH_INTERVAL_NS) {
@@ -310,8 +302,7 @@ static void tend_active(struct cpu_collector *cpu)
 	if (!is_alone || cpu->gap_start_ns || now_ns - cpu->paced_ns < PACE_INTERVAL_NS)
 		return;
 	cpu->paced_ns = now_ns;
-	if (pace->current + 1 < pace->len)
-		pace_switch(pace, pace_due(pace, spent_ns(cpu)), cpu->plan.event_name, cpu->active);
+	keep_pace(cpu);
 	if (age_ns >= HEALTHY_NS)
 		cpu->failures = 0;
 	if (disk_cap_bytes(cpu))
@@ -324,14 +315,15 @@ static char *explain_emptiness(const struct cpu_collector *cpu)
 {
 	const struct perf_plan *plan = &cpu->plan;
 	uint64_t rate_hz = plan->pace.len ? plan->pace.steps[0].rate_hz : 0;
+	int64_t used_ns = cpu_usage_total_ns(&cpu->usage);
 
 	if (!rate_hz)
 		return xasprintf("%s did not occur often enough", plan->events[plan->event]);
-	if (cpu->cpu_timer < 0)
+	if (used_ns == UNKNOWN)
 		return xasprintf("what was recorded was idle, or too brief for %" PRIu64 " Hz",
 				 rate_hz);
 
-	double used_ms = (double)kernel_read_cpu_timer(cpu->cpu_timer) / NS_PER_MS;
+	double used_ms = (double)used_ns / NS_PER_MS;
 	double period_ms = 1000.0 / (double)rate_hz;
 
 	if (used_ms > SURELY_SAMPLED_PERIODS * period_ms)
@@ -347,6 +339,7 @@ static char *explain_emptiness(const struct cpu_collector *cpu)
 static void conclude(struct cpu_collector *cpu)
 {
 	struct session *session = cpu->base.session;
+	int64_t used_ns = cpu_usage_total_ns(&cpu->usage);
 
 	cpu->base.state = COLLECTOR_DONE;
 	report_gap(cpu, "the recording ended first");
@@ -354,9 +347,8 @@ static void conclude(struct cpu_collector *cpu)
 		segments_trim(&cpu->segments, disk_cap_bytes(cpu), 1);
 	if (cpu->is_second || !has_recorded(cpu))
 		return;
-	if (session->has_launched && cpu->cpu_timer >= 0)
-		session_label_time(session, 0, LABEL_CPU_TIME,
-				   kernel_read_cpu_timer(cpu->cpu_timer));
+	if (session->has_launched && used_ns != UNKNOWN)
+		session_label_time(session, 0, LABEL_CPU_TIME, used_ns);
 	if (!segments_have_samples(&cpu->segments))
 		session->why_empty = explain_emptiness(cpu);
 }
@@ -392,8 +384,7 @@ static void cpu_start(struct collector *base)
 {
 	struct cpu_collector *cpu = cpu_of(base);
 
-	if (session_follows_command(base->session))
-		cpu->cpu_timer = kernel_open_cpu_timer(base->session->launcher);
+	cpu_usage_init(&cpu->usage, base->session);
 	launch(cpu);
 }
 
@@ -407,7 +398,7 @@ static void cpu_rerun(struct collector *base)
 		base->state = COLLECTOR_STARTING;
 	if (!session_follows_command(base->session) || cpu->incoming || !cpu->active)
 		return;
-	cpu->pace_origin_ns = read_pace_clock(cpu);
+	cpu_usage_reset(&cpu->usage);
 	pace_switch(pace, 0, cpu->plan.event_name, cpu->active);
 }
 
@@ -432,7 +423,7 @@ static void cpu_free(struct collector *base)
 	perf_plan_fini(&cpu->plan);
 	attachment_fini(&cpu->attachment);
 	buf_fini(&cpu->trouble);
-	auto_close(&cpu->cpu_timer);
+	cpu_usage_fini(&cpu->usage);
 	free(cpu);
 }
 
@@ -452,8 +443,7 @@ static struct collector *create(struct session *session, bool is_second)
 	struct error err;
 
 	*cpu = (struct cpu_collector){ .base = { .ops = &cpu_ops, .session = session },
-				       .is_second = is_second,
-				       .cpu_timer = -1 };
+				       .is_second = is_second };
 	segments_init(&cpu->segments, session, is_second ? "dwarf" : "perf");
 	if (perf_plan_init(&cpu->plan, session,
 			   is_second ? CALL_GRAPH_DWARF : session->options->call_graph, &err))

@@ -87,22 +87,32 @@ static void tell_step(const struct pace *pace, size_t step, const char *event, c
 	perf_process_tell(perf, "%s %s", verb, name);
 }
 
-void pace_begin(const struct pace *pace, const char *event, struct perf_process *perf)
+/* The new step starts before the old one stops, so that there is no gap. */
+static void tell_steps(const struct pace *pace, const char *event, struct perf_process *perf)
 {
+	if (pace->len < 2)
+		return;
+	tell_step(pace, pace->current, event, "enable", perf);
 	for (size_t step = 0; step < pace->len; step++)
 		if (step != pace->current)
 			tell_step(pace, step, event, "disable", perf);
 }
 
+void pace_begin(struct pace *pace, const char *event, struct perf_process *perf)
+{
+	tell_steps(pace, event, perf);
+	pace->must_repeat = true;
+}
+
 void pace_switch(struct pace *pace, size_t step, const char *event, struct perf_process *perf)
 {
-	if (step == pace->current)
-		return;
-	tell_step(pace, step, event, "enable", perf);
-	tell_step(pace, pace->current, event, "disable", perf);
-	/* A thread born during the first command can inherit the state from before it. */
-	tell_step(pace, step, event, "enable", perf);
-	pace->current = step;
+	if (step != pace->current) {
+		pace->current = step;
+		pace_begin(pace, event, perf);
+	} else if (pace->must_repeat && perf_process_is_ready(perf)) {
+		tell_steps(pace, event, perf);
+		pace->must_repeat = false;
+	}
 }
 
 static bool read_at(int fd, void *to, size_t size, uint64_t offset)

@@ -22,6 +22,7 @@ struct pace {
 	} steps[PACE_MAX_STEPS];
 	size_t len;
 	size_t current;
+	bool must_repeat;
 };
 
 /* One rate throughout. */
@@ -45,8 +46,12 @@ void pace_drop_past(struct pace *pace);
 void pace_spell_events(const struct pace *pace, const char *event, struct buf *to);
 
 /* Tells a @perf that has just been started to keep only the current step. */
-void pace_begin(const struct pace *pace, const char *event, struct perf_process *perf);
+void pace_begin(struct pace *pace, const char *event, struct perf_process *perf);
 
+/*
+ * Makes @step the current one. Call it again later, even with the same step: a thread that is born
+ * during a switch can inherit the state from before it, and would be sampled twice or not at all.
+ */
 void pace_switch(struct pace *pace, size_t step, const char *event, struct perf_process *perf);
 
 /* Gives the steps one name in the finished perf.data at @path. */

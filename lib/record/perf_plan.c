@@ -242,7 +242,7 @@ static void add_manners(const struct perf_plan *plan, struct arguments *args)
 	add_option(args, "-m", "%u", plan->ring_pages);
 }
 
-struct perf_process *perf_plan_start(const struct perf_plan *plan, const char *path,
+struct perf_process *perf_plan_start(struct perf_plan *plan, const char *path,
 				     const struct pid_list *pids, struct error *err)
 {
 	SCOPED(arguments) args = { 0 };

@@ -32,7 +32,7 @@ bool perf_plan_init(struct perf_plan *plan, struct session *session, enum call_g
 void perf_plan_fini(struct perf_plan *plan);
 
 /* Starts a perf that writes @path. @pids is ignored for -a and --cgroup. */
-struct perf_process *perf_plan_start(const struct perf_plan *plan, const char *path,
+struct perf_process *perf_plan_start(struct perf_plan *plan, const char *path,
 				     const struct pid_list *pids, struct error *err);
 
 /* Drops the flag, or shrinks the buffer, that @complaints are about. False if they name neither. */

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <stdio.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "base/file.h"
 #include "base/map.h"
@@ -111,6 +112,16 @@ pid_t process_inner_pid(pid_t pid)
 	while (slice_split(&rest, '\t', &number))
 		pid_parse(number, &pid);
 	return pid;
+}
+
+int64_t process_cpu_ns(pid_t pid)
+{
+	struct timespec used = { 0 };
+	clockid_t clock;
+
+	if (!clock_getcpuclockid(pid, &clock))
+		clock_gettime(clock, &used);
+	return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
 }
 
 uint64_t process_private_bytes(pid_t pid)

@@ -39,6 +39,9 @@ pid_t process_inner_pid(pid_t pid);
 /* Its resident memory that is not backed by a file, or 0. */
 uint64_t process_private_bytes(pid_t pid);
 
+/* The CPU time of all its threads, or 0 if it has gone. */
+int64_t process_cpu_ns(pid_t pid);
+
 /* Each appends to @list. */
 void process_list_numbers(const char *folder, struct pid_list *list); /* its names from 1 up */
 void process_list_all(struct pid_list *list);

@@ -28,16 +28,6 @@
 /* The part of --max-disk that the runtime profilers get. */
 #define DISK_SHARE 8
 
-static int64_t cpu_time_ns(pid_t pid)
-{
-	struct timespec used = { 0 };
-	clockid_t clock;
-
-	if (!clock_getcpuclockid(pid, &clock))
-		clock_gettime(clock, &used);
-	return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
-}
-
 struct runtime_target *runtime_target_new(struct runtime_context *context, pid_t pid, bool is_older)
 {
 	struct runtime_target *target = xcalloc(1, sizeof(*target));
@@ -46,7 +36,7 @@ struct runtime_target *runtime_target_new(struct runtime_context *context, pid_t
 	target->pid = pid;
 	target->is_urgent = pid_list_has(&context->session->attached, pid);
 	target->seen_ns = clock_now_ns() - (is_older ? LOADED_NS : 0);
-	target->cpu_when_seen_ns = is_older ? cpu_time_ns(pid) : 0;
+	target->cpu_when_seen_ns = is_older ? process_cpu_ns(pid) : 0;
 	return target;
 }
 
@@ -177,7 +167,7 @@ static void watch(struct runtime_target *target)
 		return;
 	target->next_look_ns = now_ns + MIN(age_ns / LOOKS_PER_AGE, LONGEST_LOOK_GAP_NS);
 
-	int64_t cpu_ns = cpu_time_ns(target->pid);
+	int64_t cpu_ns = process_cpu_ns(target->pid);
 
 	if (!target->is_urgent && cpu_ns - target->cpu_when_seen_ns < ACTIVE_CPU_NS)
 		return;

@@ -14,6 +14,21 @@ load recording
 	same "$(perfpipe perf script -i out/perf.data -G -F event | awk '{ print $1 }' | sort -u | wc -l)" 1
 }
 
+@test "brief processes keep the first rate for longer, and so their weight" {
+	perfpipe perfrec -o out --call-graph fp -- \
+		sh -c 'for _ in $(seq 250); do "$0" 0.002; done' "$PROGRAMS/split"
+	between "$(folded out --count | total hot_)" 3500 6000
+	between "$(folded out | total hot_)" 440e6 600e6
+}
+
+@test "threads and a child that work across the change of rate keep their weights" {
+	perfpipe perfrec -o out -- "$PROGRAMS/subject" phases
+	folded out >got
+	between "$(total ';before_threads' <got)" 88e6 112e6
+	between "$(total ';in_thread' <got)" 350e6 450e6
+	between "$(total ';in_child' <got)" 88e6 112e6
+}
+
 @test "a 2 ms program has samples in its own code every time" {
 	for run in {1..10}; do
 		perfpipe perfrec -o "$run" -- "$PROGRAMS/split" 0.002

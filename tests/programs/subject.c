@@ -2,6 +2,7 @@
  * A command for perfrec's tests, which can be steered without sleeps.
  *
  *   subject until FILE          computes until FILE exists
+ *   subject phases              computes for 0.1 s alone, in each of 4 threads, and in a child
  *   subject signals FILE        creates FILE, and on SIGTERM prints its SIGINTs and SIGUSR1s
  *   subject sandbox COMMAND...  runs COMMAND without perf_event_open, as Docker does
  */
@@ -9,12 +10,15 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static volatile unsigned long sink;
@@ -24,6 +28,54 @@ __attribute__((noinline)) void compute_until(const char *path)
 	while (access(path, F_OK))
 		for (unsigned long i = 0; i < 100000; i++)
 			sink = i;
+}
+
+#define PHASE_NS 100000000
+#define THREADS 4
+
+/* Until the calling thread has used PHASE_NS in all. */
+static inline __attribute__((always_inline)) void compute_phase(void)
+{
+	struct timespec used = { 0 };
+
+	while (!used.tv_sec && used.tv_nsec < PHASE_NS) {
+		for (unsigned long i = 0; i < 500000; i++)
+			sink = i;
+		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	}
+}
+
+/* The results differ so that the compiler does not make one function of the two. */
+__attribute__((noinline)) int before_threads(void)
+{
+	compute_phase();
+	return 1;
+}
+
+__attribute__((noinline)) int in_child(void)
+{
+	compute_phase();
+	return 0;
+}
+
+static void *in_thread(void *argument)
+{
+	compute_phase();
+	return argument;
+}
+
+static void run_phases(void)
+{
+	pthread_t threads[THREADS];
+
+	before_threads();
+	for (int i = 0; i < THREADS; i++)
+		pthread_create(&threads[i], NULL, in_thread, NULL);
+	for (int i = 0; i < THREADS; i++)
+		pthread_join(threads[i], NULL);
+	if (!fork())
+		_exit(in_child());
+	wait(NULL);
 }
 
 static void count_signals(const char *path)
@@ -69,6 +121,8 @@ int main(int argc, char **argv)
 		compute_until(argv[2]);
 	else if (argc == 3 && !strcmp(argv[1], "signals"))
 		count_signals(argv[2]);
+	else if (argc == 2 && !strcmp(argv[1], "phases"))
+		run_phases();
 	else
 		return 2;
 	return 0;
