@@ -133,7 +133,7 @@ static bool may_go_on(const struct supervisor *sup, struct error *err)
 }
 
 /* Returns whether there is a recording. @status is set either way. */
-static bool record(struct session *session, const struct signals *signals, int *status)
+static bool record(struct session *session, struct signals *signals, int *status)
 {
 	const struct record_options *options = session->options;
 	SCOPED(supervisor) sup = { 0 };
@@ -192,7 +192,7 @@ static int check_command(char **command)
 }
 
 /* Returns the finished directory, which the caller frees, or NULL. */
-static char *make_recording(const struct record_options *options, const struct signals *signals,
+static char *make_recording(const struct record_options *options, struct signals *signals,
 			    int *status)
 {
 	struct error err;
@@ -237,5 +237,6 @@ int perfrec_run(const struct record_options *options)
 
 		status = status ?: sequel_status;
 	}
+	signals_die_of_ctrl_c(&signals, status);
 	return status ?: cli_done();
 }

@@ -29,8 +29,7 @@ static int spawn(pid_t *pid, const char *const *argv, char **environment, const 
 	return failure;
 }
 
-int sequel_run(const char *program, const char *dir, char **environment,
-	       const struct signals *signals)
+int sequel_run(const char *program, const char *dir, char **environment, struct signals *signals)
 {
 	const char *argv[] = { program, cli_is_strict() ? "--strict" : dir,
 			       cli_is_strict() ? dir : NULL, NULL };

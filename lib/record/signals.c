@@ -35,14 +35,28 @@ void signals_fini(struct signals *signals)
 	auto_close(&signals->fd);
 }
 
-int signals_take(const struct signals *signals)
+int signals_take(struct signals *signals)
 {
 	struct signalfd_siginfo info;
 
-	while (read(signals->fd, &info, sizeof(info)) == sizeof(info))
+	while (read(signals->fd, &info, sizeof(info)) == sizeof(info)) {
+		signals->saw_ctrl_c |= info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL;
 		if (info.ssi_signo != SIGCHLD)
 			return (int)info.ssi_signo;
+	}
 	return 0;
+}
+
+void signals_die_of_ctrl_c(const struct signals *signals, int status)
+{
+	sigset_t set;
+
+	if (!signals->saw_ctrl_c || status != 128 + SIGINT)
+		return;
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	raise(SIGINT);
+	sigprocmask(SIG_UNBLOCK, &set, NULL);
 }
 
 bool signal_means_stop(int signal)

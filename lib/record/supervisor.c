@@ -24,7 +24,7 @@ static void discard(struct collector **slot)
 	collector->ops->free(collector);
 }
 
-bool supervisor_init(struct supervisor *sup, struct session *session, const struct signals *signals,
+bool supervisor_init(struct supervisor *sup, struct session *session, struct signals *signals,
 		     struct error *err)
 {
 	const struct record_options *options = session->options;

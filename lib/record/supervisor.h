@@ -7,7 +7,7 @@
 
 struct supervisor {
 	struct session *session;
-	const struct signals *signals;
+	struct signals *signals;
 	struct launcher launcher;
 	VEC(struct collector *) collectors; /* by place in collector_constructors; or NULL */
 
@@ -18,7 +18,7 @@ struct supervisor {
 };
 
 /* Makes the collectors and, if there is a command, its launcher. */
-bool supervisor_init(struct supervisor *sup, struct session *session, const struct signals *signals,
+bool supervisor_init(struct supervisor *sup, struct session *session, struct signals *signals,
 		     struct error *err);
 void supervisor_fini(struct supervisor *sup);
 

@@ -60,6 +60,15 @@ load recording
 	contains "$(<seen)" "got word"
 }
 
+@test "Ctrl-C gives a report, and then stops the script that ran it" {
+	need script
+	echo 'perfpipe run -o out -- sh -c "touch running; exec sleep 600"; touch went-on' >job
+	{ eventually test -e running && printf '\003'; } | script -qc "bash job" /dev/null >seen
+	same "$(label out exit)" 130
+	[ -e out/profile.folded ]
+	[ ! -e went-on ]
+}
+
 @test "a signal reaches the command once, whether it was for perfrec or for the process group" {
 	start setsid perfpipe perfrec -o out -- "$PROGRAMS/subject" signals waiting >counts
 	eventually test -e waiting
