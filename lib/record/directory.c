@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <fts.h>
 #include <limits.h>
+#include <stdint.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "base/listing.h"
@@ -157,6 +160,39 @@ int directory_claim(const char *wanted, const char *rank, bool replace, char **p
 	else
 		lock(fd);
 	return fd;
+}
+
+static uint64_t tree_bytes(char *path)
+{
+	FTS *walk = fts_open((char *[]){ path, NULL }, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+	uint64_t bytes = 0;
+
+	if (!walk)
+		return 0;
+	for (const FTSENT *entry; (entry = fts_read(walk));)
+		if (entry->fts_info == FTS_F)
+			bytes += (uint64_t)entry->fts_statp->st_size;
+	fts_close(walk);
+	return bytes;
+}
+
+bool directory_crowds_disk(const char *path)
+{
+	SCOPED(listing) names = { 0 };
+	struct statvfs disk;
+	struct error ignored;
+	uint64_t bytes = 0;
+
+	/* Some network and FUSE file systems give no size. */
+	if (statvfs(path, &disk) || !disk.f_blocks || !listing_init(&names, path, &ignored))
+		return false;
+	vec_for_each(&names, name) {
+		AUTO_FREE char *entry = xasprintf("%s/%s", path, *name);
+
+		if (is_own(*name))
+			bytes += tree_bytes(entry);
+	}
+	return bytes > (uint64_t)(geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
 }
 
 void directory_discard(const char *path)

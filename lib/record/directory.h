@@ -21,5 +21,8 @@
 int directory_claim(const char *wanted, const char *rank, bool replace, char **path,
 		    struct error *err);
 
+/* Whether the recording in @path takes more space than is left free. */
+bool directory_crowds_disk(const char *path);
+
 /* Removes what a recording and its report put in @path, and @path too if that leaves it empty. */
 void directory_discard(const char *path);

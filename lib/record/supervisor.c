@@ -12,6 +12,10 @@
 #define TICK_NS (100 * NS_PER_MS)
 #define BRISK_TICK_NS (2 * NS_PER_MS)
 
+/* Asking a cluster's file system is dear, so the checks of the disk grow rarer with age. */
+#define DISK_CHECKS_PER_AGE 8
+#define LONGEST_DISK_CHECK_GAP_NS (10 * NS_PER_SECOND)
+
 /* Points @slot at each place that has a collector. */
 #define for_each_collector(sup, slot)          \
 	vec_for_each(&(sup)->collectors, slot) \
@@ -29,7 +33,9 @@ bool supervisor_init(struct supervisor *sup, struct session *session, struct sig
 {
 	const struct record_options *options = session->options;
 
-	*sup = (struct supervisor){ .session = session, .signals = signals };
+	*sup = (struct supervisor){ .session = session,
+				    .signals = signals,
+				    .began_ns = clock_now_ns() };
 	for (size_t i = 0; collector_constructors[i]; i++)
 		vec_push(&sup->collectors, collector_constructors[i](session));
 	if (!options->command)
@@ -195,6 +201,24 @@ static bool has_more_to_wait_for(const struct supervisor *sup)
 	       (!session->attached.len || session_attached_are_alive(session));
 }
 
+/* The command may need that space for its results, and the report will. */
+static void guard_disk(struct supervisor *sup)
+{
+	int64_t now_ns = clock_now_ns();
+
+	if (now_ns < sup->next_disk_check_ns || !supervisor_is_recording(sup))
+		return;
+	sup->next_disk_check_ns = now_ns + MIN((now_ns - sup->began_ns) / DISK_CHECKS_PER_AGE,
+					       LONGEST_DISK_CHECK_GAP_NS);
+	if (!directory_crowds_disk(sup->session->dir))
+		return;
+	session_lose(sup->session, "perfrec", "later samples",
+		     "the disk is nearly full, so recording stopped after %.1f s; choose another "
+		     "-o, or set --max-disk",
+		     (double)(now_ns - sup->began_ns) / NS_PER_SECOND);
+	supervisor_stop(sup, false);
+}
+
 bool supervisor_wait(struct supervisor *sup, int64_t deadline_ns)
 {
 	while (has_more_to_wait_for(sup)) {
@@ -203,6 +227,8 @@ bool supervisor_wait(struct supervisor *sup, int64_t deadline_ns)
 		if (left_ns <= 0)
 			return false;
 		turn(sup, MIN(left_ns, TICK_NS));
+		if (has_more_to_wait_for(sup))
+			guard_disk(sup);
 	}
 	return true;
 }

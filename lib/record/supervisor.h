@@ -11,6 +11,8 @@ struct supervisor {
 	struct launcher launcher;
 	VEC(struct collector *) collectors; /* by place in collector_constructors; or NULL */
 
+	int64_t began_ns, next_disk_check_ns;
+
 	uint64_t runs;
 	pid_t run;	 /* the command, while it runs */
 	int run_status;	 /* of the last run, as a shell gives it */

@@ -187,3 +187,17 @@ remember_perfs() {
 	lacks "$(folded out)" compute_until
 	lacks "$(<out/recording.pp)" "runs on"
 }
+
+@test "recording stops before the disk is full, and the command runs on" {
+	need_root
+	need unshare
+	unshare --mount true || skip "cannot make namespaces"
+	mkdir disk
+	echo '"$1" until stop & until grep -q ^lost disk/out/recording.pp; do sleep 0.05; done
+		touch stop; wait; echo saved >disk/result' >job
+	run -0 unshare --mount sh -ec 'mount -t tmpfs -o size=1M none disk
+		perfpipe perfrec -o disk/out -F 4999 --call-graph fp -- sh job "$0"; cp -r disk copy' "$PROGRAMS/subject"
+	contains "$output" "the disk is nearly full"
+	same "$(<copy/result)" saved
+	contains "$(folded copy/out)" compute_until
+}
