@@ -190,10 +190,8 @@ static void runtime_free(struct collector *base)
 }
 
 /* async-profiler loads itself into the JVM, where py-spy and rbspy only read memory. */
-static bool find_profilers(struct runtime_context *context)
+static void find_profilers(struct runtime_context *context)
 {
-	bool found = false;
-
 	for (enum runtime_kind kind = RUNTIME_PYTHON; kind < RUNTIME_KINDS; kind++) {
 		const char *name = runtime_facts[kind].profiler;
 
@@ -201,9 +199,7 @@ static bool find_profilers(struct runtime_context *context)
 			context->profilers[kind] = install_search_path(name);
 		if (!context->profilers[kind] && !context->is_passive)
 			runtime_ask_for_perf_map(kind);
-		found = found || context->profilers[kind];
 	}
-	return found;
 }
 
 /* Whether the command is worth running for its runtime stacks alone, should perf be refused. */
@@ -225,8 +221,7 @@ struct collector *runtime_collector_new(struct session *session)
 	if (options->runtime == RUNTIME_NONE || options->mode == MODE_GPU ||
 	    (context.is_passive && session_is_system_wide(session)))
 		return NULL;
-	if (!find_profilers(&context) && context.is_passive)
-		return NULL;
+	find_profilers(&context);
 
 	struct runtime_collector *self = xcalloc(1, sizeof(*self));
 

@@ -11,6 +11,9 @@
 /* A process that has used less is idle, or is a fork that is about to exec. */
 #define ACTIVE_CPU_NS (5 * NS_PER_MS)
 
+/* A script that a build runs for less is not worth a word. */
+#define NOTABLE_CPU_NS (100 * NS_PER_MS)
+
 /* An exec grows less likely with age, so the looks grow rarer. */
 #define LOOKS_PER_AGE 8
 #define LONGEST_LOOK_GAP_NS NS_PER_SECOND
@@ -158,6 +161,24 @@ static enum jvm_attach may_attach(const struct runtime_target *target)
 	return runtime_jvm_attach(target->pid, clock_now_ns() - target->seen_ns > JVM_STARTED_NS);
 }
 
+/* perf's stacks of it will mean little to the user, who may not know that there are better. */
+static void advise(struct runtime_target *target)
+{
+	const struct runtime_facts *facts = &runtime_facts[target->kind];
+	bool *has_complained = &target->context->has_complained[target->kind];
+	SCOPED(buf) text = { 0 };
+
+	if (target->is_embedded || *has_complained)
+		return;
+	*has_complained = true;
+	buf_printf(&text, "to see %s functions in the CPU stacks, ", facts->name);
+	if (target->kind == RUNTIME_PYTHON || target->kind == RUNTIME_RUBY)
+		buf_printf(&text, "install %s and record again", facts->profiler);
+	else
+		buf_add(&text, SLICE("record with --runtime auto"));
+	session_advise(target->context->session, "runtime", buf_slice(&text));
+}
+
 static void watch(struct runtime_target *target)
 {
 	int64_t now_ns = clock_now_ns();
@@ -182,6 +203,8 @@ static void watch(struct runtime_target *target)
 	if (!target->context->profilers[target->kind]) {
 		if (!target->context->is_passive)
 			target->state = TARGET_MAPPED;
+		else if (cpu_ns - target->cpu_when_seen_ns >= NOTABLE_CPU_NS)
+			advise(target);
 		return;
 	}
 

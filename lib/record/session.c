@@ -142,16 +142,22 @@ bool session_make_folder(const struct session *session, const char *name, struct
 	return !mkdir(path, 0700) || errno == EEXIST || error_errno(err, "cannot make %s", path);
 }
 
+void session_advise(struct session *session, const char *source, struct slice text)
+{
+	struct record rec = { .kind = RECORD_NOTE, .origin = session->origin };
+
+	rec.note.source = catalog_add_string(session->cat, source);
+	rec.note.text = catalog_add_name(session->cat, text);
+	sink_put(session->log, &rec);
+}
+
 void session_note(struct session *session, const char *source, const char *text, ...)
 {
 	SCOPED(buf) line = { 0 };
-	struct record rec = { .kind = RECORD_NOTE, .origin = session->origin };
 
 	FORMAT_REST(&line, text);
 	diag_print("%s", buf_string(&line));
-	rec.note.source = catalog_add_string(session->cat, source);
-	rec.note.text = catalog_add_name(session->cat, buf_slice(&line));
-	sink_put(session->log, &rec);
+	session_advise(session, source, buf_slice(&line));
 }
 
 void session_lose(struct session *session, const char *source, const char *what, const char *reason,

@@ -54,6 +54,9 @@ PRINTF_LIKE(4, 5)
 void session_lose(struct session *session, const char *source, const char *what, const char *reason,
 		  ...);
 
+/* A note for the report alone: advice that is no reason to interrupt the command's output. */
+void session_advise(struct session *session, const char *source, struct slice text);
+
 /* Describes process @pid, or with 0 the whole recording, to the report. */
 void session_label(struct session *session, pid_t pid, const char *key, struct slice value);
 void session_label_time(struct session *session, pid_t pid, const char *key, int64_t ns);

@@ -172,6 +172,15 @@ no_runtime_sample_is_lost() {
 	lacks "$(<variables)" --perf-basic-prof
 }
 
+@test "by default the summary, and not perfrec, says what a missing profiler would add" {
+	need python3.12
+	local python
+	python=$(command -v python3.12)
+	PATH=$(path_without py-spy) run -0 perfpipe perfrec -o out -- "$python" -c "$BUSY_PYTHON"
+	same "$output" ""
+	contains "$(perfpipe report out)" "to see Python functions in the CPU stacks, install py-spy"
+}
+
 @test "--runtime none runs no profiler" {
 	need python3.12
 	fake py-spy 'touch ran'
