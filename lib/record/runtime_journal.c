@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/compress.h"
+#include "base/file.h"
 #include "base/map.h"
 #include "base/number.h"
 #include "runtime/folder.h"
@@ -119,6 +121,26 @@ void runtime_journal_end(struct runtime_journal *journal)
 	fchmod(fd, 0600);
 	put_label(journal, journal->pid, JOURNAL_END, text,
 		  number_put_seconds(text, unix_ns - offset_ns));
+	writer_flush(journal->writer);
+}
+
+void runtime_journal_compress_profile(const struct runtime_journal *journal)
+{
+	struct error ignored;
+	AUTO_CLOSE int fd = open(journal->profile_path, O_RDONLY | O_CLOEXEC);
+	AUTO(output) *out = fd < 0 ? NULL : output_open(journal->profile_path, &ignored);
+
+	if (!out)
+		return;
+
+	AUTO(compressor) *zstd = compressor_new(COMPRESSION_ZSTD, out);
+	AUTO_FREE char *block = xmalloc(OUTPUT_BUFFER_SIZE);
+	ssize_t got;
+
+	while ((got = file_read_some(fd, block, OUTPUT_BUFFER_SIZE)) > 0)
+		compressor_add(zstd, (struct slice){ block, (size_t)got });
+	if (!got)
+		compressor_finish(zstd, &ignored);
 }
 
 /* glibc registers a list in each thread's control block, so its address is near the pthread_t. */

@@ -23,6 +23,9 @@ void runtime_journal_start(struct runtime_journal *journal, unsigned rate_hz);
 /* The profiler has written its output. */
 void runtime_journal_end(struct runtime_journal *journal);
 
+/* Replaces that output with a zstd copy. If that fails, it stays as it is. */
+void runtime_journal_compress_profile(const struct runtime_journal *journal);
+
 /* Logs the CPU time of each thread, unless they are so many that it is too soon. */
 void runtime_journal_poll(struct runtime_journal *journal);
 

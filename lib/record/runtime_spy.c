@@ -175,6 +175,9 @@ static enum spy_state judge(struct runtime_spy *spy, struct buf *why)
 	int64_t had_ns = (spy->stop_asked_ns ?: clock_now_ns()) - spy->started_ns;
 
 	runtime_journal_end(spy->journal);
+	/* py-spy's trace is about 1 GB an hour, and shrinks 40 times. */
+	if (wrote && spy->kind == RUNTIME_PYTHON)
+		runtime_journal_compress_profile(spy->journal);
 	/* rbspy writes its header even if it cannot attach. A JVM writes at exit without asprof. */
 	if (wrote && (child_succeeded(spy->child) || spy->kind == RUNTIME_JAVA))
 		return SPY_DONE;

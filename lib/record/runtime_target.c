@@ -27,6 +27,7 @@
 /* py-spy holds all that it has seen in memory, so a long run is a series of them. */
 #define MAX_PROFILER_BYTES (UINT64_C(256) << 20)
 #define SHORTEST_RUN_NS (10 * NS_PER_SECOND)
+#define LONGEST_PYSPY_RUN_NS (300 * NS_PER_SECOND)
 
 /* The part of --max-disk that the runtime profilers get. */
 #define DISK_SHARE 8
@@ -233,6 +234,7 @@ static bool is_due_for_restart(const struct runtime_target *target)
 
 	return age_ns > SHORTEST_RUN_NS &&
 	       ((rotate_ns && age_ns > rotate_ns) ||
+		(target->kind == RUNTIME_PYTHON && age_ns > LONGEST_PYSPY_RUN_NS) ||
 		process_private_bytes(spy->child->pid) > MAX_PROFILER_BYTES);
 }
 

@@ -170,6 +170,7 @@ no_runtime_sample_is_lost() {
 	perfpipe run -o out -- sh -c 'env >variables; exec python3.12 -c "$0"' "$BUSY_PYTHON"
 	between "$(share_of '<string>:spin')" 60 100
 	lacks "$(<variables)" --perf-basic-prof
+	lacks "$(cat out/runtime/*.out | tr -d '\0')" '"ph":'
 }
 
 @test "by default the summary, and not perfrec, says what a missing profiler would add" {
