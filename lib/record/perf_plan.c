@@ -239,6 +239,8 @@ static void add_manners(const struct perf_plan *plan, struct arguments *args)
 		add_word(args, "--no-bpf-event");
 	if (!has_flag(plan, FLAG_CONTROL))
 		add_word(args, "--no-buffering");
+	/* perf's own half second is too little for a process with thousands of threads. */
+	add_option(args, "--proc-map-timeout", "5000");
 	add_option(args, "-m", "%u", plan->ring_pages);
 }
 
