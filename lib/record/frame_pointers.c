@@ -13,28 +13,50 @@
 #define DWARF_RSP 7
 
 /* At a function's entry, and after `push %rbp`, the frame is found from %rsp either way. */
-#define PROLOGUE_BYTES 16
+#define PROLOGUE_STACK_BYTES 16
 
-/* 1 if the frame at @vaddr is found without %rbp, -1 if through it, and 0 if it does not show. */
-static int vote(Dwarf_CFI *cfi, uint64_t vaddr)
+/* No prologue or epilogue is this long, with its padding. */
+#define PROLOGUE_CODE_BYTES 20
+
+/* One function with a frame pointer proves little: alloca() forces one in any build. */
+#define MIN_WITH_PER_WITHOUT 4
+
+enum framing { FRAMING_UNCLEAR, FRAMING_WITH, FRAMING_WITHOUT, FRAMING_COUNT };
+
+/* _start has none. */
+static bool has_caller(Dwarf_Frame *frame, int return_register)
+{
+	Dwarf_Op space[3], *rule;
+	size_t len;
+
+	return !dwarf_frame_register(frame, return_register, space, &rule, &len) && len;
+}
+
+/* Even with -fno-omit-frame-pointer, gcc gives a leaf no frame, and its caller is then skipped. */
+static enum framing framing_at(Dwarf_CFI *cfi, uint64_t vaddr)
 {
 	AUTO_FREE Dwarf_Frame *frame = NULL;
+	Dwarf_Addr start, end;
 	Dwarf_Op *rule;
 	size_t len;
 
 	if (dwarf_cfi_addrframe(cfi, vaddr, &frame) || dwarf_frame_cfa(frame, &rule, &len) ||
 	    len != 1 || rule->atom != DW_OP_bregx)
-		return 0;
+		return FRAMING_UNCLEAR;
 	if (rule->number == DWARF_RBP)
-		return -1;
-	return rule->number == DWARF_RSP && rule->number2 > PROLOGUE_BYTES;
+		return FRAMING_WITH;
+	if (rule->number != DWARF_RSP ||
+	    !has_caller(frame, dwarf_frame_info(frame, &start, &end, NULL)))
+		return FRAMING_UNCLEAR;
+	return rule->number2 > PROLOGUE_STACK_BYTES || end - start > PROLOGUE_CODE_BYTES
+		       ? FRAMING_WITHOUT
+		       : FRAMING_UNCLEAR;
 }
 
-/* One function with a frame pointer proves little: alloca() forces one in any build. */
 static bool code_omits_them(const struct elf_file *file)
 {
 	struct elf_section text;
-	int with = 0, without = 0;
+	unsigned votes[FRAMING_COUNT] = { 0 };
 
 	if (file->header.e_machine != EM_X86_64 || !elf_file_find_section(file, ".text", &text))
 		return false;
@@ -43,14 +65,10 @@ static bool code_omits_them(const struct elf_file *file)
 
 	if (!cfi)
 		return false;
-	for (uint64_t i = 0; i < PROBES; i++) {
-		int verdict = vote(cfi, text.header.sh_addr + text.header.sh_size * i / PROBES);
-
-		with += verdict < 0;
-		without += verdict > 0;
-	}
+	for (uint64_t i = 0; i < PROBES; i++)
+		votes[framing_at(cfi, text.header.sh_addr + text.header.sh_size * i / PROBES)]++;
 	dwarf_cfi_end(cfi);
-	return without >= with;
+	return votes[FRAMING_WITH] <= MIN_WITH_PER_WITHOUT * votes[FRAMING_WITHOUT];
 }
 
 /* The program in "#!/bin/sh" or "#!/usr/bin/env python3", or NULL. The caller frees it. */

@@ -249,6 +249,20 @@ load recording
 	same "$(label script.out call-graph)" dwarf
 }
 
+@test "by default, a leaf that gcc gives no frame keeps its caller" {
+	need gcc
+	[ "$(uname -m)" = x86_64 ] || skip "DWARF stacks are unwound on x86-64 only"
+	gcc -O2 -fno-omit-frame-pointer -x c - -o app <<-'END'
+		volatile long sink;
+		__attribute__((noinline)) void leaf(long n) { while (n--) sink += sink / 3; }
+		int main(int argc, char **argv) { leaf(argc * 10000000L); return 0; }
+	END
+	perfpipe perfrec -o out -- ./app
+	folded out >got
+	between "$(total ';main;leaf' <got)" 1 1e12
+	same "$(total ';leaf' <got)" "$(total ';main;leaf' <got)"
+}
+
 @test "--call-graph smart gives each process whole stacks, once" {
 	build_without_frame_pointers
 	perfpipe perfrec -o out --call-graph smart -F 999 -- sh -c './lean 0.1; "$0" 0.1' "$PROGRAMS/split"
