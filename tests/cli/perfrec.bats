@@ -63,7 +63,7 @@ load recording
 @test "Ctrl-C gives a report, and then stops the script that ran it" {
 	need script
 	echo 'perfpipe run -o out -- sh -c "touch running; exec sleep 600"; touch went-on' >job
-	{ eventually test -e running && printf '\003'; } | script -qc "bash job" /dev/null >seen
+	{ eventually test -e running && printf '\003'; } | env --default-signal=INT script -qc "bash job" /dev/null >seen
 	same "$(label out exit)" 130
 	[ -e out/profile.folded ]
 	[ ! -e went-on ]
