@@ -8,10 +8,9 @@
 #include "base/number.h"
 #include "base/spool.h"
 
-#define RECENT_SLOTS (UINT32_C(1) << 21)
-
-/* A small input is not worth the cache's 32 MiB. */
-#define UNCACHED_LAUNCHES 1000
+/* Powers of two. The cache starts small, since a small input is not worth 32 MiB. */
+#define FEW_SLOTS (UINT32_C(1) << 8)
+#define MANY_SLOTS (UINT32_C(1) << 21)
 
 /* The GPU's clock is mapped to the CPU's, so work can seem to start just before its launch. */
 #define CLOCK_SKEW_NS NS_PER_MS
@@ -36,17 +35,17 @@ struct join {
 	struct intern sites;
 	VEC(uint32_t) last_sites; /* by stack, as in struct entry */
 	uint64_t launch_count;
-	struct entry *recent;		     /* by slot_of(); NULL at first */
-	uint64_t awaited[RECENT_SLOTS / 64]; /* a bit for each slot that some waiting work has */
-	struct spool *launches;		     /* of struct entry */
-	struct spool *waiting;		     /* of struct work */
+	uint32_t slots;
+	struct entry *recent;	/* by slot_of() */
+	struct spool *launches; /* of struct entry */
+	struct spool *waiting;	/* of struct work */
 	bool any_waiting;
 };
 
 /* A process's ids count up, and so do their slots, which keeps the cache's use sequential. */
-static uint32_t slot_of(uint32_t process, uint32_t correlation)
+static uint32_t slot_of(const struct join *join, uint32_t process, uint32_t correlation)
 {
-	return (correlation + process * UINT32_C(2654435761)) % RECENT_SLOTS;
+	return (correlation + process * UINT32_C(2654435761)) & (join->slots - 1);
 }
 
 static uint64_t work_key(const struct work *work)
@@ -68,6 +67,13 @@ static int candidate_order(const void *left, const void *right)
 	return COMPARE(a->key, b->key) ?: COMPARE(a->entry.time_ns, b->entry.time_ns);
 }
 
+static void reset_cache(struct join *join, uint32_t slots)
+{
+	free(join->recent);
+	join->recent = xcalloc(slots, sizeof(*join->recent));
+	join->slots = slots;
+}
+
 struct join *join_new(join_found *found, void *context)
 {
 	struct join *join = xcalloc(1, sizeof(*join));
@@ -76,6 +82,7 @@ struct join *join_new(join_found *found, void *context)
 	join->context = context;
 	join->launches = spool_new(sizeof(struct entry), NULL);
 	join->waiting = spool_new(sizeof(struct work), work_order);
+	reset_cache(join, FEW_SLOTS);
 	return join;
 }
 
@@ -116,25 +123,22 @@ void join_add_launch(struct join *join, const struct launch_site *site, uint32_t
 	/* A stack mostly comes from one thread, and seeing that is much cheaper than hashing. */
 	if (!entry.site || !is_same_site(site_of(join, &entry), site))
 		entry.site = *last = intern_add(&join->sites, KEY_OF(*site)) + 1;
-	if (join->launch_count++ == UNCACHED_LAUNCHES)
-		join->recent = xcalloc(RECENT_SLOTS, sizeof(*join->recent));
-	if (join->recent)
-		join->recent[slot_of(site->process, correlation)] = entry;
+	if (join->launch_count++ == FEW_SLOTS)
+		reset_cache(join, MANY_SLOTS);
+	join->recent[slot_of(join, site->process, correlation)] = entry;
 	spool_add(join->launches, &entry);
 }
 
 void join_add_work(struct join *join, const struct work *work)
 {
-	uint32_t slot = slot_of(work->process, work->correlation);
-	const struct entry *entry = join->recent ? &join->recent[slot] : NULL;
+	const struct entry *entry = &join->recent[slot_of(join, work->process, work->correlation)];
 
-	if (entry && entry->site && entry->correlation == work->correlation &&
+	if (entry->site && entry->correlation == work->correlation &&
 	    site_of(join, entry)->process == work->process && comes_before(entry, work) &&
 	    entry->time_ns >= work->start_ns - CERTAIN_NS) {
 		join->found(join->context, work, site_of(join, entry), entry->time_ns);
 		return;
 	}
-	join->awaited[slot / 64] |= UINT64_C(1) << slot % 64;
 	join->any_waiting = true;
 	spool_add(join->waiting, work);
 }
@@ -142,13 +146,17 @@ void join_add_work(struct join *join, const struct work *work)
 /* Sorts only the launches that some waiting work might want, which is mostly a handful. */
 static void gather_candidates(struct join *join, struct spool *candidates)
 {
+	AUTO_FREE bool *is_awaited = xcalloc(join->slots, sizeof(*is_awaited));
+
+	spool_rewind(join->waiting);
+	for (const struct work *work; (work = spool_next(join->waiting));)
+		is_awaited[slot_of(join, work->process, work->correlation)] = true;
 	spool_rewind(join->launches);
 	for (const struct entry *entry; (entry = spool_next(join->launches));) {
 		uint32_t process = site_of(join, entry)->process;
 		struct candidate candidate = { map_key(process, entry->correlation), *entry };
-		uint32_t slot = slot_of(process, entry->correlation);
 
-		if (join->awaited[slot / 64] >> slot % 64 & 1)
+		if (is_awaited[slot_of(join, process, entry->correlation)])
 			spool_add(candidates, &candidate);
 	}
 }
