@@ -177,9 +177,11 @@ static bool fill(struct input *in)
 		in->start = 0;
 	}
 
-	char *to = buf_reserve(window, READ_SIZE + INPUT_PADDING);
-	size_t got = in->decompressor ? read_compressed(in, to, READ_SIZE)
-				      : read_plain(in, to, READ_SIZE);
+	/* A small text in memory gets a small window, which makes the fuzzers several times faster.
+	 */
+	size_t room = in->fd < 0 && !in->decompressor ? MIN(in->unread.len, READ_SIZE) : READ_SIZE;
+	char *to = buf_reserve(window, room + INPUT_PADDING);
+	size_t got = in->decompressor ? read_compressed(in, to, room) : read_plain(in, to, room);
 
 	memset(to + got, 0, INPUT_PADDING);
 	window->len += got;
