@@ -42,19 +42,30 @@ static double growth_of(const struct change *change)
 	return fabs(growth) < ROUNDING ? 0 : growth;
 }
 
-/* Each side's grain is a sample's weight as a fraction of the whole. */
+/* The variance of a measured @share, in grains. Shares of a whole hold each other back. */
+static double spread_of(double share, bool absolute)
+{
+	return absolute ? share : fmax(0, share * (1 - share));
+}
+
+/*
+ * Each side's grain is a sample's weight as a fraction of the whole. The usual test pools the
+ * sides, but then one sample of a rare function in a short recording stands out against a long
+ * one. Taken apart, a side with no sample of it would seem exact. So the larger variance counts.
+ */
 static double variance_of(const struct change *change, double before_grain, double after_grain,
 			  bool absolute)
 {
 	double grains = before_grain + after_grain;
 
-	if (absolute || grains == 0)
-		return change->before * before_grain + change->after * after_grain;
+	if (grains == 0)
+		return 0;
 
-	/* The test of two proportions, which pools the sides by their numbers of samples. */
 	double pooled = (change->before * after_grain + change->after * before_grain) / grains;
 
-	return fmax(0, pooled * (1 - pooled) * grains);
+	return fmax(spread_of(pooled, absolute) * grains,
+		    spread_of(change->before, absolute) * before_grain +
+			    spread_of(change->after, absolute) * after_grain);
 }
 
 static void estimate_noise(struct changes *changes)

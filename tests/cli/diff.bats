@@ -12,11 +12,11 @@ on() {
 	printf "sample | - | - | - | - | $1 | %s | %s | %s | app\n" "${@:2}" | stream
 }
 
-# random SEED: 3,000 samples of 200 functions whose chances are always the same.
+# random SEED SAMPLES: samples of 200 functions whose chances are always the same.
 random() {
-	awk -v seed="$1" 'BEGIN {
+	awk -v seed="$1" -v samples="$2" 'BEGIN {
 		srand(seed)
-		for (i = 0; i < 3000; i++) count[int(200 * rand() ^ 3)]++
+		for (i = 0; i < samples; i++) count[int(200 * rand() ^ 3)]++
 		for (f in count) print "main;group" f % 7 ";f" f, count[f]
 	}'
 }
@@ -90,11 +90,22 @@ SELF-A SELF-B CHANGE TOTAL-A TOTAL-B CHANGE VERDICT FUNCTION
 @test "chance alone seldom fails a gate with no margin" {
 	local alarms=0
 	for seed in {1..40}; do
-		perfpipe diff --fail-above 0 <(random "$seed") <(random $((seed + 100))) >table 2>&1 ||
-			alarms=$((alarms + 1))
+		perfpipe diff --fail-above 0 <(random "$seed" 3000) <(random $((seed + 100)) 3000) \
+			>table 2>&1 || alarms=$((alarms + 1))
 	done
 	contains "$(cat table)" FUNCTION
 	between $alarms 0 2
+}
+
+@test "a short recording raises no alarm against a long one of the same work" {
+	random 100 20000 >long
+	for seed in {1..10}; do
+		random "$seed" $((seed * 5)) >short
+		run -0 perfpipe diff --fail-above 2 long short
+		run -0 perfpipe diff --fail-above 2 short long
+	done
+	echo 'main;new 25' >>short
+	run -1 perfpipe diff --fail-above 2 long short
 }
 
 @test "one slower kernel fails the gate, as GPU time has no sampling noise" {
