@@ -7,7 +7,6 @@
 #include "view/table.h"
 
 #define REGRESSIONS_NAMED 10
-#define MOST_LIKELY_SAMPLES 50000000
 
 /* What the rounding of doubles can add to a change, which must not tip one that is at the limit. */
 #define ROUNDING 1e-12
@@ -222,18 +221,6 @@ static void judge(struct gate *gate, const struct changes *changes, const struct
 	gate->in_noise += over;
 }
 
-/* Folded stacks of mixed periods look like counts of so many samples that they have no noise. */
-static void doubt_counts(const struct profile *profile, event_id event)
-{
-	struct event_total total = profile_total(profile, event);
-
-	if (total.count == total.weight && total.count > MOST_LIKELY_SAMPLES)
-		diag_print("taking %s for a number of samples; if it is nanoseconds or cycles, "
-			   "noise is "
-			   "underrated: compare streams, or the output of fold --count",
-			   amount_count(total.count).text);
-}
-
 bool diff_passes(const struct comparison *comparison, double percent)
 {
 	struct gate gate = { .limit = percent / 100 };
@@ -241,7 +228,11 @@ bool diff_passes(const struct comparison *comparison, double percent)
 	vec_for_each(&comparison->pairs, pair) {
 		SCOPED(changes) changes = changes_of(comparison, pair, ORDER_SELF);
 
-		doubt_counts(comparison->after, pair->after);
+		if (noise_is_guessed(comparison->before, pair->before) ||
+		    noise_is_guessed(comparison->after, pair->after))
+			diag_print("these numbers are too large for counts, so %s is taken for one "
+				   "sample; streams or fold --count would give the true noise",
+				   amount_count(GUESSED_GRAIN).text);
 		vec_for_each(&changes.rows, row)
 			judge(&gate, &changes, row);
 	}

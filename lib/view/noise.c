@@ -4,12 +4,25 @@
 
 #define FALSE_ALARM_RATE 0.01
 
+/* Fourteen hours of CPU time at 1,000 Hz, but only 50 ms if they are nanoseconds. */
+#define MOST_LIKELY_SAMPLES 50000000
+
+bool noise_is_guessed(const struct profile *profile, event_id event)
+{
+	struct event_total total = profile_total(profile, event);
+
+	return event_role(profile->sink.cat, event) == ROLE_CPU && total.count == total.weight &&
+	       total.count > MOST_LIKELY_SAMPLES;
+}
+
 double noise_grain(const struct profile *profile, event_id event)
 {
 	struct event_total total = profile_total(profile, event);
 
 	if (!total.weight || event_role(profile->sink.cat, event) == ROLE_GPU)
 		return 0;
+	if (noise_is_guessed(profile, event))
+		return GUESSED_GRAIN;
 	return total.squares / (double)total.weight;
 }
 

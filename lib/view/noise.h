@@ -13,5 +13,14 @@
  */
 double noise_grain(const struct profile *profile, event_id event);
 
+/* About what perf's samples weigh: in nanoseconds at 1,000 Hz, and in cycles at its default rate. */
+#define GUESSED_GRAIN 1000000
+
+/*
+ * Whether @event claims too many samples to be believed, so that its grain is GUESSED_GRAIN. Folded
+ * stacks do when their numbers are cycles, or nanoseconds of more than one period.
+ */
+bool noise_is_guessed(const struct profile *profile, event_id event);
+
 /* The standard deviations that none of @tests differences exceeds by chance, 99 times in 100. */
 double noise_sigmas(size_t tests);

@@ -81,10 +81,13 @@ SELF-A SELF-B CHANGE TOTAL-A TOTAL-B CHANGE VERDICT FUNCTION
 	contains "$output" "within sampling noise"
 }
 
-@test "the gate doubts folded numbers that are too large for counts" {
+@test "folded cycles, or nanoseconds of mixed periods, have noise too" {
 	split 150150157 50050051 >a
-	run -0 perfpipe diff --fail-above 5 a a
+	split 134134139 66066071 >b
+	split 80080087 120120121 >c
+	run -0 perfpipe diff --fail-above 5 a b
 	contains "$output" "fold --count"
+	run -1 perfpipe diff --fail-above 5 a c
 }
 
 @test "chance alone seldom fails a gate with no margin" {
