@@ -7,6 +7,7 @@
 #include "view/table.h"
 
 #define REGRESSIONS_NAMED 10
+#define SMALLEST_SHOWN_CHANGE 0.0005
 
 /* What the rounding of doubles can add to a change, which must not tip one that is at the limit. */
 #define ROUNDING 1e-12
@@ -150,21 +151,30 @@ static bool is_beyond_noise(const struct change *change)
 	return fabs(growth_of(change)) > change->noise;
 }
 
+/* GPU work has no noise, but a change that the table shows as 0.0% is no news. */
+static enum table_tone verdict_of(const struct change *change)
+{
+	if (!is_beyond_noise(change) || fabs(growth_of(change)) < SMALLEST_SHOWN_CHANGE)
+		return TONE_PLAIN;
+	return growth_of(change) > 0 ? TONE_WORSE : TONE_BETTER;
+}
+
 static void add_row(struct table *table, const struct changed *row, enum ranking_order order)
 {
-	const struct change *telling = &row->by[is_beyond_noise(&row->by[order]) ? order : !order];
-	bool grew = growth_of(telling) > 0;
+	enum table_tone verdict = verdict_of(&row->by[order]);
 
-	table_row(table, !is_beyond_noise(telling) ? TONE_PLAIN : grew ? TONE_WORSE : TONE_BETTER);
+	if (verdict == TONE_PLAIN)
+		verdict = verdict_of(&row->by[order == ORDER_SELF ? ORDER_TOTAL : ORDER_SELF]);
+	table_row(table, verdict);
 	for (const struct change *change = row->by; change < row->by + 2; change++) {
 		table_share(table, change->before);
 		table_share(table, change->after);
 		table_change(table, growth_of(change));
 	}
-	if (is_beyond_noise(telling))
-		table_text(table, grew ? SLICE("grew") : SLICE("shrank"));
-	else
+	if (verdict == TONE_PLAIN)
 		table_blank(table);
+	else
+		table_text(table, verdict == TONE_WORSE ? SLICE("grew") : SLICE("shrank"));
 }
 
 void diff_print(const struct comparison *comparison, const struct diff_options *options,

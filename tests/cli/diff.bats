@@ -118,6 +118,12 @@ SELF-A SELF-B CHANGE TOTAL-A TOTAL-B CHANGE VERDICT FUNCTION
 	contains "$output" "GPU self went from 50.0% to 66.7%"
 }
 
+@test "a change too small to show has no verdict" {
+	on 'gpu(ns)' 1 50000000 gemm 1 50000000 relu >a
+	on 'gpu(ns)' 1 50001000 gemm 1 50000000 relu >b
+	same "$(perfpipe diff --tsv a b | cut -f 8,9)" $'-\tgemm\n-\trelu'
+}
+
 @test "a stream compares with its own folded stacks" {
 	perfpipe fold --event cpu-clock "$TRAIN" | sed 's/^python;//' >b
 	run -0 perfpipe diff --fail-above 0 "$TRAIN" b
