@@ -81,10 +81,12 @@ static bool has_perf_time(struct slice line)
 
 static bool ends_in_weight(struct slice line)
 {
-	const char *space = slice_find_last(line, ' ');
+	const char *space = slice_find_last(line, '\t') ?: line.ptr;
 	double weight;
 
-	return space && number_parse_real(slice_between(space + 1, slice_end(line)), &weight);
+	space = slice_find_last(slice_between(space, slice_end(line)), ' ') ?: space;
+	return space > line.ptr &&
+	       number_parse_real(slice_between(space + 1, slice_end(line)), &weight);
 }
 
 static enum input_kind sniff_lines(struct slice text)
@@ -94,14 +96,18 @@ static enum input_kind sniff_lines(struct slice text)
 	struct slice line;
 
 	while (slice_split(&text, '\n', &line)) {
-		if (match_prefix(line, line_starts, ARRAY_LEN(line_starts), &kind))
+		/* A frame may have any name, even one that is the mark of another kind. */
+		bool is_stack = slice_find(line, ';') && ends_in_weight(slice_trim(line));
+
+		if (match_prefix(line, line_starts, ARRAY_LEN(line_starts), &kind) &&
+		    (kind == KIND_STREAM || !is_stack))
 			return kind;
 		if (is_perf_frame(line))
 			return KIND_PERF_TEXT;
 		line = slice_trim(line);
-		if (!line.len || line.ptr[0] == '#')
+		if (!line.len || (line.ptr[0] == '#' && !is_stack))
 			continue;
-		if (!lines++ && slice_search(line, SLICE("power.draw")))
+		if (!lines++ && !is_stack && slice_search(line, SLICE("power.draw")))
 			return KIND_POWER_LOG;
 		if (has_perf_time(line) && !slice_find(line, ';'))
 			return KIND_PERF_TEXT;

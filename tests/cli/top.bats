@@ -53,6 +53,13 @@ and 2 more; --limit 0 shows all"
 	same "$(cat got)" $'native\tburn (train.py:7)\nkernel\tschedule'
 }
 
+@test "folded stacks are read whatever their names, blanks and line ends" {
+	local line
+	for line in 'a;f 3\r\n' 'a b;f\t3\n' 'a;f 3' '{"a":1};f 3\n' '[{a}];f 3\n' '#a;f 3\n' 'power.draw;f 3\n'; do
+		same "$(printf %b "$line" | perfpipe top --tsv -n 1 | cut -f 2,9)" $'3\tf'
+	done
+}
+
 @test "samples with no stack still add up to the whole" {
 	echo "sample | - | - | - | - | cycles(count) | 1 | 9 | - | app" | stream | perfpipe top --tsv >got
 	same "$(cut -f 2,3,9 got)" $'9\t100.000\t[unknown]'
