@@ -13,6 +13,12 @@
 /* Nothing samples a thread more often than this, and few profiles count as high in every line. */
 #define SHORTEST_PERIOD_NS (10 * NS_PER_US)
 
+/* From here up few numbers are periods, so that one is evidence. Below 31,623 all of them are. */
+#define RARE_PERIOD_NS (100 * NS_PER_US)
+#define PERF_DEFAULT_PERIOD_NS (250 * NS_PER_US)
+#define MANY_STACKS 8
+#define MAX_COMMON_FACTOR 100
+
 /* A command line with more newlines than this is taken for damage. */
 #define MAX_JOINED_LINES 1000
 
@@ -207,22 +213,51 @@ static bool is_timer_period(uint64_t ns)
 	       NS_PER_SECOND / (NS_PER_SECOND / ns) == ns;
 }
 
+/* Counts that were written by hand are round too, but few, and seldom so large. */
+static bool round_divisor_is_period(const struct folded *folded)
+{
+	return folded->dialect == &perf_dialect ||
+	       (folded->numbers.len >= MANY_STACKS && folded->smallest == folded->divisor &&
+		folded->divisor >= PERF_DEFAULT_PERIOD_NS);
+}
+
+/* The period that all the numbers are multiples of, if that is unlikely to be chance, or else 0. */
+static uint64_t find_period(const struct folded *folded)
+{
+	uint64_t divisor = folded->divisor;
+
+	if (divisor % 1000 == 0)
+		return is_timer_period(divisor) && round_divisor_is_period(folded) ? divisor : 0;
+	if (is_timer_period(divisor) && folded->numbers.len >= MANY_STACKS)
+		return divisor;
+	/* The counts of a few stacks may well have a factor in common. */
+	for (uint64_t factor = 1; factor <= MAX_COMMON_FACTOR; factor++) {
+		uint64_t period = divisor / factor;
+
+		if (divisor % factor == 0 && period >= RARE_PERIOD_NS && is_timer_period(period))
+			return period;
+	}
+	return 0;
+}
+
 /* What one sample weighs if the numbers are nanoseconds, or 0 if they are counts. */
 static uint64_t find_ns_per_sample(const struct folded *folded)
 {
 	const struct source *source = folded->source;
-	bool on_timer = is_timer_period(folded->divisor);
+	uint64_t period = find_period(folded);
 	bool in_ns = source->unit == FOLDED_UNIT_NS;
 
 	if (source->unit == FOLDED_UNIT_AUTO && folded->dialect == &asprof_dialect)
 		in_ns = folded->smallest >= 10 * SHORTEST_PERIOD_NS;
-	else if (source->unit == FOLDED_UNIT_AUTO) /* A round number may well be a count. */
-		in_ns = on_timer && (folded->dialect == &perf_dialect || folded->divisor % 1000);
+	else if (source->unit == FOLDED_UNIT_AUTO)
+		in_ns = period;
 	if (!in_ns)
 		return 0;
 	if (source->period_ns)
 		return (uint64_t)source->period_ns;
-	return on_timer ? folded->divisor : folded->smallest;
+	if (period)
+		return period;
+	return is_timer_period(folded->divisor) ? folded->divisor : folded->smallest;
 }
 
 static void put_samples(const struct folded *folded, struct sink *sink)

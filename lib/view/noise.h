@@ -13,7 +13,8 @@
  */
 double noise_grain(const struct profile *profile, event_id event);
 
-/* About what perf's samples weigh: in nanoseconds at 1,000 Hz, and in cycles at its default rate. */
+/* About what perf's samples weigh: in nanoseconds at 1,000 Hz, and in cycles at its default rate.
+ */
 #define GUESSED_GRAIN 1000000
 
 /*

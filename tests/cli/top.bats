@@ -60,6 +60,22 @@ and 2 more; --limit 0 shows all"
 	done
 }
 
+@test "folded numbers are time only if they are multiples of a period, and not by chance" {
+	local numbers expected
+	while IFS='|' read -r numbers expected; do
+		same "$(tr ' ' '\n' <<<"$numbers" | awk '{ print "f" NR, $1 }' | perfpipe top | sed -n 1p)" "$expected"
+	done <<-EOF
+		12345|samples: 12,345
+		37500 12500|samples: 50,000
+		750000 250000|samples: 1,000,000
+		7500000 2500000|samples: 10,000,000
+		60606060 40404040|CPU: 101 ms in 10 samples
+		7007007|CPU: 7.01 ms in 7 samples
+		$(seq -s ' ' 250000 250000 2000000)|CPU: 9.00 ms in 36 samples
+		$(seq -s ' ' 10000 10000 80000)|samples: 360,000
+	EOF
+}
+
 @test "samples with no stack still add up to the whole" {
 	echo "sample | - | - | - | - | cycles(count) | 1 | 9 | - | app" | stream | perfpipe top --tsv >got
 	same "$(cut -f 2,3,9 got)" $'9\t100.000\t[unknown]'
