@@ -11,7 +11,8 @@ need_standin() {
 # inject [NAME=VALUE...] COMMAND...: records into gpu/. TSan needs a fixed address space.
 inject() {
 	${GUEST_BUILD:+setarch -R} env CUDA_INJECTION64_PATH="$INJECT" NVTX_INJECTION64_PATH="$INJECT" \
-		PERFPIPE_GPU_DIR="$PWD/gpu" PERFPIPE_LIBCUPTI="$STANDIN/libcupti.so.13" "$@"
+		PERFPIPE_GPU_DIR="$PWD/gpu" PERFPIPE_LIBCUPTI="$STANDIN/libcupti.so.13" \
+		TSAN_OPTIONS=atexit_sleep_ms=0 "$@"
 }
 
 # Writes gpu/ as a stream to dump.pp, and the losses in it to dump.err.

@@ -108,6 +108,8 @@ static void threads(void)
 {
 	pthread_t ids[THREADS];
 
+	/* NVTX starts itself at the first call, in a way that TSan takes for a race. */
+	nvtxInitialize(NULL);
 	for (intptr_t i = 0; i < THREADS; i++)
 		pthread_create(&ids[i], NULL, in_thread, (void *)i);
 	for (int i = 0; i < THREADS; i++)
