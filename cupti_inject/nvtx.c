@@ -9,6 +9,7 @@
 #include "cupti_inject/hash.h"
 #include "cupti_inject/layout.h"
 #include "cupti_inject/ranges.h"
+#include "cupti_inject/registry.h"
 #include "cupti_inject/utf8.h"
 
 #define UNNAMED "(unnamed range)"
@@ -110,13 +111,11 @@ static void end_in_domain(nvtxDomainHandle_t domain, nvtxRangeId_t id)
 	ranges_end(id);
 }
 
-/* The handle is a copy of the text. NVTX has no call that gives one back. */
+/* The handle is a copy of the text. */
 static nvtxStringHandle_t register_narrow(nvtxDomainHandle_t domain, const char *text)
 {
-	KEEP_ERRNO;
-
 	(void)domain;
-	return (nvtxStringHandle_t)strndup(narrow(text), MAX_RANGE_NAME - 1);
+	return (nvtxStringHandle_t)registry_keep(narrow(text));
 }
 
 static nvtxStringHandle_t register_wide(nvtxDomainHandle_t domain, const wchar_t *text)

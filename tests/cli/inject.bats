@@ -115,7 +115,8 @@ plugins;in_small;launch_one;launch > tick 2"
 }
 
 @test "forking beside a launching thread hangs no child and repeats no record" {
-	launched=$(scenario forks "$STANDIN/plugin_small.so")
+	# In a child, what the other thread held looks leaked.
+	launched=$(ASAN_OPTIONS=detect_leaks=0 scenario forks "$STANDIN/plugin_small.so")
 	same "$(counts | total)" "$launched"
 	same "$(find gpu -type f | wc -l)" 1
 	same "$(fields range 6)" ""

@@ -135,6 +135,8 @@ SITE void ranges(void)
 	nvtxRangePushA("before CUDA");
 	standin_init();
 	launch(1);
+	for (int i = 0; i < 20000; i++)
+		nvtxDomainRegisterStringA(domain, "again and again");
 	event.message.registered = nvtxDomainRegisterStringA(domain, "registered");
 	nvtxDomainRangePushEx(domain, &event);
 	nvtxRangePushW(L"wide \u00e9\u4e16");
