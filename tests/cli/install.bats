@@ -23,7 +23,10 @@ need_pinned_perf() {
 }
 
 @test "make install honours PREFIX and DESTDIR, and the tree can move" {
+	touch "$BUILD/libexec/perfpipe/deleted.tool"
 	make -s -C "$ROOT" install DESTDIR="$PWD/stage dir" PREFIX=/opt/pp
+	rm "$BUILD/libexec/perfpipe/deleted.tool"
+	same "$(find "stage dir" -name deleted.tool)" ""
 	cp -a "stage dir/opt/pp" "moved tree"
 	make -s -C "$ROOT" uninstall DESTDIR="$PWD/stage dir" PREFIX=/opt/pp
 	same "$(find "stage dir" ! -type d)" ""

@@ -48,6 +48,16 @@ commands() {
 	done
 }
 
+@test "every page that the manual refers to exists, and no Markdown is left in it" {
+	need lowdown man
+	for page in "$BUILD"/share/man/man*/*; do MANWIDTH=1000 man -l "$page"; done >manual
+	for reference in $(grep -oE 'perfpipe[a-z-]*\([0-9]\)' manual | sort -u); do
+		MANPATH=$BUILD/share/man man -w "$reference"
+	done
+	contains "$(<manual)" "perfpipe-symbols(7)"
+	same "$(grep -E '\.md>|\\\||\*\*' manual)" ""
+}
+
 @test "the documents' links lead somewhere" {
 	cd "$ROOT"
 	local broken=
