@@ -5,9 +5,13 @@ set -uo pipefail
 shopt -s nullglob
 
 # The stages come from the same tree as the pipeline, whatever is on PATH.
-stages=$(cd -- "${BASH_SOURCE[0]%/*}" && pwd)
+stages=$(CDPATH='' cd -- "${BASH_SOURCE[0]%/*}" && pwd)
+
+# perfpipe STAGE ARGUMENT...: as a job, so that it is stopped with the pipeline. Of a stage that was
+# killed, the caller says more than bash would.
 perfpipe() {
-	"$stages/$1" "${@:2}"
+	"$stages/$1" "${@:2}" <&0 &
+	wait $! 2>/dev/null
 }
 
 # Control bytes in a file's name must not reach the terminal.
@@ -44,11 +48,30 @@ parse_options() {
 	done
 }
 
-# make_scratch PARENT: a private directory in $work. However the pipeline ends, its background jobs
-# are stopped and the directory is removed.
+# check_reader VALUE: of --reader.
+check_reader() {
+	[[ $1 =~ ^(auto|read|perf)$ ]] || usage "--reader: expected auto|read|perf, not '$1'"
+}
+
+stop_jobs() {
+	jobs -p | xargs -r kill
+	wait
+} 2>/dev/null
+
+# make_scratch PARENT: a private directory in $work. However the pipeline ends, its jobs are stopped
+# and the directory is removed.
 make_scratch() {
-	work=$(mktemp -d -- "$1/.$tool.XXXXXX") || die "cannot write in $1"
-	trap 'jobs -p | xargs -r kill 2>/dev/null; rm -rf -- "$work"' EXIT
+	[[ $1 == /* ]] || set -- "$PWD/$1"
+	work=$(mktemp -d -- "$1/.$tool.XXXXXX" 2>/dev/null) || return
+	trap 'stop_jobs; rm -rf -- "$work"' EXIT
+}
+
+# render PROFILE STAGE > FILE. Losses are not repeated, but an event that is left out is named.
+render() {
+	local status=0
+	perfpipe "$2" "$1" 2>"$work/render.log" || status=$?
+	grep -avE "^$2: ([^ ]+ lost |.*the input has no samples)" "$work/render.log" >&2
+	return $status
 }
 
 # how_it_ended STATUS

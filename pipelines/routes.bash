@@ -5,18 +5,25 @@
 
 # list_routes auto|read|perf: puts them in $routes, best first.
 list_routes() {
-	local perfs=() perf
-	for perf in "${PERFPIPE_PERF:-}" "$stages/perf-pinned" "$(type -P perf)"; do
-		if [ -n "$perf" ] && [[ -e $perf || $perf == "${PERFPIPE_PERF:-}" ]] &&
-			[[ $'\n'$(printf '%s\n' "${perfs[@]}")$'\n' != *$'\n'$perf$'\n'* ]]; then
-			perfs+=("$perf")
-		fi
+	local perfs=() perf known
+	for perf in "$(type -P "${PERFPIPE_PERF:-}" || echo "${PERFPIPE_PERF:-}")" \
+		"$(type -P "$stages/perf-pinned")" "$(type -P perf)"; do
+		[ -n "$perf" ] || continue
+		for known in "${perfs[@]}"; do
+			[ ! "$known" -ef "$perf" ] || continue 2
+		done
+		[[ $perf == /* ]] || perf=$PWD/${perf#./}
+		perfs+=("$perf")
 	done
 	if [ "$1" = perf ]; then routes=("${perfs[@]}" read); else routes=(read "${perfs[@]}"); fi
 }
 
 route_name() {
-	if [ "$1" = read ]; then echo "perfpipe read"; else echo "$1 script"; fi
+	case $1 in
+	read) echo "perfpipe read" ;;
+	"$stages/perf-pinned") echo "the pinned perf script" ;;
+	*) echo "$1 script" ;;
+	esac
 }
 
 # try_route ROUTE FILE OPTION... > STREAM
@@ -29,11 +36,15 @@ try_route() {
 }
 
 # best_route FILE OPTION...: the stream of the first route that reaches the end of the file, unless
-# one that stopped early gave more samples.
+# one that stopped early gave more samples. Only the first route and the one kept are heard on stderr.
 best_route() {
 	local route status samples most=-1 kept whole failures=
 	for route in "${routes[@]}"; do
-		try_route "$route" "$@" >"$work/try.pp"
+		if [ -z "$failures" ]; then
+			: >"$work/try.log" && try_route "$route" "$@" >"$work/try.pp"
+		else
+			try_route "$route" "$@" >"$work/try.pp" 2>"$work/try.log"
+		fi
 		status=$? whole=0
 		# parse outlives its perf, and says how that ended in a loss whose source is "perf".
 		if [ $status != 0 ]; then
@@ -51,7 +62,7 @@ best_route() {
 		samples=$(grep -ac $'^sample\t' "$work/try.pp")
 		if [ $((samples + whole)) -gt "$most" ]; then
 			most=$samples kept=$route
-			mv "$work/try.pp" "$work/best.pp" || return
+			mv "$work/try.pp" "$work/best.pp" && mv "$work/try.log" "$work/best.log" || return
 		fi
 		[ $whole = 0 ] || break
 	done
@@ -59,6 +70,7 @@ best_route() {
 	if [ $whole = 0 ] && [ "$most" = 0 ]; then
 		lose samples "nothing could read ${1##*/}: ${failures#; }"
 	else
+		cat "$work/best.log" >&2
 		cat "$work/best.pp" &&
 			note "${1##*/}: ${failures#; }; kept the $most samples of $(route_name "$kept")"
 	fi

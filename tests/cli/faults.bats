@@ -32,6 +32,7 @@ teardown() {
 		run -0 "$TREE/bin/perfpipe" report out
 		contains "${output#*Lost:}" "$stage was killed by SIGKILL"
 		between "$(total hot_ <out/profile.folded)" 0.25e9 0.35e9
+		lacks "$output" .bash
 		grep -q "$stage was killed" out/flame.html
 	done
 	run -3 "$TREE/bin/perfpipe" report --strict out
@@ -68,17 +69,15 @@ teardown() {
 	perfpipe report new
 }
 
-@test "a report that is stopped leaves no file behind" {
+@test "a report that is stopped leaves no file or stage behind" {
 	copy_tree
-	mkfifo started
-	rm "$TREE/libexec/perfpipe/read"
-	printf '#!/bin/sh\necho >"%s/started"\nexec sleep 60\n' "$PWD" >"$TREE/libexec/perfpipe/read"
-	chmod +x "$TREE/libexec/perfpipe/read"
-	setsid "$TREE/bin/perfpipe" report out &
-	read -r <started
-	kill -TERM -- -$!
+	stall_stage read
+	"$TREE/bin/perfpipe" report out &
+	read -r stage <started
+	kill -TERM $!
 	wait $! || true
 	same "$(ls -A out)" "$(ls -A "$RECORDING")"
+	[ ! -e "/proc/$stage" ]
 }
 
 @test "on a disk of any size, a report is whole or says that it is not" {

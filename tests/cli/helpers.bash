@@ -116,6 +116,15 @@ break_stage() {
 	chmod +x "$stage"
 }
 
+# stall_stage NAME: in $TREE, that stage writes its pid to the fifo ./started, and hangs.
+stall_stage() {
+	local stage=$TREE/libexec/perfpipe/$1
+	mkfifo started
+	rm "$stage"
+	printf '#!/bin/sh\necho $$ >"%s/started"\nexec sleep 600\n' "$PWD" >"$stage"
+	chmod +x "$stage"
+}
+
 # as_ordinary_user: a tree in $TREE and a $HOME that "${AS_USER[@]}" can use.
 # shellcheck disable=SC2034 # The tests read AS_USER.
 as_ordinary_user() {

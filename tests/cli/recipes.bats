@@ -13,7 +13,7 @@ setup_file() {
 setup() {
 	common_setup
 	unset MAKEFLAGS MAKELEVEL
-	printf 'all:\ninclude %s\n' "$ROOT/pipelines/perfpipe.mk" >Makefile
+	printf 'include %s\nall: ; @echo all\n' "$ROOT/pipelines/perfpipe.mk" >Makefile
 }
 
 @test "perfpipe.mk makes every format under -j, and only what changed" {
@@ -55,6 +55,16 @@ setup() {
 	contains "$output" hot_quarter
 }
 
+@test "perfpipe.mk runs a program again when its arguments change, and is no default goal" {
+	mkdir bin && cp "$PROGRAMS/split" bin/app
+	run -0 make profile-app PROGRAM_DIR=bin PROFILE_ARGS=0.01
+	run -0 make profile-app PROGRAM_DIR=bin PROFILE_ARGS="'0.02'"
+	grep -q 'bin/app 0.02' profiles/app/recording.pp
+	run -0 make profile-app PROGRAM_DIR=bin PROFILE_ARGS="'0.02'"
+	lacks "$output" "perfpipe run"
+	same "$(make)" all
+}
+
 make_archive() {
 	mkdir -p 'archive/host a' archive/b
 	cp "$SAMPLE" 'archive/host a/perf.data'
@@ -82,7 +92,7 @@ make_archive() {
 	perfpipe reprocess --shard 1/2 -o out archive
 	same "$(find out -name '*.status' | wc -l)" 2
 	before=$(stat -c %i 'out/streams/host a/perf.data.pp')
-	cp "$SAMPLE" archive/b/cut.data
+	cp -p "$SAMPLE" archive/b/cut.data
 	run -0 perfpipe reprocess -o out archive
 	contains "$output" "3 whole, 0 salvaged, 1 failed"
 	same "$(stat -c %i 'out/streams/host a/perf.data.pp')" "$before"
@@ -110,4 +120,35 @@ make_archive() {
 	run -0 "$TREE/bin/perfpipe" reprocess --timeout 4 -o out archive
 	contains "$output" "2 whole, 1 salvaged, 1 failed"
 	grep -q 'bad.data.*timeout' out/files.tsv
+}
+
+@test "Ctrl-C ends reprocess and all that it started" {
+	mkdir archive && cp "$SAMPLE" archive/
+	copy_tree
+	stall_stage read
+	setsid env --default-signal=INT "$TREE/bin/perfpipe" reprocess -o out archive &
+	read -r stage <started
+	kill -INT -- -$!
+	wait $! || true
+	same "$(ls -A out)" streams
+	timeout 20 tail --pid "$stage" -s 0.1 -f /dev/null
+}
+
+@test "reprocess does not take its own results for recordings" {
+	make_archive
+	perfpipe reprocess -o archive archive
+	run -0 perfpipe reprocess -o archive archive
+	contains "$output" "2 whole, 1 salvaged, 1 failed"
+}
+
+@test "a directory that reprocess may not enter counts as failed" {
+	as_ordinary_user
+	cd "$HOME"
+	mkdir -m 755 archive
+	install -m 644 "$SAMPLE" archive/
+	mkdir -m 0 archive/locked
+	run "${AS_USER[@]}" "$TREE/bin/perfpipe" reprocess -o out archive
+	rmdir archive/locked
+	contains "$output" "1 whole, 0 salvaged, 1 failed"
+	contains "$output" "locked: Permission denied"
 }

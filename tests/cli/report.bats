@@ -147,3 +147,85 @@ crashing_perf() {
 	run -2 perfpipe report
 	run -2 perfpipe report --reader magic out
 }
+
+@test "a directory of nothing but an unreadable perf.data is refused, in few words" {
+	mkdir junk && echo junk >junk/perf.data
+	run -1 perfpipe report junk
+	same "$(cut -d : -f 1 <<<"$output" | xargs)" "read gather report"
+	same "$(ls -A junk)" perf.data
+}
+
+@test "a pack's losses name the pack, and no temporary path" {
+	truncate -s -5000 out/perf.data
+	perfpipe pack out -o 'cut one.pack'
+	run -0 perfpipe report 'cut one.pack'
+	contains "${output#*Lost:}" " cut one.pack/perf.data"
+	lacks "$output" .gather.
+
+	head -c 200 'cut one.pack' >stub.pack
+	run -1 perfpipe report stub.pack
+	contains "$output" "stub.pack"
+	lacks "$output" .gather.
+}
+
+@test "report names an event that profile.folded leaves out" {
+	perf_record -e cpu-clock,page-faults -o two.data -- "$PROGRAMS/split" 0.05
+	run -0 --separate-stderr perfpipe report two.data
+	contains "$stderr" "left out"
+}
+
+@test "report says when the recording is still being made" {
+	run -0 flock out/recording.pp perfpipe report out
+	contains "${output#*Notes:}" "out is still being recorded"
+	run -0 perfpipe report out
+	lacks "$output" "still being recorded"
+}
+
+@test "report of a read-only recording asks for another place" {
+	as_ordinary_user
+	cp -r out "$HOME/"
+	cd "$HOME"
+	chmod -R a=rX out
+	run "${AS_USER[@]}" "$TREE/bin/perfpipe" report out
+	local refusal="$status $output"
+	run "${AS_USER[@]}" "$TREE/bin/perfpipe" report -o elsewhere out
+	chmod -R u+w out
+	same "$refusal" "1 report: cannot write in out; name another place with -o"
+	grep -q hot_quarter elsewhere/profile.folded
+}
+
+@test "reports at once take turns, and clear what a killed one left" {
+	mkdir out/.report.KILLED
+	perfpipe report out &
+	perfpipe report out
+	wait $!
+	same "$(find out -name '.*')" ""
+	perfpipe fold out/profile.pp | diff out/profile.folded -
+}
+
+@test "any name will do for a recording" {
+	for name in -dash "q'\"\$(x)" $'new\nline' '*[a]' $'\e[31m'; do
+		cp -a out "./$name"
+		perfpipe pack out -o "./$name.pack"
+		for input in "$name" "$name.pack"; do
+			run -0 perfpipe report --strict -- "$input"
+			contains "$output" hot_quarter
+			lacks "$output" $'\e'
+		done
+	done
+}
+
+@test "a rank's report is used only while it is up to date" {
+	mkdir job && mv out job/a-rank0
+	stream </dev/null >job/a-rank0/profile.pp
+	touch -d '1 minute' job/a-rank0/profile.pp
+	same "$(perfpipe gather job | count_samples -)" 0
+	touch -d '2 minutes' job/a-rank0/perf.data
+	same "$(perfpipe gather job | count_samples -)" "$(perfpipe gather "$RECORDING" | count_samples -)"
+}
+
+@test "ranks inside an ordinary recording are not passed over in silence" {
+	cp -a "$RECORDING" out/a-rank0
+	run -0 perfpipe report out
+	contains "${output#*Notes:}" "ranks' directories in it are left out"
+}
