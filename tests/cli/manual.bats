@@ -51,9 +51,7 @@ commands() {
 @test "every page that the manual refers to exists, and no Markdown is left in it" {
 	need lowdown man
 	for page in "$BUILD"/share/man/man*/*; do MANWIDTH=1000 man -l "$page"; done >manual
-	for reference in $(grep -oE 'perfpipe[a-z-]*\([0-9]\)' manual | sort -u); do
-		MANPATH=$BUILD/share/man man -w "$reference"
-	done
+	grep -oE 'perfpipe[a-z-]*\([0-9]\)' manual | sort -u | MANPATH=$BUILD/share/man xargs man -w
 	contains "$(<manual)" "perfpipe-symbols(7)"
 	same "$(grep -E '\.md>|\\\||\*\*' manual)" ""
 }
