@@ -93,6 +93,11 @@ const char *input_damage(const struct input *in)
 	return in->damage;
 }
 
+bool input_is_corrupt(const struct input *in)
+{
+	return in->decompressor && decompressor_damage(in->decompressor, false);
+}
+
 uint64_t input_line_number(const struct input *in)
 {
 	return in->line_number;

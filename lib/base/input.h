@@ -56,3 +56,7 @@ uint64_t input_line_number(const struct input *in);
  * beyond reason), or NULL. What came before is good: keep it, and report this as a loss.
  */
 const char *input_damage(const struct input *in);
+
+/* Whether that damage is more than a cut. A checksum comes last, so any byte may have been wrong.
+ */
+bool input_is_corrupt(const struct input *in);

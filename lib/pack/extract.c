@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
@@ -19,45 +20,44 @@
 
 #define MAX_MEMBERS 1000000
 #define MAX_DEPTH 32
+#define MAX_SHOWN_NAME 200
 
 struct extraction {
 	struct input *in;
-	const char *dir;
+	const char *dir; /* where the members go, under their full names */
 	struct sink *sink;
 	struct progress bar;
 	struct tar_member member;
-	struct buf top; /* the folder that holds everything, which is left out */
+	struct listing symbol_files;
 	uint64_t members, bytes;
 	bool is_cut;
 };
 
-static struct slice without_dots(struct slice name)
-{
-	while (slice_strip_prefix(&name, SLICE("./")))
-		;
-	slice_strip_suffix(&name, SLICE("/"));
-	return name;
-}
-
 /* Where the member @name goes, or NULL if it would be outside. The caller frees it. */
 static char *path_of(const struct extraction *ex, struct slice name, struct error *err)
 {
-	struct slice rest = without_dots(name), part;
-	struct slice top = buf_slice(&ex->top);
+	struct slice rest = name, part;
 	SCOPED(buf) path = { 0 };
 	bool is_safe = !slice_starts_with(name, SLICE("/"));
 
 	buf_add(&path, slice_of(ex->dir));
 	for (size_t depth = 0; is_safe && slice_split(&rest, '/', &part); depth++) {
 		is_safe = !slice_equal(part, SLICE("..")) && depth < MAX_DEPTH;
-		if (part.len && (depth || !slice_equal(part, top)))
+		if (part.len)
 			buf_printf(&path, "/%.*s", SLICE_ARGS(part));
 	}
 	if (is_safe)
 		return xstrdup(buf_string(&path));
 	error_set(err, "%s is not safe to unpack: %.*s leads outside it or over %d folders deep",
-		  input_name(ex->in), SLICE_ARGS(slice_head(name, 200)), MAX_DEPTH);
+		  input_name(ex->in), SLICE_ARGS(slice_head(name, MAX_SHOWN_NAME)), MAX_DEPTH);
 	return NULL;
+}
+
+static bool fail_member(const struct extraction *ex, struct error *err)
+{
+	struct slice name = slice_head(buf_slice(&ex->member.name), MAX_SHOWN_NAME);
+
+	return error_errno(err, "cannot unpack %.*s from %s", SLICE_ARGS(name), input_name(ex->in));
 }
 
 /* A failure shows when the member itself is made. */
@@ -125,11 +125,15 @@ static bool extract_file(struct extraction *ex, const char *path, struct error *
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
 
 	if (fd < 0 || !copy_contents(ex, ex->member.size, fd))
-		return error_errno(err, "%s", path);
+		return fail_member(ex, err);
 	futimens(fd, times);
+	if (!slice_search(name, SLICE("/" SYMBOLS_DIRECTORY "/")))
+		return true;
 	/* Half a recording is worth reading, but half a symbol table could give wrong names. */
-	if (ex->is_cut && slice_search(name, SLICE("/" SYMBOLS_DIRECTORY "/")))
+	if (ex->is_cut)
 		unlink(path);
+	else
+		vec_push(&ex->symbol_files, xstrdup(path));
 	return true;
 }
 
@@ -137,16 +141,14 @@ static bool extract_link(struct extraction *ex, const char *path, struct error *
 {
 	AUTO_FREE char *target = path_of(ex, buf_slice(&ex->member.link), err);
 
-	return target && (!link(target, path) || error_errno(err, "%s", path));
+	return target && (!link(target, path) || fail_member(ex, err));
 }
 
 static bool extract_member(struct extraction *ex, struct error *err)
 {
 	struct tar_member *member = &ex->member;
 
-	if (!ex->members++ && member->kind == TAR_DIRECTORY)
-		buf_add(&ex->top, without_dots(buf_slice(&member->name)));
-	if (ex->members > MAX_MEMBERS)
+	if (++ex->members > MAX_MEMBERS)
 		return error_set(err, "%s holds over %d files", input_name(ex->in), MAX_MEMBERS);
 
 	AUTO_FREE char *path = path_of(ex, buf_slice(&member->name), err);
@@ -160,10 +162,21 @@ static bool extract_member(struct extraction *ex, struct error *err)
 	if (member->kind == TAR_HARD_LINK)
 		return extract_link(ex, path, err);
 	if (member->kind == TAR_DIRECTORY)
-		return !mkdir(path, 0700) || errno == EEXIST || error_errno(err, "%s", path);
+		return !mkdir(path, 0700) || errno == EEXIST || fail_member(ex, err);
 	sink_lose(ex->sink, 1, "files", "%s in %s is not a plain file, and was not unpacked",
 		  buf_string(&member->name), input_name(ex->in));
 	return true;
+}
+
+/* Nothing tells where the damage began, and a wrong byte in a symbol table is a wrong name. */
+static void drop_symbols(const struct extraction *ex)
+{
+	vec_for_each(&ex->symbol_files, path)
+		unlink(*path);
+	if (ex->symbol_files.len)
+		sink_lose(ex->sink, UNKNOWN, "symbols",
+			  "those in %s are not used, as its damage could make their names wrong",
+			  input_name(ex->in));
 }
 
 static bool extract_all(struct extraction *ex, struct error *err)
@@ -184,6 +197,8 @@ static bool extract_all(struct extraction *ex, struct error *err)
 	else if (state != TAR_END)
 		sink_lose(ex->sink, UNKNOWN, "files", "%s is %s", input_name(ex->in),
 			  state == TAR_DAMAGED ? "damaged" : "cut short");
+	if (state == TAR_DAMAGED || input_is_corrupt(ex->in))
+		drop_symbols(ex);
 	return true;
 }
 
@@ -196,17 +211,42 @@ static bool check_empty(const char *dir, struct error *err)
 	return !names.len || error_set(err, "%s is not empty; name a new directory", dir);
 }
 
-static void make_empty(const char *dir)
+/* Moves the recording to @to, out of @from and the folders in it that hold nothing else. */
+static bool move_recording(const char *from, const char *to, size_t depth, struct error *err)
 {
 	SCOPED(listing) names = { 0 };
-	struct error ignored;
 
-	listing_init(&names, dir, &ignored);
+	if (!listing_init(&names, from, err))
+		return false;
 	vec_for_each(&names, name) {
-		AUTO_FREE char *path = xasprintf("%s/%s", dir, *name);
+		AUTO_FREE char *source = xasprintf("%s/%s", from, *name);
+		AUTO_FREE char *target = xasprintf("%s/%s", to, *name);
+		bool is_gpu_records = depth && !strcmp(*name, "gpu");
 
-		file_remove_tree(path);
+		if (names.len == 1 && file_is_directory(source) && !is_gpu_records)
+			return move_recording(source, to, depth + 1, err);
+		if (rename(source, target))
+			return error_errno(err, "%s", target);
 	}
+	return true;
+}
+
+static bool extract_into(struct input *in, const char *dir, struct sink *sink, struct error *err)
+{
+	AUTO_FREE char *stage = xasprintf("%s/.unpacking.XXXXXX", dir);
+	struct extraction ex = { .in = in, .dir = stage, .sink = sink };
+
+	if (!mkdtemp(stage))
+		return error_errno(err, "%s", dir);
+	progress_init(&ex.bar, input_name(in), 0);
+
+	bool is_done = extract_all(&ex, err) && move_recording(stage, dir, 0, err);
+
+	progress_fini(&ex.bar);
+	tar_member_fini(&ex.member);
+	listing_fini(&ex.symbol_files);
+	file_remove_tree(stage);
+	return is_done;
 }
 
 bool pack_extract(struct input *in, const char *dir, struct sink *sink, struct error *err)
@@ -220,21 +260,9 @@ bool pack_extract(struct input *in, const char *dir, struct sink *sink, struct e
 
 	if (!is_new && errno != EEXIST)
 		return error_errno(err, "%s", dir);
-	if (!check_empty(dir, err))
-		return false;
-
-	struct extraction ex = { .in = in, .dir = dir, .sink = sink };
-
-	progress_init(&ex.bar, input_name(in), 0);
-
-	bool is_done = extract_all(&ex, err);
-
-	progress_fini(&ex.bar);
-	tar_member_fini(&ex.member);
-	buf_fini(&ex.top);
-	if (!is_done)
-		make_empty(dir);
-	if (!is_done && is_new)
-		rmdir(dir);
-	return is_done;
+	if (check_empty(dir, err) && extract_into(in, dir, sink, err))
+		return true;
+	if (is_new)
+		file_remove_tree(dir);
+	return false;
 }

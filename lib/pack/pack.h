@@ -16,8 +16,8 @@ bool pack_create(const char *source, const char *path, const struct binary_searc
 
 /*
  * Unpacks @in into @dir, which must be absent or empty, and writes nothing outside it. A pack that
- * is cut or damaged gives up what comes before, and the loss goes to @sink. After a failure @dir is
- * as it was.
+ * is cut or damaged gives up what comes before, less the symbols if it is damaged, and the loss
+ * goes to @sink. After a refusal @dir is as it was.
  */
 bool pack_extract(struct input *in, const char *dir, struct sink *sink, struct error *err);
 
