@@ -1,5 +1,7 @@
 #include "pack/contents.h"
 
+#include <fnmatch.h>
+
 #include "base/listing.h"
 #include "base/output.h"
 #include "gpu/directory.h"
@@ -35,7 +37,8 @@ static bool is_recording(const char *dir)
 
 	listing_init(&listing, dir, &ignored);
 	vec_for_each(&listing, name)
-		if (is_perf_data(*name) || !strcmp(*name, "gpu") || !strcmp(*name, RECORDING_FILE))
+		if (!fnmatch("perf.*data", *name, 0) || !strcmp(*name, "gpu") ||
+		    !strcmp(*name, RECORDING_FILE))
 			return true;
 	return false;
 }

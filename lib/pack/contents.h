@@ -1,5 +1,4 @@
-/* contents.h - the files that go into a pack: the recording's own, and the symbols that it needs.
- */
+/* contents.h - what goes into a pack: the recording's files, and the symbols that it needs. */
 #pragma once
 
 #include <sys/stat.h>

@@ -11,7 +11,7 @@ static bool read_pack(struct reading *reading, struct input *in, struct sink *si
 	/* Settling first ends the threads that load symbols. */
 	return reading_settle(reading, err) && scratch_init(&scratch, err) &&
 	       pack_extract(in, scratch.path, sink, err) &&
-	       reading_add_path(reading, scratch.path, err) && reading_settle(reading, err);
+	       reading_add_unpacked(reading, scratch.path, input_name(in), err);
 }
 
 bool pack_read_path(struct reading *reading, const char *path, struct sink *sink, struct error *err)

@@ -168,7 +168,21 @@ static void allow_many_files(void)
 	}
 }
 
-static bool add_directory_lanes(struct perf_file *file, const char *dir, struct error *err)
+/* Messages will call it @name and then @suffix. */
+static struct input *open_as(const char *path, const char *name, const char *suffix,
+			     struct error *err)
+{
+	AUTO_FREE char *shown = xasprintf("%s%s", name, suffix);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd >= 0)
+		return input_from_fd(fd, shown);
+	error_errno(err, "%s", shown);
+	return NULL;
+}
+
+static bool add_directory_lanes(struct perf_file *file, const char *dir, const char *name,
+				struct error *err)
 {
 	SCOPED(listing) parts = { 0 };
 
@@ -176,7 +190,7 @@ static bool add_directory_lanes(struct perf_file *file, const char *dir, struct 
 	if (!numbered_files_list(&parts, dir, "data", "", err))
 		return false;
 	vec_for_each(&parts, part) {
-		struct input *in = input_open(*part, err);
+		struct input *in = open_as(*part, name, *part + strlen(dir), err);
 
 		if (!in)
 			return false;
@@ -185,14 +199,15 @@ static bool add_directory_lanes(struct perf_file *file, const char *dir, struct 
 	return true;
 }
 
-struct perf_file *perf_file_open(const char *path, struct error *err)
+struct perf_file *perf_file_open(const char *path, const char *name, struct error *err)
 {
 	bool is_directory = perf_file_is_directory(path);
-	AUTO_FREE char *header_path = xasprintf("%s%s", path, is_directory ? "/data" : "");
-	struct input *in = input_open(header_path, err);
+	const char *suffix = is_directory ? "/data" : "";
+	AUTO_FREE char *header_path = xasprintf("%s%s", path, suffix);
+	struct input *in = open_as(header_path, name, suffix, err);
 	AUTO(perf_file) *file = in ? perf_file_from_input(in, err) : NULL;
 
-	if (file && is_directory && file->lanes.len && !add_directory_lanes(file, path, err))
+	if (file && is_directory && file->lanes.len && !add_directory_lanes(file, path, name, err))
 		return NULL;
 	return TAKE(file);
 }

@@ -13,10 +13,10 @@
 struct perf_file;
 
 /*
- * @path is a file, a directory that perf wrote, or "-". Returns NULL and fills @err if it cannot be
- * opened or is of another kind. An empty file opens, and has no records.
+ * @path is a file, or a directory that perf wrote. Messages call it @name. Returns NULL and fills
+ * @err if it cannot be opened or is of another kind. An empty file opens, and has no records.
  */
-struct perf_file *perf_file_open(const char *path, struct error *err);
+struct perf_file *perf_file_open(const char *path, const char *name, struct error *err);
 
 /* The same for @given, which it takes over. */
 struct perf_file *perf_file_from_input(struct input *given, struct error *err);

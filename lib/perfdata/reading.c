@@ -13,6 +13,7 @@ struct reading {
 	struct setting setting;
 	struct binaries *binaries;
 	char *kernel_release;
+	const char *pack_name, *pack_dir; /* while an unpacked archive is being read */
 };
 
 struct reading *reading_new(const struct reading_options *options)
@@ -123,6 +124,25 @@ bool reading_add_input(struct reading *reading, struct input *in, const char *pa
 	return add_file(reading, perf_file_from_input(in, err), path, err);
 }
 
+/* A file in a pack is "PACK(FILE)", as linkers write the member of an archive. */
+static char *shown_name(const struct reading *reading, const char *path)
+{
+	if (!reading->pack_dir)
+		return xstrdup(path);
+
+	const char *inside = path + strlen(reading->pack_dir);
+
+	return *inside ? xasprintf("%s(%s)", reading->pack_name, inside + 1)
+		       : xstrdup(reading->pack_name);
+}
+
+static bool open_and_add(struct reading *reading, const char *path, struct error *err)
+{
+	AUTO_FREE char *name = shown_name(reading, path);
+
+	return add_file(reading, perf_file_open(path, name, err), path, err);
+}
+
 /* Returns how many of perf's files @dir has. One that cannot be opened costs only itself. */
 static size_t add_recording(struct reading *reading, const char *dir)
 {
@@ -134,7 +154,7 @@ static size_t add_recording(struct reading *reading, const char *dir)
 		vec_push(&parts, TAKE(first));
 	numbered_files_list(&parts, dir, "perf", ".data", &err);
 	vec_for_each(&parts, part)
-		if (!add_file(reading, perf_file_open(*part, &err), *part, &err))
+		if (!open_and_add(reading, *part, &err))
 			sink_lose(reading->options.sink, UNKNOWN, "samples", "%s", err.message);
 	return parts.len;
 }
@@ -159,12 +179,26 @@ static size_t add_ranks(struct reading *reading, const char *dir)
 
 bool reading_add_path(struct reading *reading, const char *path, struct error *err)
 {
+	AUTO_FREE char *name = shown_name(reading, path);
+
 	if (!file_is_directory(path) || perf_file_is_directory(path))
-		return add_file(reading, perf_file_open(path, err), path, err);
+		return open_and_add(reading, path, err);
 	if (access(path, R_OK | X_OK))
 		return error_errno(err, "%s", path);
 	if (add_recording(reading, path) || add_ranks(reading, path))
 		return true;
 	return error_set(err, "%s holds no perf.data; for GPU records use `perfpipe cupti-dump`",
-			 path);
+			 name);
+}
+
+bool reading_add_unpacked(struct reading *reading, const char *dir, const char *pack_name,
+			  struct error *err)
+{
+	reading->pack_dir = dir;
+	reading->pack_name = pack_name;
+
+	bool is_read = reading_add_path(reading, dir, err) && reading_settle(reading, err);
+
+	reading->pack_dir = reading->pack_name = NULL;
+	return is_read;
 }

@@ -33,5 +33,9 @@ bool reading_add_path(struct reading *reading, const char *path, struct error *e
 bool reading_add_input(struct reading *reading, struct input *in, const char *path,
 		       struct error *err);
 
+/* The same for the directory that the archive @pack_name was unpacked to. It then settles. */
+bool reading_add_unpacked(struct reading *reading, const char *dir, const char *pack_name,
+			  struct error *err);
+
 /* Lists the binaries that were missing or wrong, and lets go of every file. More may be added. */
 bool reading_settle(struct reading *reading, struct error *err);

@@ -50,7 +50,7 @@ void segments_trim(struct segments *segments, uint64_t cap_bytes, unsigned kept)
 static bool has_samples(const char *path, uint32_t launcher)
 {
 	struct error err;
-	AUTO(perf_file) *file = perf_file_open(path, &err);
+	AUTO(perf_file) *file = perf_file_open(path, path, &err);
 	struct perf_record rec;
 	uint32_t starting = 0; /* a run that has yet to call exec() */
 

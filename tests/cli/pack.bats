@@ -137,6 +137,20 @@ stacks() {
 	done
 }
 
+@test "a tar opens wherever it was made from" {
+	mkdir -p runs/out/gpu
+	echo samples >runs/out/perf.data
+	echo kernels >runs/out/gpu/1.records
+	tar -cf inside.tar -C runs/out gpu perf.data
+	tar -cf dot.tar -C runs .
+	tar -cf nested.tar runs
+	tar -cf files.tar runs/out/perf.data runs/out/gpu/1.records
+	for name in inside dot nested files; do
+		perfpipe pack --strict --extract $name.tar -o $name
+		diff -r runs/out $name
+	done
+}
+
 @test "a member that leads outside is refused, and nothing is left" {
 	mkdir -p made/run inner
 	echo harm >made/run/file
@@ -173,6 +187,32 @@ stacks() {
 	run -3 --separate-stderr perfpipe read --strict cut.tgz
 	contains "$stderr" "lost files: cut.tgz: the compressed data is cut short"
 	same "$(grep -c ^sample <<<"$output")" "$(stacks perf.data | wc -l)"
+}
+
+@test "a damaged pack gives its samples, and no name from its symbols" {
+	record perf.data -g
+	perfpipe pack --no-inline perf.data -o run.tgz
+	rm app
+	# One wrong letter in a name, which only the checksum at the end betrays.
+	gzip -dc run.tgz | LC_ALL=C sed s/hot_quarter/not_quarter/g | gzip -1 | head -c -8 >bad.tgz
+	tail -c 8 run.tgz >>bad.tgz
+	run -3 --separate-stderr perfpipe read --strict bad.tgz
+	contains "$stderr" "lost symbols: those in bad.tgz are not used"
+	lacks "$output" not_quarter
+	same "$(grep -c ^sample <<<"$output")" "$(stacks perf.data | wc -l)"
+}
+
+@test "messages name a file by its pack" {
+	mkdir run
+	: >run/perf.data
+	tar -cf run.tar run
+	run -0 perfpipe read run.tar
+	contains "$output" "run.tar(perf.data) is empty"
+	mv run/{perf.data,other}
+	tar -cf run.tar run
+	run -1 perfpipe read run.tar
+	contains "$output" "read: run.tar holds no perf.data"
+	run -1 perfpipe pack run -o again.tar
 }
 
 @test "a reader that is killed leaves no unpacked copy" {
