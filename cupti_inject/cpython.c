@@ -250,7 +250,7 @@ static bool is_in_eval(uintptr_t ip)
 
 /*
  * 3.9 keeps nothing on the C stack, so its frames are paired in order with the native frames of
- * _PyEval_EvalFrameDefault(). Optimised builds move that function's rare paths, such as `a @ b`,
+ * _PyEval_EvalFrameDefault(). Optimised builds move that function's rare paths, such as `a @= b`,
  * outside its symbol. When frames are missing, those are known by the size of their frame.
  */
 void cpython_anchor(struct python_stack *stack, const struct trace *trace)

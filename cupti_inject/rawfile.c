@@ -7,9 +7,11 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define MAX_FILES_PER_PID 10000
+#define HARMLESS_BYTES (16 * MIB)
 
 static struct {
 	int fd;
@@ -146,10 +148,22 @@ static void account_for_rest(const char *records, size_t size, size_t written)
 		write_header();
 }
 
+/* A long job writes gigabytes an hour, and must not take the room that its checkpoints need. */
+static bool outgrows_free_space(void)
+{
+	struct statvfs disk;
+
+	return file.size > HARMLESS_BYTES && fd_is_ours() && fstatvfs(file.fd, &disk) == 0 &&
+	       disk.f_blocks &&
+	       file.size > (geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
+}
+
 void rawfile_append(const char *records, size_t size)
 {
 	size_t written = 0;
 
+	if (!file.header.write_errno && outgrows_free_space())
+		file.header.write_errno = ENOSPC;
 	if (!file.header.write_errno) {
 		written = write_at(file.size, records, size);
 		if (written == size) {

@@ -203,6 +203,18 @@ sudden_death;launch > tick 5000"
 	contains "$(cat dump.err)" "is empty"
 }
 
+@test "a long recording stops at half of the free space" {
+	unshare -rm true || skip "cannot make a mount namespace"
+	export -f inject
+	# shellcheck disable=SC2016 # The inner shell expands these.
+	STANDIN=$STANDIN INJECT=$INJECT unshare -rm bash -ec 'mount -t tmpfs -o size=40m small gpu
+		inject "$STANDIN/launcher" many 500000
+		stat -c %s gpu/* >size
+		perfpipe cupti-dump --no-launches gpu >/dev/null 2>dump.err'
+	between "$(<size)" $((19 << 20)) $((25 << 20))
+	contains "$(<dump.err)" "No space left on device"
+}
+
 @test "a directory that cannot be written is reported on stderr, and the program runs on" {
 	rmdir gpu
 	run -0 --separate-stderr scenario many 1

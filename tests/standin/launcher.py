@@ -90,9 +90,9 @@ def through_native(function: Callable[[], None]) -> None:
 
 
 def inner() -> None:
-    """Optimised builds of CPython keep the code for `@` apart from the rest of the interpreter."""
-    matrix = type("Matrix", (), {"__matmul__": plugin.in_small})()
-    _ = matrix @ Relay(launch)
+    """Optimised builds of CPython keep the code for `@=` apart from the rest of the interpreter."""
+    matrix = type("Matrix", (), {"__imatmul__": plugin.in_small})()
+    matrix @= Relay(launch)
 
 
 def interleaved() -> None:
