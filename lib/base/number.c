@@ -170,48 +170,63 @@ bool number_parse_size(struct slice text, uint64_t *bytes)
 	return true;
 }
 
+/* Each writes exactly as many digits as its name says, with leading zeros. */
+static inline char *put_2_digits(char *to, uint32_t value)
+{
+	static const char pairs[] = "00010203040506070809101112131415161718192021222324"
+				    "25262728293031323334353637383940414243444546474849"
+				    "50515253545556575859606162636465666768697071727374"
+				    "75767778798081828384858687888990919293949596979899";
+
+	memcpy(to, pairs + (size_t)2 * value, 2);
+	return to + 2;
+}
+
+static inline char *put_4_digits(char *to, uint32_t value)
+{
+	return put_2_digits(put_2_digits(to, value / 100), value % 100);
+}
+
+static inline char *put_8_digits(char *to, uint32_t value)
+{
+	return put_4_digits(put_4_digits(to, value / 10000), value % 10000);
+}
+
+static inline char *put_below_100(char *to, uint32_t value)
+{
+	if (value >= 10)
+		return put_2_digits(to, value);
+	*to = (char)('0' + value);
+	return to + 1;
+}
+
+static inline char *put_below_10000(char *to, uint32_t value)
+{
+	if (value < 100)
+		return put_below_100(to, value);
+	return put_2_digits(put_below_100(to, value / 100), value % 100);
+}
+
 #define EIGHT_DIGITS 100000000
 
-/* The eight digits of @value, as bytes from 0 to 9 with the first digit in the lowest. */
-static inline uint64_t split_digits(uint64_t value)
-{
-	/* Split into two lanes of 4 digits, four of 2 and eight of 1, dividing by multiplying. */
-	uint64_t fours = value / 10000 | (value % 10000) << 32;
-	uint64_t high = (fours * 10486 >> 20) & 0x0000007f0000007f;
-	uint64_t twos = high | (fours - high * 100) << 16;
-
-	high = (twos * 103 >> 10) & 0x000f000f000f000f;
-	return high | (twos - high * 10) << 8;
-}
-
-static char *put_digits(char *to, uint64_t digits, unsigned skipped)
-{
-	uint64_t text = htole64((digits | 0x3030303030303030) >> 8 * skipped);
-
-	memcpy(to, &text, sizeof(text));
-	return to + 8 - skipped;
-}
-
+/* The length comes from branches, so the processor can start on the next field at once. */
 char *number_put(char *to, uint64_t value)
 {
-	if (value < 10) {
-		*to = (char)('0' + value);
-		return to + 1;
-	}
-	if (value >= EIGHT_DIGITS)
-		return put_digits(number_put(to, value / EIGHT_DIGITS),
-				  split_digits(value % EIGHT_DIGITS), 0);
+	uint32_t low = (uint32_t)value;
 
-	uint64_t digits = split_digits(value);
-
-	return put_digits(to, digits, (unsigned)__builtin_ctzll(digits) / 8);
+	if (value < 10000)
+		return put_below_10000(to, low);
+	if (value < EIGHT_DIGITS)
+		return put_4_digits(put_below_10000(to, low / 10000), low % 10000);
+	return put_8_digits(number_put(to, value / EIGHT_DIGITS), (uint32_t)(value % EIGHT_DIGITS));
 }
 
 static char *put_sign(char *to, int64_t value, uint64_t *magnitude)
 {
 	*magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
-	*to = '-';
-	return to + (value < 0);
+	if (unlikely(value < 0))
+		*to++ = '-';
+	return to;
 }
 
 char *number_put_signed(char *to, int64_t value)
@@ -237,5 +252,5 @@ char *number_put_seconds(char *to, int64_t ns)
 	to = number_put(to, magnitude / NS_PER_SECOND);
 	*to++ = '.';
 	*to++ = (char)('0' + magnitude % NS_PER_SECOND / EIGHT_DIGITS);
-	return put_digits(to, split_digits(magnitude % EIGHT_DIGITS), 0);
+	return put_8_digits(to, (uint32_t)(magnitude % EIGHT_DIGITS));
 }
