@@ -65,8 +65,11 @@ static void emit_work(void *context, const struct work *work, const struct launc
 {
 	struct correlate *self = context;
 	struct tally *tally = site ? &self->matched : &self->unmatched;
-	struct record rec = { .kind = RECORD_SAMPLE, .origin = work->origin };
+	struct record rec; /* not zeroed first, which would take as long as the rest */
 
+	rec.kind = RECORD_SAMPLE;
+	rec.origin = work->origin;
+	rec.rest = 0;
 	rec.sample = (struct sample){
 		.time_ns = work->start_ns,
 		.pid = site ? site->pid : hosts_process_pid(&self->hosts, work->process),
@@ -275,9 +278,9 @@ static void report_losses(struct correlate *self)
 			why_nothing_matched(self));
 	else if (!tally_sum(self->matched) && self->launches)
 		sink_note(self->out,
-			  "WARNING: %" PRIu64
-			  " launches but no GPU work: the program may have been "
-			  "killed before any finished, or another profiler took CUPTI's records",
+			  "WARNING: %" PRIu64 " launches but no GPU work: the program may have "
+			  "been killed before any finished, or another profiler took CUPTI's "
+			  "records",
 			  self->launches);
 }
 

@@ -164,7 +164,9 @@ static void name_stack(struct definitions *defs, const struct raw_record *record
 	}
 }
 
-/* Not every PyTorch names these threads. thread_main() is no sign: backward()'s caller runs it too.
+/*
+ * Not every PyTorch names its backward threads. Engine::thread_main() is no sign of one, as the
+ * caller of backward() runs that too.
  */
 static bool starts_in_autograd(const struct catalog *cat, struct stack stack)
 {
@@ -199,8 +201,10 @@ static struct definition define_stack(struct definitions *defs, const struct raw
 			cat, stack, catalog_add_frame(cat, &(struct frame){ .symbol = call.api }));
 	else
 		call.stack = catalog_add_stack(cat, stack.frames, stack.depth);
-	return (struct definition){ RAW_STACK, .stack = { call, .is_autograd = starts_in_autograd(
-									cat, stack) } };
+
+	bool is_autograd = starts_in_autograd(cat, stack);
+
+	return (struct definition){ RAW_STACK, .stack = { call, is_autograd, 0 } };
 }
 
 static struct definition define(struct definitions *defs, const struct raw_record *record)

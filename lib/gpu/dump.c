@@ -298,9 +298,8 @@ bool dump_input(struct input *in, const struct dump_options *options, struct bin
 		dump_process(&reader, &header, options, binaries, sink);
 	if (start == RAW_START_NEWER)
 		return error_set(err,
-				 "%s: GPU records of version %" PRIu32
-				 ", and this perfpipe reads up "
-				 "to %d; use a newer one",
+				 "%s: GPU records of version %" PRIu32 ", and this perfpipe "
+				 "reads up to %d; use a newer one",
 				 input_name(in), header.version, RAW_VERSION);
 	if (start != RAW_START_NONE)
 		sink_lose(sink, UNKNOWN, "GPU records", "%s is cut in its header", input_name(in));

@@ -58,8 +58,8 @@ bool reading_gpu_number(const struct catalog *cat, name_id source, int64_t *numb
 void reading_note_short_run(struct sink *sink, int64_t span_ns)
 {
 	sink_note(sink,
-		  "the run took %" PRId64
-		  " ms, which is shorter than the power readings can resolve, "
-		  "so its joules are a rough guess; measure several runs with `perfrec --repeat N`",
+		  "the run took %" PRId64 " ms, which is shorter than the power readings can "
+		  "resolve, so its joules are a rough guess; measure several runs with "
+		  "`perfrec --repeat N`",
 		  span_ns / NS_PER_MS);
 }
