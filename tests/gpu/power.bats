@@ -26,17 +26,27 @@ joules_in() {
 	between "$(total phases.py:matmul_phase <got)" "$(awk "BEGIN { print $busy * 0.9e6 }")" 1e12
 }
 
-@test "a log that the real nvidia-smi wrote gives the power that the sensor does" {
+# power.draw is a mean over the last second, so while the power changes it lags the energy counter.
+# The log is therefore held against NVML's power over the same span, and not against the counter.
+@test "a log that the real nvidia-smi wrote gives the power that the sensor did at that time" {
 	need nvidia-smi
-	perfpipe power --duration 2s >live.pp &
-	timeout -s INT 2 nvidia-smi --query-gpu=timestamp,name,index,uuid,power.draw,utilization.gpu \
+	mkfifo ready
+	perfpipe power --interval 50ms --ready-fd 4 >live.pp 4>ready &
+	read -r <ready
+	timeout -s INT 3 nvidia-smi --query-gpu=timestamp,name,index,uuid,power.draw,utilization.gpu \
 		--format=csv -lms 100 -f smi.csv || true
+	kill $!
 	wait $!
 	perfpipe power --from-log --strict smi.csv >logged.pp
 	same "$(grep ^label logged.pp)" "$(grep ^label live.pp)"
-	watts=$(for run in live logged; do
-		perfpipe energy $run.pp | awk '$3 == "gpu0" && $4 == "mean-power" { print $5 }'
-	done | paste -sd /)
-	echo "# live/logged watts: $watts" >&3
-	between "$(awk "BEGIN { print $watts }")" 0.67 1.5
+
+	logged=$(perfpipe energy logged.pp | awk '$3 == "gpu0" && $4 == "mean-power" { print $5 }')
+	live=$(awk '
+		sub(/.*realtime_offset=/, "") { offset = $1 }
+		$3 != "gpu0" || $4 != "power" { next }
+		FILENAME == "logged.pp" { if (!from) from = $2; to = $2; next }
+		$2 + offset >= from && $2 + offset <= to { sum += $5; count++ }
+		END { print sum / count }' logged.pp live.pp)
+	echo "# live $live W, logged $logged W" >&3
+	between "$(awk "BEGIN { print $live / $logged }")" 0.95 1.05
 }
