@@ -9,8 +9,8 @@
 
 #define MAX_CELLS 65536
 
-/* PowerShell's `>` writes UTF-16 with a byte-order mark, from which iconv takes the order. */
-static bool decode_utf16(struct csv *csv, struct error *err)
+/* PowerShell's `>` writes UTF-16. Its byte-order mark becomes UTF-8's, which each line may have. */
+static bool decode_utf16(struct csv *csv, const char *encoding, struct error *err)
 {
 	struct slice all = input_peek(csv->in, CSV_MAX_UTF16_BYTES + 1);
 
@@ -19,7 +19,7 @@ static bool decode_utf16(struct csv *csv, struct error *err)
 				 "%s: a UTF-16 log may have up to 1 GiB; convert it with iconv",
 				 input_name(csv->in));
 
-	iconv_t converter = iconv_open("UTF-8//IGNORE", "UTF-16");
+	iconv_t converter = iconv_open("UTF-8//IGNORE", encoding);
 
 	if (converter == (iconv_t)-1)
 		return error_errno(err, "%s: cannot convert from UTF-16", input_name(csv->in));
@@ -40,9 +40,13 @@ bool csv_init(struct csv *csv, struct input *in, struct error *err)
 	struct slice start = input_peek(in, 2);
 
 	*csv = (struct csv){ .in = in, .delimiter = ',' };
-	if (slice_starts_with(start, SLICE("\xff\xfe")) ||
-	    slice_starts_with(start, SLICE("\xfe\xff")))
-		return decode_utf16(csv, err);
+	if (start.len < 2)
+		return true;
+	/* Without the mark, every other byte of the first word is zero. */
+	if (slice_starts_with(start, SLICE("\xff\xfe")) || (start.ptr[0] && !start.ptr[1]))
+		return decode_utf16(csv, "UTF-16LE", err);
+	if (slice_starts_with(start, SLICE("\xfe\xff")) || (!start.ptr[0] && start.ptr[1]))
+		return decode_utf16(csv, "UTF-16BE", err);
 	return true;
 }
 
@@ -61,8 +65,23 @@ static bool is_blank(struct slice line)
 	return true;
 }
 
+/* A spreadsheet that took each row for a single cell saves it in quotes. */
+static struct slice without_row_quotes(struct slice line)
+{
+	struct slice inside = line;
+
+	if (!slice_strip_prefix(&inside, SLICE("\"")) || !slice_strip_suffix(&inside, SLICE("\"")))
+		return line;
+	return slice_find(inside, '"') ? line : inside;
+}
+
 bool csv_next_line(struct csv *csv)
 {
+	if (csv->repeated.len) {
+		csv->line = csv->repeated;
+		csv->repeated.len = 0;
+		return true;
+	}
 	do {
 		if (!csv->unread.len) {
 			enum line_state state = input_line(csv->decoded ?: csv->in, &csv->unread);
@@ -80,7 +99,28 @@ bool csv_next_line(struct csv *csv)
 		/* Where two files were joined. */
 		slice_strip_prefix(&csv->line, SLICE("\xef\xbb\xbf"));
 	} while (is_blank(csv->line));
+	csv->line = without_row_quotes(csv->line);
 	return true;
+}
+
+void csv_repeat_line(struct csv *csv)
+{
+	csv->repeated = csv->line;
+}
+
+static bool is_comma_between_digits(struct slice text, const char *at)
+{
+	return *at == ',' && at > text.ptr && at + 1 < slice_end(text) &&
+	       isdigit((unsigned char)at[-1]) && isdigit((unsigned char)at[1]);
+}
+
+/* Whether @line has a comma that cannot be a decimal one. */
+static bool has_plain_comma(struct slice line)
+{
+	for (const char *at = line.ptr; at < slice_end(line); at++)
+		if (*at == ',' && !is_comma_between_digits(line, at))
+			return true;
+	return false;
 }
 
 void csv_guess_delimiter(struct csv *csv)
@@ -88,11 +128,13 @@ void csv_guess_delimiter(struct csv *csv)
 	size_t most = 0;
 
 	csv->delimiter = ';'; /* a lone column may have decimal commas */
-	for (const char *candidate = ",;\t|"; *candidate; candidate++) {
+	for (const char *candidate = ";\t|,"; *candidate; candidate++) {
 		size_t count = 0;
 
-		for (size_t i = 0; i < csv->line.len; i++)
-			count += csv->line.ptr[i] == *candidate;
+		for (const char *at = csv->line.ptr; at < slice_end(csv->line); at++)
+			count += *at == *candidate;
+		if (*candidate == ',' && most && !has_plain_comma(csv->line))
+			continue;
 		if (count > most) {
 			most = count;
 			csv->delimiter = *candidate;
@@ -109,10 +151,9 @@ static struct slice unquoted(struct slice cell)
 }
 
 /* Both loggers put a space before each value, so a comma between digits of one is decimal. */
-static bool is_decimal_comma(const char *cell, const char *comma, const char *end)
+static bool is_decimal_comma(struct slice from_cell, const char *at)
 {
-	return *comma == ',' && *cell == ' ' && isdigit((unsigned char)comma[-1]) &&
-	       comma + 1 < end && isdigit((unsigned char)comma[1]);
+	return *from_cell.ptr == ' ' && is_comma_between_digits(from_cell, at);
 }
 
 static void split(struct csv *csv, bool has_decimal_commas)
@@ -125,7 +166,7 @@ static void split(struct csv *csv, bool has_decimal_commas)
 		if (at < end) {
 			in_quotes ^= *at == '"';
 			if (in_quotes || *at != csv->delimiter ||
-			    (has_decimal_commas && is_decimal_comma(start, at, end)))
+			    (has_decimal_commas && is_decimal_comma(slice_between(start, end), at)))
 				continue;
 		}
 		vec_push(&csv->cells, unquoted(slice_between(start, at)));
@@ -172,6 +213,17 @@ bool csv_number(struct slice cell, double *value, struct slice *rest)
 bool csv_is(struct slice cell, const char *word)
 {
 	return cell.len == strlen(word) && !strncasecmp(cell.ptr, word, cell.len);
+}
+
+bool csv_find(const struct csv *csv, const char *word, size_t *index)
+{
+	for (size_t i = 0; i < csv->cells.len; i++) {
+		if (csv_is(csv->cells.items[i], word)) {
+			*index = i;
+			return true;
+		}
+	}
+	return false;
 }
 
 bool csv_is_absent(struct slice cell)

@@ -12,6 +12,7 @@ struct csv {
 	struct buf utf8;
 	struct slice unread; /* of the last line, after a lone CR */
 	bool line_is_cut;
+	struct slice repeated;
 
 	uint64_t line_number;
 	struct slice line;
@@ -26,7 +27,10 @@ void csv_fini(struct csv *csv);
 /* Moves to the next line that holds anything. It and its cells are borrowed until the next. */
 bool csv_next_line(struct csv *csv);
 
-/* Takes for the delimiter whichever the line has most of. For a header, which has no numbers. */
+/* Makes the next csv_next_line() give the current line again. */
+void csv_repeat_line(struct csv *csv);
+
+/* Takes for the delimiter whichever the line has most of, unless those may be decimal commas. */
 void csv_guess_delimiter(struct csv *csv);
 
 /*
@@ -43,6 +47,9 @@ bool csv_number(struct slice cell, double *value, struct slice *rest);
 
 /* Whether @cell is @word, in any case. */
 bool csv_is(struct slice cell, const char *word);
+
+/* Whether some cell is @word, in any case. Only then is *@index set. */
+bool csv_find(const struct csv *csv, const char *word, size_t *index);
 
 /* Whether @cell is empty, or says that there is no value, as "[N/A]" does. */
 bool csv_is_absent(struct slice cell);

@@ -7,7 +7,7 @@
 #include "stream/origin.h"
 
 /* People put a title or a command line above the header. */
-#define MAX_TITLE_LINES 100
+#define MAX_TITLE_LINES 1000
 
 static void table_fini(struct table *table)
 {
@@ -26,24 +26,38 @@ static bool refuse(const struct table *table, enum input_kind kind, struct error
 		input_name(table->csv.in));
 }
 
+static bool read_without_header(struct table *table, struct slice columns, struct error *err)
+{
+	table->lacks_header = true;
+	table->csv.line = columns;
+	table->csv.delimiter = ',';
+	csv_split(&table->csv, 0);
+	return smi_read(table, err);
+}
+
 static bool read_table(struct table *table, enum input_kind kind, struct error *err)
 {
 	struct csv *csv = &table->csv;
+	SCOPED(buf) columns = { 0 };
 	bool is_empty = true;
 
-	if (table->options->columns) {
-		csv->line = slice_of(table->options->columns);
-		csv_split(csv, 0);
-		return smi_read(table, err);
-	}
+	if (table->options->columns)
+		return read_without_header(table, slice_of(table->options->columns), err);
 	while (csv->line_number < MAX_TITLE_LINES && csv_next_line(csv)) {
-		is_empty = false;
 		csv_guess_delimiter(csv);
 		csv_split(csv, 0);
 		if (uprof_is_recognised(csv))
 			return uprof_read(table, err);
 		if (smi_is_header(csv))
 			return smi_read(table, err);
+		if (is_empty && smi_guess_columns(csv, &columns)) {
+			sink_note(table->sink,
+				  "%s has no header, so it is read as if with --columns %s",
+				  input_name(csv->in), buf_string(&columns));
+			csv_repeat_line(csv);
+			return read_without_header(table, buf_slice(&columns), err);
+		}
+		is_empty = false;
 	}
 	return is_empty || refuse(table, kind, err);
 }
@@ -60,9 +74,8 @@ static void report(const struct table *table)
 	if (!table->rows)
 		sink_lose(sink, UNKNOWN, "power readings",
 			  "%s %s. Most likely the program was so short that the logger was stopped "
-			  "before its first reading, or before it flushed its output. `perfrec "
-			  "--power` "
-			  "reads before and after every run",
+			  "before its first reading, or before it flushed its output. "
+			  "`perfrec --power` reads before and after every run",
 			  name, table->columns ? "has a header and no rows" : "has no rows");
 	else if (!table->readings && table->rows > table->rejected)
 		sink_lose(sink, UNKNOWN, "power readings", "no row of %s has a power value", name);

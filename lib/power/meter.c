@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/bisect.h"
+
 /* A hole in the readings that is beyond both of these means that the logger was off. */
 #define PAUSE_LEAST_NS (10 * NS_PER_SECOND)
 #define PAUSE_LEAST_STEPS 10
@@ -72,14 +74,30 @@ static int64_t median_step_ns(const struct point *points, size_t count)
 	VEC(int64_t) steps = { 0 };
 
 	for (size_t i = 1; i < count; i++)
-		if (points[i].time_ns > points[i - 1].time_ns)
-			vec_push(&steps, points[i].time_ns - points[i - 1].time_ns);
+		vec_push(&steps, points[i].time_ns - points[i - 1].time_ns);
 	vec_sort(&steps, step_order);
 
 	int64_t median_ns = steps.len ? steps.items[(steps.len - 1) / 2] : 0;
 
 	vec_fini(&steps);
 	return median_ns;
+}
+
+/* A spreadsheet rounds times to the second, and then each second has the mean of its readings. */
+static size_t merge_simultaneous(struct point *points, size_t count)
+{
+	size_t kept = 0;
+
+	for (size_t start = 0, end; start < count; start = end) {
+		double mean = 0;
+
+		for (end = start; end < count && points[end].time_ns == points[start].time_ns;
+		     end++)
+			mean += (points[end].value - mean) / (double)(end - start + 1);
+		points[kept] = points[start];
+		points[kept++].value = mean;
+	}
+	return kept;
 }
 
 static void add_power(struct meter *meter, const struct point *points, size_t count)
@@ -147,12 +165,12 @@ void meter_settle(struct meter *meter)
 {
 	vec_sort(&meter->points, point_order);
 	for (size_t at = 0; at < meter->points.len;) {
-		const struct point *first = &meter->points.items[at];
+		struct point *first = &meter->points.items[at];
 		size_t powers = run_length(meter, at, first->origin, QUANTITY_POWER);
 		size_t energies = run_length(meter, at + powers, first->origin, QUANTITY_ENERGY);
 
 		if (!add_counter(meter, first + powers, energies))
-			add_power(meter, first, powers);
+			add_power(meter, first, merge_simultaneous(first, powers));
 		at += powers + energies;
 	}
 	vec_fini(&meter->points);
@@ -161,15 +179,5 @@ void meter_settle(struct meter *meter)
 
 size_t meter_find(const struct meter *meter, int64_t time_ns)
 {
-	size_t low = 0, high = meter->intervals.len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (meter->intervals.items[middle].end_ns <= time_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vec_bisect(&meter->intervals, interval, interval->end_ns <= time_ns);
 }

@@ -66,9 +66,11 @@ static void explain(const struct meters *meters, const struct meter *meter, stru
 
 	if (!meter->intervals.len)
 		sink_note(sink,
-			  "%s is left out: it has one reading, or its counter never moved. If the "
-			  "run "
-			  "was short, measure several with `perfrec --repeat N`",
+			  "%s is left out: it has one reading, or its counter never moved. "
+			  "If the run was short, measure several with `perfrec --repeat N`",
+			  source);
+	else if (!meter->microjoules)
+		sink_note(sink, "%s is left out: it always read 0 W, as a missing sensor does",
 			  source);
 	else if (meter->pause_ns)
 		sink_note(sink,
@@ -82,7 +84,7 @@ static void drop_unwanted(struct meters *meters, struct sink *sink)
 	size_t kept = 0, cores = 0;
 
 	vec_for_each(&meters->all, meter)
-		if (meter->intervals.len && name_has(meters, meter, SLICE("package")))
+		if (meter->microjoules && name_has(meters, meter, SLICE("package")))
 			map_put(&hosts_with_package, meter->host);
 	vec_for_each(&meters->all, meter) {
 		bool is_inside = name_has(meters, meter, SLICE("core")) &&
@@ -91,7 +93,7 @@ static void drop_unwanted(struct meters *meters, struct sink *sink)
 		cores += is_inside;
 		if (!is_inside)
 			explain(meters, meter, sink);
-		if (is_inside || !meter->intervals.len)
+		if (is_inside || !meter->microjoules)
 			meter_fini(meter);
 		else
 			meters->all.items[kept++] = *meter;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "power/polls.h"
 #include "power/reading.h"
 #include "power/walltime.h"
 #include "stream/hosts.h"
@@ -17,6 +18,7 @@ enum field {
 	FIELD_UUID,
 	FIELD_BUS,
 	FIELD_SERIAL,
+	FIELD_MODEL,
 	FIELD_POWER_INSTANT,
 	FIELD_POWER,
 	FIELD_POWER_AVERAGE,
@@ -37,6 +39,8 @@ static const struct {
 	{ "pci.bus", FIELD_BUS },
 	{ "serial", FIELD_SERIAL },
 	{ "gpu_serial", FIELD_SERIAL },
+	{ "name", FIELD_MODEL },
+	{ "gpu_name", FIELD_MODEL },
 	{ "power.draw.instant", FIELD_POWER_INSTANT },
 	{ "power.draw", FIELD_POWER },
 	{ "power.draw.average", FIELD_POWER_AVERAGE },
@@ -46,7 +50,7 @@ static const struct {
 struct row {
 	int64_t time_ns;
 	int64_t gpu; /* or UNKNOWN */
-	name_id uuid;
+	name_id uuid, model;
 	double watts, utilization; /* or NAN */
 };
 
@@ -87,13 +91,56 @@ static enum field field_of(struct slice heading, struct slice *unit)
 
 bool smi_is_header(const struct csv *csv)
 {
+	size_t known = 0;
 	struct slice unit;
 
-	vec_for_each(&csv->cells, cell)
-		if (csv->cells.len > 1 ? field_of(*cell, &unit) != FIELD_COUNT
-				       : slice_starts_with(*cell, SLICE("power.draw")))
+	/* One word such as "index" or "name" could be in any title. */
+	vec_for_each(&csv->cells, cell) {
+		enum field field = field_of(*cell, &unit);
+
+		if (field >= FIELD_POWER_INSTANT && field <= FIELD_POWER_AVERAGE)
 			return true;
-	return false;
+		known += field != FIELD_COUNT && field != FIELD_MODEL;
+	}
+	return known && csv->cells.len > 1;
+}
+
+/* Of all that nvidia-smi prints, only watts have two decimals. */
+static bool looks_like_watts(struct slice cell)
+{
+	struct slice unit;
+	double watts;
+
+	slice_strip_suffix(&cell, SLICE(" W"));
+	return cell.len > 3 && strchr(".,", cell.ptr[cell.len - 3]) &&
+	       csv_number(cell, &watts, &unit) && !unit.len;
+}
+
+/* A bare integer could be an index, a temperature or much else, so it is left alone. */
+static const char *guess_heading(struct slice cell)
+{
+	int64_t time_ns;
+
+	if (cell.len > 4 && cell.ptr[4] == '/' && !walltime_parse(cell, 0, &time_ns))
+		return "timestamp";
+	if (slice_starts_with(cell, SLICE("GPU-")))
+		return "uuid";
+	return looks_like_watts(cell) ? "power.draw" : "other";
+}
+
+bool smi_guess_columns(const struct csv *csv, struct buf *columns)
+{
+	size_t times = 0, powers = 0;
+
+	columns->len = 0;
+	vec_for_each(&csv->cells, cell) {
+		const char *heading = guess_heading(*cell);
+
+		times += !strcmp(heading, "timestamp");
+		powers += !strcmp(heading, "power.draw");
+		buf_printf(columns, "%s%s", columns->len ? "," : "", heading);
+	}
+	return times == 1 && powers == 1;
 }
 
 static bool has(const struct smi *smi, enum field field)
@@ -152,6 +199,7 @@ static bool read_gpu(struct smi *smi, struct row *row)
 
 	if (!csv_is_absent(cell_of(smi, FIELD_UUID)))
 		row->uuid = catalog_add_name(smi->table->sink->cat, cell_of(smi, FIELD_UUID));
+	row->model = catalog_add_name(smi->table->sink->cat, cell_of(smi, FIELD_MODEL));
 	if (has(smi, FIELD_INDEX)) {
 		if (!csv_number(cell_of(smi, FIELD_INDEX), &index, &rest) || rest.len ||
 		    index < 0 || index >= MAX_GPUS || index != floor(index))
@@ -186,7 +234,7 @@ static bool read_rows(struct smi *smi, struct error *err)
 	while (csv_next_line(csv)) {
 		struct row row = { .time_ns = UNKNOWN, .gpu = UNKNOWN, .watts = NAN };
 
-		if (!smi->table->rows && smi->table->options->columns)
+		if (!smi->table->rows && smi->table->lacks_header)
 			csv_guess_delimiter(csv);
 		csv_split(csv, 0);
 		if (smi_is_header(csv)) {
@@ -200,47 +248,53 @@ static bool read_rows(struct smi *smi, struct error *err)
 	return true;
 }
 
-static int64_t step_ns(const struct smi *smi, size_t row)
+static size_t rows_per_poll(const struct smi *smi, const struct polls *polls)
 {
-	int64_t to_ns = smi->rows.items[row].time_ns, from_ns = smi->rows.items[row - 1].time_ns;
+	const struct table *table = smi->table;
 
-	return to_ns == UNKNOWN || from_ns == UNKNOWN ? 0 : to_ns - from_ns;
+	if (table->options->gpus)
+		return MIN(table->options->gpus, MAX_GPUS);
+
+	size_t size = polls_guess_size(polls);
+
+	if (size > 1 || !has(smi, FIELD_TIME))
+		sink_note(table->sink,
+			  "%s has no index column, and its rows show %zu GPU%s; if that is wrong, "
+			  "give --gpus",
+			  input_name(table->csv.in), size, size > 1 ? "s" : "");
+	return size;
 }
 
-/* Whether most groups of @size rows lie closer together than they do to the next group. */
-static bool comes_in_groups(const struct smi *smi, size_t size)
+/* Rows that name no GPU take turns. Those of a poll that lacks one are left UNKNOWN. */
+static void number_by_turns(struct smi *smi)
 {
-	size_t groups = 0, tight = 0;
+	struct polls polls = { 0 };
+	int64_t unplaced = 0;
 
-	for (size_t next = size; next < smi->rows.len && groups < 100; next += size, groups++) {
-		int64_t widest_ns = 0;
+	vec_for_each(&smi->rows, row)
+		vec_push(&polls.rows, (struct poll_row){ row->time_ns, row->model });
 
-		for (size_t row = next - size + 1; row < next; row++)
-			widest_ns = MAX(widest_ns, step_ns(smi, row));
-		tight += widest_ns < step_ns(smi, next) / 2;
-	}
-	return groups >= 2 && 10 * tight >= 9 * groups;
-}
+	size_t size = rows_per_poll(smi, &polls);
 
-/* With no column that names the GPU, the rows of one poll are known by their nearly equal times. */
-static size_t rows_per_poll(const struct smi *smi)
-{
-	if (smi->table->options->gpus)
-		return MIN(smi->table->options->gpus, MAX_GPUS);
-	for (size_t size = 2; size <= 16; size++) {
-		if (comes_in_groups(smi, size)) {
-			sink_note(smi->table->sink,
-				  "%s has no index column, and its times show %zu GPUs; if that is "
-				  "wrong, give --gpus",
-				  input_name(smi->table->csv.in), size);
-			return size;
+	for (size_t start = 0, count; start < smi->rows.len; start += count) {
+		count = polls_stretch(&polls, start, size);
+
+		/* The last poll of a log that was stopped lacks only its last rows. */
+		bool is_whole = count % size == 0 || start + count == smi->rows.len;
+
+		for (size_t i = 0; i < count; i++) {
+			struct row *row = &smi->rows.items[start + i];
+
+			if (row->gpu == UNKNOWN && is_whole)
+				row->gpu = (int64_t)(i % size);
+			unplaced += row->gpu == UNKNOWN;
 		}
 	}
-	if (!has(smi, FIELD_TIME))
-		sink_note(smi->table->sink,
-			  "%s is taken to be of one GPU; if it is not, give --gpus",
+	vec_fini(&polls.rows);
+	if (unplaced)
+		sink_lose(smi->table->sink, unplaced, "rows",
+			  "%s has polls that lack a row, and no index column to say whose",
 			  input_name(smi->table->csv.in));
-	return 1;
 }
 
 static void put_row(struct smi *smi, const struct row *row)
@@ -277,28 +331,26 @@ static void note_absences(const struct smi *smi)
 
 		if (gpu->readings < gpu->rows)
 			sink_note(smi->table->sink,
-				  "gpu%zu has no power in %" PRId64 " of its %" PRId64 " rows, %s",
-				  i, gpu->rows - gpu->readings, gpu->rows,
-				  gpu->readings ? "which are bridged" : "so it is not measured");
+				  "gpu%zu has no power in %" PRId64 " of its %" PRId64 " rows%s", i,
+				  gpu->rows - gpu->readings, gpu->rows,
+				  gpu->readings ? "" : ", so it is not measured");
 	}
 }
 
 bool smi_read(struct table *table, struct error *err)
 {
 	SCOPED(smi) smi = { .table = table };
-	size_t per_poll = 0;
+	bool all_named = true;
 
 	if (!read_header(&smi, err) || !read_rows(&smi, err))
 		return false;
-	for (size_t i = 0; i < smi.rows.len; i++) {
-		struct row *row = &smi.rows.items[i];
-
-		if (row->gpu == UNKNOWN) {
-			per_poll = per_poll ?: rows_per_poll(&smi);
-			row->gpu = (int64_t)(i % per_poll);
-		}
-		put_row(&smi, row);
-	}
+	vec_for_each(&smi.rows, row)
+		all_named &= row->gpu != UNKNOWN;
+	if (!all_named)
+		number_by_turns(&smi);
+	vec_for_each(&smi.rows, row)
+		if (row->gpu != UNKNOWN)
+			put_row(&smi, row);
 	note_absences(&smi);
 	return true;
 }

@@ -10,6 +10,7 @@ struct table {
 	struct sink *sink;
 	name_id origin;
 
+	bool lacks_header;
 	size_t columns;	      /* in the header */
 	size_t shortest_tail; /* from the decimal mark to the end of a row */
 	uint64_t rows, rejected, readings;

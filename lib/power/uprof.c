@@ -9,9 +9,6 @@
 
 #define HALF_DAY_NS (12 * 3600 * NS_PER_SECOND)
 
-/* In the PROFILED COUNTERS table, whose columns are COUNTER ID,NAME,CATEGORY,UNIT,DESCRIPTION. */
-enum { COUNTER_NAME = 1, COUNTER_UNIT = 3 };
-
 struct column {
 	size_t index;
 	name_id source;
@@ -23,7 +20,8 @@ struct column {
 
 struct uprof {
 	struct table *table;
-	struct map units; /* a counter's source -> the name of its unit */
+	size_t name_column, unit_column; /* of the PROFILED COUNTERS table */
+	struct map units;		 /* a counter's source -> the name of its unit */
 	VEC(struct column) columns;
 	size_t time_column;
 	bool in_records;
@@ -51,10 +49,9 @@ static bool is_start_time(const struct csv *csv)
 
 static bool is_header(const struct csv *csv)
 {
-	vec_for_each(&csv->cells, cell)
-		if (csv_is(*cell, "RecordId") || csv_is(*cell, "Record Id"))
-			return true;
-	return false;
+	size_t column;
+
+	return csv_find(csv, "RecordId", &column) || csv_find(csv, "Record Id", &column);
 }
 
 bool uprof_is_recognised(const struct csv *csv)
@@ -89,14 +86,13 @@ static bool read_header(struct uprof *uprof, struct error *err)
 
 	uprof->table->columns = csv->cells.len;
 	uprof->columns.len = 0;
-	uprof->time_column = 1;
+	if (!csv_find(csv, "Timestamp", &uprof->time_column))
+		uprof->time_column = 1;
 	uprof->in_records = true;
 	for (size_t i = 0; i < csv->cells.len; i++) {
 		struct column column = { i, source_of(cat, csv->cells.items[i]), .scale = 1 };
 		const uint64_t *unit = map_get(&uprof->units, column.source);
 
-		if (csv_is(csv->cells.items[i], "Timestamp"))
-			uprof->time_column = i;
 		if (unit)
 			column.scale = table_unit_scale(catalog_name(cat, (name_id)*unit));
 		if (column.source)
@@ -113,16 +109,19 @@ static bool read_preamble(struct uprof *uprof, struct error *err)
 {
 	const struct csv *csv = &uprof->table->csv;
 	struct catalog *cat = uprof->table->sink->cat;
-	name_id source = source_of(cat, csv_cell(csv, COUNTER_NAME));
+	name_id source = source_of(cat, csv_cell(csv, uprof->name_column));
+	struct slice unit = csv_cell(csv, uprof->unit_column);
 
 	if (is_header(csv))
 		return read_header(uprof, err);
 	if (is_start_time(csv) &&
 	    !walltime_parse_session(csv_cell(csv, 1), &uprof->date, &uprof->since_midnight_ns))
 		uprof->date = (struct date){ 0 };
-	if (source && csv_cell(csv, COUNTER_UNIT).len)
-		*map_put(&uprof->units, source) =
-			catalog_add_name(cat, csv_cell(csv, COUNTER_UNIT));
+	if (csv_find(csv, "NAME", &uprof->name_column) &&
+	    !csv_find(csv, "UNIT", &uprof->unit_column))
+		uprof->unit_column = SIZE_MAX;
+	if (source && unit.len)
+		*map_put(&uprof->units, source) = catalog_add_name(cat, unit);
 	return true;
 }
 
@@ -180,7 +179,7 @@ static void read_row(struct uprof *uprof)
 
 bool uprof_read(struct table *table, struct error *err)
 {
-	SCOPED(uprof) uprof = { .table = table };
+	SCOPED(uprof) uprof = { .table = table, .unit_column = SIZE_MAX };
 	struct csv *csv = &table->csv;
 
 	do {

@@ -42,16 +42,19 @@ gpu1 142.000000"
 	contains "$output" "1767225600.505000000 core0 power 0.15 W"
 	same "$(totals timechart.csv)" "socket0-package 61.000000"
 	same "$(sed '/^37/s/,W,/,mW,/' timechart.csv | totals)" "socket0-package 0.061000"
+	same "$(sed '/^37/s/,W,/,mW,/; s/^COUNTER ID,//; s/^3[0-9]\.*,//' timechart.csv | totals)" \
+		"socket0-package 0.061000"
+	same "$(sed -n '/^RecordId/,$p' timechart.csv | totals)" "socket0-package 61.000000"
 }
 
 @test "logs read the same however they were saved" {
 	for log in nvidia-smi.csv timechart.csv; do
 		saved_alike $log 'sed "s/$/\r/"' 'tr "\n" "\r"' 'printf "\xef\xbb\xbf"; cat' gzip \
 			'printf "\xff\xfe"; sed "s/$/\r/" | iconv -t utf-16le' \
-			'printf "\xfe\xff"; iconv -t utf-16be' \
+			'printf "\xfe\xff"; iconv -t utf-16be' 'iconv -t utf-16le' 'iconv -t utf-16be' \
 			'sed -E "s/, */;/g; s/([0-9])\.([0-9])/\1,\2/g"' 'sed "s/, */\t/g"' \
 			'sed -E "s/ *([^,]+)/\"\1\"/g"' 'sed "G; a,,,"' 'sed "s/$/,,/"' \
-			'echo "Run 7, second try"; cat' 'head -c -1'
+			'echo "Run 7, second try"; cat' 'head -c -1' 'sed "s/.*/\"&\"/"'
 	done
 }
 
@@ -71,15 +74,69 @@ gpu1 142.000000"
 	cut -d , -f 1,5 nvidia-smi.csv >anonymous.csv
 	run -0 --separate-stderr totals anonymous.csv
 	same "$output" "$(totals nvidia-smi.csv)"
-	contains "$stderr" "its times show 2 GPUs"
+	contains "$stderr" "its rows show 2 GPUs"
 	same "$(totals --gpus 1 anonymous.csv | wc -l)" 1
 }
 
-@test "a log without a header or times says which option it needs" {
+# polls COUNT: 100 W and 200 W, a second apart, from two GPUs that no column names.
+polls() {
+	echo 'timestamp, name, power.draw [W]'
+	for ((second = 0; second < $1; second++)); do
+		echo "2025/06/23 12:00:0$second.000, Tesla T4, 100.00 W"
+		echo "2025/06/23 12:00:0$second.003, NVIDIA L4, 200.00 W"
+	done
+}
+
+@test "GPUs without an index are told apart in two polls, or by their models" {
+	same "$(polls 2 | cut -d , -f 1,3 | totals)" $'gpu0 100.000000\ngpu1 200.000000'
+	same "$(polls 9 | cut -d , -f 2,3 | totals --interval 1s)" $'gpu0 800.000000\ngpu1 1600.000000'
+}
+
+@test "a missing row does not swap GPUs that have no index" {
+	for line in 8 9; do
+		polls 9 | cut -d , -f 1,3 | sed ${line}d >gap.csv
+		same "$(totals gap.csv)" $'gpu0 800.000000\ngpu1 1600.000000'
+		run -3 readings gap.csv
+		contains "$output" "lost 1 row: gap.csv has polls that lack a row"
+	done
+}
+
+@test "short runs of one GPU in one log are not taken for polls of several" {
+	{
+		echo 'timestamp, power.draw [W]'
+		printf '2025/06/23 12:%s, 100.00 W\n' {00,10,20}:0{0,1,2}.000
+	} >runs.csv
+	same "$(totals runs.csv)" "gpu0 600.000000"
+}
+
+@test "readings that a spreadsheet rounded to one second count by their mean" {
+	{
+		echo 'timestamp;index;power.draw [W]'
+		printf '23.06.2025 12:00:0%s\n' {0,1,2}';0;'{100,100,400}
+	} >rounded.csv
+	same "$(totals rounded.csv)" "gpu0 400.000000"
+}
+
+@test "a sensor that only ever read zero is called missing" {
+	run -0 --separate-stderr totals <(polls 3 | sed s/100.00/0.00/)
+	same "$output" "gpu1 400.000000"
+	contains "$stderr" "gpu0 is left out: it always read 0 W"
+}
+
+@test "a log without a header is read if it has one time and one power" {
 	sed 1d nvidia-smi.csv >bare.csv
+	run -0 --separate-stderr totals bare.csv
+	same "$output" "$(totals nvidia-smi.csv)"
+	contains "$stderr" "--columns timestamp,other,other,uuid,power.draw,other"
+	saved_alike bare.csv 'sed "s/ [W%]//g"' 'sed -E "s/, */;/g; s/([0-9])\.([0-9])/\1,\2/g"'
+	same "$(polls 3 | sed '1d; s/ W//; s/,.*, /;/; y/./,/' | totals)" "$(polls 3 | totals)"
+}
+
+@test "any other log without a header or times says which option it needs" {
+	sed '1d; s/$/, 700.00 W/' nvidia-smi.csv >bare.csv
 	run -1 perfpipe power --from-log bare.csv
 	contains "$output" --columns
-	same "$(totals --columns timestamp,name,index,uuid,power.draw,utilization.gpu bare.csv)" \
+	same "$(totals --columns timestamp,name,index,uuid,power.draw,utilization.gpu,power.limit bare.csv)" \
 		"$(totals nvidia-smi.csv)"
 	cut -d , -f 3,5 nvidia-smi.csv >untimed.csv
 	run -1 perfpipe power --from-log untimed.csv
