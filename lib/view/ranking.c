@@ -48,13 +48,17 @@ static uint32_t row_of(struct ranker *ranker, frame_id frame)
 
 	site_id site = functions_frame_site(ranker->functions, frame);
 	struct function heading = heading_of(ranker, functions_site(ranker->functions, site));
-	uint64_t *row = map_put(&ranker->rows_by_name, map_key(heading.name, heading.kind));
+	/* A method that ran both interpreted and compiled is one row, of the runtime's kind. */
+	enum code_kind family = heading.kind == CODE_JIT ? CODE_RUNTIME : heading.kind;
+	uint64_t *row = map_put(&ranker->rows_by_name, map_key(heading.name, family));
 
 	if (!*row) {
 		vec_push(&ranker->ranking->rows,
 			 (struct ranked){ .name = heading.name, .kind = heading.kind });
 		vec_push(&ranker->last_counted, NULL);
 		*row = ranker->ranking->rows.len;
+	} else if (heading.kind == CODE_RUNTIME) {
+		ranker->ranking->rows.items[*row - 1].kind = CODE_RUNTIME;
 	}
 	*known = (uint32_t)*row;
 	return *known - 1;

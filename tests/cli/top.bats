@@ -153,3 +153,9 @@ TOTAL TOTAL% SAMPLES ELAPSED VS-MEDIAN RANK
 	contains "$output" "lost"
 	contains "$output" "CPU: 10.0 ms in 1 sample"
 }
+
+@test "a Java method that ran both interpreted and compiled is one row" {
+	printf '%s\n' 'Svc.main_[0];Svc.work_[j] 6' 'Svc.main_[0];Svc.work_[0];Svc.work_[1] 1' \
+		'Svc.main_[0];Svc.work_[0] 3' | perfpipe unfold --pid 7 | perfpipe top >got
+	same "$(awk '$NF == "Svc.work" { print $1, $3, $5 }' got)" "10 10 runtime"
+}
