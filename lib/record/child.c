@@ -46,6 +46,8 @@ static void become(const struct child_spec *spec, int messages_fd, int *report_f
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	umask(077);
+	if (spec->prepare)
+		spec->prepare();
 
 	fds[count++] = open("/dev/null", O_RDONLY);
 	fds[count++] = spec->stdout_path

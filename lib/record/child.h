@@ -22,6 +22,7 @@ struct child {
 struct child_spec {
 	const char *const *argv; /* argv[0] is a path, or is looked for on PATH */
 	const char *stdout_path; /* created, private; NULL: stdout joins stderr */
+	void (*prepare)(void);	 /* if not NULL, called in the new process before exec */
 	const int *fds;		 /* become descriptors 3, 4 ... in the child */
 	size_t fd_count;
 	int orphan_signal; /* in place of that SIGINT */

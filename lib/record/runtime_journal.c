@@ -23,8 +23,9 @@ struct runtime_journal {
 	struct output *output;
 	struct writer *writer;
 	name_id origin;
-	struct map cpu_ns, comms; /* by tid */
-	int64_t next_poll_ns;
+	struct map cpu_ns, wait_ns, comms; /* by tid */
+	int64_t last_poll_ns, next_poll_ns;
+	int64_t waited_ns, napped_ns; /* by all threads: for a CPU, and in the midst of work */
 };
 
 struct runtime_journal *runtime_journal_open(const struct session *session, pid_t pid,
@@ -67,6 +68,7 @@ void runtime_journal_free(struct runtime_journal *journal)
 	output_free(journal->output);
 	catalog_free(journal->cat);
 	map_fini(&journal->cpu_ns);
+	map_fini(&journal->wait_ns);
 	map_fini(&journal->comms);
 	free(journal->path);
 	free(journal->profile_path);
@@ -89,38 +91,54 @@ static void put(struct runtime_journal *journal, struct record rec)
 	sink_put(writer_sink(journal->writer), &rec);
 }
 
-/* The value runs from @text up to @end. */
-static void put_label(struct runtime_journal *journal, pid_t id, const char *key, const char *text,
-		      const char *end)
+static void put_label(struct runtime_journal *journal, pid_t id, const char *key,
+		      struct slice value)
 {
 	struct label label = { id, catalog_add_string(journal->cat, key),
-			       catalog_add_name(journal->cat, slice_between(text, end)) };
+			       catalog_add_name(journal->cat, value) };
 
 	put(journal, (struct record){ .kind = RECORD_LABEL, .label = label });
+}
+
+static void put_time(struct runtime_journal *journal, const char *key, int64_t time_ns)
+{
+	char text[NUMBER_MAX_LEN];
+
+	put_label(journal, journal->pid, key,
+		  slice_between(text, number_put_seconds(text, time_ns)));
 }
 
 void runtime_journal_start(struct runtime_journal *journal, unsigned rate_hz)
 {
 	char text[NUMBER_MAX_LEN];
 
-	put_label(journal, journal->pid, JOURNAL_RATE, text, number_put(text, rate_hz));
-	put_label(journal, journal->pid, JOURNAL_START, text,
-		  number_put_seconds(text, clock_now_ns()));
+	put_label(journal, journal->pid, JOURNAL_RATE,
+		  slice_between(text, number_put(text, rate_hz)));
+	put_time(journal, JOURNAL_START, clock_now_ns());
 	writer_flush(journal->writer);
+}
+
+static int64_t monotonic_of(int64_t unix_ns)
+{
+	return unix_ns - (clock_read_ns(CLOCK_REALTIME) - clock_now_ns());
+}
+
+void runtime_journal_refine_start(struct runtime_journal *journal, int64_t unix_ns)
+{
+	put_time(journal, JOURNAL_START, monotonic_of(unix_ns));
 }
 
 void runtime_journal_end(struct runtime_journal *journal)
 {
 	AUTO_CLOSE int fd = open(journal->profile_path, O_RDONLY | O_CLOEXEC);
 	int64_t unix_ns = fd < 0 ? UNKNOWN : folder_written_at(fd);
-	int64_t offset_ns = clock_read_ns(CLOCK_REALTIME) - clock_now_ns();
-	char text[NUMBER_MAX_LEN];
 
 	if (unix_ns == UNKNOWN)
 		return;
 	fchmod(fd, 0600);
-	put_label(journal, journal->pid, JOURNAL_END, text,
-		  number_put_seconds(text, unix_ns - offset_ns));
+	put_time(journal, JOURNAL_END, monotonic_of(unix_ns));
+	if (journal->waited_ns > journal->napped_ns)
+		put_label(journal, journal->pid, JOURNAL_CROWDED, SLICE("yes"));
 	writer_flush(journal->writer);
 }
 
@@ -151,28 +169,57 @@ static void put_anchor(struct runtime_journal *journal, pid_t tid)
 	size_t size;
 
 	if (!syscall(SYS_get_robust_list, tid, &head, &size) && head)
-		put_label(journal, tid, JOURNAL_ANCHOR, text,
-			  number_put_hex(text, (uintptr_t)head));
+		put_label(journal, tid, JOURNAL_ANCHOR,
+			  slice_between(text, number_put_hex(text, (uintptr_t)head)));
 }
 
-static void poll_thread(struct runtime_journal *journal, pid_t tid, bool is_first_poll,
-			struct buf *scratch)
+/* The time that a thread has spent on a CPU, and waiting for one. */
+static bool read_schedstat(pid_t tid, uint64_t *cpu_ns, uint64_t *wait_ns, struct buf *scratch)
+{
+	if (!process_read(tid, "schedstat", scratch))
+		return false;
+
+	struct slice rest = buf_slice(scratch), field;
+
+	return slice_split(&rest, ' ', &field) && number_parse(field, cpu_ns) &&
+	       slice_split(&rest, ' ', &field) && number_parse(field, wait_ns);
+}
+
+/* How much a thread's counter has grown. A new thread may have an old one's tid. */
+static int64_t advance(struct map *counters, pid_t tid, uint64_t value)
+{
+	uint64_t *before = map_put(counters, (uint64_t)tid);
+	uint64_t growth = value < *before ? 0 : value - *before;
+
+	*before = value;
+	return (int64_t)growth;
+}
+
+static void tally_pauses(struct runtime_journal *journal, int64_t ran_ns, int64_t waited_ns)
+{
+	int64_t slept_ns = clock_now_ns() - journal->last_poll_ns - ran_ns - waited_ns;
+
+	journal->waited_ns += waited_ns;
+	/* The sleep of a thread that hardly ran is not in the midst of work. */
+	journal->napped_ns += MAX(0, MIN(slept_ns, ran_ns));
+}
+
+static void poll_thread(struct runtime_journal *journal, pid_t tid, struct buf *scratch)
 {
 	struct sample sample = SAMPLE_INIT;
-	struct slice rest, field;
-	uint64_t cpu_ns;
+	uint64_t cpu_ns, wait_ns;
 
-	if (!process_read(tid, "schedstat", scratch))
-		return;
-	rest = buf_slice(scratch);
-	if (!slice_split(&rest, ' ', &field) || !number_parse(field, &cpu_ns))
+	if (!read_schedstat(tid, &cpu_ns, &wait_ns, scratch))
 		return;
 
-	uint64_t *before_ns = map_put(&journal->cpu_ns, (uint64_t)tid);
+	int64_t ran_ns = advance(&journal->cpu_ns, tid, cpu_ns);
+
+	if (!ran_ns)
+		return;
+
+	int64_t waited_ns = advance(&journal->wait_ns, tid, wait_ns);
 	uint64_t *comm = map_put(&journal->comms, (uint64_t)tid);
 
-	if (cpu_ns == *before_ns)
-		return;
 	if (!*comm && process_read(tid, "comm", scratch)) {
 		*comm = catalog_add_name(journal->cat, slice_trim(buf_slice(scratch)));
 		put_anchor(journal, tid);
@@ -181,10 +228,11 @@ static void poll_thread(struct runtime_journal *journal, pid_t tid, bool is_firs
 	sample.pid = journal->pid;
 	sample.tid = tid;
 	sample.event = catalog_add_event(journal->cat, SLICE(JOURNAL_CPU_EVENT), SLICE(UNIT_NS));
-	sample.weight = is_first_poll || cpu_ns < *before_ns ? 0 : cpu_ns - *before_ns;
+	sample.weight = journal->last_poll_ns ? (uint64_t)ran_ns : 0;
 	sample.comm = (name_id)*comm;
-	*before_ns = cpu_ns;
 	put(journal, (struct record){ .kind = RECORD_SAMPLE, .sample = sample });
+	if (journal->last_poll_ns)
+		tally_pauses(journal, ran_ns, waited_ns);
 }
 
 void runtime_journal_poll(struct runtime_journal *journal)
@@ -197,7 +245,8 @@ void runtime_journal_poll(struct runtime_journal *journal)
 		return;
 	process_list_threads(journal->pid, &threads);
 	vec_for_each(&threads, tid)
-		poll_thread(journal, *tid, !journal->next_poll_ns, &scratch);
+		poll_thread(journal, *tid, &scratch);
+	journal->last_poll_ns = now_ns;
 	journal->next_poll_ns = now_ns + (int64_t)threads.len * POLL_NS_PER_THREAD;
 	writer_flush(journal->writer);
 }

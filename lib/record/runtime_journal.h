@@ -20,6 +20,9 @@ const char *runtime_journal_profile_path(const struct runtime_journal *journal);
 /* The profiler is about to start. */
 void runtime_journal_start(struct runtime_journal *journal, unsigned rate_hz);
 
+/* Replaces the time of the start with a closer one, which the profiler itself gave. */
+void runtime_journal_refine_start(struct runtime_journal *journal, int64_t unix_ns);
+
 /* The profiler has written its output. */
 void runtime_journal_end(struct runtime_journal *journal);
 

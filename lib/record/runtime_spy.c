@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "base/clock.h"
 #include "base/number.h"
@@ -45,8 +46,9 @@ static bool jvm_can_write(pid_t pid, const struct session *session)
  * A profiler that wakes on a busy CPU waits for the next chance to run, which is often the
  * program's next system call, and then sees the program there. From Linux 6.12, asking for a short
  * time slice lets it in at once and gives it no more time. Older kernels ignore the request.
+ * It is made before exec, so that every thread of the profiler inherits it.
  */
-static void ask_for_prompt_wakeups(pid_t pid)
+static void ask_for_prompt_wakeups(void)
 {
 	struct {
 		uint32_t size, policy;
@@ -56,10 +58,20 @@ static void ask_for_prompt_wakeups(pid_t pid)
 		uint64_t runtime_ns, deadline_ns, period_ns;
 	} attr; /* struct sched_attr, whose header clashes with glibc's */
 
-	if (syscall(SYS_sched_getattr, pid, &attr, sizeof(attr), 0))
+	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0))
 		return;
 	attr.runtime_ns = SHORTEST_SLICE_NS;
-	syscall(SYS_sched_setattr, pid, &attr, 0);
+	syscall(SYS_sched_setattr, 0, &attr, 0);
+}
+
+/*
+ * py-spy's trace counts from a moment that it does not state, and the dates of files are too coarse
+ * to tell it. But it can log its options just before that moment, with the time in nanoseconds.
+ */
+static void prepare_pyspy(void)
+{
+	ask_for_prompt_wakeups();
+	setenv("RUST_LOG", "py_spy::config=info", 1);
 }
 
 static bool launch(struct runtime_spy *spy, struct session *session, struct error *err)
@@ -83,11 +95,11 @@ static bool launch(struct runtime_spy *spy, struct session *session, struct erro
 	struct child_spec spec = { .argv = commands[spy->kind],
 				   .stdout_path = to_stdout ? path : NULL };
 
+	if (spy->kind != RUNTIME_JAVA)
+		spec.prepare = spy->kind == RUNTIME_PYTHON ? prepare_pyspy : ask_for_prompt_wakeups;
 	child_free(spy->child);
 	spy->child = child_start(session, &spec, err);
 	spy->started_ns = clock_now_ns();
-	if (spy->child && spy->kind != RUNTIME_JAVA)
-		ask_for_prompt_wakeups(spy->child->pid);
 	return spy->child;
 }
 
@@ -151,6 +163,46 @@ static void supervise(struct runtime_spy *spy)
 	}
 }
 
+/* The Unix time in "[2025-01-31T13:35:29.945365605Z INFO  py_spy::config] ...", or UNKNOWN. */
+static int64_t time_of_log_line(const char *line)
+{
+	struct tm date = { 0 };
+	const char *digits = strptime(line, "[%Y-%m-%dT%H:%M:%S.", &date);
+	uint64_t ns;
+
+	if (!digits || strcspn(digits, "Z") != 9 || !number_parse((struct slice){ digits, 9 }, &ns))
+		return UNKNOWN;
+	return timegm(&date) * NS_PER_SECOND + (int64_t)ns;
+}
+
+static void take_logged_start(struct runtime_spy *spy)
+{
+	SCOPED(buf) messages = { 0 };
+
+	child_messages(spy->child, &messages);
+
+	int64_t unix_ns = time_of_log_line(buf_string(&messages));
+
+	if (unix_ns != UNKNOWN)
+		runtime_journal_refine_start(spy->journal, unix_ns);
+}
+
+/* As child_describe_end(), less the log entry that perfrec asked for and its indented lines. */
+static void describe_end(const struct runtime_spy *spy, struct buf *why)
+{
+	SCOPED(buf) messages = { 0 };
+
+	child_messages(spy->child, &messages);
+
+	bool has_log = time_of_log_line(buf_string(&messages)) != UNKNOWN;
+	struct slice rest = buf_slice(&messages), line;
+
+	while (has_log && slice_split(&rest, '\n', &line))
+		has_log = slice_starts_with(rest, SLICE(" "));
+	child_describe_status(spy->child, why);
+	child_quote(rest, why);
+}
+
 static void describe_failure(const struct runtime_spy *spy, struct buf *why)
 {
 	int status = spy->child->status;
@@ -164,7 +216,7 @@ static void describe_failure(const struct runtime_spy *spy, struct buf *why)
 	else if (child_succeeded(spy->child))
 		buf_printf(why, "wrote nothing");
 	else
-		child_describe_end(spy->child, why);
+		describe_end(spy, why);
 	why->len = MIN(why->len, MAX_REASON_LEN);
 }
 
@@ -174,6 +226,7 @@ static enum spy_state judge(struct runtime_spy *spy, struct buf *why)
 	bool wrote = !stat(runtime_journal_profile_path(spy->journal), &output) && output.st_size;
 	int64_t had_ns = (spy->stop_asked_ns ?: clock_now_ns()) - spy->started_ns;
 
+	take_logged_start(spy);
 	runtime_journal_end(spy->journal);
 	/* py-spy's trace is about 1 GB an hour, and shrinks 40 times. */
 	if (wrote && spy->kind == RUNTIME_PYTHON)

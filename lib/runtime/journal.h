@@ -14,6 +14,9 @@
 #define JOURNAL_START "started" /* a time just before the profiler began */
 #define JOURNAL_END "wrote"	/* a time just before it began to write its output */
 
+/* A label of the process, present if its threads' pauses were mostly waits for a CPU. */
+#define JOURNAL_CROWDED "crowded"
+
 /* A label of a thread: an address in its control block, in hexadecimal. */
 #define JOURNAL_ANCHOR "thread-anchor"
 

@@ -216,6 +216,16 @@ no_runtime_sample_is_lost() {
 	between "$(share_of 'Profiling error: py-spy exited with status 1: Error: Unsupported version')" 99 100
 }
 
+@test "py-spy's log gives the start of its trace, and stays out of its error" {
+	need python3.12
+	# shellcheck disable=SC2016 # for the fake
+	fake py-spy 'echo "[$(date -u -d "-1 day" +%FT%T.%NZ) INFO  ${RUST_LOG%=info}] config Config {"
+		printf "        native: false,\n    }\nError: Unsupported version\n"; exit 1'
+	profile -- python3.12 -c "$BUSY_PYTHON"
+	contains "$(<out/profile.folded)" 'exited with status 1: Error: Unsupported version]'
+	between "$(awk '$3 == "started" { gap = last - $4; last = $4 } END { print gap }' out/runtime/*.pp)" 86300 86400
+}
+
 @test "a profiler that may not read the process says what to change" {
 	need ruby
 	fake rbspy 'echo "Permission denied when reading from process" >&2; exit 1'
