@@ -5,8 +5,7 @@
 
 enum alignment {
 	ALIGNMENT_NONE,	   /* no known relation of the clocks makes the samples overlap */
-	ALIGNMENT_ASSUMED, /* they overlap if perf's clock is taken for this machine's monotonic one
-			    */
+	ALIGNMENT_ASSUMED, /* they overlap if perf's clock is this machine's monotonic one */
 	ALIGNMENT_SURE,
 };
 

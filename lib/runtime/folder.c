@@ -38,6 +38,7 @@ struct journal_reader {
 	struct sink *next;
 	struct source source;
 	struct thread_log threads;
+	bool was_crowded;
 };
 
 static void journal_reader_fini(struct journal_reader *reader)
@@ -68,6 +69,8 @@ static void take_label(struct journal_reader *reader, const struct label *label)
 		reader->source.start_ns = parse_time(value);
 	} else if (slice_equal(key, SLICE(JOURNAL_END))) {
 		reader->source.end_ns = parse_time(value);
+	} else if (slice_equal(key, SLICE(JOURNAL_CROWDED))) {
+		reader->was_crowded = true;
 	}
 }
 
@@ -95,6 +98,8 @@ static bool read_profile(const char *path, struct journal_reader *journal, struc
 	source->realtime_offset_ns =
 		parse_time(catalog_name(cat, origin_get(cat, source->origin, "realtime_offset")));
 	source->origin = origin_set(cat, source->origin, ORIGIN_MEASURES, SLICE(MEASURES_CPU));
+	if (journal->was_crowded)
+		source->origin = origin_set(cat, source->origin, ORIGIN_CROWDED, SLICE("yes"));
 	source->threads = journal->threads.threads.len ? &journal->threads : NULL;
 	source->unit = FOLDED_UNIT_SAMPLES;
 	return in && unfold_input(in, source, journal->next, err);

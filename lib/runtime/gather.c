@@ -143,7 +143,7 @@ static void take_runtime(struct sink *sink, const struct record *rec)
 	bool is_error = is_error_stack(sink->cat, sample.stack);
 
 	if (!is_in_ns(sink->cat, sample.event)) {
-		gatherer->all->rate_was_assumed |= !is_error;
+		process->rate_was_assumed |= !is_error;
 		if (__builtin_mul_overflow(sample.count, DEFAULT_PERIOD_NS, &sample.weight))
 			sample.weight = UINT64_MAX;
 	}
@@ -160,11 +160,11 @@ static struct merge_process *owner_of_perf(struct gatherer *gatherer, const stru
 	struct merge_process *process = NULL;
 
 	if (pid == UNKNOWN) {
-		gatherer->all->perf_lacks_pids = true;
 		pid = rec->sample.tid;
 		process = look_up(gatherer, &gatherer->by_tid, (uint64_t)pid);
 	}
 	process = process ?: find_process(gatherer, host, pid);
+	gatherer->all->perf_lacks_pids |= !process && rec->sample.pid == UNKNOWN;
 	/* Any process may turn out to be a stray's. */
 	if (!gatherer->strays.len)
 		return process;
@@ -237,8 +237,7 @@ static struct merge_process *owner_of_stray(struct gatherer *gatherer, const str
 		if (process->perf.len && only) {
 			error_set(err,
 				  "%s does not say which process it is of, and perf has several, "
-				  "such "
-				  "as %" PRId64 " and %" PRId64 "; make it with `unfold --pid`",
+				  "such as %" PRId64 " and %" PRId64 "; use `unfold --pid`",
 				  stray->path, only->pid, process->pid);
 			return NULL;
 		}
@@ -258,6 +257,7 @@ static bool place_stray(struct gatherer *gatherer, const struct stray *stray, st
 	if (!process)
 		return false;
 	process->runtime_origin = stray->samples.runtime_origin;
+	process->rate_was_assumed |= stray->samples.rate_was_assumed;
 	vec_for_each(&stray->samples.runtime, sample)
 		vec_push(&process->runtime, *sample);
 	vec_for_each(&stray->samples.errors, sample)

@@ -15,8 +15,7 @@ struct gathered {
 
 	event_id event;		   /* perf's, or 0 if it has no samples */
 	struct sample_totals perf; /* of that event */
-	bool perf_lacks_pids;
-	bool rate_was_assumed;
+	bool perf_lacks_pids;	   /* and has a thread that no runtime stream knows */
 
 	/* When perf said that it lost samples. UNKNOWN stands for the end of its data. */
 	VEC(int64_t) losses_ns;

@@ -6,6 +6,7 @@
 #include "runtime/align.h"
 #include "runtime/gather.h"
 #include "runtime/join.h"
+#include "runtime/preempted.h"
 #include "runtime/scale.h"
 #include "runtime/source.h"
 #include "runtime/waiting.h"
@@ -57,6 +58,7 @@ struct merge {
 	struct sink *out;
 	struct gathered all;
 	struct grafter grafter;
+	struct preempted_lines preempted;
 	struct remark remarks[REMARK_KINDS];
 };
 
@@ -64,6 +66,7 @@ static void merge_fini(struct merge *merge)
 {
 	gathered_fini(&merge->all);
 	grafter_fini(&merge->grafter);
+	preempted_lines_fini(&merge->preempted);
 	for (size_t i = 0; i < REMARK_KINDS; i++)
 		buf_fini(&merge->remarks[i].detail);
 }
@@ -134,8 +137,8 @@ static void keep_runtime(struct merge *merge, const struct merge_process *proces
 	if (!process->runtime.len)
 		return;
 	remark(merge, why, process,
-	       merge->all.rate_was_assumed ? SLICE("at 100 Hz, unless `unfold --rate` gave a rate")
-					   : SLICE(""));
+	       process->rate_was_assumed ? SLICE("at 100 Hz, unless `unfold --rate` gave a rate")
+					 : SLICE(""));
 	warn_of_wall_clock(merge, process);
 }
 
@@ -173,28 +176,44 @@ static frame_id error_frame(const struct merge *merge, const struct merge_proces
 	return stack.frames[stack.depth - 1];
 }
 
-/* Fails, having put nothing, if the samples cannot be matched by time. */
-static bool try_join(struct merge *merge, struct merge_process *process)
+static bool was_crowded(struct merge *merge, const struct merge_process *process)
+{
+	return process->perf_in_ns &&
+	       origin_get(merge->out->cat, process->runtime_origin, ORIGIN_CROWDED);
+}
+
+/* Puts the samples on one clock, if they are to be matched by time. */
+static void prepare_join(struct merge *merge, struct merge_process *process)
+{
+	if (merge->options->scale || !sample_list_is_timed(&process->perf) ||
+	    !sample_list_is_timed(&process->runtime))
+		return;
+
+	enum alignment alignment =
+		align_clocks(merge->out->cat, process, merge->options->offset_ns);
+
+	if (alignment == ALIGNMENT_NONE) {
+		remark(merge, REMARK_NOT_ALIGNED, process, SLICE(""));
+		return;
+	}
+	if (alignment == ALIGNMENT_ASSUMED)
+		remark(merge, REMARK_CLOCK_ASSUMED, process, SLICE(""));
+	process->is_aligned = true;
+	if (was_crowded(merge, process))
+		preempted_lines_learn(&merge->preempted, process);
+}
+
+static void join(struct merge *merge, struct merge_process *process)
 {
 	struct catalog *cat = merge->out->cat;
 
-	if (merge->options->scale || !sample_list_is_timed(&process->perf) ||
-	    !sample_list_is_timed(&process->runtime))
-		return false;
-
-	enum alignment alignment = align_clocks(cat, process, merge->options->offset_ns);
-
-	if (alignment != ALIGNMENT_SURE)
-		remark(merge,
-		       alignment == ALIGNMENT_NONE ? REMARK_NOT_ALIGNED : REMARK_CLOCK_ASSUMED,
-		       process, SLICE(""));
-	if (alignment == ALIGNMENT_NONE)
-		return false;
 	fill_outages(merge, process);
 	if (measures(merge, process, SLICE(MEASURES_WALL)))
 		waiting_remove_sleep(process);
-	else if (measures(merge, process, SLICE(MEASURES_RUNNABLE)))
-		waiting_remove_preempted(process);
+	else if (measures(merge, process, SLICE(MEASURES_RUNNABLE)) && process->perf_in_ns)
+		preempted_remove_sightings(process);
+	else if (was_crowded(merge, process))
+		preempted_lines_remove(&merge->preempted, process);
 
 	frame_id unseen = process->errors.len ? error_frame(merge, process)
 					      : catalog_add_symbol(cat, SLICE("[no runtime stack]"),
@@ -204,7 +223,6 @@ static bool try_join(struct merge *merge, struct merge_process *process)
 	if ((double)unseen_weight >
 	    TELLING_UNSEEN_SHARE * (double)sample_list_totals(&process->perf).weight)
 		remark(merge, REMARK_UNSEEN, process, SLICE(""));
-	return true;
 }
 
 /* Without times a hole cannot be filled, but a profile that is known to be of CPU time is whole. */
@@ -248,8 +266,8 @@ static void merge_process(struct merge *merge, struct merge_process *process)
 			put_unscaled(merge, process, *sample);
 	} else if (!process->runtime.len) {
 		keep_perf(merge, process);
-	} else if (try_join(merge, process)) {
-		return;
+	} else if (process->is_aligned) {
+		join(merge, process);
 	} else if (runtime_saw_more(merge, process)) {
 		keep_runtime(merge, process, REMARK_OUTAGE);
 	} else if (can_scale_threads(merge, process)) {
@@ -263,11 +281,18 @@ static void merge_process(struct merge *merge, struct merge_process *process)
 bool merge_files(const struct merge_options *options, struct cli_operands files, struct sink *out,
 		 struct error *err)
 {
-	SCOPED(merge) merge = { .options = options, .out = out, .grafter.cat = out->cat };
+	SCOPED(merge) merge = {
+		.options = options,
+		.out = out,
+		.grafter.cat = out->cat,
+		.preempted.cat = out->cat,
+	};
 	struct gathered *all = &merge.all;
 
 	if (!gather_files(all, files, options->event, out, err))
 		return false;
+	vec_for_each(&all->processes, process)
+		prepare_join(&merge, process);
 	vec_for_each(&all->processes, process)
 		merge_process(&merge, process);
 	for (size_t i = 0; i < REMARK_KINDS; i++)

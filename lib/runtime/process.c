@@ -27,7 +27,7 @@ bool sample_list_is_timed(const struct sample_list *list)
 	vec_for_each(list, sample)
 		if (!time_is_sane(sample->time_ns))
 			return false;
-	return true;
+	return list->len;
 }
 
 static int compare_times(const void *left, const void *right)

@@ -20,13 +20,15 @@ struct merge_process {
 	struct sample_list runtime; /* weighed in nanoseconds */
 	struct sample_list errors;  /* stacks that only say that the profiler failed */
 	bool perf_in_ns;
+	bool rate_was_assumed;
+	bool is_aligned; /* both lists are timed, and on one clock */
 };
 
 void merge_process_fini(struct merge_process *process);
 
 struct sample_totals sample_list_totals(const struct sample_list *list);
 
-/* Whether every sample has a time. */
+/* Whether it has samples, and each has a time. */
 bool sample_list_is_timed(const struct sample_list *list);
 
 /* Both orders are total, so that the result does not depend on qsort(). */

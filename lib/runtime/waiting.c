@@ -16,15 +16,6 @@
 #define WAITING_BUSYNESS 0.1
 #define ENOUGH_HITS_DUE 4.0
 
-/* perf can tell whether a thread ran at one moment only if it samples at least this often. */
-#define FINE_PERIOD_NS (2 * NS_PER_MS)
-
-/* The profiler may itself take the CPU for this long. */
-#define SIGHTING_NS (400 * NS_PER_US)
-
-/* A sighting is dropped only in favour of one that is at most this many away. */
-#define STAND_IN_RANGE 5
-
 static bool is_named_for_waiting(struct slice name)
 {
 	static const char *const parts[] = { "sleep", "Sleep", "wait", "Wait", ".park" };
@@ -137,56 +128,4 @@ void waiting_remove_sleep(struct merge_process *process)
 			process->runtime.items[kept++] = *sample;
 	}
 	process->runtime.len = kept;
-}
-
-static bool ran_through(const struct sample_list *perf, int64_t time_ns)
-{
-	size_t next = sample_list_seek(perf, time_ns);
-
-	if (!next || next == perf->len || perf->items[next].weight > FINE_PERIOD_NS)
-		return false;
-	return perf->items[next].time_ns - perf->items[next - 1].time_ns <=
-	       (int64_t)perf->items[next].weight + SIGHTING_NS;
-}
-
-/* Whether no sighting is missing between @a and the one after it: the process did not sleep. */
-static bool is_followed_at_once(const struct sample *a)
-{
-	return (uint64_t)(a[1].time_ns - a->time_ns) / 2 < a->weight;
-}
-
-static bool has_stand_in(const struct sample_list *sightings, const bool *ran, size_t index)
-{
-	const struct sample *items = sightings->items;
-	size_t first = index, last = index;
-
-	while (first && index - first < STAND_IN_RANGE && is_followed_at_once(&items[first - 1]))
-		first--;
-	while (last + 1 < sightings->len && last - index < STAND_IN_RANGE &&
-	       is_followed_at_once(&items[last]))
-		last++;
-	/* Next to a sleep it may be of a burst that was too short for perf to confirm. */
-	if (first == index || last == index)
-		return false;
-	for (size_t i = first; i <= last; i++)
-		if (ran[i] && items[i].tid == items[index].tid)
-			return true;
-	return false;
-}
-
-void waiting_remove_preempted(struct merge_process *process)
-{
-	struct sample_list *sightings = &process->runtime;
-	AUTO_FREE bool *ran = xcalloc(sightings->len, sizeof(*ran));
-	struct sample_list kept = { 0 };
-
-	if (!process->perf_in_ns)
-		return;
-	for (size_t i = 0; i < sightings->len; i++)
-		ran[i] = ran_through(&process->perf, sightings->items[i].time_ns);
-	for (size_t i = 0; i < sightings->len; i++)
-		if (ran[i] || !has_stand_in(sightings, ran, i))
-			vec_push(&kept, sightings->items[i]);
-	vec_fini(sightings);
-	*sightings = kept;
 }

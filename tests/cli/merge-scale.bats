@@ -204,9 +204,7 @@ app;start_thread;omp_worker 1000000000"
 }
 
 @test "sightings of a busy process that was waiting for a CPU are left out" {
-	for start in $(seq 0 20 400); do
-		ticks "$start" $((start + 10)) 1 7 7 leaf
-	done | stream >perf.pp
+	ticks 0 410 1 7 7 leaf | awk '(NR - 1) % 20 < 10' | stream >perf.pp
 	{ ticks 0.5 410 20 7 7 work && ticks 10.5 400 20 7 7 stopped; } | sed 's/| 20000000 |/| 10000000 |/' |
 		stream measures=runnable >runtime.pp
 	same "$(merged perf.pp runtime.pp)" "app;work;leaf 210"
@@ -217,4 +215,46 @@ app;start_thread;omp_worker 1000000000"
 	echo 'sample | - | 7 | 7 | - | cpu-clock(ns) | 1 | 10000000 | Svc.main | app' | stream measures=cpu >runtime.pp
 	same "$(merged perf.pp runtime.pp)" $'app;Svc.main 3\nworker;jit 5'
 	same "$(merged --scale perf.pp runtime.pp)" "app;Svc.main 8"
+}
+
+@test "sightings that rbspy took late are left out" {
+	ticks 0 400 1 7 7 leaf | stream >perf.pp
+	{
+		for start in 0 10 30; do ticks $start 400 40 7 7 work; done
+		ticks 21.5 400 40 7 7 stopped
+	} | sed 's/| 40000000 |/| 10000000 |/' | stream measures=runnable >runtime.pp
+	same "$(merged perf.pp runtime.pp)" "app;work;leaf 400"
+}
+
+# crowded_streams ATTRIBUTE: a thread that has the CPU for half of every 8 ms. It is seen at "clock"
+# only while it waits, and at "other" both while it waits and while it runs.
+crowded_streams() {
+	ticks 0 2048 1 7 7 leaf | awk '(NR - 1) % 8 < 4' | stream >perf.pp
+	{
+		ticks 1.5 2048 32 7 7 work
+		ticks 13.5 2048 32 7 7 clock
+		ticks 17.5 2048 64 7 7 other
+		ticks 53.5 2048 64 7 7 other
+	} | sed -E 's/\| (32|64)000000 \|/| 10000000 |/' | stream "$1" >runtime.pp
+}
+
+@test "a line that py-spy sees only while its thread waits for a CPU is left out" {
+	crowded_streams crowded=yes
+	merged perf.pp runtime.pp >got
+	same "$(total <got)" 1024
+	same "$(share clock <got)" 0.00
+	between "$(share other <got)" 45 55
+}
+
+@test "such a line stays if the thread's pauses may have been naps" {
+	crowded_streams measures=cpu
+	between "$(merged perf.pp runtime.pp | share clock)" 20 40
+}
+
+@test "notes on a missing rate or pid are made only where it mattered" {
+	ticks 0 100 10 - 7 native | stream >perf.pp
+	merged perf.pp <(echo 'f 5' | runtime 7) <(echo 'g 5' | runtime 8 --rate 50)
+	contains "$(<notes)" "pid 8: perf has no samples"
+	lacks "$(<notes)" "100 Hz"
+	lacks "$(<notes)" "no pids"
 }
