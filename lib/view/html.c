@@ -55,6 +55,15 @@ static void add_site(struct buf *to, struct callees *callees, const site_id *sit
 	}
 }
 
+/* How many each has, so that the page can keep them all in one array. */
+static void write_callee_counts(struct output *out, const struct callees *callees)
+{
+	output_add(out, SLICE(",\"calleeCounts\":\""));
+	vec_for_each(&callees->counts, count)
+		add_digits(&out->buf, *count);
+	output_printf(out, "\",\"callerCount\":%zu", callees->counts.len);
+}
+
 /* Each path is how many sites it shares with the last, how many follow, those, and its weights. */
 static void write_stacks(struct output *out, const struct panel *panel)
 {
@@ -83,6 +92,7 @@ static void write_stacks(struct output *out, const struct panel *panel)
 	}
 	output_printf(out, "\",\"stackCount\":%zu,\"frameCount\":%zu", panel->graph.paths.len,
 		      frames);
+	write_callee_counts(out, &callees);
 }
 
 static void write_view(struct output *out, const struct profile *profile, const struct panel *panel)

@@ -11,7 +11,7 @@ function formatWeight(weight, unit) {
 	const names = SCALES.get(unit);
 	let step = 0;
 
-	if (!names) return Math.round(weight).toLocaleString("en-US");
+	if (!names) return String(Math.round(weight)).replace(/\B(?=(\d{3})+$)/g, ",");
 	for (; weight >= 999.5 && step < names.length - 1; step++) weight /= 1000;
 
 	const decimals = step === 0 || weight >= 99.95 ? 0 : weight >= 9.995 ? 1 : 2;

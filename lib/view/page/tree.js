@@ -2,31 +2,49 @@
 /* exported Stacks, Tree */
 "use strict";
 
+const DIGIT_VALUES = new Uint8Array(128);
+
+[..."ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+-"].forEach(
+	(digit, value) => (DIGIT_VALUES[digit.charCodeAt(0)] = value),
+);
+
 // The numbers that add_digits() in html.c wrote.
 class Digits {
-	static VALUES = new Uint8Array(128);
-
-	static {
-		[..."ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+-"].forEach(
-			(digit, value) => (Digits.VALUES[digit.charCodeAt(0)] = value),
-		);
-	}
-
 	constructor(text) {
-		this.text = text;
+		this.bytes = new TextEncoder().encode(text);
 		this.at = 0;
 	}
 
 	next() {
-		let digit = Digits.VALUES[this.text.charCodeAt(this.at++)];
+		let digit = DIGIT_VALUES[this.bytes[this.at++]];
 		let value = digit & 31;
 
 		// Weights outgrow the 32 bits that shifts work on.
 		for (let scale = 32; digit >= 32; scale *= 32) {
-			digit = Digits.VALUES[this.text.charCodeAt(this.at++)];
+			digit = DIGIT_VALUES[this.bytes[this.at++]];
 			value += (digit & 31) * scale;
 		}
 		return value;
+	}
+}
+
+// The sites that have followed each caller so far, as add_site() in html.c numbered them. They share
+// one array, since an array for each caller made a large page twice as slow to decode.
+class Callees {
+	constructor(view) {
+		const counts = new Digits(view.calleeCounts);
+
+		this.starts = new Uint32Array(view.callerCount + 1);
+		for (let i = 0; i < view.callerCount; i++) this.starts[i + 1] = this.starts[i] + counts.next();
+		this.ends = this.starts.slice();
+		this.sites = new Uint32Array(this.starts.at(-1));
+	}
+
+	read(digits, caller) {
+		const number = digits.next();
+
+		if (number) return this.sites[this.starts[caller] + number - 1];
+		return (this.sites[this.ends[caller]++] = digits.next());
 	}
 }
 
@@ -42,7 +60,7 @@ class Stacks {
 		this.earlier = new Float64Array(this.length);
 
 		const digits = new Digits(view.stacks);
-		const callees = Array.from({ length: profile.sites.length + 1 }, () => null);
+		const callees = new Callees(view);
 
 		for (let i = 0; i < this.length; i++) {
 			this.#readSites(i, digits, callees);
@@ -52,7 +70,7 @@ class Stacks {
 		}
 	}
 
-	// The reverse of write_stacks() and add_site() in html.c.
+	// The reverse of write_stacks() in html.c.
 	#readSites(stack, digits, callees) {
 		const { sites, starts } = this;
 		const shared = digits.next();
@@ -60,12 +78,7 @@ class Stacks {
 		const end = (starts[stack + 1] = at + digits.next());
 
 		if (shared) sites.copyWithin(starts[stack], starts[stack - 1], starts[stack - 1] + shared);
-		for (let caller = shared ? sites[at - 1] + 1 : 0; at < end; caller = sites[at++] + 1) {
-			const known = (callees[caller] ??= []);
-			const number = digits.next() || known.push(digits.next());
-
-			sites[at] = known[number - 1];
-		}
+		for (; at < end; at++) sites[at] = callees.read(digits, at > starts[stack] ? sites[at - 1] + 1 : 0);
 	}
 
 	// Leaves out the frames of the marked functions, so that their callers have their weight.
@@ -113,7 +126,7 @@ class Tree {
 		this.stacks = stacks;
 		this.reversed = reversed;
 		this.widths = widths;
-		this.order = Uint32Array.from({ length: stacks.length }, (_, i) => i);
+		this.order = new Uint32Array(stacks.length).map((_, i) => i);
 		this.root = new Frame(null, -1);
 		this.root.to = stacks.length;
 		for (const stack of this.order) this.#add(this.root, stack);
