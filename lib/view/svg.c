@@ -1,4 +1,7 @@
-/* The static picture. Roots are at the bottom and siblings in the order of their names. */
+/*
+ * The static picture. Siblings are in the order of their names. Roots are at the top, or one thin,
+ * deep stack would leave the first screen blank.
+ */
 #include <math.h>
 
 #include "base/number.h"
@@ -156,7 +159,7 @@ static void write_box(struct picture *picture, const struct layout *layout, cons
 		box->site ? functions_name(functions, box->site->function) : SLICE("all");
 	double x = MARGIN_PX + fraction_of(box->left, layout->all.weight) * GRAPH_PX;
 	double width = fraction_of(box->weight, layout->all.weight) * GRAPH_PX;
-	size_t y = picture->y + (layout->rows - 1 - box->depth) * ROW_PX;
+	size_t y = picture->y + box->depth * ROW_PX;
 	struct output *out = picture->out;
 
 	output_add(out, SLICE("<g>"));

@@ -8,20 +8,20 @@ boxes() {
 		sed -nE 's/^<title>([^\t<]*)[^<]*<\/title><rect x="([0-9.]+)" y="([0-9]+)" width="([0-9.]+)".*/\1 \2 \3 \4/p'
 }
 
-@test "the picture's frames are as wide as their weight, on their callers" {
+@test "the picture's frames are as wide as their weight, under their callers" {
 	printf 'main;b 50\nmain;a;c 25\nmain 25\n' | perfpipe flame --svg | boxes | sort >got
 	same "$(cat got)" "\
-a (25, 25.00%) 306.00 91 293.40
-all (100, 100.00%) 12.00 125 1175.40
-b (50, 50.00%) 600.00 91 587.40
-c (25, 25.00%) 306.00 74 293.40
-main (100, 100.00%) 12.00 108 1175.40"
+a (25, 25.00%) 306.00 108 293.40
+all (100, 100.00%) 12.00 74 1175.40
+b (50, 50.00%) 600.00 108 587.40
+c (25, 25.00%) 306.00 125 293.40
+main (100, 100.00%) 12.00 91 1175.40"
 }
 
 @test "--reverse joins a function's callers" {
 	printf 'a;leaf 1\nb;leaf 3\n' | perfpipe flame --svg --reverse | boxes >got
 	contains "$(cat got)" "leaf (4, 100.00%) 12.00 91"
-	contains "$(cat got)" "b (3, 75.00%) 306.00 74"
+	contains "$(cat got)" "b (3, 75.00%) 306.00 108"
 }
 
 @test "the picture has every event, in real units, and one frame for a function's lines" {
