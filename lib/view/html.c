@@ -196,10 +196,13 @@ void flame_write_html(const struct flame *flame, struct output *out)
 			 "'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
 			 "<title>"));
 	escape_xml(&out->buf, slice_of(flame->title));
-	output_printf(out, "</title>\n<style>\n%s</style>\n</head>\n<body>\n%s", flame_page_style,
-		      flame_page_body);
+	output_add(out, SLICE("</title>\n<style>\n"));
+	output_add(out, slice_of(flame_page_style));
+	output_add(out, SLICE("</style>\n</head>\n<body>\n"));
+	output_add(out, slice_of(flame_page_body));
 	output_add(out, SLICE("<script id=\"profile\" type=\"application/json\">"));
 	write_profile(out, flame);
-	output_printf(out, "</script>\n<script>\n%s</script>\n</body>\n</html>\n",
-		      flame_page_script);
+	output_add(out, SLICE("</script>\n<script>\n"));
+	output_add(out, slice_of(flame_page_script));
+	output_add(out, SLICE("</script>\n</body>\n</html>\n"));
 }
