@@ -1,4 +1,7 @@
-/* Every view of any stream, whose weights and times may be anything. All write text. */
+/*
+ * The views of any stream, whose weights and times may be anything. An input's size picks one view,
+ * so that runs are quick and a replay, which cuts it at every byte, tries them all.
+ */
 #include "base/utf8.h"
 #include "export/export.h"
 #include "export/trace.h"
@@ -8,9 +11,11 @@
 #include "view/flame.h"
 #include "view/top.h"
 
-static void read_into(struct sink *sink, const uint8_t *data, size_t size)
+enum view { TOP, SVG, HTML, DIFF, DIFF_SVG, TRACE, SPEEDSCOPE, GPROFILER, PPROF, VIEW_COUNT };
+
+static void read_into(struct sink *sink, struct slice bytes)
 {
-	AUTO(input) *in = input_from_memory((struct slice){ (const char *)data, size }, "input");
+	AUTO(input) *in = input_from_memory(bytes, "input");
 	struct error err;
 
 	reader_read(in, sink, 0, &err);
@@ -27,44 +32,80 @@ static void check_is_text(struct slice text)
 	}
 }
 
-static void compare(const struct profile *before, const struct profile *after, struct output *out)
+/* No name may end the element that holds the profile. */
+static void check_page(struct slice page)
 {
-	SCOPED(comparison) comparison = { .before = before, .after = after };
+	const char *data = slice_search(page, SLICE("application/json\">"));
+	const char *tag = slice_find(slice_between(data, slice_end(page)), '<');
+	struct slice rest = slice_between(tag, slice_end(page));
+
+	if (!slice_starts_with(rest, SLICE("</script>\n<script>")))
+		abort();
+	check_is_text(slice_between(data, tag));
+}
+
+static void compare(const struct profile *after, struct slice earlier, enum view view,
+		    struct output *out)
+{
+	AUTO(profile) *before = profile_new(after->sink.cat, KEEP_STACK);
+	SCOPED(comparison) comparison = { before, after, .absolute = earlier.len % 2 };
 	struct error err;
 
+	read_into(&before->sink, earlier);
+	profile_settle(before, NULL);
 	if (!comparison_pair(&comparison, &err))
 		return;
-	diff_print(&comparison, &(struct diff_options){ 0 }, out);
-	flame_write_svg(&(struct flame){ after, &comparison, "", true }, out);
+	if (view == DIFF_SVG) {
+		flame_write_svg(&(struct flame){ after, &comparison, "", true }, out);
+	} else {
+		diff_print(&comparison, &(struct diff_options){ 0 }, out);
+		diff_passes(&comparison, 1);
+	}
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+	struct slice bytes = { (const char *)data, size };
+	enum view view = size % VIEW_COUNT;
+	enum top_by by = size / VIEW_COUNT % (BY_RANK + 1);
 	AUTO(catalog) *cat = catalog_new();
-	AUTO(profile) *half = profile_new(cat, KEEP_STACK);
 	AUTO(profile) *profile = profile_new(cat, PPROF_KEEP);
 	AUTO(timeline) *timeline = timeline_new(profile);
 	AUTO(output) *out = output_from_fd(-1, "output");
 	struct flame flame = { .profile = profile, .title = "" };
 	struct error err;
 
-	read_into(&half->sink, data, size / 2);
-	read_into(&timeline->sink, data, size);
-	profile_settle(half, NULL);
+	read_into(view == TRACE ? &timeline->sink : &profile->sink, bytes);
 	profile_settle(profile, NULL);
-	timeline_settle(timeline);
-
-	for (enum top_by by = BY_FUNCTION; by <= BY_RANK; by++)
+	switch (view) {
+	case TOP:
 		top_print(profile, &(struct top_options){ .by = by }, out);
-	flame_write_svg(&flame, out);
-	compare(half, profile, out);
-	trace_write(timeline, out);
-	export_speedscope(profile, out, &err);
-	export_gprofiler(profile, out, &err);
+		break;
+	case SVG:
+		flame_write_svg(&flame, out);
+		break;
+	case HTML:
+		flame_write_html(&flame, out);
+		check_page(buf_slice(&out->buf));
+		return 0;
+	case DIFF:
+	case DIFF_SVG:
+		compare(profile, slice_head(bytes, size / 2), view, out);
+		break;
+	case TRACE:
+		timeline_settle(timeline);
+		trace_write(timeline, out);
+		break;
+	case SPEEDSCOPE:
+		export_speedscope(profile, out, &err);
+		break;
+	case GPROFILER:
+		export_gprofiler(profile, out, &err);
+		break;
+	default:
+		export_pprof(profile, out, &err);
+		return 0;
+	}
 	check_is_text(buf_slice(&out->buf));
-
-	/* The first is mostly its own script, and the second is compressed. */
-	flame_write_html(&flame, out);
-	export_pprof(profile, out, &err);
 	return 0;
 }
