@@ -1,5 +1,4 @@
-/* The format is under "Data format" in gProfiler's README, and the header's keys in its merge.py.
- */
+/* See "Data format" in gProfiler's README, and its merge.py for the header's keys. */
 #include <inttypes.h>
 #include <time.h>
 

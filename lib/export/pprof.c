@@ -44,7 +44,7 @@ struct pprof {
 	struct functions *functions;
 	struct intern strings, locations, function_keys, mappings;
 	VEC(event_id) columns; /* the event of each sample type; a count comes before its weight */
-	struct buf top, message, part; /* a Profile's fields, one's fields, and one of those's */
+	struct buf top, message, part; /* the Profile, a message in it, and a message in that */
 	struct compressor *gzip;
 };
 

@@ -2,8 +2,7 @@
 
 #include "base/number.h"
 
-/* Within these, which reach past the year 2040, no sum of a time, offsets and a length overflows.
- */
+/* Within these no sum of a time, offsets and a length overflows. They reach past the year 2040. */
 #define MAX_TIME_NS (INT64_C(1) << 61)
 #define MAX_LENGTH_NS (INT64_C(1) << 60)
 
@@ -252,7 +251,9 @@ static int compare_spans(const void *left, const void *right)
 {
 	const struct span *a = left, *b = right;
 
-	return COMPARE(a->track, b->track) ?: COMPARE(a->start_ns, b->start_ns) ?: COMPARE(b->end_ns, a->end_ns);
+	if (a->track != b->track)
+		return COMPARE(a->track, b->track);
+	return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(b->end_ns, a->end_ns);
 }
 
 void timeline_settle(struct timeline *timeline)

@@ -13,8 +13,7 @@
  */
 double noise_grain(const struct profile *profile, event_id event);
 
-/* About what perf's samples weigh: in nanoseconds at 1,000 Hz, and in cycles at its default rate.
- */
+/* About what perf's samples weigh in nanoseconds at 1,000 Hz, and in cycles at 4,000 Hz. */
 #define GUESSED_GRAIN 1000000
 
 /*
