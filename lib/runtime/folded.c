@@ -38,7 +38,7 @@ struct entry {
 struct folded {
 	const struct source *source;
 	const struct dialect *dialect;
-	bool is_gprofiler;
+	bool is_gprofiler, has_decimals;
 	struct gprofiler_header header;
 	struct draft draft;
 	struct buf joined;
@@ -139,6 +139,8 @@ static bool add_line(struct folded *folded, struct slice line)
 
 	if (!split_line(line, &stack, &number))
 		return false;
+	if (slice_find(slice_between(slice_end(stack), slice_end(line)), '.'))
+		folded->has_decimals = true;
 	if (!number)
 		return true;
 	draft_reset(draft);
@@ -307,6 +309,10 @@ bool folded_read_source(struct input *in, const struct source *source, struct si
 		return error_set(err, "%s: not folded stacks: no line is like 'main;work 12'",
 				 input_name(in));
 	put_samples(&folded, sink);
+	if (folded.has_decimals)
+		sink_note(sink,
+			  "%s: decimals are rounded to whole numbers; scale small ones up first",
+			  input_name(in));
 	if (folded.bad_lines)
 		sink_lose(sink, (int64_t)folded.bad_lines, "lines",
 			  "%s:%" PRIu64 ": not a stack, a number and LF, or too long or too deep",

@@ -76,6 +76,12 @@ and 2 more; --limit 0 shows all"
 	EOF
 }
 
+@test "rounding a folded file's decimals is not silent" {
+	run -0 perfpipe top <(printf 'a.b 0.4\nc 2.6\n')
+	contains "$output" "decimals are rounded"
+	lacks "$(echo 'a.b 3' | perfpipe top 2>&1)" decimals
+}
+
 @test "samples with no stack still add up to the whole" {
 	echo "sample | - | - | - | - | cycles(count) | 1 | 9 | - | app" | stream | perfpipe top --tsv >got
 	same "$(cut -f 2,3,9 got)" $'9\t100.000\t[unknown]'
