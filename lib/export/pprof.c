@@ -1,9 +1,9 @@
 /* The field numbers are those of proto/profile.proto in github.com/google/pprof. */
 #include "base/compress.h"
+#include "base/diag.h"
 #include "base/number.h"
 #include "export/export.h"
 #include "export/protobuf.h"
-#include "view/escape.h"
 #include "view/functions.h"
 
 enum {
@@ -334,7 +334,8 @@ bool export_pprof(const struct profile *profile, struct output *out, struct erro
 	for (uint32_t i = 0; i < intern_count(&pprof.mappings); i++)
 		write_mapping(&pprof, i);
 	vec_for_each(&pprof.strings.keys, text) {
-		escape_utf8(&pprof.message, *text);
+		/* pprof prints names to the terminal as they are. */
+		diag_add_printable(&pprof.message, *text);
 		end_message(&pprof, PROFILE_STRING);
 	}
 	compress_top(&pprof);

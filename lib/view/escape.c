@@ -27,11 +27,6 @@ static inline void escape(struct buf *to, struct slice text, character_writer *a
 	}
 }
 
-void escape_utf8(struct buf *to, struct slice text)
-{
-	escape(to, text, buf_add);
-}
-
 static void add_json_character(struct buf *to, struct slice character)
 {
 	unsigned char byte = (unsigned char)*character.ptr;

@@ -7,8 +7,6 @@
 
 #include "base/output.h"
 
-void escape_utf8(struct buf *to, struct slice text);
-
 /* With its quotes. It has no '<', so it may stand in a <script> element. */
 void escape_json(struct buf *to, struct slice text);
 

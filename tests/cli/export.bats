@@ -187,6 +187,14 @@ NVTX of app 6: first 1000 +5"
 	same "$(sed -n '1s/^# //p' out.col | jq '.containers | length') $(awk -F';' 'NR > 1 { print NF }' out.col)" "1 5"
 }
 
+@test "names cannot steer the terminal through pprof" {
+	need go
+	odd_names | perfpipe export --to pprof >odd.pb.gz
+	pprof -raw odd.pb.gz >got
+	contains "$(cat got)" '\x1b[2J'
+	is_plain_text got
+}
+
 @test "export needs a format" {
 	run -2 perfpipe export "$TRAIN"
 	contains "$output" "--to"
