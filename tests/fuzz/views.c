@@ -36,12 +36,11 @@ static void check_is_text(struct slice text)
 static void check_page(struct slice page)
 {
 	const char *data = slice_search(page, SLICE("application/json\">"));
-	const char *tag = slice_find(slice_between(data, slice_end(page)), '<');
-	struct slice rest = slice_between(tag, slice_end(page));
+	const char *end = slice_search(page, SLICE("]}</script>\n<script>\n"));
 
-	if (!slice_starts_with(rest, SLICE("</script>\n<script>")))
+	if (!data || !end || slice_find(slice_between(data, end), '<'))
 		abort();
-	check_is_text(slice_between(data, tag));
+	check_is_text(slice_between(data, end));
 }
 
 static void compare(const struct profile *after, struct slice earlier, enum view view,
