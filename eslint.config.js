@@ -5,8 +5,8 @@ const readonly = (names) => Object.fromEntries(names.split(" ").map((name) => [n
 const errors = (names) => Object.fromEntries(names.trim().split(/\s+/).map((name) => [name, "error"]));
 
 const BROWSER = readonly(
-	"ResizeObserver cancelAnimationFrame devicePixelRatio document getComputedStyle innerHeight " +
-		"innerWidth matchMedia performance requestAnimationFrame",
+	"ResizeObserver TextEncoder cancelAnimationFrame devicePixelRatio document getComputedStyle " +
+		"innerHeight innerWidth matchMedia performance requestAnimationFrame",
 );
 
 module.exports = [
