@@ -80,7 +80,7 @@ on_cluster() {
 	perf_record -e cpu-clock -g -o archive/1.data -- "$PROGRAMS/split" 0.1
 	for copy in 2 3 4; do cp archive/1.data archive/$copy.data; done
 	echo junk >archive/5.data
-	on_cluster sbatch --wait --array 1-3 "$ROOT/pipelines/reprocess-array.sbatch" archive out
+	on_cluster sbatch --wait --array 1-5:2 "$ROOT/pipelines/reprocess-array.sbatch" archive out
 	same "$(find out/streams -name '*.status' | wc -l)" 5
 	[ ! -e out/profile.pp ]
 	on_cluster sbatch --wait -o merge.out "$ROOT/pipelines/reprocess-array.sbatch" archive out
