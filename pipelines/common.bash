@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # What the pipelines that are perfpipe commands share. Each sets $tool and $help first.
 : "${tool:?}" "${help:?}"
+# An exported SHELLOPTS may have set these, and a BASH_ENV could write into a stage's stream.
+set +o errexit +o noclobber +o noglob
+unset BASH_ENV
 set -uo pipefail
 shopt -s nullglob
 
@@ -41,8 +44,8 @@ parse_options() {
 	# shellcheck disable=SC2154 # The eval sets it.
 	for word in "${words[@]}"; do
 		case $word in
-		-h | --help) printf '%s\n\nThe manual: man perfpipe-%s\n' "$help" "$tool" && exit ;;
-		--version) perfpipe expand --version | sed "s/expand/$tool/" && exit ;;
+		-h | --help) exec printf '%s\n\nThe manual: man perfpipe-%s\n' "$help" "$tool" ;;
+		--version) exec echo "$(perfpipe expand --version | sed "s/expand/$tool/")" ;;
 		--) return ;;
 		esac
 	done
@@ -54,7 +57,8 @@ check_reader() {
 }
 
 stop_jobs() {
-	jobs -p | xargs -r kill
+	local job
+	for job in $(jobs -p); do kill "$job"; done
 	wait
 } 2>/dev/null
 

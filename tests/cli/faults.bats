@@ -107,7 +107,7 @@ producers=('read out/perf.data' 'parse --data out/perf.data' 'cupti-dump out/gpu
 
 @test "every command fails when its output does not fit" {
 	perfpipe gather out >profile.pp
-	for command in "${filters[@]/%/ profile.pp}" "${producers[@]}" --help 'fold --help'; do
+	for command in "${filters[@]/%/ profile.pp}" "${producers[@]}" --help {fold,report}' --help'; do
 		run -1 bash -c "perfpipe $command <profile.pp >/dev/full"
 		contains "$command: $output" "No space left on device"
 	done
@@ -124,4 +124,13 @@ producers=('read out/perf.data' 'parse --data out/perf.data' 'cupti-dump out/gpu
 		run -1 bash -c "env --ignore-signal=PIPE perfpipe $command <profile.pp >&$closed"
 		contains "$command: $output" "Broken pipe"
 	done
+}
+
+@test "a report whose reader has gone still writes its files" {
+	mkfifo gone
+	exec {both}<>gone
+	exec {closed}>gone {both}>&-
+	run -141 bash -c "env --default-signal=PIPE perfpipe report out >&$closed"
+	lacks "$output" report:
+	grep -q hot_quarter out/flame.html
 }

@@ -229,3 +229,10 @@ crashing_perf() {
 	run -0 perfpipe report out
 	contains "${output#*Notes:}" "ranks' directories in it are left out"
 }
+
+@test "the user's shell settings do not reach the pipelines" {
+	perfpipe report -o plain out
+	echo 'echo welcome' >greeting
+	env SHELLOPTS=errexit:noclobber:noglob BASH_ENV="$PWD/greeting" perfpipe report --strict out
+	diff plain/profile.folded out/profile.folded
+}
