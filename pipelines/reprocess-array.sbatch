@@ -11,7 +11,7 @@ tree=${1:?usage: reprocess-array.sbatch TREE DIR} out=${2:?usage: reprocess-arra
 
 options=(--jobs "${SLURM_CPUS_PER_TASK:-1}")
 if [ -n "${SLURM_ARRAY_TASK_ID:-}" ]; then
-	part=$(((SLURM_ARRAY_TASK_ID - SLURM_ARRAY_TASK_MIN) / ${SLURM_ARRAY_TASK_STEP:-1}))
+	part=$(((SLURM_ARRAY_TASK_ID - ${SLURM_ARRAY_TASK_MIN:-0}) / ${SLURM_ARRAY_TASK_STEP:-1}))
 	options+=(--shard "$part/$SLURM_ARRAY_TASK_COUNT")
 fi
 exec perfpipe reprocess "${options[@]}" -o "$out" "$tree"
