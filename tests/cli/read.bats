@@ -137,7 +137,8 @@ overwrite() {
 }
 
 @test "a file cut in half gives the first of its samples, and counts the missing bytes" {
-	record perf.data -g
+	# With a buffer for each CPU, the mappings could come after the samples, and be cut off.
+	record perf.data -g --per-thread
 	end=$(($(u64 perf.data 40) + $(u64 perf.data 48)))
 	head -c $((end - 10000)) perf.data >cut.data
 	run -0 --separate-stderr perfpipe read cut.data
@@ -149,7 +150,7 @@ overwrite() {
 }
 
 @test "a damaged stretch costs only the samples in it" {
-	record perf.data -g
+	record perf.data -g --per-thread
 	cp perf.data damaged.data
 	head -c 1000 /dev/zero | tr '\0' '\377' |
 		overwrite damaged.data $(($(u64 perf.data 40) + $(u64 perf.data 48) - 10003))
