@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/number.h"
 #include "base/sniff.h"
 #include "perfdata/lane.h"
 #include "perfdata/numbered.h"
@@ -24,7 +23,6 @@ struct perf_file {
 	struct perf_header header;
 	struct perf_layout layout;
 	uint64_t size;
-	int64_t written_ns;
 	const char *copy_damage;
 
 	VEC(struct timed_lane) lanes;
@@ -130,13 +128,10 @@ struct perf_file *perf_file_from_input(struct input *given, struct error *err)
 {
 	AUTO(input) *in = given;
 	AUTO(perf_file) *file = xcalloc(1, sizeof(*file));
-	struct stat info;
 
 	file->name = xstrdup(input_name(in));
 	if (!check_magic(in, err))
 		return NULL;
-	if (input_seekable_fd(in) >= 0 && !fstat(input_seekable_fd(in), &info))
-		file->written_ns = info.st_mtim.tv_sec * NS_PER_SECOND + info.st_mtim.tv_nsec;
 
 	struct slice start = input_peek(in, PERF_PIPE_HEADER_SIZE);
 
@@ -220,11 +215,6 @@ const char *perf_file_name(const struct perf_file *file)
 const struct perf_header *perf_file_header(const struct perf_file *file)
 {
 	return &file->header;
-}
-
-int64_t perf_file_written_ns(const struct perf_file *file)
-{
-	return file->written_ns;
 }
 
 uint64_t perf_file_position(const struct perf_file *file)

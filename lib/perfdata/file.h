@@ -32,9 +32,6 @@ const char *perf_file_name(const struct perf_file *file);
 /* For a pipe it fills up as the first records are read. */
 const struct perf_header *perf_file_header(const struct perf_file *file);
 
-/* The Unix time at which it was last written, or 0. */
-int64_t perf_file_written_ns(const struct perf_file *file);
-
 /* The next of the kernel's records, which is borrowed until the next call. */
 bool perf_file_next(struct perf_file *file, struct perf_record *rec);
 

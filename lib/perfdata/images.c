@@ -49,25 +49,30 @@ static struct image *add_image(struct images *images, struct binary_id id, bool 
 	return images->list.items[number];
 }
 
-/*
- * perf makes its list when it stops, from the files that are there by then. If a second file turns
- * up at a path, the id was not that of the first.
- */
+/* If a second file turns up at a path, the one id in perf's list cannot be trusted for both. */
+static void track_listed_file(struct images *images, const struct binary_id *id)
+{
+	struct listed_file *file =
+		vec_at(&images->listed, intern_find(&images->header->paths, id->path));
+
+	/* What perf reads from /proc has no generation. */
+	file->is_replaced |=
+		(file->inode && file->inode != id->inode) ||
+		(file->generation && id->generation && file->generation != id->generation);
+	file->inode = id->inode;
+	file->generation = id->generation;
+}
+
+/* The build id that perf listed for the path of @id, unless that is known to be another file's. */
 static struct slice listed_build_id(struct images *images, const struct binary_id *id)
 {
 	struct slice build_id = perf_header_build_id(images->header, id->path);
 
-	if (build_id.len && id->inode) {
-		struct listed_file *file =
-			vec_at(&images->listed, intern_find(&images->header->paths, id->path));
-
-		/* What perf reads from /proc has no generation. */
-		file->is_replaced |=
-			(file->inode && file->inode != id->inode) ||
-			(file->generation && id->generation && file->generation != id->generation);
-		file->inode = id->inode;
-		file->generation = id->generation;
-	}
+	if (!build_id.len || !id->inode)
+		return build_id;
+	if (binary_check_replaced(binaries_add(images->binaries, id), build_id))
+		return SLICE("");
+	track_listed_file(images, id);
 	return build_id;
 }
 
@@ -145,14 +150,16 @@ static struct mapping mapping_of(uint64_t start, uint64_t len)
 	return (struct mapping){ .start = start, .end = start + MIN(len, UINT64_MAX - start) };
 }
 
-static struct binary_id id_of_file(const struct perf_mmap *map)
+static struct binary_id id_of_file(const struct perf_record *rec)
 {
+	const struct perf_mmap *map = &rec->mmap;
 	struct binary_id id = {
 		.kind = BINARY_ELF,
 		.path = map->path,
 		.build_id = map->build_id,
 		.inode = map->inode,
 		.generation = map->generation,
+		.mapped_ns = (int64_t)rec->time_ns,
 	};
 
 	if (slice_equal(id.path, SLICE("[vdso]")))
@@ -178,7 +185,7 @@ struct mapping images_map_user(struct images *images, const struct perf_record *
 	} else if (map->is_code && (is_anonymous(map->path) || is_memfd)) {
 		mapping.image = add_jit(images, rec->pid);
 	} else if (map->is_code) {
-		mapping.image = add_image(images, id_of_file(map), false);
+		mapping.image = add_image(images, id_of_file(rec), false);
 		mapping.bias =
 			(mapping.image->id.kind == BINARY_VDSO ? 0 : map->file_off) - map->start;
 	}

@@ -14,8 +14,7 @@ struct image {
 	struct binary_id id;
 	uint32_t number; /* 0, 1, 2 ... for side tables */
 	struct binary *binary;
-	bool is_function; /* one that the kernel made, such as a BPF program: the path is its name
-			   */
+	bool is_function; /* one that the kernel made, such as BPF; the path is its name */
 	bool has_jitdump;
 };
 

@@ -74,8 +74,9 @@ static bool is_another_machine(const char *host)
 	return host && !uname(&machine) && strcmp(host, machine.nodename);
 }
 
-static void start_binaries(struct reading *reading, const struct perf_file *file)
+static void start_binaries(struct reading *reading, const struct perf_file *file, const char *path)
 {
+	struct file_times times = file_times_of(path);
 	const struct perf_header *header = perf_file_header(file);
 	const struct setting *setting = &reading->setting;
 	const char *release = header->kernel_release ?: setting->kernel_release;
@@ -86,7 +87,12 @@ static void start_binaries(struct reading *reading, const struct perf_file *file
 	search.saved_dir = setting->saved_dir;
 	search.is_foreign |=
 		setting->is_unpacked || is_another_machine(header->host ?: setting->host);
-	search.recording_end_ns = MAX(perf_file_written_ns(file), setting->written_ns);
+	search.recording_start_ns = times.created_ns;
+	search.recording_end_ns = MAX(times.written_ns, setting->written_ns);
+	if (header->events.list.len) {
+		search.has_clock_id = header->events.list.items[0]->attr.use_clockid;
+		search.clock_id = header->events.list.items[0]->attr.clockid;
+	}
 	/* As in perf, the frames of unwound stacks are named from the debug information. */
 	vec_for_each(&header->events.list, event)
 		search.source_names |= !!((*event)->attr.sample_type & PERF_SAMPLE_STACK_USER);
@@ -106,7 +112,7 @@ static bool add_file(struct reading *reading, struct perf_file *given, const cha
 	bool has_records = perf_file_next(file, &first);
 
 	if (!reading->binaries)
-		start_binaries(reading, file);
+		start_binaries(reading, file, path);
 	convert_file(&(struct conversion){
 		.file = file,
 		.first = has_records ? &first : NULL,

@@ -1,5 +1,6 @@
 #include "perfdata/setting.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -48,16 +49,31 @@ static void take_recording(struct setting *setting, struct buf *text)
 	setting->kernel_release = copy_name(cat, listener.kernel_release);
 }
 
+static int64_t unix_ns(struct statx_timestamp time)
+{
+	return (int64_t)((uint64_t)time.tv_sec * NS_PER_SECOND + time.tv_nsec);
+}
+
+struct file_times file_times_of(const char *path)
+{
+	AUTO_FREE char *file = xasprintf("%s%s", path, file_is_directory(path) ? "/data" : "");
+	struct statx info;
+
+	if (statx(AT_FDCWD, strcmp(path, "-") ? file : "/dev/stdin", 0,
+		  STATX_TYPE | STATX_MTIME | STATX_BTIME, &info) ||
+	    !S_ISREG(info.stx_mode))
+		return (struct file_times){ 0 };
+	return (struct file_times){ info.stx_mask & STATX_BTIME ? unix_ns(info.stx_btime) : 0,
+				    unix_ns(info.stx_mtime) };
+}
+
 static int64_t last_rotation_ns(const char *directory)
 {
 	SCOPED(listing) parts = { 0 };
 	struct error ignored;
-	struct stat info;
 
-	if (!numbered_files_list(&parts, directory, "perf", ".data", &ignored) || !parts.len ||
-	    stat(parts.items[parts.len - 1], &info))
-		return 0;
-	return info.st_mtim.tv_sec * NS_PER_SECOND + info.st_mtim.tv_nsec;
+	numbered_files_list(&parts, directory, "perf", ".data", &ignored);
+	return parts.len ? file_times_of(parts.items[parts.len - 1]).written_ns : 0;
 }
 
 void setting_init(struct setting *setting, const char *directory)

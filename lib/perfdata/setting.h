@@ -22,6 +22,14 @@ struct setting {
 void setting_init(struct setting *setting, const char *directory);
 void setting_fini(struct setting *setting);
 
+/* Unix times, or 0 where they are not known, as for a pipe. */
+struct file_times {
+	int64_t created_ns, written_ns;
+};
+
+/* @path is one of perf's files or directories, or "-". */
+struct file_times file_times_of(const char *path);
+
 /* The attributes of a segment of records from the file with @header. */
 name_id setting_origin(const struct setting *setting, const struct perf_header *header,
 		       struct catalog *cat);

@@ -86,6 +86,7 @@ struct binary *binaries_add(struct binaries *set, const struct binary_id *id)
 		.inode = id->inode,
 		.generation = id->generation,
 		.address = id->address,
+		.mapped_ns = id->mapped_ns,
 	};
 	pthread_mutex_init(&binary->lock, NULL);
 	vec_push(&set->all, binary);

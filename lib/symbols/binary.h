@@ -5,10 +5,12 @@
  * when first needed. One that is missing, damaged or not the recorded one gives frames without a
  * symbol, and binaries_report() says which and why. docs/symbols.md has the search order.
  *
- * binaries_add(), binary_frames() and binaries_save() are for one thread at a time. The rest may be
- * called from any thread.
+ * binaries_add(), binary_check_replaced(), binary_frames() and binaries_save() are for one thread
+ * at a time. The rest may be called from any thread.
  */
 #pragma once
+
+#include <time.h>
 
 #include "base/error.h"
 #include "stream/sink.h"
@@ -18,8 +20,7 @@
 
 /* Zeroed means this machine's own files, without inline frames. The strings are borrowed. */
 struct binary_search {
-	/* Looked in first: what binaries_save() wrote, or a copy of perf-PID.map or jit-PID.dump.
-	 */
+	/* Looked in first: what binaries_save() wrote, or copies of JIT logs. */
 	const char *saved_dir;
 	/* The recording was made elsewhere, so a file here counts only if its build id matches. */
 	bool is_foreign;
@@ -27,8 +28,11 @@ struct binary_search {
 	const char *kallsyms;	    /* the user's copy of the recorded /proc/kallsyms */
 	const char *cache_dir;	    /* a build-id cache of perf's, tried before ~/.debug */
 	const char *kernel_release; /* as recorded; checked if the kernel has no build id */
+	int64_t recording_start_ns; /* Unix time or 0 */
 	int64_t recording_end_ns;   /* Unix time or 0: files changed later need a build id */
-	bool inlines;		    /* give inline frames, files and lines */
+	bool has_clock_id;	    /* the recording's clock is @clock_id, and not perf's own */
+	clockid_t clock_id;
+	bool inlines;	   /* give inline frames, files and lines */
 	bool source_names; /* with those, call functions what DWARF does, not what the symbols do */
 };
 
@@ -46,6 +50,7 @@ struct binary_id {
 	struct slice path;
 	struct slice build_id;	    /* raw bytes; padding with zeros to 20 is allowed */
 	uint64_t inode, generation; /* ELF: checked when there is no build id */
+	int64_t mapped_ns;	    /* ELF: likewise; by the recording's clock */
 	struct slice anchor;	    /* kernel: the "_text" of "[kernel.kallsyms]_text" */
 	uint64_t address;	    /* kernel: the anchor's (its mmap's pgoff); module: its start */
 };
@@ -59,6 +64,13 @@ DEFINE_AUTO(binaries)
 
 /* Copies @id and reads no file. Equal ids give the same binary, which lives as long as @set. */
 struct binary *binaries_add(struct binaries *set, const struct binary_id *id);
+
+/*
+ * Without --buildid-mmap, perf takes its build ids from the files that are there when it stops.
+ * This tells whether @listed_id is thus that of a later file than @binary, which was added without
+ * one. If so, @binary names nothing.
+ */
+bool binary_check_replaced(struct binary *binary, struct slice listed_id);
 
 /* A note for each binary that left frames without names because it is missing or wrong. */
 void binaries_report(struct binaries *set, struct sink *sink);

@@ -172,6 +172,10 @@ void load_elf(struct binary *binary)
 {
 	const struct binary_search *search = &binary->set->search;
 	const struct build_id *id = &binary->build_id;
+
+	if (binary->is_replaced)
+		return;
+
 	struct elf_file *saved = search_saved(binary, "elf", id);
 
 	binary->image = saved ?: search_recorded_path(binary) ?: search_caches(search, id, "elf") ?:

@@ -46,7 +46,9 @@ struct binary {
 	char *path, *anchor;
 	struct build_id build_id;
 	uint64_t inode, generation, address;
+	int64_t mapped_ns;
 
+	bool is_replaced; /* see binary_check_replaced() */
 	atomic_bool is_queued, has_jitdump;
 	uint64_t last_lookup; /* the set's count at the time, or 0 once it has rested */
 
@@ -82,12 +84,19 @@ bool binary_vaddr(const struct binary *binary, uint64_t address, uint64_t *vaddr
 /* The first problem is kept. Returns false. */
 PRINTF_LIKE(2, 3) bool binary_blame(struct binary *binary, const char *problem, ...);
 
+/* freshness.c */
+
+/* Whether the inode and the time of @fd allow it to be the file that was mapped. */
+bool is_mapped_file(const struct binary *binary, int fd);
+
 /* prefetch.c */
 
 void prefetcher_init(struct prefetcher *prefetcher);
 void prefetcher_fini(struct prefetcher *prefetcher);
 
 /* save.c */
+
+#define REPLACED_SUFFIX "replaced"
 
 /* Where binaries_save() puts a file of @binary's in @dir. The caller frees it. */
 char *saved_path(const char *dir, const struct binary *binary, const char *suffix);

@@ -58,8 +58,18 @@ static bool save_jit_log(const struct jit_log *log, const char *dir, struct erro
 	return output_finish(out, err);
 }
 
+static bool save_replaced_mark(const struct binary *binary, const char *dir, struct error *err)
+{
+	AUTO_FREE char *path = saved_path(dir, binary, REPLACED_SUFFIX);
+	AUTO(output) *out = output_open(path, err);
+
+	return out && output_finish(out, err);
+}
+
 static bool save_binary(const struct binary *binary, const char *dir, struct error *err)
 {
+	if (binary->is_replaced)
+		return save_replaced_mark(binary, dir, err);
 	return save_elf(binary, binary->image, dir, "elf", err) &&
 	       save_elf(binary, binary->debug, dir, "debug", err) &&
 	       save_elf(binary, binary->shared, dir, "shared", err) &&

@@ -1,16 +1,12 @@
-/* search.c - the places where a binary's files may be, and the checks that they are the right ones.
- */
+/* search.c - where a binary's files may be, and the checks that they are the right ones. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/fs.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/number.h"
 #include "symbols/private.h"
 
 #define MAX_MODULE_SIZE ((size_t)1 << 30)
@@ -135,27 +131,6 @@ static struct elf_file *open_compressed_module(const char *path)
 	return elf_file_from_xz(buf_slice(&bytes)) ?: elf_file_from_memory(&bytes);
 }
 
-/*
- * A linker unlinks its output and writes a new file, which often gets the old inode number with a
- * new generation. `cp` keeps both and changes the time. Overlay filesystems put their own bits in
- * the top of the number.
- */
-static bool is_unchanged(const struct binary *binary, int fd)
-{
-	int64_t end_ns = binary->set->search.recording_end_ns;
-	unsigned long generation = 0;
-	struct stat status;
-
-	if (fstat(fd, &status) ||
-	    (binary->inode && (uint32_t)binary->inode != (uint32_t)status.st_ino))
-		return false;
-	if (binary->generation && !ioctl(fd, FS_IOC_GETVERSION, &generation) &&
-	    (uint32_t)binary->generation != (uint32_t)generation)
-		return false;
-	return !end_ns ||
-	       (__int128)status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec <= end_ns;
-}
-
 static bool is_recorded_file(struct binary *binary, const struct elf_file *file, int fd,
 			     bool is_vouched_for)
 {
@@ -171,7 +146,7 @@ static bool is_recorded_file(struct binary *binary, const struct elf_file *file,
 		return binary_blame(binary,
 				    "it was recorded elsewhere, without a build id to check "
 				    "the file here by; --symfs / trusts that file");
-	return is_unchanged(binary, fd) ||
+	return is_mapped_file(binary, fd) ||
 	       binary_blame(binary, "it was replaced after it was recorded, without a build id; "
 				    "--symfs / trusts the present file");
 }

@@ -225,6 +225,36 @@ same_lines() {
 	[ "$(stacks --symfs / bare.data | total renamed)" -gt 0 ]
 }
 
+@test "a file copied over the binary is noticed, however the recording is read" {
+	build app
+	build other -Dprivate_work=renamed
+	record bare --no-buildid -g -- ./app
+	[ "$(cat <bare.data | stacks | total private_work)" -gt 0 ]
+	cp other app
+	cp bare.data later.data
+	names_none "it was replaced" later.data
+	gzip -c bare.data >later.gz
+	names_none "it was replaced" later.gz
+	lacks "$(cat <bare.data | stacks)" renamed
+}
+
+@test "a binary that is replaced while perf runs is not named from its successor" {
+	[ "$(stat -c %W .)" != 0 ] || skip "this filesystem keeps no times of birth"
+	build first
+	build other -Dprivate_work=renamed
+	cp first app
+	record over -g -- sh -c './app; cp other app'
+	names_none "it was replaced while perf ran" over.data
+
+	record both -g -- sh -c 'cp first app; ./app; cp other new; mv new app; ./app'
+	perfpipe pack both.data -o both.tar.zst
+	for recording in both.data both.tar.zst; do
+		perfpipe read $recording | perfpipe expand | awk -F'\t' '$1 == "sample" && $10 == "app"' >samples
+		lacks "$(awk 'NR == 1 { pid = $3 } $3 == pid' samples)" renamed
+		contains "$(<samples)" renamed
+	done
+}
+
 @test "a damaged binary costs only its own frames" {
 	head -c 5000 "$WHOLE" >"$APP"
 	names_none "the file is cut short" "$FP"
