@@ -71,9 +71,8 @@ static void put_record(struct sink *sink, const struct record *rec)
 		return;
 	}
 	if (rec->kind == RECORD_SAMPLE && !fold->options->is_quiet)
-		diag_print("left out the last sample, as stackcollapse-perf.pl does when no blank "
-			   "line "
-			   "follows it");
+		diag_print("left out the last sample, as stackcollapse-perf.pl does when "
+			   "no blank line follows it");
 	fold->skips_next = fold->options->names.compat && compat_marks_unended(sink->cat, rec);
 	fold->saw_gpu_work |= rec->kind == RECORD_KERNEL || rec->kind == RECORD_MEMCPY ||
 			      rec->kind == RECORD_MEMSET;
@@ -88,6 +87,10 @@ struct fold *fold_new(const struct fold_options *options)
 	fold->namer = namer_new(fold->sink.cat, &options->names);
 	if (options->names.finds_inlined)
 		fold->inliner = inliner_new(fold->sink.cat, options->names.compat);
+	else if (options->names.style.addresses)
+		fold->sink.cat->kept_addresses = ADDRESSES_OF_UNNAMED;
+	else
+		fold->sink.cat->kept_addresses = ADDRESSES_NONE;
 	return fold;
 }
 

@@ -12,17 +12,10 @@ struct thread {
 	bool has_label, is_java;
 };
 
-/* What a frame is shown as: nearly always one label. */
+/* The labels that a frame is shown as: nearly always one. */
 struct shown {
 	uint32_t first, count; /* in namer->pool */
-	bool ends_stack;
-};
-
-/* A frame's entry is its one label, so that a stack costs one read a frame; or else its struct
- * shown. */
-struct entry {
-	uint32_t number : 30;
-	uint32_t is_label : 1, is_named : 1;
+	bool is_named, ends_stack;
 };
 
 struct namer {
@@ -36,9 +29,7 @@ struct namer {
 	struct thread_key last_key;
 	uint32_t last_thread;
 
-	VEC(struct entry) entries[2]; /* by is_java, then frame_id */
-	struct intern looks;	      /* the frames without what their labels do not show */
-	VEC(struct shown) shown;      /* by their number in @looks */
+	VEC(struct shown) shown[2]; /* by is_java, then frame_id */
 	VEC(label_id) pool, line;
 };
 
@@ -59,10 +50,8 @@ void namer_free(struct namer *namer)
 	buf_fini(&namer->text);
 	intern_fini(&namer->thread_keys);
 	vec_fini(&namer->threads);
-	vec_fini(&namer->entries[false]);
-	vec_fini(&namer->entries[true]);
-	intern_fini(&namer->looks);
-	vec_fini(&namer->shown);
+	vec_fini(&namer->shown[false]);
+	vec_fini(&namer->shown[true]);
 	vec_fini(&namer->pool);
 	vec_fini(&namer->line);
 	free(namer);
@@ -170,48 +159,17 @@ static bool ends_stack(struct namer *namer, const struct frame *frame)
 	return false;
 }
 
-/* A function has many addresses and one label. */
-static uint32_t name_frame(struct namer *namer, frame_id id, bool is_java)
+static struct shown name_frame(struct namer *namer, frame_id id, bool is_java)
 {
-	struct {
-		struct frame frame;
-		uint64_t is_java;
-	} look = { *catalog_frame(namer->cat, id), is_java };
-
-	look.frame.offset = 0;
-	if (look.frame.symbol || !namer->options->style.addresses)
-		look.frame.address = 0;
-
-	uint32_t number = intern_add(&namer->looks, KEY_OF(look));
+	const struct frame *frame = catalog_frame(namer->cat, id);
 	size_t first = namer->pool.len;
 
-	if (number < namer->shown.len)
-		return number;
-	if (!namer->options->hide_inlined || !(look.frame.flags & FRAME_INLINED))
-		add_labels(namer, look.frame, is_java);
-	vec_push(&namer->shown, (struct shown){ .first = (uint32_t)first,
-						.count = (uint32_t)(namer->pool.len - first),
-						.ends_stack = ends_stack(namer, &look.frame) });
-	return number;
-}
-
-static struct entry make_entry(struct namer *namer, frame_id id, bool is_java)
-{
-	uint32_t number = name_frame(namer, id, is_java);
-	const struct shown *shown = &namer->shown.items[number];
-	bool is_label = shown->count == 1 && !shown->ends_stack;
-
-	if (is_label)
-		number = namer->pool.items[shown->first];
-	return (struct entry){ number & 0x3fffffff, is_label, .is_named = true };
-}
-
-static void add_shown(struct namer *namer, const struct shown *shown)
-{
-	if (shown->ends_stack)
-		namer->line.len = 0;
-	for (uint32_t i = 0; i < shown->count; i++)
-		vec_push(&namer->line, namer->pool.items[shown->first + i]);
+	if (!namer->options->hide_inlined || !(frame->flags & FRAME_INLINED))
+		add_labels(namer, *frame, is_java);
+	return (struct shown){ .first = (uint32_t)first,
+			       .count = (uint32_t)(namer->pool.len - first),
+			       .is_named = true,
+			       .ends_stack = ends_stack(namer, frame) };
 }
 
 struct slice namer_line(struct namer *namer, uint32_t thread_number, stack_id id)
@@ -223,14 +181,14 @@ struct slice namer_line(struct namer *namer, uint32_t thread_number, stack_id id
 	if (thread.has_label)
 		vec_push(&namer->line, thread.label);
 	for (size_t i = 0; i < stack.depth; i++) {
-		struct entry *entry = vec_at(&namer->entries[thread.is_java], stack.frames[i]);
+		struct shown *shown = vec_at(&namer->shown[thread.is_java], stack.frames[i]);
 
-		if (unlikely(!entry->is_named))
-			*entry = make_entry(namer, stack.frames[i], thread.is_java);
-		if (likely(entry->is_label))
-			vec_push(&namer->line, entry->number);
-		else
-			add_shown(namer, &namer->shown.items[entry->number]);
+		if (unlikely(!shown->is_named))
+			*shown = name_frame(namer, stack.frames[i], thread.is_java);
+		if (unlikely(shown->ends_stack))
+			namer->line.len = 0;
+		for (uint32_t n = 0; n < shown->count; n++)
+			vec_push(&namer->line, namer->pool.items[shown->first + n]);
 	}
 	if (!namer->line.len)
 		vec_push(&namer->line, intern_add(&namer->labels, SLICE("[unknown]")));

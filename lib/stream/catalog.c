@@ -74,7 +74,12 @@ dso_id catalog_add_dso(struct catalog *cat, struct slice path, struct slice buil
 
 frame_id catalog_add_frame(struct catalog *cat, const struct frame *frame)
 {
-	return intern_add(&cat->frames, KEY_OF(*frame));
+	struct frame kept = *frame;
+
+	if (cat->kept_addresses == ADDRESSES_NONE ||
+	    (cat->kept_addresses == ADDRESSES_OF_UNNAMED && frame->symbol))
+		kept.address = kept.offset = 0;
+	return intern_add(&cat->frames, KEY_OF(kept));
 }
 
 stack_id catalog_add_stack(struct catalog *cat, const frame_id *root_first, size_t depth)

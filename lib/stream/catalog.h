@@ -71,8 +71,15 @@ struct stack {
 	size_t depth;
 };
 
+/*
+ * Which frames keep their address and offset. A function has many addresses, so a consumer that
+ * shows only names has a tenth of the frames without them, and half of the stacks.
+ */
+enum kept_addresses { ADDRESSES_ALL, ADDRESSES_OF_UNNAMED, ADDRESSES_NONE };
+
 struct catalog {
 	struct intern names, events, dsos, frames, stacks;
+	enum kept_addresses kept_addresses; /* set it before adding frames */
 };
 
 struct catalog *catalog_new(void);
