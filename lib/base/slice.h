@@ -42,14 +42,16 @@ static inline struct slice slice_skip(struct slice text, size_t count)
 	return (struct slice){ text.ptr + count, text.len - count };
 }
 
+/* Put a literal second: with its length known, the comparison is made inline. */
 static inline bool slice_equal(struct slice a, struct slice b)
 {
-	return a.len == b.len && (!a.len || !memcmp(a.ptr, b.ptr, a.len));
+	return a.len == b.len && (!b.len || !memcmp(a.ptr, b.ptr, b.len));
 }
 
 static inline bool slice_starts_with(struct slice text, struct slice prefix)
 {
-	return slice_equal(slice_head(text, prefix.len), prefix);
+	return text.len >= prefix.len &&
+	       slice_equal((struct slice){ text.ptr, prefix.len }, prefix);
 }
 
 static inline bool slice_ends_with(struct slice text, struct slice suffix)
