@@ -7,17 +7,12 @@
 #include "fold/inliner.h"
 #include "fold/rows.h"
 
-/* One event's distinct lines. */
-struct totals {
-	struct intern lines; /* each is an array of label_id */
-	VEC(uint64_t) weights;
-};
-
-/* Where the last sample of a stack went. The next is nearly always of that thread and event. */
-struct shortcut {
+/* The weight of one stack in one thread and event. */
+struct total {
+	struct slice line; /* an array of label_id; empty until its first sample */
 	uint32_t thread;
 	event_id event;
-	uint32_t line_plus_one;
+	uint64_t weight;
 };
 
 struct fold {
@@ -27,8 +22,11 @@ struct fold {
 	struct inliner *inliner; /* or NULL */
 	struct event_choice events;
 
-	VEC(struct totals) totals;	/* by event_id */
-	VEC(struct shortcut) shortcuts; /* by stack_id */
+	/* Most stacks are seen in one thread and event only, which then costs no hashing. */
+	VEC(struct total) firsts; /* by stack_id */
+	VEC(struct total) others; /* by their number in @other_keys */
+	struct intern other_keys;
+	struct arena lines;
 
 	bool skips_next, saw_gpu_work, lacks_pid;
 };
@@ -40,24 +38,30 @@ static uint64_t weight_of(const struct fold_options *options, const struct sampl
 	return options->names.compat ? compat_weight(sample) : sample->weight;
 }
 
+static struct total *find_total(struct fold *fold, const struct sample *sample, uint32_t thread)
+{
+	struct total *first = vec_at(&fold->firsts, sample->stack);
+	const uint32_t key[] = { sample->stack, thread, sample->event };
+
+	if (!first->line.len || (first->thread == thread && first->event == sample->event))
+		return first;
+	return vec_at(&fold->others, intern_add(&fold->other_keys, KEY_OF(key)));
+}
+
 static void add_sample(struct fold *fold, const struct sample *sample)
 {
 	uint32_t thread = namer_thread(fold->namer, sample);
-	struct shortcut *last = vec_at(&fold->shortcuts, sample->stack);
-	struct totals *totals = vec_at(&fold->totals, sample->event);
+	struct total *total = find_total(fold, sample, thread);
 
-	if (!last->line_plus_one || last->thread != thread || last->event != sample->event) {
+	if (!total->line.len) {
 		stack_id stack = fold->inliner ? inliner_expand(fold->inliner, sample->stack)
 					       : sample->stack;
-		struct slice line = namer_line(fold->namer, thread, stack);
 
-		*last = (struct shortcut){ thread, sample->event,
-					   intern_add(&totals->lines, line) + 1 };
+		total->line = arena_copy(&fold->lines, namer_line(fold->namer, thread, stack));
+		total->thread = thread;
+		total->event = sample->event;
 	}
-
-	uint64_t *weight = vec_at(&totals->weights, last->line_plus_one - 1);
-
-	*weight = number_add(*weight, weight_of(fold->options, sample));
+	total->weight = number_add(total->weight, weight_of(fold->options, sample));
 	event_choice_tally(&fold->events, sample);
 	fold->lacks_pid |= sample->pid == UNKNOWN;
 }
@@ -102,12 +106,10 @@ void fold_free(struct fold *fold)
 	namer_free(fold->namer);
 	catalog_free(fold->sink.cat);
 	event_choice_fini(&fold->events);
-	vec_for_each(&fold->totals, totals) {
-		intern_fini(&totals->lines);
-		vec_fini(&totals->weights);
-	}
-	vec_fini(&fold->totals);
-	vec_fini(&fold->shortcuts);
+	vec_fini(&fold->firsts);
+	vec_fini(&fold->others);
+	intern_fini(&fold->other_keys);
+	arena_fini(&fold->lines);
 	free(fold);
 }
 
@@ -133,11 +135,17 @@ static void explain(const struct fold *fold, bool is_empty)
 	if (fold->saw_gpu_work && !has_gpu_samples(fold))
 		diag_print(
 			"left out the GPU's work, which has no stacks until `perfpipe correlate`");
-	if (!fold->totals.len)
+	if (!fold->firsts.len)
 		diag_print("the input has no samples");
 	if (fold->lacks_pid && !options->is_quiet &&
 	    (options->names.style.pid || options->names.style.tid))
 		diag_print("a pid is not known and is shown as ?; `perf script -F +pid` prints it");
+}
+
+static void add_row(const struct fold *fold, const struct total *total, struct rows *rows)
+{
+	if (total->line.len && event_choice_has(&fold->events, total->event))
+		rows_add(rows, total->line, total->weight);
 }
 
 bool fold_write(struct fold *fold, struct output *out, struct error *err)
@@ -148,14 +156,10 @@ bool fold_write(struct fold *fold, struct output *out, struct error *err)
 	if (!event_choice_settle(&fold->events, fold->sink.cat, &options->events, options->by_count,
 				 err))
 		return false;
-	for (event_id event = 0; event < fold->totals.len; event++) {
-		const struct totals *totals = &fold->totals.items[event];
-
-		if (!event_choice_has(&fold->events, event))
-			continue;
-		for (uint32_t i = 0; i < intern_count(&totals->lines); i++)
-			rows_add(&rows, intern_key(&totals->lines, i), totals->weights.items[i]);
-	}
+	vec_for_each(&fold->firsts, total)
+		add_row(fold, total, &rows);
+	vec_for_each(&fold->others, total)
+		add_row(fold, total, &rows);
 	explain(fold, !rows.list.len);
 	rows_write(&rows, namer_labels(fold->namer), out);
 	return output_finish(out, err);
