@@ -214,7 +214,7 @@ void input_consume(struct input *in, size_t count)
 
 void input_skip_bom(struct input *in)
 {
-	const struct slice bom = SLICE("\xef\xbb\xbf");
+	const struct slice bom = SLICE(UTF8_BOM);
 
 	if (slice_starts_with(input_peek(in, bom.len), bom))
 		input_consume(in, bom.len);

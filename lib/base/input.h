@@ -1,7 +1,7 @@
 /*
  * input.h - buffered reading of a file or stdin, be it plain, gzip or zstd.
  *
- * Slices are borrowed until the next call that reads. INPUT_PADDING readable bytes follow the
+ * Slices are borrowed until the next call that reads. INPUT_PADDING zero bytes follow the
  * buffered data, so a scanner may load whole vectors.
  */
 #pragma once
@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/slice.h"
 
+#define UTF8_BOM "\xef\xbb\xbf"
 #define INPUT_PADDING 64
 #define INPUT_MAX_LINE ((size_t)16 << 20)
 

@@ -77,6 +77,12 @@ uint32_t intern_find(const struct intern *table, struct slice key)
 			    : INTERN_ABSENT;
 }
 
+void intern_prefetch(const struct intern *table, struct slice key)
+{
+	if (table->slots)
+		__builtin_prefetch(&table->slots[hash_of(key) & (table->slot_count - 1)]);
+}
+
 size_t intern_size(const struct intern *table)
 {
 	return table->arena.size + table->keys.cap * sizeof(struct slice) +

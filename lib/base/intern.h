@@ -29,6 +29,9 @@ uint32_t intern_add(struct intern *table, struct slice key);
 /* The number of @key, or INTERN_ABSENT. */
 uint32_t intern_find(const struct intern *table, struct slice key);
 
+/* Starts to load where @key belongs. In a large table, that wait is most of a lookup. */
+void intern_prefetch(const struct intern *table, struct slice key);
+
 /* The bytes of memory that @table holds. */
 size_t intern_size(const struct intern *table);
 

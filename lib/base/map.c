@@ -10,13 +10,19 @@ void map_fini(struct map *map)
 	*map = (struct map){ 0 };
 }
 
-/* The slot that holds @key, or the free one where it belongs. */
-static struct map_entry *find_slot(const struct map *map, uint64_t key)
+static size_t home_of(const struct map *map, uint64_t key)
 {
 	/* Folding the product lets every bit of the key reach the low bits. */
 	unsigned __int128 product = (unsigned __int128)key * 0x9e3779b97f4a7c15;
+
+	return (size_t)(product >> 64 ^ product >> 20) & (map->slot_count - 1);
+}
+
+/* The slot that holds @key, or the free one where it belongs. */
+static struct map_entry *find_slot(const struct map *map, uint64_t key)
+{
 	size_t mask = map->slot_count - 1;
-	size_t at = (size_t)(product >> 64 ^ product >> 20) & mask;
+	size_t at = home_of(map, key);
 
 	while (map->slots[at].key && map->slots[at].key != key)
 		at = (at + 1) & mask;
@@ -63,6 +69,12 @@ uint64_t *map_put(struct map *map, uint64_t key)
 	map->len += !slot->key;
 	slot->key = key;
 	return &slot->value;
+}
+
+void map_prefetch(const struct map *map, uint64_t key)
+{
+	if (map->slots)
+		__builtin_prefetch(&map->slots[home_of(map, key)]);
 }
 
 const struct map_entry *map_next(const struct map *map, size_t *position)

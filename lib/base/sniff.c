@@ -137,7 +137,7 @@ enum input_kind sniff_input(struct input *in)
 		return KIND_PACK;
 	if (slice_find(slice_head(head, 512), '\0'))
 		return KIND_OTHER_BINARY;
-	slice_strip_prefix(&head, SLICE("\xef\xbb\xbf"));
+	slice_strip_prefix(&head, SLICE(UTF8_BOM));
 	return sniff_lines(head);
 }
 

@@ -1,5 +1,7 @@
 #include "perftext/chain.h"
 
+#define PREFETCH_MAX_DEPTH 256
+
 struct numbered_frame {
 	frame_id id : 30;
 	enum frame_shape shape : 2;
@@ -23,17 +25,43 @@ void chain_add(struct chain *chain, const struct frame_text *frame, struct catal
 {
 	if (chain_is_too_deep(chain))
 		return;
-	vec_push(&chain->frames, frame_text_add(frame, &chain->binaries, cat));
+
+	struct frame resolved = frame_text_resolve(frame, &chain->binaries, cat);
+
+	vec_push(&chain->frames, catalog_add_frame(cat, &resolved));
 	chain->bare_frames += frame->shape == SHAPE_BARE;
 	chain->has_paths |= frame->shape == SHAPE_WITH_PATH;
 	chain->last_shape = frame->shape;
 }
 
-void chain_define(struct chain *chain, const struct frame_text *frame, struct catalog *cat)
+void chain_define(struct chain *chain, const struct frame_text *frames, size_t count,
+		  struct catalog *cat)
 {
-	frame_id id = frame_text_add(frame, &chain->binaries, cat);
+	AUTO_FREE struct frame *resolved = xmalloc(count * sizeof(*resolved));
 
-	vec_push(&chain->numbered, (struct numbered_frame){ id & 0x3fffffff, frame->shape & 3 });
+	for (size_t i = 0; i < count; i++) {
+		resolved[i] = frame_text_resolve(&frames[i], &chain->binaries, cat);
+		intern_prefetch(&cat->frames, KEY_OF(resolved[i]));
+	}
+	for (size_t i = 0; i < count; i++) {
+		frame_id id = catalog_add_frame(cat, &resolved[i]);
+
+		vec_push(&chain->numbered,
+			 (struct numbered_frame){ id & 0x3fffffff, frames[i].shape & 3 });
+	}
+}
+
+void chain_prefetch(const struct chain *chain, const uint32_t *numbers, size_t count,
+		    const struct catalog *cat)
+{
+	frame_id root_first[PREFETCH_MAX_DEPTH];
+
+	if (count > PREFETCH_MAX_DEPTH)
+		return;
+	for (size_t i = 0; i < count; i++)
+		root_first[count - 1 - i] = chain->numbered.items[numbers[i]].id;
+	intern_prefetch(&cat->stacks,
+			(struct slice){ (const char *)root_first, count * sizeof(frame_id) });
 }
 
 void chain_add_numbers(struct chain *chain, const uint32_t *numbers, size_t count)

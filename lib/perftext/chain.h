@@ -20,9 +20,14 @@ void chain_clear(struct chain *chain);
 
 void chain_add(struct chain *chain, const struct frame_text *frame, struct catalog *cat);
 
-/* Gives @frame the next of the lexer's numbers, by which it can then be added. */
-void chain_define(struct chain *chain, const struct frame_text *frame, struct catalog *cat);
+/* Gives @frames the next of the lexer's numbers, by which they can then be added. */
+void chain_define(struct chain *chain, const struct frame_text *frames, size_t count,
+		  struct catalog *cat);
 void chain_add_numbers(struct chain *chain, const uint32_t *numbers, size_t count);
+
+/* Readies @cat for a chain of just these numbers, which is coming. It changes nothing. */
+void chain_prefetch(const struct chain *chain, const uint32_t *numbers, size_t count,
+		    const struct catalog *cat);
 
 /* Gives the last frame, which must exist, its source line. */
 void chain_add_source(struct chain *chain, const struct source_text *source, struct catalog *cat);

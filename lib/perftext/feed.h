@@ -16,6 +16,5 @@ struct feed *feed_new(struct input *in);
 void feed_free(struct feed *feed);
 DEFINE_AUTO(feed)
 
-/* The next batch, borrowed until the next call; or NULL at the end, after which there is no next
- * call. */
+/* The next batch, borrowed until the next call; or NULL, which must end the calls. */
 const struct batch *feed_next(struct feed *feed);

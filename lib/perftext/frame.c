@@ -193,8 +193,8 @@ void frame_binaries_fini(struct frame_binaries *binaries)
 	vec_fini(&binaries->list);
 }
 
-frame_id frame_text_add(const struct frame_text *text, struct frame_binaries *binaries,
-			struct catalog *cat)
+struct frame frame_text_resolve(const struct frame_text *text, struct frame_binaries *binaries,
+				struct catalog *cat)
 {
 	struct known_binary binary = { 0 };
 
@@ -211,7 +211,7 @@ frame_id frame_text_add(const struct frame_text *text, struct frame_binaries *bi
 	if (text->address >= KERNEL_SPACE_START && (frame.symbol || frame.dso) &&
 	    !slice_equal(text->path, SLICE("[vsyscall]")))
 		frame.flags |= FRAME_KERNEL;
-	return catalog_add_frame(cat, &frame);
+	return frame;
 }
 
 bool source_text_parse(struct slice line, struct source_text *source)

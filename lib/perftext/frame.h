@@ -62,8 +62,9 @@ struct frame_binaries {
 
 void frame_binaries_fini(struct frame_binaries *binaries);
 
-frame_id frame_text_add(const struct frame_text *text, struct frame_binaries *binaries,
-			struct catalog *cat);
+/* Adds the names of @text to @cat, but not yet the frame. */
+struct frame frame_text_resolve(const struct frame_text *text, struct frame_binaries *binaries,
+				struct catalog *cat);
 
 struct source_text {
 	struct slice file; /* empty where perf prints "libc.so.6[2724a]" for want of one */

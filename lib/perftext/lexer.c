@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "perftext/lines.h"
+#include "perftext/newlines.h"
 
 #define BATCH_LINES 8192
 #define BATCH_TEXT_SIZE ((size_t)1 << 20)
@@ -12,20 +13,24 @@
 /* A table this small stays in the processor's cache and TLB, and has most lines that come. */
 #define RECENT_LINES (1 << 14)
 
-/*
- * A line is known by its length and its 64-bit hash, as comparing its text costs three more cache
- * misses. A million distinct lines collide once in 10^8 runs.
- */
-struct known_line {
+/* About this many lines are found, then hashed, then looked up, so that their waits overlap. */
+#define GROUP_LINES 64
+
+struct hashed_line {
+	struct slice text;
+	bool is_indented; /* as a frame is; else it has no hash */
 	uint64_t hash;
-	uint32_t len, number;
 };
 
+/*
+ * A frame's line is known by its length and its 64-bit hash, as comparing its text costs three more
+ * cache misses. A million distinct lines collide once in 10^8 runs.
+ */
 struct lexer {
 	struct lines lines;
-	struct map known; /* by hash: the length and the number */
+	struct map known; /* by hash, an entry: the length and the frame's number */
+	struct map_entry recent[RECENT_LINES]; /* copies from @known */
 	uint32_t frame_count;
-	struct known_line recent[RECENT_LINES];
 };
 
 void batch_fini(struct batch *batch)
@@ -54,58 +59,54 @@ void lexer_free(struct lexer *lexer)
 	free(lexer);
 }
 
-static bool learn_line(struct lexer *lexer, struct slice line, uint64_t hash, struct batch *batch)
+static inline struct map_entry *recent_slot(struct lexer *lexer, const struct hashed_line *line)
+{
+	return &lexer->recent[line->hash % RECENT_LINES];
+}
+
+static inline void hash_line(struct lexer *lexer, struct hashed_line *line)
+{
+	line->is_indented = frame_text_is_indented(line->text);
+	if (!line->is_indented)
+		return;
+	line->hash = XXH3_64bits(line->text.ptr, line->text.len);
+	__builtin_prefetch(recent_slot(lexer, line));
+}
+
+/* Parses and numbers a line that is not known. Returns its entry, or NULL if it is no frame. */
+static const uint64_t *learn_line(struct lexer *lexer, const struct hashed_line *line,
+				  struct batch *batch)
 {
 	struct frame_text frame;
 
-	if (!frame_text_parse_line(line, &frame))
-		return false;
+	if (!frame_text_parse_line(line->text, &frame))
+		return NULL;
 	frame.symbol = arena_copy(&batch->names, frame.symbol);
 	frame.path = arena_copy(&batch->names, frame.path);
 	vec_push(&batch->new_frames, frame);
-	*map_put(&lexer->known, hash) = map_key((uint32_t)line.len, lexer->frame_count++);
-	return true;
+
+	uint64_t *entry = map_put(&lexer->known, line->hash);
+
+	*entry = map_key((uint32_t)line->text.len, lexer->frame_count++);
+	return entry;
 }
 
-/* Adds @line to the batch's frames if it is one. Unless @is_clean it may hold a message. */
-static inline bool add_frame(struct lexer *lexer, struct slice line, bool is_clean,
-			     struct batch *batch)
+/* The entry of a line that has been seen as a frame, or NULL. */
+static inline const uint64_t *find_line(struct lexer *lexer, const struct hashed_line *line)
 {
-	uint64_t hash = XXH3_64bits(line.ptr, line.len);
-	struct known_line *recent = &lexer->recent[hash % RECENT_LINES];
+	if (!line->is_indented)
+		return NULL;
 
-	if (unlikely(recent->hash != hash || recent->len != line.len)) {
-		const uint64_t *known = map_get(&lexer->known, hash);
-		bool is_known = known && *known >> 32 == line.len;
+	struct map_entry *recent = recent_slot(lexer, line);
 
-		/* No message ends as a path does. */
-		if (!is_known && !((is_clean || slice_ends_with(line, SLICE(")"))) &&
-				   learn_line(lexer, line, hash, batch)))
-			return false;
-		*recent =
-			(struct known_line){ hash, (uint32_t)line.len,
-					     is_known ? (uint32_t)*known : lexer->frame_count - 1 };
+	if (unlikely(recent->key != line->hash)) {
+		const uint64_t *entry = map_get(&lexer->known, line->hash);
+
+		if (!entry)
+			return NULL;
+		*recent = (struct map_entry){ line->hash, *entry };
 	}
-	vec_push(&batch->frames, recent->number);
-	return true;
-}
-
-/* Takes frames straight from the input's buffer, and counts them. */
-static size_t add_buffered_frames(struct lexer *lexer, struct batch *batch)
-{
-	struct slice text = input_peek(lexer->lines.in, 0);
-	struct slice rest = text;
-	const char *newline;
-	size_t count = 0;
-
-	while (frame_text_is_indented(rest) && (newline = slice_find(rest, '\n')) &&
-	       add_frame(lexer, slice_between(rest.ptr, newline - (newline[-1] == '\r')), false,
-			 batch)) {
-		rest = slice_between(newline + 1, slice_end(rest));
-		count++;
-	}
-	input_consume(lexer->lines.in, text.len - rest.len);
-	return count;
+	return recent->value >> 32 == line->text.len ? &recent->value : NULL;
 }
 
 static void add_text_token(struct batch *batch, enum token_kind kind, uint64_t line_number,
@@ -117,31 +118,74 @@ static void add_text_token(struct batch *batch, enum token_kind kind, uint64_t l
 	buf_add_byte(&batch->text, '\n');
 }
 
-static void add_frames_token(struct batch *batch, uint64_t line_number, size_t count)
+/* Frames that follow each other are one token. */
+static inline void add_frame(struct batch *batch, uint64_t line_number, uint32_t number)
 {
-	vec_push(&batch->tokens,
-		 (struct token){ line_number, TOKEN_FRAMES, (uint32_t)(batch->frames.len - count),
-				 (uint32_t)count });
+	if (!batch->tokens.len || batch->tokens.items[batch->tokens.len - 1].kind != TOKEN_FRAMES)
+		vec_push(&batch->tokens, (struct token){ line_number, TOKEN_FRAMES,
+							 (uint32_t)batch->frames.len, 0 });
+	batch->tokens.items[batch->tokens.len - 1].len++;
+	vec_push(&batch->frames, number);
 }
 
+/* @entry is what find_line() gave. */
+static inline void add_whole_line(struct lexer *lexer, const struct hashed_line *line,
+				  const uint64_t *entry, struct batch *batch)
+{
+	if (!entry && line->is_indented)
+		entry = learn_line(lexer, line, batch);
+	if (entry)
+		add_frame(batch, lexer->lines.number, (uint32_t)*entry);
+	else
+		add_text_token(batch, TOKEN_LINE, lexer->lines.number, line->text);
+}
+
+/* Takes lines straight from the input's buffer. Returns false where add_line() must take over. */
+static bool add_group(struct lexer *lexer, struct batch *batch)
+{
+	struct slice text = input_peek(lexer->lines.in, 0);
+	struct hashed_line group[GROUP_LINES + NEWLINES_BLOCK];
+	uint32_t ends[GROUP_LINES + NEWLINES_BLOCK];
+	size_t count = newlines_find(text, ends, GROUP_LINES), taken = 0;
+
+	for (size_t i = 0, start = 0; i < count; start = ends[i++] + 1) {
+		group[i].text = slice_between(text.ptr + start, text.ptr + ends[i]);
+		slice_strip_suffix(&group[i].text, SLICE("\r"));
+		hash_line(lexer, &group[i]);
+	}
+	for (size_t i = 0; i < count; i++)
+		if (group[i].is_indented && recent_slot(lexer, &group[i])->key != group[i].hash)
+			map_prefetch(&lexer->known, group[i].hash);
+	for (; taken < count; taken++) {
+		const uint64_t *entry = find_line(lexer, &group[taken]);
+
+		if (!entry && !lines_is_plain(group[taken].text))
+			break;
+		lexer->lines.number++;
+		add_whole_line(lexer, &group[taken], entry, batch);
+	}
+	input_consume(lexer->lines.in, taken ? ends[taken - 1] + 1 : 0);
+	return count && taken == count;
+}
+
+/* Takes one line of any kind, reading on if need be. Returns false at the end of the input. */
 static bool add_line(struct lexer *lexer, struct batch *batch)
 {
 	struct lines *lines = &lexer->lines;
 	uint32_t old_messages = intern_count(&lines->loss_messages);
-	struct slice line;
-	enum line_state state = lines_next(lines, &line);
+	struct hashed_line line;
+	enum line_state state = lines_next(lines, &line.text);
 
 	for (uint32_t i = old_messages; i < intern_count(&lines->loss_messages); i++)
 		add_text_token(batch, TOKEN_LOSS_MESSAGE, lines->number,
 			       intern_key(&lines->loss_messages, i));
-	if (state == LINE_WHOLE && frame_text_is_indented(line) &&
-	    add_frame(lexer, line, true, batch))
-		add_frames_token(batch, lines->number, 1);
-	else if (state == LINE_WHOLE)
-		add_text_token(batch, TOKEN_LINE, lines->number, line);
-	else if (state != LINE_NONE)
+	if (state == LINE_WHOLE) {
+		hash_line(lexer, &line);
+		add_whole_line(lexer, &line, find_line(lexer, &line), batch);
+	} else if (state != LINE_NONE) {
 		add_text_token(batch, state == LINE_CUT ? TOKEN_CUT_LINE : TOKEN_LONG_LINE,
-			       lines->number, line);
+			       lines->number, line.text);
+	}
 	return state != LINE_NONE;
 }
 
@@ -152,13 +196,9 @@ bool lexer_fill(struct lexer *lexer, struct batch *batch)
 	batch->tokens.len = batch->frames.len = batch->text.len = batch->new_frames.len = 0;
 	arena_fini(&batch->names);
 	while (lexer->lines.number < last_line &&
-	       batch->text.len + batch->names.size < BATCH_TEXT_SIZE && add_line(lexer, batch)) {
-		size_t count = add_buffered_frames(lexer, batch);
-
-		if (count)
-			add_frames_token(batch, lexer->lines.number + 1, count);
-		lexer->lines.number += count;
-	}
+	       batch->text.len + batch->names.size < BATCH_TEXT_SIZE)
+		if (!add_group(lexer, batch) && !add_line(lexer, batch))
+			break;
 	memset(buf_reserve(&batch->text, INPUT_PADDING), 0, INPUT_PADDING);
 	return batch->tokens.len;
 }

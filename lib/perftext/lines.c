@@ -16,8 +16,15 @@ static enum line_state read_line(struct lines *lines, struct slice *line)
 
 	lines->number += state != LINE_NONE;
 	/* Each of several files that were joined may start with one. */
-	slice_strip_prefix(line, SLICE("\xef\xbb\xbf"));
+	slice_strip_prefix(line, SLICE(UTF8_BOM));
 	return state;
+}
+
+bool lines_is_plain(struct slice line)
+{
+	struct warning warning;
+
+	return !slice_starts_with(line, SLICE(UTF8_BOM)) && !warning_find(line, &warning);
 }
 
 enum line_state lines_next(struct lines *lines, struct slice *line)

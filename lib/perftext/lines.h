@@ -15,5 +15,8 @@ struct lines {
 
 void lines_fini(struct lines *lines);
 
+/* Whether lines_next() would give this whole line as it is. */
+bool lines_is_plain(struct slice line);
+
 /* As input_line(). The line is borrowed until the next call. */
 enum line_state lines_next(struct lines *lines, struct slice *line);

@@ -422,18 +422,27 @@ static uint64_t count_stray_lines(const struct parser *parser)
 	return parser->damage.tallies[DAMAGE_STRAY_LINE].count + parser->stray.count;
 }
 
+static void on_batch(struct parser *parser, const struct batch *batch)
+{
+	struct chain *chain = &parser->pending.chain;
+	struct catalog *cat = parser->sink->cat;
+
+	chain_define(chain, batch->new_frames.items, batch->new_frames.len, cat);
+	vec_for_each(&batch->tokens, token)
+		if (token->kind == TOKEN_FRAMES)
+			chain_prefetch(chain, batch->frames.items + token->start, token->len, cat);
+	vec_for_each(&batch->tokens, token)
+		on_token(parser, batch, token);
+}
+
 static void read_tokens(struct parser *parser)
 {
 	AUTO(feed) *feed = feed_new(parser->in);
 	const struct batch *batch;
 
 	while ((parser->is_perf_text || count_stray_lines(parser) < MAX_LINES_BEFORE_FIRST) &&
-	       (batch = feed_next(feed))) {
-		vec_for_each(&batch->new_frames, frame)
-			chain_define(&parser->pending.chain, frame, parser->sink->cat);
-		vec_for_each(&batch->tokens, token)
-			on_token(parser, batch, token);
-	}
+	       (batch = feed_next(feed)))
+		on_batch(parser, batch);
 }
 
 bool parser_read(struct parser *parser, struct error *err)

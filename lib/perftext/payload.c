@@ -71,8 +71,7 @@ static const char *find_path_end(struct slice text)
 	return NULL;
 }
 
-/* Where the first symbol in @text ends, or NULL if that is a branch's and the frame's has no end.
- */
+/* Where the frame's symbol ends, or NULL if the first end in @text is that of a branch's. */
 static const char *find_symbol_end(struct slice text)
 {
 	const struct slice unknown = SLICE("[unknown]");

@@ -17,7 +17,6 @@ void repeat_fini(struct repeat *repeat);
 /* Remembers @line, of which @header is the reading, or forgets the last if it will not do. */
 void repeat_remember(struct repeat *repeat, struct slice line, const struct header *header);
 
-/* Whether @line, which is padded as input is, repeats the last. If so it sets the time and the
- * period. */
+/* Whether @line, padded as input is, repeats the last. If so it sets the time and the period. */
 bool repeat_match(const struct repeat *repeat, struct slice line, int64_t *time_ns,
 		  uint64_t *period);
