@@ -26,6 +26,7 @@ struct selection {
 	struct map labelled; /* of hosts_process() */
 	VEC(uint8_t) stack_verdicts, origin_verdicts;
 	uint64_t tested, kept;
+	bool lacks_pid;
 };
 
 /* The fields of a record that can be tested. NULL is a field that its kind does not have. */
@@ -150,6 +151,15 @@ static bool is_labelled(struct selection *selection, name_id origin, int64_t pid
 	       map_get(&selection->labelled, hosts_process(&selection->places, origin, UNKNOWN));
 }
 
+/* By default `perf script` prints only the thread's id, which for a main thread is the pid. */
+static bool pid_passes(struct selection *selection, const struct subject *subject)
+{
+	bool goes_by_tid = *subject->pid == UNKNOWN && subject->tid && *subject->tid != UNKNOWN;
+
+	selection->lacks_pid |= goes_by_tid;
+	return map_get(&selection->pids, (uint64_t)(goes_by_tid ? *subject->tid : *subject->pid));
+}
+
 static void combine(uint8_t *verdict, bool passes)
 {
 	*verdict = verdict_of(passes && *verdict != VERDICT_FAILS);
@@ -167,7 +177,7 @@ static enum verdict judge(struct selection *selection, const struct record *rec)
 	if (subject.time_ns && (options->ranks.len || options->hosts.len))
 		combine(&verdict, origin_passes(selection, rec->origin));
 	if (subject.pid && options->pids.len)
-		combine(&verdict, map_get(&selection->pids, (uint64_t)*subject.pid));
+		combine(&verdict, pid_passes(selection, &subject));
 	if (subject.pid && options->labels.len)
 		combine(&verdict, is_labelled(selection, rec->origin, *subject.pid));
 	if (subject.tid && options->tids.len)
@@ -302,6 +312,9 @@ struct sink *selection_sink(struct selection *selection)
 
 void selection_explain(const struct selection *selection)
 {
+	if (selection->lacks_pid)
+		diag_print("where the pid is not known, --pid finds only the main thread; "
+			   "`perf script -F +pid` prints it");
 	if (selection->tested && !selection->kept)
 		diag_print("none of the %" PRIu64 " records that were tested passed",
 			   selection->tested);

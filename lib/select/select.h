@@ -26,5 +26,5 @@ DEFINE_AUTO(selection)
 
 struct sink *selection_sink(struct selection *selection);
 
-/* Says on stderr if records were tested and none passed. */
+/* Says on stderr if no record passed, or if a thread stood in for its process. */
 void selection_explain(const struct selection *selection);

@@ -25,6 +25,13 @@ kept() {
 	same "$(kept --comm '^worker') $(kept --name app --name db)" "2 13"
 }
 
+@test "without pids, --pid keeps the main thread and says so" {
+	printf 'sample\t1.0\t-\t%s\t-\tcycles(count)\t1\t1\t%s\tkiln\n' 7 main 8 worker >threads.pp
+	run -0 --separate-stderr perfpipe select --pid 7 threads.pp
+	same "$(perfpipe fold <<<"$output")" 'kiln;main 1'
+	contains "$stderr" 'only the main thread'
+}
+
 @test "select by event, with or without modifiers" {
 	same "$(kept --event cpu-clock) $(kept -e cpu-clock:u) $(kept -e faults)" "11 11 4"
 }
