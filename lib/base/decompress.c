@@ -5,6 +5,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/mem.h"
 
@@ -59,7 +60,10 @@ static size_t run_zstd(struct decompressor *dec, struct slice *from, void *to, s
 	ZSTD_outBuffer out = { to, room, 0 };
 	size_t status = ZSTD_decompressStream(dec->zstd, &out, &in);
 
-	if (ZSTD_isError(status))
+	if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge)
+		dec->damage =
+			"its zstd window is over 128 MiB; pipe it in from `zstd -d --long=31`";
+	else if (ZSTD_isError(status))
 		dec->damage = "the zstd data is damaged";
 	if (in.pos || out.pos)
 		dec->inside_frame = status != 0;

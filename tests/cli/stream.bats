@@ -117,6 +117,13 @@ records() {
 	contains "$stderr" "lost 1 line"
 }
 
+@test "a zstd window over the limit is not called damage" {
+	need zstd
+	echo '#perfpipe 1' | zstd -q --long=30 >long.zst
+	run -3 --separate-stderr perfpipe expand --strict long.zst
+	contains "$stderr" 'zstd -d --long'
+}
+
 @test "a decompression bomb is stopped" {
 	need zstd
 	head -c 32M /dev/zero | tr '\0' x | zstd -q >piece
