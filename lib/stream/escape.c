@@ -20,10 +20,22 @@ bool escape_needed(struct slice text)
 	return needed;
 }
 
+static bool has_any(struct slice text, const char *bytes)
+{
+	for (; *bytes; bytes++)
+		if (slice_find(text, *bytes))
+			return true;
+	return false;
+}
+
 void escape_add(struct buf *to, struct slice text, const char *separators)
 {
 	bool means_unknown = slice_equal(text, SLICE("-"));
 
+	if (likely(!escape_needed(text) && !has_any(text, separators))) {
+		buf_add(to, text);
+		return;
+	}
 	for (size_t i = 0; i < text.len; i++) {
 		char byte = text.ptr[i];
 
