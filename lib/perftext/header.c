@@ -44,16 +44,22 @@ static bool is_digit(char byte)
 	return byte >= '0' && byte <= '9';
 }
 
+/* Android's simpleperf, which imitates perf, puts a tab after COMM. */
+static bool is_gap(char byte)
+{
+	return byte == ' ' || byte == '\t';
+}
+
 static struct word word_at(const char *at, const char *end)
 {
 	const char *start = at;
 
-	while (start < end && *start == ' ')
+	while (start < end && is_gap(*start))
 		start++;
 
 	const char *stop = start;
 
-	while (stop < end && *stop != ' ')
+	while (stop < end && !is_gap(*stop))
 		stop++;
 	return (struct word){ slice_between(start, stop), (size_t)(start - at) };
 }
@@ -285,9 +291,11 @@ static bool may_be_long_comm(struct slice comm)
 static void find_best_reading(struct slice line, unsigned last_columns, struct reading *best)
 {
 	const char *end = slice_end(line);
-	const char *start = word_at(line.ptr, end).text.ptr;
+	const char *start = line.ptr;
 	struct reading reading;
 
+	while (start < end && *start == ' ')
+		start++;
 	read_columns(line, slice_between(start, start), last_columns, best);
 	for (const char *stop = start; stop < end && !is_beyond_doubt(best);) {
 		stop = slice_end(word_at(stop, end).text);

@@ -18,5 +18,5 @@ void lines_fini(struct lines *lines);
 /* Whether lines_next() would give this whole line as it is. */
 bool lines_is_plain(struct slice line);
 
-/* As input_line(). The line is borrowed until the next call. */
+/* As input_line(), but a line is also cut where perf died. It is borrowed until the next call. */
 enum line_state lines_next(struct lines *lines, struct slice *line);

@@ -1,5 +1,7 @@
 #include "perftext/parser.h"
 
+#include <inttypes.h>
+
 #include "base/sniff.h"
 #include "perftext/feed.h"
 #include "perftext/payload.h"
@@ -10,6 +12,7 @@
 
 /* With nothing understood in this many lines, the input is something else. */
 #define MAX_LINES_BEFORE_FIRST 100000
+#define MAX_WARNINGS_SHOWN 20
 #define LOOK_AHEAD ((size_t)64 << 10)
 
 /* What the last line was. */
@@ -32,7 +35,8 @@ struct parser {
 	struct damage damage;
 	enum last_line last;
 	VEC(bool) is_comm; /* by name_id */
-	uint64_t kept;
+	uint64_t kept, warnings;
+	bool saw_stray;	   /* since the last header */
 	bool is_perf_text; /* a sample has been seen, be it whole or not */
 };
 
@@ -74,6 +78,7 @@ static void open_sample(struct parser *parser, struct slice line, const struct h
 	pending_open(&parser->pending, header, parser->line_number, parser->sink->cat);
 	*vec_at(&parser->is_comm, parser->pending.record.sample.comm) = true;
 	parser->is_perf_text = true;
+	parser->saw_stray = false;
 	parser->side.in_preamble = false;
 }
 
@@ -97,15 +102,27 @@ static bool stray_harms_sample(const struct parser *parser, bool chain_goes_on)
 	return chain_goes_on || !stray->is_indented || slice_find(stray_last_line(stray), '(');
 }
 
-/* Counts the stray lines as lost, or the sample that they are in. */
+static void note_warning(struct parser *parser)
+{
+	struct slice rest = buf_slice(&parser->stray.text), first;
+
+	if (parser->warnings++ < MAX_WARNINGS_SHOWN && slice_split(&rest, '\n', &first))
+		sink_note(parser->sink, "%s, line %" PRIu64 ": perf said: %.*s",
+			  input_name(parser->in), parser->stray.first_line, SLICE_ARGS(first));
+}
+
+/* Counts the stray lines as lost, or the sample that they are in. A warning is no loss. */
 static void give_up_stray(struct parser *parser, bool chain_goes_on)
 {
 	struct stray *stray = &parser->stray;
 
 	if (likely(!stray->count))
 		return;
+	parser->saw_stray = true;
 	if (parser->pending.is_open && stray_harms_sample(parser, chain_goes_on))
 		pending_spoil(&parser->pending, DAMAGE_BROKEN, stray->first_line);
+	else if (stray->is_warning)
+		note_warning(parser);
 	else
 		damage_add(&parser->damage, DAMAGE_STRAY_LINE, stray->count, stray->first_line);
 	stray->count = 0;
@@ -196,7 +213,10 @@ static bool open_from_stray(struct parser *parser)
 
 static void open_for_frames(struct parser *parser)
 {
-	bool lacks_header = parser->last != LAST_SPARE_BLANK || parser->stray.count;
+	const struct pending *last = &parser->pending;
+	/* After a message, a blank line is more likely its end than a run with no columns. */
+	bool lacks_header = parser->last != LAST_SPARE_BLANK || parser->stray.count ||
+			    (last->columns && (parser->saw_stray || last->damage));
 	struct header none;
 
 	give_up_stray(parser, false);

@@ -176,7 +176,7 @@ static bool report_end(const struct run *run, struct error *err)
 	return true;
 }
 
-/* Anything that is not plainly another tool's input is left for perf to judge. */
+/* Fails if @path is plainly another tool's input. */
 static bool check_kind(const char *path, struct error *err)
 {
 	AUTO(input) *in = input_open(path, err);
@@ -205,9 +205,10 @@ static char *find_binaries_dir(const char *recording)
 	return file_is_directory(cache) ? TAKE(dir) : NULL;
 }
 
-static bool run_perf(const struct script_options *options, bool can_reread, struct sink *sink,
-		     struct error *err)
+static bool run_perf(const struct script_options *options, const struct stat *info,
+		     struct sink *sink, struct error *err)
 {
+	bool can_reread = !S_ISFIFO(info->st_mode);
 	SCOPED(perf_list) perfs = { 0 };
 	SCOPED(run) run = { .options = options, .sink = sink };
 	AUTO_FREE char *addr2line = install_search_path("addr2line");
@@ -231,6 +232,16 @@ static bool run_perf(const struct script_options *options, bool can_reread, stru
 	if (can_reread && was_refused(&run) && said(&run, SLICE("Cannot print")) &&
 	    !run_script(&run, false, err))
 		return false;
+	/* perf's own words for a file that is no recording would not help. */
+	if (S_ISREG(info->st_mode) && !run.totals.kept && !spawned_signal(&run.script)) {
+		if (!check_kind(options->path, err))
+			return false;
+		if (!info->st_size) {
+			sink_lose(sink, UNKNOWN, "samples",
+				  "%s is empty: perf died before it wrote anything", options->path);
+			return true;
+		}
+	}
 	if (can_reread && !run.script.status)
 		report_throttling(&run);
 	return report_end(&run, err);
@@ -242,12 +253,5 @@ bool script_read(const struct script_options *options, struct sink *sink, struct
 
 	if (strcmp(options->path, "-") && stat(options->path, &info))
 		return error_errno(err, "%s", options->path);
-	if (S_ISREG(info.st_mode) && !check_kind(options->path, err))
-		return false;
-	if (S_ISREG(info.st_mode) && !info.st_size) {
-		sink_lose(sink, UNKNOWN, "samples",
-			  "%s is empty: perf died before it wrote anything", options->path);
-		return true;
-	}
-	return run_perf(options, !S_ISFIFO(info.st_mode), sink, err);
+	return run_perf(options, &info, sink, err);
 }

@@ -16,6 +16,7 @@ void stray_add(struct stray *stray, struct slice line, uint64_t number)
 		stray->first_line = number;
 		stray->text.len = 0;
 		stray->is_whole = stray->is_prose = stray->is_indented = true;
+		stray->is_warning = warning_has_opening(line);
 	} else if (stray->text.len > STRAY_MAX_LEN) {
 		stray->text.len = 0;
 		stray->is_whole = false;
@@ -25,6 +26,7 @@ void stray_add(struct stray *stray, struct slice line, uint64_t number)
 	stray->last_start = stray->text.len;
 	buf_add(&stray->text, line);
 	stray->is_prose &= warning_is_likely(line);
+	stray->is_warning &= stray->is_prose;
 	stray->is_indented &= slice_starts_with(line, SLICE(" "));
 }
 

@@ -15,6 +15,7 @@ struct stray {
 	size_t last_start;
 	bool is_whole;	  /* @text has them all */
 	bool is_prose;	  /* each reads as a message */
+	bool is_warning;  /* and the first starts as one of perf's */
 	bool is_indented; /* each starts with a space, as a trailer does */
 };
 

@@ -42,6 +42,11 @@ static const struct pattern patterns[] = {
 	PATTERN("no symbols found in ", " a debug package?", 0),
 	PATTERN(" was updated (is prelink", " apps that use it!", AFTER_ANY),
 	PATTERN("Kernel address maps ", " restricted.", BLANK),
+	PATTERN("Check /proc/sys/kernel/kptr_restrict", "'perf record'.", BLANK),
+	PATTERN("As no suitable kallsyms", " kernel samples", 0),
+	PATTERN("can't be ", " resolved.", BLANK),
+	PATTERN("Samples in kernel modules", " resolved as well.", BLANK),
+	PATTERN("[ perf record: ", " ]", 0),
 	PATTERN("addr2line ", " record", 0),
 	PATTERN("cmd__addr2line ", " record", 0),
 	PATTERN("addr2line ", " could not send request", 0),
@@ -49,6 +54,24 @@ static const struct pattern patterns[] = {
 	PATTERN("'trace' not valid for ", " Ignoring.", 0),
 	PATTERN("addr2line: ", "", 0),
 	PATTERN("BFD: ", "", 0),
+};
+
+/* How other messages start. Those that say that perf gave up reading are not among them. */
+static const char *const openings[] = {
+	"Warning: ",	    "WARNING: ",  "warning: ",	"Failed to ",
+	"failed to open ",  "Could not ", "could not ", "Couldn't ",
+	"Internal error: ", "unwind: ",	  "addr2line",	"cmd__addr2line",
+};
+
+/* What a shell says when a signal ends a program. A symbol may end in those of one word. */
+static const char *const deaths[] = {
+	"Segmentation fault",
+	"Bus error",
+	"Illegal instruction",
+	"Floating point exception",
+	"Aborted",
+	"Killed",
+	"Terminated",
 };
 
 static const char *match(const struct pattern *pattern, struct slice line)
@@ -80,6 +103,33 @@ bool warning_find(struct slice line, struct warning *warning)
 						     patterns[i].flags & LOSS };
 	}
 	return warning->start;
+}
+
+bool warning_tells_of_death(struct slice line)
+{
+	if (slice_ends_with(line, SLICE(")")) || slice_ends_with(line, SLICE(" ")))
+		return slice_ends_with(line, SLICE(" (core dumped)"));
+
+	/* bash says "run.sh: line 3:  4102 Killed   perf script". */
+	const char *place = slice_search(line, SLICE(": line "));
+
+	for (size_t i = 0; i < ARRAY_LEN(deaths); i++) {
+		struct slice death = slice_of(deaths[i]);
+
+		if (place ? slice_search(slice_between(place, slice_end(line)), death) != NULL
+			  : slice_ends_with(line, death) &&
+				    (line.len == death.len || slice_find(death, ' ')))
+			return true;
+	}
+	return false;
+}
+
+bool warning_has_opening(struct slice line)
+{
+	for (size_t i = 0; i < ARRAY_LEN(openings); i++)
+		if (slice_starts_with(line, slice_of(openings[i])))
+			return true;
+	return false;
 }
 
 bool warning_is_likely(struct slice line)

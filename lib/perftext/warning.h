@@ -17,5 +17,11 @@ struct warning {
 /* Finds a line of one of perf's messages at the end of @line. */
 bool warning_find(struct slice line, struct warning *warning);
 
+/* Whether @line ends in a shell's word that perf died of a signal: "Segmentation fault". */
+bool warning_tells_of_death(struct slice line);
+
+/* Whether @line starts as perf's harmless messages do: "Warning: ", "Failed to ". */
+bool warning_has_opening(struct slice line);
+
 /* Whether @line reads as a sentence, and so as a message that is not known, not a broken frame. */
 bool warning_is_likely(struct slice line);

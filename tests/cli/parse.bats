@@ -103,6 +103,38 @@ fake_perf() {
 	same "$(stacks text)" $'kiln;grind 1\nkiln;sift 1'
 }
 
+@test "a warning that is not known is shown, and is no loss" {
+	{
+		echo '[ perf record: Woken up 1 times to write data ]'
+		sample kiln grind
+		printf '%s\n' Warning: '7 events of a new kind were seen,' 'and they were passed over.' ''
+		sample kiln sift main | sed "2a unwind: can't read reg 7"
+	} >text
+	run -0 --separate-stderr stacks --strict text
+	same "$output" $'kiln;grind 1\nkiln;main;sift 1'
+	contains "$stderr" 'text, line 6: perf said: Warning: 7 events of a new kind'
+	contains "$stderr" "text, line 11: perf said: unwind: can't read reg 7"
+}
+
+@test "a tab may follow the thread's name, as simpleperf has it" {
+	printf '%s\n' $'Render 2\t4100/4102 [001] 85.907757: 500 cpu-cycles:' $'\t    11c4 draw (/o)' '' >text
+	same "$(perfpipe parse --strict text | perfpipe fold --tid)" 'Render_2-4100/4102;draw 500'
+}
+
+@test "a symbol may end like a shell's message" {
+	printf '%s\n' 'kiln  4102 ' $'\t    11c4 isTerminated' $'\t    11d8 onKilled' '' >text
+	same "$(stacks --strict text)" 'kiln;onKilled;isTerminated 1'
+}
+
+@test "--data leaves it to perf to judge the file" {
+	sample kiln grind >text
+	fake_perf 'cat text; kill -BUS $$'
+	: >perf.data
+	run -0 --separate-stderr stacks --data perf.data
+	same "$output" 'kiln;grind 1'
+	contains "$stderr" SIGBUS
+}
+
 @test "a thread may be named like something else that perf prints" {
 	local name
 	for name in PERF_RECORD_X '# x' 'Warning:' 'BFD: x' $'\tbeef' '{"a":1}' '|4' 12345; do
@@ -132,6 +164,13 @@ fake_perf() {
 	run -0 --separate-stderr stacks text
 	same "$output" 'kiln;sift 1'
 	contains "$stderr" 'lost 1 sample: text, line 1: frames without a header'
+}
+
+@test "frames that a message and blank lines part from their header make no stack" {
+	sample kiln grind run main | sed '2s/$/a later perf has more to say\n\n/' >text
+	run -0 --separate-stderr stacks text
+	same "$output" ''
+	contains "$stderr" 'frames without a header'
 }
 
 @test "cut compressed text keeps only whole samples" {

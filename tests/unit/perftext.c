@@ -143,6 +143,25 @@ static bool check_cut(struct slice before, struct slice after, const struct resu
 	return got->losses && slice_starts_with(buf_slice(&whole->lines), buf_slice(&got->lines));
 }
 
+static bool check_death(struct slice before, struct slice after, const struct result *whole,
+			struct result *got)
+{
+	static const char *const messages[] = {
+		"Segmentation fault\n",
+		"Bus error (core dumped)\n",
+		"run.sh: line 3:  4102 Killed                  perf script\n",
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(messages); i++) {
+		result_fini(got);
+		parse_joined(before, slice_of(messages[i]), SLICE(""), got);
+		if (!got->losses ||
+		    !slice_starts_with(buf_slice(&whole->lines), buf_slice(&got->lines)))
+			return false;
+	}
+	return true;
+}
+
 static bool check_known_warning(struct slice before, struct slice after, const struct result *whole,
 				struct result *got)
 {
@@ -154,15 +173,29 @@ static bool check_known_warning(struct slice before, struct slice after, const s
 	return !got->losses && slice_equal(buf_slice(&got->lines), buf_slice(&whole->lines));
 }
 
-static bool check_unknown_warning(struct slice before, struct slice after,
-				  const struct result *whole, struct result *got)
+static bool check_message(struct slice message, struct slice before, struct slice after,
+			  const struct result *whole, struct result *got)
 {
 	/* Where no path ends a frame, a symbol may have the message's words. */
 	if (!slice_find(before, '(') || is_in_a_name(before))
 		return true;
-	parse_joined(before, SLICE("a later perf has something new to say\n"), after, got);
+	parse_joined(before, message, after, got);
 	return has_only_stacks_of(got, whole) && got->samples + 1 >= whole->samples &&
 	       (got->losses || got->samples == whole->samples);
+}
+
+static bool check_unknown_warning(struct slice before, struct slice after,
+				  const struct result *whole, struct result *got)
+{
+	return check_message(SLICE("a later perf has something new to say\n"), before, after, whole,
+			     got);
+}
+
+static bool check_titled_warning(struct slice before, struct slice after,
+				 const struct result *whole, struct result *got)
+{
+	return check_message(SLICE("Warning:\na later perf has something new to say\n\n"), before,
+			     after, whole, got);
 }
 
 static bool check_second_run(struct slice before, struct slice after, const struct result *whole,
@@ -179,6 +212,11 @@ static void a_cut_gives_the_samples_before_it(void **state)
 	at_every_byte(check_cut);
 }
 
+static void a_shells_word_of_perfs_death_is_a_cut(void **state)
+{
+	at_every_byte(check_death);
+}
+
 static void a_known_warning_costs_nothing(void **state)
 {
 	at_every_byte(check_known_warning);
@@ -187,6 +225,7 @@ static void a_known_warning_costs_nothing(void **state)
 static void an_unknown_warning_costs_one_sample_at_most(void **state)
 {
 	at_every_byte(check_unknown_warning);
+	at_every_byte(check_titled_warning);
 }
 
 static void a_run_joined_to_a_cut_one_makes_no_false_stack(void **state)
@@ -198,6 +237,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_cut_gives_the_samples_before_it),
+		cmocka_unit_test(a_shells_word_of_perfs_death_is_a_cut),
 		cmocka_unit_test(a_known_warning_costs_nothing),
 		cmocka_unit_test(an_unknown_warning_costs_one_sample_at_most),
 		cmocka_unit_test(a_run_joined_to_a_cut_one_makes_no_false_stack),
