@@ -64,10 +64,16 @@ bool file_is_directory(const char *path)
 	return !stat(path, &info) && S_ISDIR(info.st_mode);
 }
 
-char *file_make_scratch(struct error *err)
+const char *file_temporary_directory(void)
 {
 	const char *chosen = getenv("TMPDIR");
-	const char *parent = chosen && *chosen ? chosen : "/tmp";
+
+	return chosen && *chosen ? chosen : "/tmp";
+}
+
+char *file_make_scratch(struct error *err)
+{
+	const char *parent = file_temporary_directory();
 	AUTO_FREE char *path = xasprintf("%s/perfpipe.XXXXXX", parent);
 
 	if (mkdtemp(path))

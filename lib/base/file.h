@@ -18,6 +18,9 @@ bool file_write_all(int fd, struct slice bytes);
 
 bool file_is_directory(const char *path);
 
+/* $TMPDIR, or else /tmp. */
+const char *file_temporary_directory(void);
+
 /* A new private directory under $TMPDIR. The caller frees the path; NULL fills @err. */
 char *file_make_scratch(struct error *err);
 

@@ -57,8 +57,7 @@ void perf_list_init(struct perf_list *list)
 
 	*list = (struct perf_list){ 0 };
 	if (chosen && *chosen) {
-		/* A mistyped choice stays first, so that it fails by name and is not passed over.
-		 */
+		/* A mistyped choice stays first, so that it fails by name. */
 		char *found = install_search_path(chosen);
 
 		add_perf(list, found ? found : xstrdup(chosen));

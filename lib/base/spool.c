@@ -50,16 +50,9 @@ void spool_free(struct spool *spool)
 	free(spool);
 }
 
-static const char *scratch_directory(void)
-{
-	const char *directory = getenv("TMPDIR");
-
-	return directory && *directory ? directory : "/tmp";
-}
-
 static bool open_file(struct spool *spool)
 {
-	AUTO_FREE char *path = xasprintf("%s/perfpipe-XXXXXX", scratch_directory());
+	AUTO_FREE char *path = xasprintf("%s/perfpipe-XXXXXX", file_temporary_directory());
 
 	spool->fd = mkostemp(path, O_CLOEXEC);
 	return spool->fd >= 0 && !unlink(path);
@@ -189,5 +182,5 @@ bool spool_ok(const struct spool *spool, struct error *err)
 		return true;
 	return error_set(err,
 			 "cannot keep a temporary file in %s: %s; set TMPDIR to a folder with room",
-			 scratch_directory(), strerror(spool->failure));
+			 file_temporary_directory(), strerror(spool->failure));
 }

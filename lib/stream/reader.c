@@ -148,8 +148,7 @@ static void read_record(struct reader *reader, struct slice line)
 
 /*
  * After `cat cut.pp next.pp`, the empty line that starts a segment ends the cut line instead, which
- * then looks whole and may have the wrong weight or stack. A header directly after it gives it
- * away.
+ * then looks whole and may have the wrong weight or stack. A header next gives it away.
  */
 static bool is_cut_by_header(struct reader *reader)
 {

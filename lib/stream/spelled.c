@@ -148,10 +148,11 @@ static frame_id parse_frame(struct catalog *cat, struct slice symbol, struct sli
 
 static size_t count_frames(struct slice field)
 {
-	size_t count = 1;
+	struct slice frame;
+	size_t count = 0;
 
-	for (size_t i = 0; i < field.len; i++)
-		count += field.ptr[i] == ';';
+	while (slice_split(&field, ';', &frame))
+		count++;
 	return count;
 }
 
