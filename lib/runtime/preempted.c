@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/number.h"
+#include "runtime/cpu_clock.h"
 
 /* perf can tell whether a thread ran at one moment only if it samples at least this often. */
 #define FINE_PERIOD_NS (2 * NS_PER_MS)
@@ -10,8 +11,10 @@
 /* The profiler may itself take the CPU for this long. */
 #define SIGHTING_NS (400 * NS_PER_US)
 
-/* A sighting is dropped only in favour of one that is at most this many away. */
-#define STAND_IN_RANGE 10
+/* A sighting is dropped only in favour of one that is at most so many, and so much CPU time, away.
+ */
+#define STAND_IN_RANGE 100
+#define STAND_IN_CPU_NS (50 * NS_PER_MS)
 
 /* A sighting is on time if so many of its neighbours are whole periods away, this exactly. */
 #define BEAT_RANGE 10
@@ -24,7 +27,7 @@
 
 /* The scheduler favours a line that is found running this seldom, and not by chance. */
 #define FAVOURED_RATIO (1.0 / 3)
-#define FAVOURED_DEVIATIONS 2.5
+#define FAVOURED_DEVIATIONS 2.0
 
 /* A stack that stays for more periods of CPU time would have been seen to end, were it false. */
 #define LONGEST_FALSE_STAY 6
@@ -64,7 +67,8 @@ static bool is_followed_at_once(const struct sample *a)
 	return (uint64_t)(a[1].time_ns - a->time_ns) / 2 < a->weight;
 }
 
-static bool has_stand_in(const struct sample_list *sightings, const bool *is_fair, size_t index)
+static bool has_stand_in(const struct sample_list *sightings, const bool *is_fair, size_t index,
+			 const struct cpu_clock *clock)
 {
 	const struct sample *items = sightings->items;
 	size_t first = index, last = index;
@@ -78,7 +82,9 @@ static bool has_stand_in(const struct sample_list *sightings, const bool *is_fai
 	if (first == index || last == index)
 		return false;
 	for (size_t i = first; i <= last; i++)
-		if (is_fair[i] && items[i].tid == items[index].tid)
+		if (is_fair[i] && items[i].tid == items[index].tid &&
+		    cpu_clock_sampled(clock, items[MIN(i, index)].time_ns,
+				      items[MAX(i, index)].time_ns) <= STAND_IN_CPU_NS)
 			return true;
 	return false;
 }
@@ -88,12 +94,14 @@ void preempted_remove_sightings(struct merge_process *process)
 	struct sample_list *sightings = &process->runtime;
 	AUTO_FREE bool *is_fair = xcalloc(sightings->len, sizeof(*is_fair));
 	struct sample_list kept = { 0 };
+	SCOPED(cpu_clock) clock;
 
+	cpu_clock_init(&clock, process->perf, true);
 	for (size_t i = 0; i < sightings->len; i++)
 		is_fair[i] = ran_through(&process->perf, sightings->items[i].time_ns) &&
 			     is_on_time(sightings, i);
 	for (size_t i = 0; i < sightings->len; i++)
-		if (is_fair[i] || !has_stand_in(sightings, is_fair, i))
+		if (is_fair[i] || !has_stand_in(sightings, is_fair, i, &clock))
 			vec_push(&kept, sightings->items[i]);
 	vec_fini(sightings);
 	*sightings = kept;
@@ -145,33 +153,50 @@ void preempted_lines_learn(struct preempted_lines *lines, struct merge_process *
 	for (size_t start = 0; start < process->runtime.len;) {
 		struct stay stay = stay_at(lines, process, start);
 		int64_t time_ns = process->runtime.items[start].time_ns;
+		double running = ran_through(&stay.perf, time_ns);
+		double expected = chance_of_running(&stay.perf, time_ns);
 
-		stay.line->running += ran_through(&stay.perf, time_ns);
-		stay.line->expected += chance_of_running(&stay.perf, time_ns);
+		stay.line->running += running;
+		stay.line->expected += expected;
+		lines->all.running += running;
+		lines->all.expected += expected;
 		start = stay.end;
 	}
 	sample_list_sort_by_time(&process->perf);
 	sample_list_sort_by_time(&process->runtime);
 }
 
-static bool is_favoured(const struct line_evidence *line)
+/*
+ * The other lines are the control. Where the profiler shares the thread's CPU, or its times are
+ * off, no line is found running, and that says nothing of this one.
+ */
+static bool is_favoured(const struct preempted_lines *lines, const struct line_evidence *line)
 {
-	return line->running < FAVOURED_RATIO * line->expected &&
-	       line->expected - line->running > FAVOURED_DEVIATIONS * sqrt(line->expected);
+	double others_running = lines->all.running - line->running;
+	double others_expected = lines->all.expected - line->expected;
+	double expected =
+		line->expected * others_running / MAX(others_expected, others_running + 1);
+
+	return line->running < FAVOURED_RATIO * expected &&
+	       expected - line->running > FAVOURED_DEVIATIONS * sqrt(expected);
 }
 
 void preempted_lines_remove(struct preempted_lines *lines, struct merge_process *process)
 {
 	struct sample *samples = process->runtime.items;
+	bool follows_kept = false;
 	size_t kept = 0;
 
 	sample_list_sort_by_thread(&process->perf);
 	sample_list_sort_by_thread(&process->runtime);
 	for (size_t start = 0; start < process->runtime.len;) {
 		struct stay stay = stay_at(lines, process, start);
+		bool is_false = is_favoured(lines, stay.line) && stay.count <= LONGEST_FALSE_STAY &&
+				!ran_through(&stay.perf, samples[start].time_ns);
 
-		if (!is_favoured(stay.line) || stay.count > LONGEST_FALSE_STAY ||
-		    ran_through(&stay.perf, samples[start].time_ns)) {
+		/* Never two in a row, so that a stack is left within the join's reach. */
+		follows_kept = !(is_false && follows_kept);
+		if (follows_kept) {
 			memmove(samples + kept, samples + start,
 				(stay.end - start) * sizeof(*samples));
 			kept += stay.end - start;

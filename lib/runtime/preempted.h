@@ -26,6 +26,7 @@ struct line_evidence {
 struct preempted_lines {
 	struct catalog *cat; /* borrowed; zero the rest */
 	VEC(struct line_evidence) by_frame;
+	struct line_evidence all;
 };
 
 void preempted_lines_fini(struct preempted_lines *lines);

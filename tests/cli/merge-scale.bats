@@ -258,3 +258,10 @@ crowded_streams() {
 	lacks "$(<notes)" "100 Hz"
 	lacks "$(<notes)" "no pids"
 }
+
+@test "where no line is ever seen while its thread runs, none is left out" {
+	crowded_streams crowded=yes
+	{ ticks 5.5 2048 16 7 7 work && ticks 13.5 2048 16 7 7 other; } |
+		sed 's/| 16000000 |/| 10000000 |/' | stream crowded=yes >runtime.pp
+	between "$(merged perf.pp runtime.pp | share other)" 45 55
+}
