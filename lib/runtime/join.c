@@ -4,11 +4,7 @@
 #include "runtime/cpu_clock.h"
 #include "runtime/source.h"
 
-/*
- * How much CPU time may lie between a sample and its sighting. It has to bridge the time that a
- * profiler takes to attach, and the longest of py-spy's random gaps.
- */
-#define REACH_NS (100 * NS_PER_MS)
+/* A slow profiler's sightings reach further. */
 #define REACH_PERIODS 10
 
 /* A sighting that stands for several in a row lasts until the last of them. */
@@ -42,7 +38,7 @@ static void consider(struct nearest *nearest, const struct sample *sighting,
 	int64_t cpu_ns =
 		llabs(cpu_clock_read(clock, time_ns) - cpu_clock_read(clock, sample->time_ns));
 
-	if (cpu_ns > REACH_NS &&
+	if (cpu_ns > JOIN_REACH_NS &&
 	    (uint64_t)cpu_ns / REACH_PERIODS > sighting->weight / MAX(sighting->count, 1))
 		return;
 	if (has_exec_between(&clock->samples, sample, time_ns))

@@ -4,8 +4,15 @@
  */
 #pragma once
 
+#include "base/number.h"
 #include "runtime/graft.h"
 #include "runtime/process.h"
+
+/*
+ * How much CPU time may lie between a sample and its sighting. It has to bridge the time that a
+ * profiler takes to attach, and the longest of py-spy's random gaps.
+ */
+#define JOIN_REACH_NS (100 * NS_PER_MS)
 
 /*
  * Puts all of perf's samples. Both lists must be timed, on one clock; they are reordered. Samples

@@ -58,7 +58,7 @@ struct merge {
 	struct sink *out;
 	struct gathered all;
 	struct grafter grafter;
-	struct preempted_lines preempted;
+	struct preempted preempted;
 	struct remark remarks[REMARK_KINDS];
 };
 
@@ -66,7 +66,7 @@ static void merge_fini(struct merge *merge)
 {
 	gathered_fini(&merge->all);
 	grafter_fini(&merge->grafter);
-	preempted_lines_fini(&merge->preempted);
+	preempted_fini(&merge->preempted);
 	for (size_t i = 0; i < REMARK_KINDS; i++)
 		buf_fini(&merge->remarks[i].detail);
 }
@@ -176,6 +176,11 @@ static frame_id error_frame(const struct merge *merge, const struct merge_proces
 	return stack.frames[stack.depth - 1];
 }
 
+static bool counts_runnable(struct merge *merge, const struct merge_process *process)
+{
+	return process->perf_in_ns && measures(merge, process, SLICE(MEASURES_RUNNABLE));
+}
+
 static bool was_crowded(struct merge *merge, const struct merge_process *process)
 {
 	return process->perf_in_ns &&
@@ -199,8 +204,10 @@ static void prepare_join(struct merge *merge, struct merge_process *process)
 	if (alignment == ALIGNMENT_ASSUMED)
 		remark(merge, REMARK_CLOCK_ASSUMED, process, SLICE(""));
 	process->is_aligned = true;
-	if (was_crowded(merge, process))
-		preempted_lines_learn(&merge->preempted, process);
+	if (counts_runnable(merge, process))
+		preempted_learn_sightings(&merge->preempted, process);
+	else if (was_crowded(merge, process))
+		preempted_learn_stays(&merge->preempted, process);
 }
 
 static void join(struct merge *merge, struct merge_process *process)
@@ -210,10 +217,10 @@ static void join(struct merge *merge, struct merge_process *process)
 	fill_outages(merge, process);
 	if (measures(merge, process, SLICE(MEASURES_WALL)))
 		waiting_remove_sleep(process);
-	else if (measures(merge, process, SLICE(MEASURES_RUNNABLE)) && process->perf_in_ns)
-		preempted_remove_sightings(process);
+	else if (counts_runnable(merge, process))
+		preempted_remove_sightings(&merge->preempted, process);
 	else if (was_crowded(merge, process))
-		preempted_lines_remove(&merge->preempted, process);
+		preempted_remove_stays(&merge->preempted, process);
 
 	frame_id unseen = process->errors.len ? error_frame(merge, process)
 					      : catalog_add_symbol(cat, SLICE("[no runtime stack]"),

@@ -4,17 +4,13 @@
 
 #include "base/number.h"
 #include "runtime/cpu_clock.h"
+#include "runtime/join.h"
 
 /* perf can tell whether a thread ran at one moment only if it samples at least this often. */
 #define FINE_PERIOD_NS (2 * NS_PER_MS)
 
 /* The profiler may itself take the CPU for this long. */
 #define SIGHTING_NS (400 * NS_PER_US)
-
-/* A sighting is dropped only in favour of one that is at most so many, and so much CPU time, away.
- */
-#define STAND_IN_RANGE 100
-#define STAND_IN_CPU_NS (50 * NS_PER_MS)
 
 /* A sighting is on time if so many of its neighbours are whole periods away, this exactly. */
 #define BEAT_RANGE 10
@@ -32,6 +28,11 @@
 /* A stack that stays for more periods of CPU time would have been seen to end, were it false. */
 #define LONGEST_FALSE_STAY 6
 
+void preempted_fini(struct preempted *preempted)
+{
+	vec_fini(&preempted->lines);
+}
+
 static bool ran_through(const struct sample_list *perf, int64_t time_ns)
 {
 	size_t next = sample_list_seek(perf, time_ns);
@@ -40,6 +41,54 @@ static bool ran_through(const struct sample_list *perf, int64_t time_ns)
 		return false;
 	return perf->items[next].time_ns - perf->items[next - 1].time_ns <=
 	       (int64_t)perf->items[next].weight + SIGHTING_NS;
+}
+
+static double chance_of_running(const struct sample_list *perf, int64_t time_ns)
+{
+	int running = 0;
+
+	for (int i = 1; i <= PROBES_PER_SIDE; i++)
+		running += ran_through(perf, time_ns - i * PROBE_STEP_NS) +
+			   ran_through(perf, time_ns + i * PROBE_STEP_NS);
+	return running / (2.0 * PROBES_PER_SIDE);
+}
+
+/* That of the innermost frame with a line: rbspy gives C functions none, and often no name. */
+static struct line_evidence *line_of(struct preempted *preempted, const struct sample *sighting)
+{
+	struct stack stack = catalog_stack(preempted->cat, sighting->stack);
+
+	while (stack.depth > 1 &&
+	       !catalog_frame(preempted->cat, stack.frames[stack.depth - 1])->line)
+		stack.depth--;
+	return vec_at(&preempted->lines, stack.depth ? stack.frames[stack.depth - 1] : 0);
+}
+
+static void add_evidence(struct preempted *preempted, const struct sample *sighting, bool is_fair,
+			 const struct sample_list *perf)
+{
+	struct line_evidence *line = line_of(preempted, sighting);
+	double chance = chance_of_running(perf, sighting->time_ns);
+
+	line->fair += is_fair;
+	line->expected += chance;
+	preempted->all.fair += is_fair;
+	preempted->all.expected += chance;
+}
+
+/*
+ * The other lines are the control. Where the profiler shares the thread's CPU, or its times are
+ * off, no line is found running, and that says nothing of this one.
+ */
+static bool is_favoured(struct preempted *preempted, const struct sample *sighting)
+{
+	const struct line_evidence *line = line_of(preempted, sighting);
+	double others_fair = preempted->all.fair - line->fair;
+	double others_expected = preempted->all.expected - line->expected;
+	double expected = line->expected * others_fair / MAX(others_expected, others_fair + 1);
+
+	return line->fair < FAVOURED_RATIO * expected &&
+	       expected - line->fair > FAVOURED_DEVIATIONS * sqrt(expected);
 }
 
 /*
@@ -61,147 +110,103 @@ static bool is_on_time(const struct sample_list *sightings, size_t index)
 	return on_beat >= ENOUGH_ON_BEAT;
 }
 
-/* Whether no sighting is missing between @a and the one after it: the process did not sleep. */
-static bool is_followed_at_once(const struct sample *a)
+static bool is_fair(const struct merge_process *process, size_t index)
 {
-	return (uint64_t)(a[1].time_ns - a->time_ns) / 2 < a->weight;
+	return ran_through(&process->perf, process->runtime.items[index].time_ns) &&
+	       is_on_time(&process->runtime, index);
 }
 
-static bool has_stand_in(const struct sample_list *sightings, const bool *is_fair, size_t index,
-			 const struct cpu_clock *clock)
+static bool is_followed_at_once(const struct sample *sighting)
 {
-	const struct sample *items = sightings->items;
-	size_t first = index, last = index;
-
-	while (first && index - first < STAND_IN_RANGE && is_followed_at_once(&items[first - 1]))
-		first--;
-	while (last + 1 < sightings->len && last - index < STAND_IN_RANGE &&
-	       is_followed_at_once(&items[last]))
-		last++;
-	/* Next to a sleep it may be of a burst that was too short for perf to confirm. */
-	if (first == index || last == index)
-		return false;
-	for (size_t i = first; i <= last; i++)
-		if (is_fair[i] && items[i].tid == items[index].tid &&
-		    cpu_clock_sampled(clock, items[MIN(i, index)].time_ns,
-				      items[MAX(i, index)].time_ns) <= STAND_IN_CPU_NS)
-			return true;
-	return false;
+	return (uint64_t)(sighting[1].time_ns - sighting->time_ns) / 2 < sighting->weight;
 }
 
-void preempted_remove_sightings(struct merge_process *process)
+/* Next to a sleep, a sighting may be of a burst that was too short for perf to confirm. */
+static bool is_amid_work(const struct sample_list *sightings, size_t index)
 {
-	struct sample_list *sightings = &process->runtime;
-	AUTO_FREE bool *is_fair = xcalloc(sightings->len, sizeof(*is_fair));
+	return index && index + 1 < sightings->len &&
+	       is_followed_at_once(&sightings->items[index - 1]) &&
+	       is_followed_at_once(&sightings->items[index]);
+}
+
+void preempted_learn_sightings(struct preempted *preempted, const struct merge_process *process)
+{
+	for (size_t i = 0; i < process->runtime.len; i++)
+		if (is_amid_work(&process->runtime, i))
+			add_evidence(preempted, &process->runtime.items[i], is_fair(process, i),
+				     &process->perf);
+}
+
+void preempted_remove_sightings(struct preempted *preempted, struct merge_process *process)
+{
 	struct sample_list kept = { 0 };
 	SCOPED(cpu_clock) clock;
 
 	cpu_clock_init(&clock, process->perf, true);
-	for (size_t i = 0; i < sightings->len; i++)
-		is_fair[i] = ran_through(&process->perf, sightings->items[i].time_ns) &&
-			     is_on_time(sightings, i);
-	for (size_t i = 0; i < sightings->len; i++)
-		if (is_fair[i] || !has_stand_in(sightings, is_fair, i, &clock))
-			vec_push(&kept, sightings->items[i]);
-	vec_fini(sightings);
-	*sightings = kept;
+	for (size_t i = 0; i < process->runtime.len; i++) {
+		const struct sample *sighting = &process->runtime.items[i];
+		bool has_stand_in =
+			kept.len && cpu_clock_sampled(&clock, kept.items[kept.len - 1].time_ns,
+						      sighting->time_ns) < JOIN_REACH_NS;
+
+		if (!has_stand_in || !is_favoured(preempted, sighting) ||
+		    !is_amid_work(&process->runtime, i) || is_fair(process, i))
+			vec_push(&kept, *sighting);
+	}
+	vec_fini(&process->runtime);
+	process->runtime = kept;
 }
 
-void preempted_lines_fini(struct preempted_lines *lines)
+/* A stay is the samples of one thread from when a stack was first seen until the next one was. */
+static struct sample_list stay_at(const struct sample_list *list, size_t start)
 {
-	vec_fini(&lines->by_frame);
+	struct sample *first = &list->items[start];
+	size_t len = 1;
+
+	while (start + len < list->len && first[len].tid == first->tid &&
+	       first[len].stack == first->stack)
+		len++;
+	return (struct sample_list){ .items = first, .len = len };
 }
 
-/* The samples of one thread from when a stack was first seen until the next one was. */
-struct stay {
-	size_t end; /* an index */
-	uint64_t count;
-	struct line_evidence *line;
-	struct sample_list perf; /* of the thread */
-};
-
-static struct stay stay_at(struct preempted_lines *lines, const struct merge_process *process,
-			   size_t start)
-{
-	const struct sample *samples = process->runtime.items, *first = &samples[start];
-	struct stack stack = catalog_stack(lines->cat, first->stack);
-	frame_id leaf = stack.depth ? stack.frames[stack.depth - 1] : 0;
-	struct stay stay = { .end = start,
-			     .line = vec_at(&lines->by_frame, leaf),
-			     .perf = sample_list_of_thread(&process->perf, first->tid) };
-
-	while (stay.end < process->runtime.len && samples[stay.end].tid == first->tid &&
-	       samples[stay.end].stack == first->stack)
-		stay.count = number_add(stay.count, samples[stay.end++].count);
-	return stay;
-}
-
-static double chance_of_running(const struct sample_list *perf, int64_t time_ns)
-{
-	int running = 0;
-
-	for (int i = 1; i <= PROBES_PER_SIDE; i++)
-		running += ran_through(perf, time_ns - i * PROBE_STEP_NS) +
-			   ran_through(perf, time_ns + i * PROBE_STEP_NS);
-	return running / (2.0 * PROBES_PER_SIDE);
-}
-
-void preempted_lines_learn(struct preempted_lines *lines, struct merge_process *process)
+void preempted_learn_stays(struct preempted *preempted, struct merge_process *process)
 {
 	sample_list_sort_by_thread(&process->perf);
 	sample_list_sort_by_thread(&process->runtime);
-	for (size_t start = 0; start < process->runtime.len;) {
-		struct stay stay = stay_at(lines, process, start);
-		int64_t time_ns = process->runtime.items[start].time_ns;
-		double running = ran_through(&stay.perf, time_ns);
-		double expected = chance_of_running(&stay.perf, time_ns);
+	for (size_t i = 0; i < process->runtime.len; i += stay_at(&process->runtime, i).len) {
+		const struct sample *first = &process->runtime.items[i];
+		struct sample_list perf = sample_list_of_thread(&process->perf, first->tid);
 
-		stay.line->running += running;
-		stay.line->expected += expected;
-		lines->all.running += running;
-		lines->all.expected += expected;
-		start = stay.end;
+		add_evidence(preempted, first, ran_through(&perf, first->time_ns), &perf);
 	}
 	sample_list_sort_by_time(&process->perf);
 	sample_list_sort_by_time(&process->runtime);
 }
 
-/*
- * The other lines are the control. Where the profiler shares the thread's CPU, or its times are
- * off, no line is found running, and that says nothing of this one.
- */
-static bool is_favoured(const struct preempted_lines *lines, const struct line_evidence *line)
+static bool is_false_stay(struct preempted *preempted, const struct merge_process *process,
+			  const struct sample_list *stay)
 {
-	double others_running = lines->all.running - line->running;
-	double others_expected = lines->all.expected - line->expected;
-	double expected =
-		line->expected * others_running / MAX(others_expected, others_running + 1);
+	struct sample_list perf = sample_list_of_thread(&process->perf, stay->items[0].tid);
 
-	return line->running < FAVOURED_RATIO * expected &&
-	       expected - line->running > FAVOURED_DEVIATIONS * sqrt(expected);
+	return is_favoured(preempted, &stay->items[0]) &&
+	       sample_list_totals(stay).count <= LONGEST_FALSE_STAY &&
+	       !ran_through(&perf, stay->items[0].time_ns);
 }
 
-void preempted_lines_remove(struct preempted_lines *lines, struct merge_process *process)
+void preempted_remove_stays(struct preempted *preempted, struct merge_process *process)
 {
-	struct sample *samples = process->runtime.items;
-	bool follows_kept = false;
-	size_t kept = 0;
+	struct sample_list kept = { 0 }, stay;
+	bool keeps = false;
 
 	sample_list_sort_by_thread(&process->perf);
 	sample_list_sort_by_thread(&process->runtime);
-	for (size_t start = 0; start < process->runtime.len;) {
-		struct stay stay = stay_at(lines, process, start);
-		bool is_false = is_favoured(lines, stay.line) && stay.count <= LONGEST_FALSE_STAY &&
-				!ran_through(&stay.perf, samples[start].time_ns);
-
+	for (size_t i = 0; i < process->runtime.len; i += stay.len) {
+		stay = stay_at(&process->runtime, i);
 		/* Never two in a row, so that a stack is left within the join's reach. */
-		follows_kept = !(is_false && follows_kept);
-		if (follows_kept) {
-			memmove(samples + kept, samples + start,
-				(stay.end - start) * sizeof(*samples));
-			kept += stay.end - start;
-		}
-		start = stay.end;
+		keeps = !keeps || !is_false_stay(preempted, process, &stay);
+		for (size_t j = 0; keeps && j < stay.len; j++)
+			vec_push(&kept, stay.items[j]);
 	}
-	process->runtime.len = kept;
+	vec_fini(&process->runtime);
+	process->runtime = kept;
 }

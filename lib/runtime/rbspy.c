@@ -23,8 +23,7 @@ frame_id rbspy_frame_from_text(struct catalog *cat, struct slice text)
 
 	struct slice file = slice_between(separator + SEPARATOR.len, slice_end(text));
 
-	/* The name of the method "-" can end in the separator's first bytes: "block in - - f.rb".
-	 */
+	/* The method "-" looks like the start of the separator: "block in - - f.rb". */
 	if (slice_strip_prefix(&file, SLICE("- ")))
 		separator += 2;
 
