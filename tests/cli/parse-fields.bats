@@ -59,7 +59,10 @@ check_columns_and_trailers() {
 			"$graph "{'-F +uregs,+insn,+insnlen','-F +flags,+srccode,-dso --reltime'} \
 			"$graph "{'-F comm,tid,ip,sym','-F comm,pid,tid,period,event,ip,sym,dso'} \
 			"$graph "{'-F comm,cpu,time,ip,sym,symoff','-F comm,pid,event,ip,sym'} \
-			"$graph --header -I $(echo --show-{task,mmap,switch,round,lost,namespace}-events)"
+			"$graph --header -I $(echo --show-{task,mmap,switch,lost,namespace}-events)"
+		# To show rounds perf stops sorting by time, so a sample may come before its names.
+		# shellcheck disable=SC2086
+		same "$(folded $graph --show-round-events | total)" "$(total <expected)"
 	done
 }
 

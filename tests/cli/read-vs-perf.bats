@@ -19,6 +19,8 @@ setup_file() {
 setup() {
 	common_setup
 	isolate_caches
+	# perf gives addr2line a second, which on a busy machine is not enough for libc.
+	printf '[core]\naddr2line-timeout = 60000\n' >"$HOME/.perfconfig"
 }
 
 teardown() {
