@@ -84,13 +84,19 @@ static struct key make_key(const struct thread *thread, uint32_t api_id)
 	return (struct key){ KEY_STACK, &current, (size_t)(end - (char *)&current) };
 }
 
+/* An anchor below the leaf is on another stack, such as the one that resumed a coroutine. */
+static bool is_within(uintptr_t anchor, const struct trace *native, size_t last_frame)
+{
+	return anchor >= native->cfas[0] && anchor < native->cfas[last_frame];
+}
+
 /* Fills leaf_first[] and returns the depth. */
 static size_t interleave(const struct trace *native, const struct python_stack *python)
 {
 	size_t depth = 0, next = 0;
 
 	for (size_t i = 0; i < native->depth; i++) {
-		while (next < python->depth && python->anchors[next] < native->cfas[i])
+		while (next < python->depth && is_within(python->anchors[next], native, i))
 			leaf_first[depth++] = frames_python(&python->sites[next++]);
 		/* Past the last Python frame that was read, native frames would hide the gap. */
 		if (python->truncated && next == python->depth)

@@ -58,6 +58,8 @@ check_python() {
 
 	scenario "$1" while_gil_is_held
 	contains "$(counts)" ";threading.py:_bootstrap_inner;threading.py:run;"
+	scenario "$1" switched_stack
+	same "$(counts | total ';threading.py:run;.*in_coroutine;')" 1
 	scenario "$1" deep
 	contains "$(counts)" ";[truncated];launcher.py:recurse;launcher.py:recurse;"
 	lacks "$(counts)" libc_start

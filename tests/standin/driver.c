@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <ucontext.h>
 
 #define MICROSECOND 1000
 #define SECOND 1000000000
@@ -73,6 +74,23 @@ void standin_launch(const char *name, uint64_t duration_ns)
 {
 	standin_submit((struct standin_call){
 		.api = "cuLaunchKernel", .count = 1, .name = name, .duration_ns = duration_ns });
+}
+
+static void in_coroutine(void)
+{
+	standin_launch("switched", MICROSECOND);
+}
+
+void standin_launch_in_coroutine(void)
+{
+	static char stack[1 << 20];
+	ucontext_t caller, coroutine;
+
+	getcontext(&coroutine);
+	coroutine.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	coroutine.uc_link = &caller;
+	makecontext(&coroutine, in_coroutine, 0);
+	swapcontext(&caller, &coroutine);
 }
 
 void standin_graph(const char *name, unsigned nodes)

@@ -15,6 +15,9 @@ void standin_init(void);
 /* Launches one kernel through cuLaunchKernel. @name must last. */
 void standin_launch(const char *name, uint64_t duration_ns);
 
+/* Launches from a coroutine whose stack is static: above those of threads that start later. */
+void standin_launch_in_coroutine(void);
+
 /* Replays a graph of @nodes kernels, each 1 us long. */
 void standin_graph(const char *name, unsigned nodes);
 

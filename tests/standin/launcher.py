@@ -141,6 +141,12 @@ def while_gil_is_held() -> None:
     thread.join()
 
 
+def switched_stack() -> None:
+    thread = threading.Thread(target=driver.standin_launch_in_coroutine)
+    thread.start()
+    thread.join()
+
+
 if __name__ == "__main__":
     driver.standin_init()
     globals()[sys.argv[2]]()
