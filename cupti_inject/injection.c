@@ -57,7 +57,8 @@ static void finish(void)
 	if (!journal_is_open())
 		return;
 	sem_post(&exiting);
-	pthread_timedjoin_np(flusher, NULL, &deadline);
+	if (pthread_timedjoin_np(flusher, NULL, &deadline) != 0)
+		journal_abandon();
 }
 
 /* The thread blocks every signal, so that the program's go to the program. */

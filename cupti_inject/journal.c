@@ -195,3 +195,8 @@ void journal_close(void)
 	write_page(0, true);
 	rawfile_close();
 }
+
+void journal_abandon(void)
+{
+	atomic_store(&journal.open, false);
+}

@@ -40,3 +40,6 @@ void journal_flush(size_t min_bytes);
 
 /* Marks the file as whole. */
 void journal_close(void);
+
+/* Closes the journal without the lock, so that CUPTI's callbacks no longer wait for that. */
+void journal_abandon(void);

@@ -168,9 +168,9 @@ sudden_death;launch > tick 5000"
 	same "$(fields lost 5 7 6)" "1 kernels they had not finished when the program exited"
 }
 
-@test "exit() from a signal handler, with the library's lock held, does not hang" {
+@test "exit() from a signal handler, with the library's lock held, hangs neither it nor a later launch" {
 	[ -z "${GUEST_BUILD:-}" ] || skip "TSan objects to the program, not to the library"
-	scenario exit-holding-lock
+	inject timeout 60 "$STANDIN/launcher" exit-holding-lock
 	dump
 	contains "$(cat dump.err)" "may be missing"
 }

@@ -269,6 +269,8 @@ static void exit_now(int signal)
 /* The library reads a new call's name with its lock held, so the fault is sure to come there. */
 static void exit_holding_lock(void)
 {
+	atexit(launch_one); /* runs after the library's handler */
+	standin_init();
 	signal(SIGSEGV, exit_now);
 	standin_submit(
 		(struct standin_call){ .api = "cuLaunchKernel", .has_unreadable_name = true });
@@ -366,7 +368,7 @@ static const struct scenario {
 	{ "fork-then-start", fork_then_start, true },
 	{ "exec-again", exec_again, false },
 	{ "sudden-death", sudden_death, false },
-	{ "exit-holding-lock", exit_holding_lock, false },
+	{ "exit-holding-lock", exit_holding_lock, true },
 	{ "losses", losses, false },
 	{ "close-everything", close_everything, false },
 	{ "subscribe-first", subscribe_first, true },
