@@ -13,6 +13,7 @@ struct entry {
 	uint32_t type;
 	uint32_t size;
 	uint32_t id;
+	uint32_t successor; /* as a slot: the stack that last came after this one */
 	char key[];
 };
 
@@ -25,6 +26,7 @@ static struct {
 	bool arena_is_full;
 	uint32_t last_id;
 	uint32_t epoch;
+	uint32_t last_stack; /* as a slot */
 } table;
 
 void definitions_prepare(void)
@@ -45,9 +47,15 @@ static uint32_t hash_of(struct key key)
 	return (uint32_t)XXH3_64bits(key.bytes, key.size) + key.type;
 }
 
-static const struct entry *entry_in(uint32_t slot)
+static struct entry *entry_in(uint32_t slot)
 {
-	return (const void *)(arena + slot - 1);
+	return (void *)(arena + slot - 1);
+}
+
+static bool has_key(const struct entry *entry, struct key key)
+{
+	return entry->type == key.type && entry->size == key.size &&
+	       memcmp(entry->key, key.bytes, key.size) == 0;
 }
 
 /* The slot that holds @key, or the empty one where it belongs. */
@@ -60,8 +68,7 @@ static uint32_t *slot_for(struct key key, uint32_t hash)
 		if (!*slot)
 			return slot;
 		entry = entry_in(*slot);
-		if (entry->hash == hash && entry->type == key.type && entry->size == key.size &&
-		    memcmp(entry->key, key.bytes, key.size) == 0)
+		if (entry->hash == hash && has_key(entry, key))
 			return slot;
 	}
 }
@@ -70,6 +77,20 @@ uint32_t definitions_find(struct key key)
 {
 	uint32_t slot = *slot_for(key, hash_of(key));
 
+	return slot ? entry_in(slot)->id : 0;
+}
+
+uint32_t definitions_find_stack(struct key key)
+{
+	struct entry *last = table.last_stack ? entry_in(table.last_stack) : NULL;
+	uint32_t slot = last ? last->successor : 0;
+
+	if (!slot || !has_key(entry_in(slot), key)) {
+		slot = *slot_for(key, hash_of(key));
+		if (last)
+			last->successor = slot;
+	}
+	table.last_stack = slot;
 	return slot ? entry_in(slot)->id : 0;
 }
 
@@ -87,6 +108,7 @@ uint32_t definitions_add(struct key key)
 	entry->type = key.type;
 	entry->size = (uint32_t)key.size;
 	entry->id = ++table.last_id;
+	entry->successor = 0;
 	memcpy(entry->key, key.bytes, key.size);
 	*slot_for(key, entry->hash) = (uint32_t)table.arena_used + 1;
 	table.arena_used += size;

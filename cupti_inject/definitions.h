@@ -27,6 +27,9 @@ void definitions_prepare(void);
 /* The id of @key, or 0. */
 uint32_t definitions_find(struct key key);
 
+/* The same, with no hashing when stacks come in the order that they did before, as in a loop. */
+uint32_t definitions_find_stack(struct key key);
+
 /* Gives @key, which has none, the next id. The caller adds its record before any other id's. */
 uint32_t definitions_add(struct key key);
 

@@ -142,7 +142,7 @@ static uint32_t stack_id(struct thread *thread, uint32_t api_id, const char *api
 	definitions_prepare();
 	trace_take(&thread->native, unloads);
 	key = make_key(thread, api_id);
-	id = definitions_find(key);
+	id = definitions_find_stack(key);
 	return id ? id : define_stack(key, thread, api);
 }
 

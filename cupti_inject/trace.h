@@ -12,11 +12,11 @@
 
 /* One thread's last walk, leaf first. Starts zeroed. */
 struct trace {
+	uintptr_t stack_start, stack_end; /* the thread's, found by the first walk */
 	size_t depth;
 	bool truncated;
 	uintptr_t ips[MAX_NATIVE_DEPTH];  /* return addresses */
 	uintptr_t cfas[MAX_NATIVE_DEPTH]; /* where each frame's part of the stack ends */
-	uintptr_t stack_start, stack_end; /* the thread's, found by the first walk */
 };
 
 /*
