@@ -58,8 +58,7 @@ enum raw_kind {
 	RAW_RANGE = 11,
 	RAW_LOST = 12,
 	RAW_NOTE = 13,
-	RAW_END =
-		14, /* a struct raw_mark. Without it the process was killed, or is still running */
+	RAW_END = 14, /* a struct raw_mark. Without it the process was killed, or still runs */
 	RAW_DEVICE = 15,
 };
 
@@ -131,8 +130,7 @@ struct raw_thread {
 	char comm[16];
 };
 
-/* Which physical GPU a device number stands for in this process. It may follow the device's work.
- */
+/* The physical GPU behind a device number of this process. It may follow the device's work. */
 struct raw_device {
 	struct raw_head head;
 	uint32_t device;

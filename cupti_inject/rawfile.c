@@ -130,8 +130,7 @@ bool rawfile_create(const char *directory)
 	return false;
 }
 
-/* Of @records, only @written bytes reached the file. Counts the rest, and cuts off a part record.
- */
+/* Only @written bytes of @records reached the file. Counts the rest, and drops a cut record. */
 static void account_for_rest(const char *records, size_t size, size_t written)
 {
 	for (size_t at = 0; at < size;) {

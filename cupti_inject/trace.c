@@ -109,8 +109,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data
 	trace->truncated = ip != 0;
 	if (!ip || trace->depth == MAX_NATIVE_DEPTH)
 		return _URC_END_OF_STACK;
-	/* Readers step back from a return address, but a signal stops a frame on its instruction.
-	 */
+	/* Readers step back from a return address, but a signal stops on an instruction. */
 	ip += is_exact != 0;
 	trace->ips[trace->depth] = ip;
 	trace->cfas[trace->depth++] = sp;

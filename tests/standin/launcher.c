@@ -1,5 +1,4 @@
-/* launcher SCENARIO [ARGUMENT...]: uses the stand-in driver in one of the ways listed at the end.
- */
+/* launcher SCENARIO [ARGUMENT...]: uses the stand-in driver in a way that is listed at the end. */
 #include <cupti_activity.h>
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -244,8 +243,7 @@ static void exec_again(void)
 	execl("/proc/self/exe", "launcher", "many", "2", NULL);
 }
 
-/* Leaves the GPU busy until its input ends, then calls exit() (-1), _exit() (0), or gets a signal.
- */
+/* Leaves the GPU busy until its input ends. Then: exit() (-1), _exit() (0), or a signal. */
 SITE void sudden_death(void)
 {
 	launch(5000);
