@@ -112,7 +112,7 @@ static bool read_pair(const char *folder, struct slice name, struct sink *sink, 
 		xasprintf("%s/%.*s" JOURNAL_PROFILE_SUFFIX, folder, SLICE_ARGS(name));
 	AUTO(input) *in = input_open(path, err);
 	SCOPED(journal_reader) journal = {
-		.sink = { sink->cat, take_record },
+		.sink = { .cat = sink->cat, .put = take_record },
 		.next = sink,
 		.source = SOURCE_INIT,
 	};

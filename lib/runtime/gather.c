@@ -277,7 +277,7 @@ bool gather_files(struct gathered *all, struct cli_operands files, const char *e
 		  struct sink *out, struct error *err)
 {
 	SCOPED(gatherer) gatherer = {
-		.sink = { out->cat, take_runtime },
+		.sink = { .cat = out->cat, .put = take_runtime },
 		.out = out,
 		.all = all,
 		.event_name = event,

@@ -81,7 +81,8 @@ bool unfold_path(const char *path, const struct source *source, struct sink *sin
 		return folder_read(path, sink, err);
 
 	AUTO(input) *in = input_open(path, err);
-	struct counting_sink counter = { .sink = { sink->cat, count_record }, .next = sink };
+	struct counting_sink counter = { .sink = { .cat = sink->cat, .put = count_record },
+					 .next = sink };
 	struct source of_file = *source;
 
 	if (!in)
