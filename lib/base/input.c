@@ -9,12 +9,14 @@
 #include "base/file.h"
 
 #define READ_SIZE ((size_t)256 << 10)
+#define SMALLEST_READ_SIZE ((size_t)4 << 10)
 
 struct input {
 	char *name;
 	int fd;		     /* -1 when reading memory */
 	struct slice unread; /* raw bytes in hand: the memory, or part of @raw */
 	struct buf raw;
+	size_t read_size;
 	struct decompressor *decompressor;
 	bool started, ended, seekable;
 	const char *damage;
@@ -24,6 +26,12 @@ struct input {
 	uint64_t line_number;
 };
 
+/* A small input gets small buffers, which makes the fuzzers several times faster. */
+static size_t read_size_for(size_t total)
+{
+	return MIN(MAX(total, SMALLEST_READ_SIZE), READ_SIZE);
+}
+
 struct input *input_from_fd(int fd, const char *name)
 {
 	struct input *in = xcalloc(1, sizeof(*in));
@@ -32,9 +40,12 @@ struct input *input_from_fd(int fd, const char *name)
 	in->name = xstrdup(name);
 	in->fd = fd;
 	in->unread = SLICE("");
+	in->read_size = READ_SIZE;
 	if (fd >= 0) {
 		in->seekable =
 			!fstat(fd, &info) && S_ISREG(info.st_mode) && !lseek(fd, 0, SEEK_CUR);
+		if (in->seekable && info.st_size) /* Files in /proc claim to be empty. */
+			in->read_size = read_size_for((size_t)info.st_size);
 		file_widen_pipe(fd);
 	}
 	return in;
@@ -46,6 +57,7 @@ struct input *input_from_memory(struct slice bytes, const char *name)
 
 	if (bytes.len)
 		in->unread = bytes;
+	in->read_size = read_size_for(bytes.len);
 	return in;
 }
 
@@ -120,7 +132,7 @@ static bool read_raw(struct input *in)
 	if (!in->unread.len)
 		in->raw.len = 0;
 
-	size_t got = read_fd(in, buf_reserve(&in->raw, READ_SIZE), READ_SIZE);
+	size_t got = read_fd(in, buf_reserve(&in->raw, in->read_size), in->read_size);
 
 	in->raw.len += got;
 	in->unread = buf_slice(&in->raw);
@@ -182,9 +194,7 @@ static bool fill(struct input *in)
 		in->start = 0;
 	}
 
-	/* A small text in memory gets a small window, which makes the fuzzers several times faster.
-	 */
-	size_t room = in->fd < 0 && !in->decompressor ? MIN(in->unread.len, READ_SIZE) : READ_SIZE;
+	size_t room = in->decompressor ? READ_SIZE : in->read_size;
 	char *to = buf_reserve(window, room + INPUT_PADDING);
 	size_t got = in->decompressor ? read_compressed(in, to, room) : read_plain(in, to, room);
 
