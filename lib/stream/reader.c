@@ -72,6 +72,9 @@ static name_id add_origin(struct catalog *cat, struct slice attributes)
 	struct slice attribute;
 
 	while (slice_split(&attributes, separator, &attribute)) {
+		/* Written again at the end of a line, a CR would be taken for part of CRLF. */
+		while (slice_strip_suffix(&attribute, SLICE("\r")))
+			continue;
 		if (attribute.len) {
 			buf_add_byte(&text, '\t');
 			buf_add(&text, attribute);
