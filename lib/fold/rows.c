@@ -3,6 +3,8 @@
 #include "base/diag.h"
 #include "base/number.h"
 
+#define PREFETCH_ROWS 8
+
 struct row {
 	const label_id *labels;
 	uint64_t weight;
@@ -132,7 +134,9 @@ void rows_write(struct rows *rows, const struct intern *texts, struct output *ou
 	sort(rows->list.items, list, count, texts);
 	for (size_t i = 0; i < count && !out->failure; i++) {
 		struct slice text = spell(&spelling, &list[i], texts);
+		const struct row *coming = &list[MIN(i + PREFETCH_ROWS, count - 1)];
 
+		__builtin_prefetch(coming->labels + coming->shared);
 		if (i + 1 < count && list[i + 1].shared == list[i + 1].depth) {
 			list[i + 1].weight = number_add(list[i + 1].weight, list[i].weight);
 			continue;

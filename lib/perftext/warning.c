@@ -107,7 +107,7 @@ bool warning_find(struct slice line, struct warning *warning)
 
 bool warning_tells_of_death(struct slice line)
 {
-	if (slice_ends_with(line, SLICE(")")) || slice_ends_with(line, SLICE(" ")))
+	if (!line.len || slice_ends_with(line, SLICE(")")) || slice_ends_with(line, SLICE(" ")))
 		return slice_ends_with(line, SLICE(" (core dumped)"));
 
 	/* bash says "run.sh: line 3:  4102 Killed   perf script". */
