@@ -66,10 +66,14 @@ static bool run_script(struct run *run, bool with_fields, struct error *err)
 		return false;
 
 	AUTO(parser) *parser = parser_new(run->script.text, run->sink);
+	bool is_understood = parser_read(parser, err);
 
-	if (!parser_read(parser, err))
+	/* If the text makes no sense because perf died, that is the thing to report. */
+	if (!is_understood && input_peek(run->script.text, 1).len)
 		return false;
 	spawned_wait(&run->script);
+	if (!is_understood && !spawned_signal(&run->script))
+		return false;
 	run->totals = parser_finish(parser, run->script.status);
 	return true;
 }

@@ -126,6 +126,12 @@ fake_perf() {
 	same "$(stacks --strict text)" 'kiln;onKilled;isTerminated 1'
 }
 
+@test "when perf dies before its first sample, the signal is named whatever it printed" {
+	fake_perf 'echo nothing like a sample; kill -SEGV $$'
+	run -3 --separate-stderr perfpipe parse --strict --data perf.data
+	contains "$stderr" SIGSEGV
+}
+
 @test "--data leaves it to perf to judge the file" {
 	sample kiln grind >text
 	fake_perf 'cat text; kill -BUS $$'
