@@ -20,6 +20,7 @@ struct selection {
 	struct map pids, tids, ranks;
 	struct patterns comms, hosts, frames, excluded, dsos;
 	struct bound from, to;
+	name_id unknown_symbol;
 
 	int64_t first_ns;
 	struct hosts places;
@@ -78,9 +79,10 @@ static bool stack_passes(struct selection *selection, stack_id id)
 
 	for (size_t i = 0; i < stack.depth; i++) {
 		const struct frame *frame = catalog_frame(cat, stack.frames[i]);
+		name_id symbol = frame->symbol ? frame->symbol : selection->unknown_symbol;
 
-		has_frame |= patterns_match(&selection->frames, cat, frame->symbol);
-		is_excluded |= patterns_match(&selection->excluded, cat, frame->symbol);
+		has_frame |= patterns_match(&selection->frames, cat, symbol);
+		is_excluded |= patterns_match(&selection->excluded, cat, symbol);
 		has_dso |=
 			patterns_match(&selection->dsos, cat, catalog_dso(cat, frame->dso)->path) ||
 			patterns_match(&selection->dsos, cat, frame->file);
@@ -257,6 +259,7 @@ struct selection *selection_new(const struct select_options *options, struct sin
 		.sink = { .cat = next->cat, .put = put_record },
 		.next = next,
 		.options = options,
+		.unknown_symbol = catalog_add_string(next->cat, "[unknown]"),
 		.first_ns = UNKNOWN,
 		.places.cat = next->cat,
 	};

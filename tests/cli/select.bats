@@ -41,6 +41,11 @@ kept() {
 	same "$(kept --frame load --exclude grow)" 1
 }
 
+@test "a frame with no name is matched as [unknown]" {
+	printf 'sample\t1.0\t7\t7\t-\tcycles(count)\t1\t1\t%s\tkiln\n' 'main;[unknown]' main >two.pp
+	same "$(perfpipe select --exclude '^\[unknown' two.pp | perfpipe fold)" 'kiln;main 1'
+}
+
 @test "select by absolute and relative time" {
 	same "$(kept --from 101 --to 103) $(kept --from +2) $(kept --to +1500ms)" "6 12 3"
 }
