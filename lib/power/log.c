@@ -92,6 +92,8 @@ bool log_import(struct input *in, const struct log_options *options, struct sink
 	if (options->host)
 		table.origin = origin_set(sink->cat, 0, "host", slice_of(options->host));
 	table.origin = origin_set(sink->cat, table.origin, "clock", SLICE("realtime"));
+	/* So that two logs are never taken for one series of readings. */
+	table.origin = origin_set(sink->cat, table.origin, "log", slice_of(input_name(in)));
 	sink->origin = table.origin;
 	if (!csv_init(&table.csv, in, err) || !read_table(&table, kind, err))
 		return false;

@@ -132,6 +132,7 @@ static void drop_overlaps(struct meter *meter)
 
 	vec_sort(&meter->intervals, interval_order);
 	vec_for_each(&meter->intervals, interval) {
+		meter->has_overlaps |= interval->start_ns < covered_ns;
 		if (interval->end_ns <= covered_ns)
 			continue;
 

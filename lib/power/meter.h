@@ -34,6 +34,7 @@ struct meter {
 	uint64_t microjoules;
 	int64_t span_ns;       /* the length of the intervals together */
 	int64_t pause_ns;      /* the longest hole in the readings that was too long to bridge */
+	bool has_overlaps;     /* some time was logged more than once */
 	int64_t busy_until_ns; /* for energy.c */
 };
 

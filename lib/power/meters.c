@@ -64,6 +64,11 @@ static void explain(const struct meters *meters, const struct meter *meter, stru
 {
 	const char *source = catalog_name(meters->hosts.cat, meter->source).ptr;
 
+	if (meter->has_overlaps && meter->is_realtime)
+		sink_note(sink,
+			  "several logs have %s at the same time, and it is counted once. If they "
+			  "are of different machines, import each with its own --host",
+			  source);
 	if (!meter->intervals.len)
 		sink_note(sink,
 			  "%s is left out: it has one reading, or its counter never moved. "

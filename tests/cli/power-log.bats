@@ -117,6 +117,18 @@ polls() {
 	same "$(totals rounded.csv)" "gpu0 400.000000"
 }
 
+@test "several logs are not joined into one series" {
+	polls 3 >a.csv
+	polls 3 | sed s/12:00:0/12:00:1/ >later.csv
+	same "$(totals a.csv later.csv)" $'gpu0 400.000000\ngpu1 800.000000'
+	cp a.csv b.csv
+	run -0 --separate-stderr totals a.csv b.csv
+	same "$output" "$(totals a.csv)"
+	contains "$stderr" "several logs have gpu0 at the same time"
+	for host in a b; do perfpipe power --from-log --host $host $host.csv; done >both.pp
+	same "$(perfpipe energy --total both.pp | total)" 1200
+}
+
 @test "a sensor that only ever read zero is called missing" {
 	run -0 --separate-stderr totals <(polls 3 | sed s/100.00/0.00/)
 	same "$output" "gpu1 400.000000"
