@@ -73,12 +73,17 @@ struct idle {
 	struct map gpu_threads, gpu_processes; /* sets, like device_threads */
 };
 
-/* Work comes first, so that a sample at its very start is not in a gap. */
+/*
+ * Work comes first, so that a sample at its very start is not in a gap. Ties are broken so that
+ * where the rounding falls does not depend on what else is being sorted.
+ */
 static int moment_order(const void *left, const void *right)
 {
 	const struct moment *a = left, *b = right;
 
-	return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->device, b->device);
+	if (a->time_ns != b->time_ns)
+		return COMPARE(a->time_ns, b->time_ns);
+	return COMPARE(a->device, b->device) ?: COMPARE(a->length_ns, b->length_ns);
 }
 
 struct idle *idle_new(struct sink *out)
