@@ -8,11 +8,25 @@ export DATA=$ROOT/tests/data PROGRAMS=$BUILD/tests/programs SHARED=${SHARED:-$RO
 export PATH=$BUILD/bin:$ROOT/build/test-tools/bin:$PATH LC_ALL=C
 # No test asks a real server for symbols.
 unset DEBUGINFOD_URLS
+export PERF_CONFIG=$DATA/perfconfig
 
 # A file with a setup() of its own calls this first.
 common_setup() {
 	set -o pipefail
 	cd "$BATS_TEST_TMPDIR" || return
+	[ -z "${FILE_SKIP_REASON:-}" ] || skip "$FILE_SKIP_REASON"
+}
+
+# file_can_run CHECK...: for setup_file(), where a skip is a failure before bats 1.9. If the check
+# skips, so will each test of the file.
+file_can_run() {
+	FILE_SKIP_REASON=$(
+		# shellcheck disable=SC2317 # The check calls it.
+		skip() { echo "$1" && exit; }
+		"$@"
+	)
+	export FILE_SKIP_REASON
+	[ -z "$FILE_SKIP_REASON" ]
 }
 
 setup() {

@@ -6,12 +6,16 @@ load symbols
 # perf unwinds through the vdso only if it is in the build-id cache.
 DWARF=(--call-graph dwarf --buildid-cache)
 
-setup_file() {
+need_compilers_and_pinned_perf() {
 	need cc c++
 	need_x86_64
 	need_perf
 	[[ -z ${PERFPIPE_PERF:-} && -x $BUILD/libexec/perfpipe/perf-pinned ]] ||
 		skip "other builds of perf print other names"
+}
+
+setup_file() {
+	file_can_run need_compilers_and_pinned_perf || return 0
 	c++ -O2 -g -fno-omit-frame-pointer "$ROOT/tests/programs/containers.cc" \
 		-o "$BATS_FILE_TMPDIR/containers"
 }
@@ -19,8 +23,6 @@ setup_file() {
 setup() {
 	common_setup
 	isolate_caches
-	# perf gives addr2line a second, which on a busy machine is not enough for libc.
-	printf '[core]\naddr2line-timeout = 60000\n' >"$HOME/.perfconfig"
 }
 
 teardown() {

@@ -3,7 +3,7 @@
 load helpers
 
 setup_file() {
-	need_perf
+	file_can_run need_perf || return 0
 	export SAMPLE=$BATS_FILE_TMPDIR/sample.data
 	perf_record -e cpu-clock -F 2000 -g -o "$SAMPLE" -- "$PROGRAMS/split" 0.2
 	SAMPLES=$(perfpipe read "$SAMPLE" | perfpipe fold --count | total)

@@ -3,7 +3,7 @@
 load helpers
 
 setup_file() {
-	need_perf
+	file_can_run need_perf || return 0
 	export RECORDING=$BATS_FILE_TMPDIR/recording
 	perfpipe perfrec -o "$RECORDING" --mode cpu -F 2000 -- "$PROGRAMS/split" 0.5
 }

@@ -2,13 +2,17 @@
 # The Slurm recipes, on a real one-node cluster of the test's own.
 load helpers
 
-# Slurm listens on every address, so it gets a network namespace that has only loopback. The
-# process namespace ends every daemon with the first.
-setup_file() {
+need_slurm() {
 	need_root
 	need_perf
 	need slurmctld slurmd sbatch munged unshare nsenter ip
 	unshare --net --uts --pid --fork true || skip "cannot make namespaces"
+}
+
+# Slurm listens on every address, so it gets a network namespace that has only loopback. The
+# process namespace ends every daemon with the first.
+setup_file() {
+	file_can_run need_slurm || return 0
 	export CLUSTER=$BATS_FILE_TMPDIR SLURM_CONF=$BATS_FILE_TMPDIR/slurm.conf
 	cat >"$SLURM_CONF" <<-END
 		ClusterName=test

@@ -10,8 +10,7 @@ build() {
 
 # One recording of $APP serves most tests, which change that file and find it whole again.
 setup_file() {
-	need cc objcopy strip
-	need_perf
+	file_can_run need cc objcopy strip && file_can_run need_perf || return 0
 	export APP=$BATS_FILE_TMPDIR/my\ bin/app WHOLE=$BATS_FILE_TMPDIR/whole FP=$BATS_FILE_TMPDIR/fp.data
 	cd "$BATS_FILE_TMPDIR" || return
 	isolate_caches
