@@ -9,12 +9,17 @@ union known_place {
 	};
 };
 
-void places_clear(struct places *places)
+void places_fini(struct places *places)
 {
 	vec_for_each(&places->by_image, map)
 		map_fini(map);
 	vec_fini(&places->by_image);
 	vec_fini(&places->lists);
+}
+
+void places_clear(struct places *places)
+{
+	places_fini(places);
 	memset(places->cache, 0, sizeof(places->cache));
 }
 

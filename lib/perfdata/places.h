@@ -36,6 +36,8 @@ struct places {
 	} cache[1 << PLACES_CACHE_BITS];
 };
 
+void places_fini(struct places *places);
+
 /* Forgets every frame, as is needed after catalog_clear(). @places stays usable. */
 void places_clear(struct places *places);
 

@@ -54,7 +54,7 @@ void stacks_free(struct stacks *stacks)
 {
 	if (!stacks)
 		return;
-	places_clear(&stacks->places);
+	places_fini(&stacks->places);
 	space_fini(&stacks->kernel);
 	unwinder_free(stacks->unwinder);
 	free(stacks);
