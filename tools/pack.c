@@ -47,6 +47,8 @@ int main(int argc, char **argv)
 	struct error err;
 
 	search.inlines = !no_inline;
+	if (!search_options_check(&search, &err))
+		return cli_fail(&err);
 	if (extracts ? !extract(paths.items[0], output, &sink, &err)
 		     : !pack_create(paths.items[0], output, &search, &sink, &err))
 		return cli_fail(&err);

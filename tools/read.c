@@ -26,6 +26,8 @@ int main(int argc, char **argv)
 	struct error err;
 
 	search.inlines = !no_inline;
+	if (!search_options_check(&search, &err))
+		return cli_fail(&err);
 
 	AUTO(reading) *reading = reading_new(
 		&(struct reading_options){ .search = search, .sink = sink, .writer = writer });

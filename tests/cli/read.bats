@@ -183,6 +183,14 @@ overwrite() {
 	contains "$(perfpipe read perf.data 2>&1 >/dev/null)" "several files ran as $PWD/app"
 }
 
+@test "a place for symbols that does not exist is refused" {
+	: >empty.data
+	for option in --symfs --kallsyms --buildid-dir; do
+		run -1 perfpipe read $option absent empty.data
+		contains "$output" "absent: No such file"
+	done
+}
+
 @test "an empty result says why" {
 	: >empty.data
 	run -3 perfpipe read --strict empty.data
