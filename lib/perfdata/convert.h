@@ -8,8 +8,7 @@
 
 struct conversion {
 	struct perf_file *file;
-	/* Already taken from @file, since only by then has a pipe told of its machine. May be NULL.
-	 */
+	/* Already taken from @file, as only then has a pipe told of its machine. May be NULL. */
 	const struct perf_record *first;
 	const struct setting *setting;
 	struct binaries *binaries;

@@ -2,8 +2,7 @@
 
 #define PID_LIMIT (UINT32_C(1) << 22)	  /* the kernel's PID_MAX_LIMIT */
 #define TIME_LIMIT_NS (UINT64_C(1) << 62) /* the year 2116 */
-#define PERIOD_LIMIT \
-	(UINT64_C(1) << 48) /* days of cycles: a wrong one would outweigh all the rest */
+#define PERIOD_LIMIT (UINT64_C(1) << 48)  /* days of cycles */
 #define TYPE_LIMIT (UINT32_C(1) << 16)
 
 /* The kernel keeps its records aligned; perf has not always kept its own. */
@@ -121,8 +120,7 @@ enum verdict salvage_judge(const struct perf_events *events, struct window windo
 	}
 	if (fit == FIT_LOOSE && !leads_on(window, size))
 		return VERDICT_DAMAGE;
-	/* What zstd cannot shrink it stores as it is, so samples may show in a compressed record.
-	 */
+	/* zstd stores what it cannot shrink, so samples may show in a compressed record. */
 	if (perf_type_is_compressed(rec->type))
 		return VERDICT_RECORD;
 	return swallows_sample(events, window, size) ? VERDICT_DAMAGE : VERDICT_RECORD;

@@ -265,8 +265,7 @@ static struct source_frame frame_at(struct debug_info *info, struct unit_index *
 	};
 }
 
-/* frames[0] has the line at @vaddr. That goes to the innermost call, and each caller gets its own.
- */
+/* frames[0] has the line at @vaddr, which goes to the innermost call. Callers get their own. */
 static size_t add_calls(struct debug_info *info, struct unit_index *index,
 			struct function *function, uint64_t vaddr, struct source_frame *frames,
 			size_t max)

@@ -4,8 +4,7 @@
 
 #include "symbols/cfi.h"
 
-/* rbx, rbp and r12 to r15. A callee leaves these as it found them unless its rules say otherwise.
- */
+/* rbx, rbp and r12 to r15, which a callee preserves unless its rules say otherwise. */
 #define CALLEE_SAVED (1u << REG_BX | 1u << REG_BP | 0xfu << 12)
 
 static const struct recipe frame_pointer_recipes[] = {

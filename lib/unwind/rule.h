@@ -14,8 +14,7 @@ struct recipe {
 };
 
 struct rule {
-	/* The CFA is the caller's stack pointer: an expression, or else a register plus an offset.
-	 */
+	/* The CFA is the caller's stack pointer: an expression, or a register plus an offset. */
 	struct expression cfa;
 	uint8_t cfa_register;
 	int32_t cfa_offset;

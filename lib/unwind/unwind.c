@@ -79,8 +79,7 @@ size_t unwinder_walk(struct unwinder *unwinder, const struct unwind_sample *samp
 
 		const struct rule *rule = cached_rule(unwinder, &frame);
 
-		/* A handler returns to the first byte of the signal trampoline, with no call there.
-		 */
+		/* A handler returns to the trampoline's first byte, which follows no call. */
 		frame.ip += rule->is_signal && is_return;
 		frame.address += rule->is_signal && is_return;
 		frames[depth++] = frame;
