@@ -97,7 +97,7 @@ complete_bash() {
 @test "bash completes commands, options and choices" {
 	same "$(complete_bash re)" "report reprocess read refine"
 	same "$(complete_bash fold --ra)" --raw
-	same "$(complete_bash run --mode '')" "cpu gpu both"
+	same "$(complete_bash run --mode '')" "auto cpu gpu both"
 	same "$(complete_bash report --reader p)" perf
 	same "$(complete_bash run -- ls --)" ""
 }

@@ -104,7 +104,7 @@ remember_perfs() {
 	start setsid perfpipe perfrec -o out -- "$PROGRAMS/subject" until stop
 	eventually has_samples out/perf.data compute_until
 	kill -KILL -- -"$PID"
-	eventually sh -c '! grep -q "^State:.[^Z]" "/proc/$(cat perfs)/status"'
+	eventually sh -c '! grep -q "^State:.[^Z]" "/proc/$(tail -n 1 perfs)/status"'
 	run -0 perfpipe report out
 	contains "$output" "perfrec died"
 	contains "$(<out/profile.folded)" compute_until
@@ -114,7 +114,7 @@ remember_perfs() {
 	remember_perfs
 	start perfpipe perfrec -o out --call-graph fp -- sh -c '"$0" until stop; exit 6' "$PROGRAMS/subject"
 	eventually has_samples out/perf.data compute_until
-	kill -SEGV "$(<perfs)"
+	kill -SEGV "$(tail -n 1 perfs)"
 	eventually has_samples out/perf.000001.data compute_until
 	touch stop
 	wait "$PID" || same $? 6
@@ -125,7 +125,7 @@ remember_perfs() {
 @test "a perf that hangs is replaced" {
 	remember_perfs
 	run -0 perfpipe perfrec -o out -F 99 --timeout 3s -- \
-		sh -c 'kill -STOP "$(cat perfs)"; until grep -q ^lost out/recording.pp; do sleep 0.1; done'
+		sh -c 'kill -STOP "$(tail -n 1 perfs)"; until grep -q ^lost out/recording.pp; do sleep 0.1; done'
 	contains "$output" "perf stopped answering, and was restarted"
 }
 

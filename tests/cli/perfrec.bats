@@ -229,8 +229,8 @@ load recording
 }
 
 @test "extra flags reach perf, and one that it refuses is quoted" {
-	perfpipe perfrec -o out --perf-arg=-e --perf-arg=page-faults/period=1/ -- "$PROGRAMS/split" 0.01
-	between "$(folded out --event page-faults/period=1/ | total)" 10 10000
+	perfpipe perfrec -o out --perf-arg=-e --perf-arg=page-faults/period=1/u -- "$PROGRAMS/split" 0.01
+	between "$(folded out --event page-faults/period=1/u | total)" 10 10000
 	run -5 perfpipe perfrec -o bad --mode cpu --runtime none --perf-arg=--no-such-flag -- sh -c 'exit 5'
 	contains "$output" "unknown option \`no-such-flag'"
 	contains "$output" "the command runs unprofiled"
