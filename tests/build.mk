@@ -50,5 +50,6 @@ fuzz-build:
 fuzz-run-%: fuzz-build
 	@mkdir -p $(FUZZ_BUILD)/corpus/$* $(FUZZ_BUILD)/found
 	$(FUZZ_BUILD)/tests/fuzz/$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 -close_fd_mask=3 \
-		-verbosity=0 -print_final_stats=1 -artifact_prefix=$(FUZZ_BUILD)/found/$*- \
+		-verbosity=0 -print_funcs=0 -print_final_stats=1 \
+		-artifact_prefix=$(FUZZ_BUILD)/found/$*- \
 		$(FUZZ_BUILD)/corpus/$* tests/fuzz/corpus/$*
