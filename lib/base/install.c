@@ -1,6 +1,11 @@
 #include "base/install.h"
 
+#include <glob.h>
+#include <sys/utsname.h>
+
 #include "base/file.h"
+
+#define UBUNTU_TOOLS "/usr/lib/linux-tools"
 
 /* An executable is PREFIX/bin/perfpipe or PREFIX/libexec/perfpipe/NAME. */
 char *install_path(const char *relative)
@@ -50,6 +55,26 @@ static void add_perf(struct perf_list *list, char *path)
 		list->paths[list->len++] = path;
 }
 
+/*
+ * Ubuntu's /usr/bin/perf is a script that refuses to run unless the tools of the running kernel are
+ * installed, as they seldom are in a container. Those of another kernel work.
+ */
+static char *find_system_perf(void)
+{
+	AUTO_FREE char *on_path = install_search_path("perf");
+	__attribute__((cleanup(globfree))) glob_t found = { 0 };
+	struct utsname kernel;
+
+	if (!on_path || strcmp(on_path, "/usr/bin/perf") || uname(&kernel))
+		return TAKE(on_path);
+
+	AUTO_FREE char *matching = xasprintf(UBUNTU_TOOLS "/%s/perf", kernel.release);
+
+	if (is_executable(matching) || glob(UBUNTU_TOOLS "/*/perf", 0, NULL, &found))
+		return TAKE(on_path);
+	return xstrdup(found.gl_pathv[found.gl_pathc - 1]);
+}
+
 void perf_list_init(struct perf_list *list)
 {
 	AUTO_FREE char *pinned = install_path("libexec/perfpipe/perf-pinned");
@@ -63,7 +88,7 @@ void perf_list_init(struct perf_list *list)
 		add_perf(list, found ? found : xstrdup(chosen));
 	}
 	add_perf(list, install_search_path(pinned));
-	add_perf(list, install_search_path("perf"));
+	add_perf(list, find_system_perf());
 }
 
 void perf_list_fini(struct perf_list *list)

@@ -89,3 +89,16 @@ need_pinned_perf() {
 	run -0 env PATH="$PWD/path" "$ROOT/scripts/setup" "$ROOT/scripts/packages.txt"
 	contains "$output" libdw-dev
 }
+
+@test "where Ubuntu's perf has no tools for the running kernel, another kernel's are used" {
+	need_root
+	[ -e /usr/bin/perf ] || skip "there is no /usr/bin/perf"
+	copy_tree
+	rm -f "$TREE/libexec/perfpipe/perf-pinned"
+	mkdir -p extra/linux-tools/6.8.0-1-generic
+	printf '#!/bin/sh\necho other kernel\n' >extra/linux-tools/6.8.0-1-generic/perf
+	chmod +x extra/linux-tools/*/perf
+	local overlay=(unshare -m sh -c 'mount -t overlay -o lowerdir=extra:/usr/lib x /usr/lib && "$@"' -)
+	"${overlay[@]}" true || skip "cannot mount an overlay"
+	same "$(PATH=/usr/bin:/bin "${overlay[@]}" "$TREE/bin/perfpipe" perf version)" "other kernel"
+}
