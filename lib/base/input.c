@@ -265,7 +265,7 @@ enum line_state input_line(struct input *in, struct slice *line)
 	struct slice text = buffered(in);
 
 	input_consume(in, MIN(len + 1, text.len));
-	if (state == LINE_WHOLE && len && text.ptr[len - 1] == '\r')
+	while (state == LINE_WHOLE && len && text.ptr[len - 1] == '\r')
 		len--;
 	*line = slice_head(text, state == LINE_TOO_LONG ? 0 : len);
 	in->line_number += state != LINE_NONE;

@@ -43,7 +43,7 @@ void input_skip_bom(struct input *in);
 
 enum line_state {
 	LINE_NONE,     /* the input has ended */
-	LINE_WHOLE,    /* given without its LF or CR LF */
+	LINE_WHOLE,    /* given without its LF, or any CRs before that */
 	LINE_CUT,      /* the last bytes, with no newline after them */
 	LINE_TOO_LONG, /* over INPUT_MAX_LINE: skipped, and given as empty */
 };
