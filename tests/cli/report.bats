@@ -5,7 +5,9 @@ load helpers
 setup_file() {
 	file_can_run need_perf || return 0
 	export RECORDING=$BATS_FILE_TMPDIR/recording
-	perfpipe perfrec -o "$RECORDING" --mode cpu -F 2000 -- "$PROGRAMS/split" 0.5
+	# A copy, which another user can read wherever the checkout is.
+	install -m 755 "$PROGRAMS/split" "$BATS_FILE_TMPDIR/"
+	perfpipe perfrec -o "$RECORDING" --mode cpu -F 2000 -- "$BATS_FILE_TMPDIR/split" 0.5
 }
 
 setup() {
