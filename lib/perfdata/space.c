@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/bisect.h"
+
 void space_fini(struct space *space)
 {
 	vec_fini(&space->mappings);
@@ -30,17 +32,7 @@ void space_copy(struct space *to, const struct space *from)
 
 static size_t first_ending_after(const struct space *space, uint64_t ip)
 {
-	size_t low = 0, high = space->mappings.len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (space->mappings.items[middle].end <= ip)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vec_bisect(&space->mappings, mapping, mapping->end <= ip);
 }
 
 const struct mapping *space_find(const struct space *space, uint64_t ip)

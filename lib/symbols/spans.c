@@ -2,6 +2,8 @@
 
 #include <stdbool.h>
 
+#include "base/bisect.h"
+
 #define DIGIT_BITS 9
 #define DIGIT_VALUES (1u << DIGIT_BITS)
 
@@ -87,17 +89,9 @@ static const struct span *find_among(const struct spans *spans, size_t count, ui
 
 const struct span *spans_find(const struct spans *spans, uint64_t address)
 {
-	size_t low = 0, high = spans->list.len;
+	size_t started = vec_bisect(&spans->list, span, span->start <= address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (spans->list.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return find_among(spans, low, address);
+	return find_among(spans, started, address);
 }
 
 const struct span *spans_find_next(const struct spans *spans, const struct span *span,
