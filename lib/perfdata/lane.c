@@ -144,10 +144,13 @@ static void report_end(const struct lane *lane, struct sink *sink)
 		sink_lose(sink, (int64_t)(lane->end - lane->offset), "bytes",
 			  "%s is cut short at byte %" PRIu64 ", before the end of its samples",
 			  name, lane->offset);
-	else if (lane->cut_type == PERF_RECORD_SAMPLE ||
-		 perf_record_header(unfinished).type == PERF_RECORD_SAMPLE)
+	/* perf -z can end with a block still in its compressor, and that holds several samples. */
+	else if (unfinished.len && !lane->is_cut)
+		sink_lose(sink, UNKNOWN, "samples",
+			  "perf did not write the end of the compressed data in %s", name);
+	else if (lane->cut_type == PERF_RECORD_SAMPLE)
 		sink_lose(sink, 1, "samples", "%s is cut short in the middle of a sample", name);
-	else if (lane->is_cut || unfinished.len)
+	else if (lane->is_cut)
 		sink_lose(sink, UNKNOWN, "records", "%s is cut short in the middle of a record",
 			  name);
 }

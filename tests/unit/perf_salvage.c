@@ -106,6 +106,19 @@ static void compressed_records_of_both_kinds_are_read_however_they_are_cut(void 
 	}
 }
 
+static void a_whole_file_whose_compressed_data_stops_early_says_so(void **state)
+{
+	SCOPED(subject) subject;
+	SCOPED(transcript) got = { 0 };
+
+	subject_init(&subject);
+	subject.forge.records.len = subject.starts[6] + 16;
+	forge_compress(&subject.forge, TYPE_COMPRESSED, 101);
+	transcript_read(&got, forge_finish(&subject.forge, FORGE_FILE, NULL));
+	assert_true(got.samples.len);
+	assert_non_null(strstr(buf_string(&got.losses), "perf did not write the end"));
+}
+
 static void damage_to_a_compressed_record_keeps_what_came_before(void **state)
 {
 	SCOPED(subject) subject;
@@ -226,6 +239,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_cut_at_any_byte_keeps_the_samples_before_it),
 		cmocka_unit_test(compressed_records_of_both_kinds_are_read_however_they_are_cut),
+		cmocka_unit_test(a_whole_file_whose_compressed_data_stops_early_says_so),
 		cmocka_unit_test(damage_to_a_compressed_record_keeps_what_came_before),
 		cmocka_unit_test(an_overwritten_stretch_costs_only_the_samples_in_it),
 		cmocka_unit_test(bytes_put_in_or_taken_out_cost_only_the_samples_there),
