@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
+#include <time.h>
 
 #include "base/file.h"
 #include "base/number.h"
@@ -129,4 +130,28 @@ int64_t kernel_read_cpu_timer(int fd)
 	int64_t ns;
 
 	return read(fd, &ns, sizeof(ns)) == sizeof(ns) ? ns : 0;
+}
+
+int kernel_open_switch_log(pid_t tid)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_DUMMY,
+					.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
+					.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+					.exclude_kernel = true,
+					.sample_id_all = true,
+					.context_switch = true,
+					.use_clockid = true,
+					.clockid = CLOCK_MONOTONIC };
+
+	return open_event(&attr, tid);
+}
+
+bool kernel_has_run(int switch_log_fd)
+{
+	struct {
+		uint64_t count, running_ns;
+	} values;
+
+	return read(switch_log_fd, &values, sizeof(values)) == sizeof(values) && values.running_ns;
 }

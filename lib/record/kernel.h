@@ -36,3 +36,9 @@ unsigned kernel_ring_pages(unsigned wanted, bool is_shared);
 /* A descriptor for the CPU time of @pid and of all that it starts from now on, or -1. */
 int kernel_open_cpu_timer(pid_t pid);
 int64_t kernel_read_cpu_timer(int fd);
+
+/* A descriptor whose ring gets the thread's context switches, each with its time and CPU, or -1. */
+int kernel_open_switch_log(pid_t tid);
+
+/* Whether that thread has been on a CPU since. */
+bool kernel_has_run(int switch_log_fd);

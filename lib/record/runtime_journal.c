@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/number.h"
+#include "record/witness.h"
 #include "runtime/folder.h"
 #include "runtime/journal.h"
 #include "runtime/source.h"
@@ -23,10 +24,44 @@ struct runtime_journal {
 	struct output *output;
 	struct writer *writer;
 	name_id origin;
-	struct map cpu_ns, wait_ns, comms; /* by tid */
+	struct map cpu_ns, comms; /* by tid */
 	int64_t last_poll_ns, next_poll_ns;
-	int64_t waited_ns, napped_ns; /* by all threads: for a CPU, and in the midst of work */
+	struct witness witness;
 };
+
+static void put(struct runtime_journal *journal, struct record rec)
+{
+	rec.origin = journal->origin;
+	sink_put(writer_sink(journal->writer), &rec);
+}
+
+/* @sample has its time and weight, and any thread. */
+static void put_sample(struct runtime_journal *journal, const char *event, struct sample sample)
+{
+	sample.pid = journal->pid;
+	sample.event = catalog_add_event(journal->cat, slice_of(event), SLICE(UNIT_NS));
+	put(journal, (struct record){ .kind = RECORD_SAMPLE, .sample = sample });
+}
+
+static void put_look(struct witness *witness, struct look look)
+{
+	struct sample sample = SAMPLE_INIT;
+
+	sample.time_ns = look.end_ns;
+	sample.weight = (uint64_t)(look.end_ns - look.start_ns);
+	put_sample(CONTAINER_OF(witness, struct runtime_journal, witness), JOURNAL_LOOK_EVENT,
+		   sample);
+}
+
+static void put_view(struct witness *witness, pid_t tid, int64_t time_ns, enum view view)
+{
+	static const char *const events[VIEWS] = JOURNAL_VIEW_EVENTS;
+	struct sample sample = SAMPLE_INIT;
+
+	sample.time_ns = time_ns;
+	sample.tid = tid;
+	put_sample(CONTAINER_OF(witness, struct runtime_journal, witness), events[view], sample);
+}
 
 struct runtime_journal *runtime_journal_open(const struct session *session, pid_t pid,
 					     unsigned serial, struct error *err)
@@ -54,6 +89,7 @@ struct runtime_journal *runtime_journal_open(const struct session *session, pid_
 	journal->origin =
 		catalog_add_name(journal->cat, catalog_name(session->log->cat, session->origin));
 	journal->path = TAKE(path);
+	journal->witness = (struct witness){ .on_look = put_look, .on_view = put_view };
 	return journal;
 }
 
@@ -68,8 +104,8 @@ void runtime_journal_free(struct runtime_journal *journal)
 	output_free(journal->output);
 	catalog_free(journal->cat);
 	map_fini(&journal->cpu_ns);
-	map_fini(&journal->wait_ns);
 	map_fini(&journal->comms);
+	witness_fini(&journal->witness);
 	free(journal->path);
 	free(journal->profile_path);
 	free(journal);
@@ -83,12 +119,6 @@ const char *runtime_journal_path(const struct runtime_journal *journal)
 const char *runtime_journal_profile_path(const struct runtime_journal *journal)
 {
 	return journal->profile_path;
-}
-
-static void put(struct runtime_journal *journal, struct record rec)
-{
-	rec.origin = journal->origin;
-	sink_put(writer_sink(journal->writer), &rec);
 }
 
 static void put_label(struct runtime_journal *journal, pid_t id, const char *key,
@@ -137,8 +167,6 @@ void runtime_journal_end(struct runtime_journal *journal)
 		return;
 	fchmod(fd, 0600);
 	put_time(journal, JOURNAL_END, monotonic_of(unix_ns));
-	if (journal->waited_ns > journal->napped_ns)
-		put_label(journal, journal->pid, JOURNAL_CROWDED, SLICE("yes"));
 	writer_flush(journal->writer);
 }
 
@@ -173,16 +201,14 @@ static void put_anchor(struct runtime_journal *journal, pid_t tid)
 			  slice_between(text, number_put_hex(text, (uintptr_t)head)));
 }
 
-/* The time that a thread has spent on a CPU, and waiting for one. */
-static bool read_schedstat(pid_t tid, uint64_t *cpu_ns, uint64_t *wait_ns, struct buf *scratch)
+static bool read_cpu_time(pid_t tid, uint64_t *cpu_ns, struct buf *scratch)
 {
 	if (!process_read(tid, "schedstat", scratch))
 		return false;
 
 	struct slice rest = buf_slice(scratch), field;
 
-	return slice_split(&rest, ' ', &field) && number_parse(field, cpu_ns) &&
-	       slice_split(&rest, ' ', &field) && number_parse(field, wait_ns);
+	return slice_split(&rest, ' ', &field) && number_parse(field, cpu_ns);
 }
 
 /* How much a thread's counter has grown. A new thread may have an old one's tid. */
@@ -195,21 +221,12 @@ static int64_t advance(struct map *counters, pid_t tid, uint64_t value)
 	return (int64_t)growth;
 }
 
-static void tally_pauses(struct runtime_journal *journal, int64_t ran_ns, int64_t waited_ns)
-{
-	int64_t slept_ns = clock_now_ns() - journal->last_poll_ns - ran_ns - waited_ns;
-
-	journal->waited_ns += waited_ns;
-	/* The sleep of a thread that hardly ran is not in the midst of work. */
-	journal->napped_ns += MAX(0, MIN(slept_ns, ran_ns));
-}
-
 static void poll_thread(struct runtime_journal *journal, pid_t tid, struct buf *scratch)
 {
 	struct sample sample = SAMPLE_INIT;
-	uint64_t cpu_ns, wait_ns;
+	uint64_t cpu_ns;
 
-	if (!read_schedstat(tid, &cpu_ns, &wait_ns, scratch))
+	if (!read_cpu_time(tid, &cpu_ns, scratch))
 		return;
 
 	int64_t ran_ns = advance(&journal->cpu_ns, tid, cpu_ns);
@@ -217,7 +234,6 @@ static void poll_thread(struct runtime_journal *journal, pid_t tid, struct buf *
 	if (!ran_ns)
 		return;
 
-	int64_t waited_ns = advance(&journal->wait_ns, tid, wait_ns);
 	uint64_t *comm = map_put(&journal->comms, (uint64_t)tid);
 
 	if (!*comm && process_read(tid, "comm", scratch)) {
@@ -225,14 +241,13 @@ static void poll_thread(struct runtime_journal *journal, pid_t tid, struct buf *
 		put_anchor(journal, tid);
 	}
 	sample.time_ns = clock_now_ns();
-	sample.pid = journal->pid;
 	sample.tid = tid;
-	sample.event = catalog_add_event(journal->cat, SLICE(JOURNAL_CPU_EVENT), SLICE(UNIT_NS));
 	sample.weight = journal->last_poll_ns ? (uint64_t)ran_ns : 0;
 	sample.comm = (name_id)*comm;
-	put(journal, (struct record){ .kind = RECORD_SAMPLE, .sample = sample });
-	if (journal->last_poll_ns)
-		tally_pauses(journal, ran_ns, waited_ns);
+	put_sample(journal, JOURNAL_CPU_EVENT, sample);
+	/* Of a process that ran before, most threads may be idle for good. */
+	if (journal->last_poll_ns || tid == journal->pid)
+		witness_follow(&journal->witness, tid);
 }
 
 void runtime_journal_poll(struct runtime_journal *journal)
@@ -249,6 +264,11 @@ void runtime_journal_poll(struct runtime_journal *journal)
 	journal->last_poll_ns = now_ns;
 	journal->next_poll_ns = now_ns + (int64_t)threads.len * POLL_NS_PER_THREAD;
 	writer_flush(journal->writer);
+}
+
+void runtime_journal_witness(struct runtime_journal *journal, pid_t profiler)
+{
+	witness_step(&journal->witness, profiler);
 }
 
 void runtime_journal_fail(struct runtime_journal *journal, struct slice comm, struct slice reason)

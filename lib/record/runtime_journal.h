@@ -32,5 +32,8 @@ void runtime_journal_compress_profile(const struct runtime_journal *journal);
 /* Logs the CPU time of each thread, unless they are so many that it is too soon. */
 void runtime_journal_poll(struct runtime_journal *journal);
 
+/* Logs the looks that the process @profiler has taken. Call it about every 10 ms. */
+void runtime_journal_witness(struct runtime_journal *journal, pid_t profiler);
+
 /* Logs the error stack "[Profiling error: @reason]" for the thread name @comm. */
 void runtime_journal_fail(struct runtime_journal *journal, struct slice comm, struct slice reason);

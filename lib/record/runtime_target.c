@@ -269,6 +269,9 @@ static void tend_profiler(struct runtime_target *target)
 			runtime_spy_stop(&target->spy);
 	}
 
+	if (target->kind != RUNTIME_JAVA && !target->spy.child->ended)
+		runtime_journal_witness(target->journal, target->spy.child->pid);
+
 	enum spy_state state = runtime_spy_step(&target->spy, &why);
 
 	if (state == SPY_RUNNING)

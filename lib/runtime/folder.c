@@ -38,7 +38,6 @@ struct journal_reader {
 	struct sink *next;
 	struct source source;
 	struct thread_log threads;
-	bool was_crowded;
 };
 
 static void journal_reader_fini(struct journal_reader *reader)
@@ -69,9 +68,27 @@ static void take_label(struct journal_reader *reader, const struct label *label)
 		reader->source.start_ns = parse_time(value);
 	} else if (slice_equal(key, SLICE(JOURNAL_END))) {
 		reader->source.end_ns = parse_time(value);
-	} else if (slice_equal(key, SLICE(JOURNAL_CROWDED))) {
-		reader->was_crowded = true;
 	}
+}
+
+/* Fails if @sample is not part of the thread log. */
+static bool take_sample(struct journal_reader *reader, const struct sample *sample)
+{
+	static const char *const view_events[VIEWS] = JOURNAL_VIEW_EVENTS;
+	struct slice event = catalog_event_name(reader->sink.cat, sample->event);
+	enum view view = 0;
+
+	while (view < VIEWS && !slice_equal(event, slice_of(view_events[view])))
+		view++;
+	if (view < VIEWS)
+		thread_log_add_view(&reader->threads, sample, view);
+	else if (slice_equal(event, SLICE(JOURNAL_LOOK_EVENT)))
+		thread_log_add_look(&reader->threads, sample);
+	else if (slice_equal(event, SLICE(JOURNAL_CPU_EVENT)))
+		thread_log_add_cpu(&reader->threads, sample);
+	else
+		return false;
+	return true;
 }
 
 static void take_record(struct sink *sink, const struct record *rec)
@@ -81,11 +98,7 @@ static void take_record(struct sink *sink, const struct record *rec)
 	reader->source.origin = rec->origin;
 	if (rec->kind == RECORD_LABEL)
 		take_label(reader, &rec->label);
-	else if (rec->kind == RECORD_SAMPLE &&
-		 slice_equal(catalog_event_name(sink->cat, rec->sample.event),
-			     SLICE(JOURNAL_CPU_EVENT)))
-		thread_log_add_cpu(&reader->threads, &rec->sample);
-	else
+	else if (rec->kind != RECORD_SAMPLE || !take_sample(reader, &rec->sample))
 		sink_put(reader->next, rec);
 }
 
@@ -98,8 +111,6 @@ static bool read_profile(const char *path, struct journal_reader *journal, struc
 	source->realtime_offset_ns =
 		parse_time(catalog_name(cat, origin_get(cat, source->origin, "realtime_offset")));
 	source->origin = origin_set(cat, source->origin, ORIGIN_MEASURES, SLICE(MEASURES_CPU));
-	if (journal->was_crowded)
-		source->origin = origin_set(cat, source->origin, ORIGIN_CROWDED, SLICE("yes"));
 	source->threads = journal->threads.threads.len ? &journal->threads : NULL;
 	source->unit = FOLDED_UNIT_SAMPLES;
 	return in && unfold_input(in, source, journal->next, err);

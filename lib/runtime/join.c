@@ -2,7 +2,14 @@
 
 #include "base/number.h"
 #include "runtime/cpu_clock.h"
+#include "runtime/rematch.h"
 #include "runtime/source.h"
+
+/*
+ * How much CPU time may lie between a sample and its sighting. It has to bridge the time that a
+ * profiler takes to attach, and the longest of py-spy's random gaps.
+ */
+#define JOIN_REACH_NS (100 * NS_PER_MS)
 
 /* A slow profiler's sightings reach further. */
 #define REACH_PERIODS 10
@@ -70,33 +77,94 @@ static struct sample_list sightings_of_thread(const struct merge_process *proces
 	return own.len ? own : sample_list_of_thread(&process->runtime, UNKNOWN);
 }
 
-uint64_t join_process(struct merge_process *process, struct grafter *grafter, frame_id unseen,
-		      struct sink *sink)
+/* Those are of a thread that was waiting for a CPU. */
+static void remove_weightless(struct sample_list *sightings)
 {
-	uint64_t unseen_weight = 0;
+	size_t kept = 0;
 
+	vec_for_each(sightings, sighting)
+		if (sighting->weight)
+			sightings->items[kept++] = *sighting;
+	if (kept)
+		sightings->len = kept;
+}
+
+void join_prepare(struct joiner *joiner, struct merge_process *process)
+{
+	remove_weightless(&process->runtime);
 	sample_list_sort_by_thread(&process->perf);
 	sample_list_sort_by_thread(&process->runtime);
 	for (size_t done = 0; done < process->perf.len;) {
 		int64_t tid = process->perf.items[done].tid;
 		struct sample_list samples = sample_list_of_thread(&process->perf, tid);
 		struct sample_list sightings = sightings_of_thread(process, tid);
-		SCOPED(cpu_clock) clock;
 
-		cpu_clock_init(&clock, samples, process->perf_in_ns);
-		vec_for_each(&samples, sample) {
-			const struct sample *sighting = find_sighting(&sightings, sample, &clock);
-			struct sample joined = *sample;
+		affinity_learn(&joiner->affinity, &samples, &sightings);
+		done += samples.len;
+	}
+}
 
-			if (sighting) {
-				joined.stack =
-					graft_stacks(grafter, sighting->stack, sample->stack);
-			} else if (sightings.len) {
-				joined.stack = graft_mark(grafter, unseen, sample->stack);
-				unseen_weight = number_add(unseen_weight, sample->weight);
-			}
-			sample_put(sink, process->perf_origin, &joined);
+/*
+ * Before the profiler attached, a forked worker was mostly at the line where it was first seen, but
+ * a new interpreter was starting up. So those samples must be in functions that the line runs
+ * later.
+ */
+static void unmatch_start_up(struct affinity *affinity, const struct cpu_clock *clock,
+			     const struct sample *first, const struct sample **matches)
+{
+	const struct sample_list *samples = &clock->samples;
+	size_t early = sample_list_seek(samples, first->time_ns - DEFAULT_PERIOD_NS);
+	uint32_t line = affinity_line(affinity, first->stack);
+	SCOPED(map) functions = { 0 };
+
+	for (size_t i = early; early && i < samples->len; i++)
+		if (matches[i] && affinity_line(affinity, matches[i]->stack) == line)
+			map_put(&functions, affinity_function(affinity, samples->items[i].stack));
+	for (size_t i = 0; functions.len && i < early; i++)
+		if (!map_get(&functions, affinity_function(affinity, samples->items[i].stack)))
+			matches[i] = NULL;
+}
+
+static uint64_t join_thread(struct joiner *joiner, const struct merge_process *process,
+			    struct sample_list samples, frame_id unseen)
+{
+	struct sample_list sightings = sightings_of_thread(process, samples.items[0].tid);
+	AUTO_FREE const struct sample **matches = xcalloc(samples.len, sizeof(struct sample *));
+	SCOPED(cpu_clock) clock;
+	uint64_t unseen_weight = 0;
+
+	cpu_clock_init(&clock, samples, process->perf_in_ns);
+	for (size_t i = 0; i < samples.len; i++)
+		matches[i] = find_sighting(&sightings, &samples.items[i], &clock);
+	if (sightings.len) {
+		unmatch_start_up(&joiner->affinity, &clock, sightings.items, matches);
+		rematch_thread(&joiner->affinity, &clock, matches);
+	}
+	for (size_t i = 0; i < samples.len; i++) {
+		struct sample joined = samples.items[i];
+
+		if (matches[i]) {
+			joined.stack =
+				graft_stacks(joiner->grafter, matches[i]->stack, joined.stack);
+		} else if (sightings.len) {
+			joined.stack = graft_mark(joiner->grafter, unseen, joined.stack);
+			unseen_weight = number_add(unseen_weight, joined.weight);
 		}
+		sample_put(joiner->out, process->perf_origin, &joined);
+	}
+	return unseen_weight;
+}
+
+uint64_t join_process(struct joiner *joiner, const struct merge_process *process, frame_id unseen)
+{
+	uint64_t unseen_weight = 0;
+
+	for (size_t done = 0; done < process->perf.len;) {
+		struct sample_list samples =
+			sample_list_of_thread(&process->perf, process->perf.items[done].tid);
+
+		unseen_weight =
+			number_add(unseen_weight, join_thread(joiner, process, samples, unseen));
 		done += samples.len;
 	}
 	return unseen_weight;

@@ -1,23 +1,26 @@
 /*
  * join.h - the join by thread and time: each of perf's samples keeps its weight and its native
- * leaves, and gets the frames above them from the nearest sighting of its thread.
+ * leaves, and gets the frames above them from a nearby sighting of its thread.
  */
 #pragma once
 
-#include "base/number.h"
+#include "runtime/affinity.h"
 #include "runtime/graft.h"
-#include "runtime/process.h"
+
+struct joiner {
+	struct grafter *grafter; /* borrowed */
+	struct sink *out;	 /* borrowed */
+	struct affinity affinity;
+};
 
 /*
- * How much CPU time may lie between a sample and its sighting. It has to bridge the time that a
- * profiler takes to attach, and the longest of py-spy's random gaps.
+ * Learns from @process, whose lists must be timed and on one clock, and reorders them. Prepare
+ * every process and settle the affinity before joining any.
  */
-#define JOIN_REACH_NS (100 * NS_PER_MS)
+void join_prepare(struct joiner *joiner, struct merge_process *process);
 
 /*
- * Puts all of perf's samples. Both lists must be timed, on one clock; they are reordered. Samples
- * of a thread that the runtime profiler saw, but not near them, go under the frame @unseen.
- * Returns the weight of those.
+ * Puts all of perf's samples. Those of a thread that the runtime profiler saw, but not near them,
+ * go under the frame @unseen. Returns the weight of those.
  */
-uint64_t join_process(struct merge_process *process, struct grafter *grafter, frame_id unseen,
-		      struct sink *sink);
+uint64_t join_process(struct joiner *joiner, const struct merge_process *process, frame_id unseen);

@@ -14,9 +14,6 @@
 #define JOURNAL_START "started" /* a time just before the profiler began */
 #define JOURNAL_END "wrote"	/* a time just before it began to write its output */
 
-/* A label of the process, present if its threads' pauses were mostly waits for a CPU. */
-#define JOURNAL_CROWDED "crowded"
-
 /* A label of a thread: an address in its control block, in hexadecimal. */
 #define JOURNAL_ANCHOR "thread-anchor"
 
@@ -25,3 +22,12 @@
 
 /* How often that is read, in a process with few threads. */
 #define JOURNAL_POLL_NS (50 * NS_PER_MS)
+
+/* The event of a sample at the end of each of the profiler's looks, weighed by its length. */
+#define JOURNAL_LOOK_EVENT "look"
+
+/* By enum view: the events that say how a thread was caught, from that look on. */
+#define JOURNAL_VIEW_EVENTS                                                               \
+	{                                                                                 \
+		"thread-unwatched", "thread-absent", "thread-displaced", "thread-running" \
+	}

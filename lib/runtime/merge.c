@@ -6,7 +6,6 @@
 #include "runtime/align.h"
 #include "runtime/gather.h"
 #include "runtime/join.h"
-#include "runtime/preempted.h"
 #include "runtime/scale.h"
 #include "runtime/source.h"
 #include "runtime/waiting.h"
@@ -58,7 +57,7 @@ struct merge {
 	struct sink *out;
 	struct gathered all;
 	struct grafter grafter;
-	struct preempted preempted;
+	struct joiner joiner;
 	struct remark remarks[REMARK_KINDS];
 };
 
@@ -66,7 +65,7 @@ static void merge_fini(struct merge *merge)
 {
 	gathered_fini(&merge->all);
 	grafter_fini(&merge->grafter);
-	preempted_fini(&merge->preempted);
+	affinity_fini(&merge->joiner.affinity);
 	for (size_t i = 0; i < REMARK_KINDS; i++)
 		buf_fini(&merge->remarks[i].detail);
 }
@@ -121,6 +120,7 @@ static void put_unscaled(struct merge *merge, const struct merge_process *proces
 	struct catalog *cat = merge->out->cat;
 
 	sample.pid = process->pid;
+	sample.weight = MAX(sample.weight, 1); /* no stack that was seen is to vanish */
 	sample.event = all->event ?: catalog_add_perf_event(cat, SLICE(EVENT_CPU_CLOCK));
 	if (!slice_equal(catalog_event_unit(cat, sample.event), SLICE(UNIT_NS)) &&
 	    __builtin_mul_overflow(sample.count, MAX(1, all->perf.weight / MAX(all->perf.count, 1)),
@@ -176,17 +176,6 @@ static frame_id error_frame(const struct merge *merge, const struct merge_proces
 	return stack.frames[stack.depth - 1];
 }
 
-static bool counts_runnable(struct merge *merge, const struct merge_process *process)
-{
-	return process->perf_in_ns && measures(merge, process, SLICE(MEASURES_RUNNABLE));
-}
-
-static bool was_crowded(struct merge *merge, const struct merge_process *process)
-{
-	return process->perf_in_ns &&
-	       origin_get(merge->out->cat, process->runtime_origin, ORIGIN_CROWDED);
-}
-
 /* Puts the samples on one clock, if they are to be matched by time. */
 static void prepare_join(struct merge *merge, struct merge_process *process)
 {
@@ -204,28 +193,19 @@ static void prepare_join(struct merge *merge, struct merge_process *process)
 	if (alignment == ALIGNMENT_ASSUMED)
 		remark(merge, REMARK_CLOCK_ASSUMED, process, SLICE(""));
 	process->is_aligned = true;
-	if (counts_runnable(merge, process))
-		preempted_learn_sightings(&merge->preempted, process);
-	else if (was_crowded(merge, process))
-		preempted_learn_stays(&merge->preempted, process);
+	fill_outages(merge, process);
+	if (measures(merge, process, SLICE(MEASURES_WALL)))
+		waiting_remove_sleep(process);
+	join_prepare(&merge->joiner, process);
 }
 
 static void join(struct merge *merge, struct merge_process *process)
 {
 	struct catalog *cat = merge->out->cat;
-
-	fill_outages(merge, process);
-	if (measures(merge, process, SLICE(MEASURES_WALL)))
-		waiting_remove_sleep(process);
-	else if (counts_runnable(merge, process))
-		preempted_remove_sightings(&merge->preempted, process);
-	else if (was_crowded(merge, process))
-		preempted_remove_stays(&merge->preempted, process);
-
 	frame_id unseen = process->errors.len ? error_frame(merge, process)
 					      : catalog_add_symbol(cat, SLICE("[no runtime stack]"),
 								   FRAME_MARKER);
-	uint64_t unseen_weight = join_process(process, &merge->grafter, unseen, merge->out);
+	uint64_t unseen_weight = join_process(&merge->joiner, process, unseen);
 
 	if ((double)unseen_weight >
 	    TELLING_UNSEEN_SHARE * (double)sample_list_totals(&process->perf).weight)
@@ -271,10 +251,10 @@ static void merge_process(struct merge *merge, struct merge_process *process)
 		keep_runtime(merge, process, REMARK_UNSCALED);
 		vec_for_each(&process->errors, sample)
 			put_unscaled(merge, process, *sample);
-	} else if (!process->runtime.len) {
-		keep_perf(merge, process);
 	} else if (process->is_aligned) {
 		join(merge, process);
+	} else if (!process->runtime.len) {
+		keep_perf(merge, process);
 	} else if (runtime_saw_more(merge, process)) {
 		keep_runtime(merge, process, REMARK_OUTAGE);
 	} else if (can_scale_threads(merge, process)) {
@@ -292,7 +272,7 @@ bool merge_files(const struct merge_options *options, struct cli_operands files,
 		.options = options,
 		.out = out,
 		.grafter.cat = out->cat,
-		.preempted.cat = out->cat,
+		.joiner = { .grafter = &merge.grafter, .out = out, .affinity.cat = out->cat },
 	};
 	struct gathered *all = &merge.all;
 
@@ -300,6 +280,7 @@ bool merge_files(const struct merge_options *options, struct cli_operands files,
 		return false;
 	vec_for_each(&all->processes, process)
 		prepare_join(&merge, process);
+	affinity_settle(&merge.joiner.affinity);
 	vec_for_each(&all->processes, process)
 		merge_process(&merge, process);
 	for (size_t i = 0; i < REMARK_KINDS; i++)

@@ -15,6 +15,9 @@
 /* Twice what py-spy will walk. Each event can cost a whole stack, so the limit is a low one. */
 #define MAX_TRACE_DEPTH 8192
 
+/* So many sightings are enough to line the trace up with the journal. */
+#define LAG_TIMES 64
+
 struct event_fields {
 	name_id name, file;
 	uint64_t line, pthread, time_us;
@@ -94,9 +97,7 @@ static void open_span(struct trace_reader *reader, struct lane *lane, int64_t ti
 	if (sample->tid == UNKNOWN && is_main_thread(draft))
 		sample->tid = sample->pid;
 	draft_finish(draft);
-	vec_push(&reader->spans,
-		 (struct span){ time_ns, time_ns, sample->pid, sample->tid,
-				reader->sighting.pthread, sample->stack, sample->comm });
+	vec_push(&reader->spans, span_of_sample(sample, reader->sighting.pthread, time_ns));
 	lane->open_span = reader->spans.len;
 }
 
@@ -204,6 +205,24 @@ static int64_t find_zero(const struct source *source, int64_t length_ns)
 	return MAX(source->start_ns, by_end_ns);
 }
 
+static void shift_spans(struct span_list *spans, int64_t by_ns)
+{
+	vec_for_each(spans, span) {
+		span->start_ns += by_ns;
+		span->end_ns += by_ns;
+	}
+}
+
+static int64_t find_lag(const struct span_list *spans, const struct look_list *looks)
+{
+	int64_t times_ns[LAG_TIMES];
+	size_t count = MIN(spans->len, LAG_TIMES);
+
+	for (size_t i = 0; i < count; i++)
+		times_ns[i] = spans->items[i].start_ns;
+	return looks_find_lag(looks, times_ns, count);
+}
+
 static void put_samples(struct trace_reader *reader, const struct source *source, struct sink *sink)
 {
 	int64_t zero_ns = find_zero(source, reader->last_ns);
@@ -216,7 +235,11 @@ static void put_samples(struct trace_reader *reader, const struct source *source
 				    zero_ns == UNKNOWN ? SLICE("relative") : SLICE("realtime"));
 	vec_for_each(&reader->lanes, lane)
 		close_span(reader, lane, reader->last_ns);
-	spans_put(&reader->spans, zero_ns == UNKNOWN ? 0 : zero_ns, source, origin, sink);
+	if (zero_ns != UNKNOWN)
+		shift_spans(&reader->spans, zero_ns);
+	if (source->threads)
+		shift_spans(&reader->spans, find_lag(&reader->spans, &source->threads->looks));
+	spans_put(&reader->spans, source, origin, sink);
 }
 
 bool pyspy_trace_read(struct input *in, const struct source *source, struct sink *sink,

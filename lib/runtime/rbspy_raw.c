@@ -4,7 +4,7 @@
 #include "base/number.h"
 #include "runtime/json.h"
 #include "runtime/rbspy.h"
-#include "runtime/thread_log.h"
+#include "runtime/spans.h"
 #include "runtime/timed.h"
 #include "stream/origin.h"
 
@@ -30,11 +30,13 @@ struct raw_reader {
 	int64_t period_ns;
 	event_id event;
 	name_id runnable_origin, wall_origin;
+	struct span_list sightings; /* those that a thread log can weigh */
 };
 
 static void raw_reader_fini(struct raw_reader *reader)
 {
 	draft_fini(&reader->draft);
+	vec_fini(&reader->sightings);
 }
 
 static void take_frame_value(struct raw_reader *reader, struct slice key, struct slice text)
@@ -129,9 +131,15 @@ static bool put_sample(struct raw_reader *reader)
 	if (sample->pid == UNKNOWN)
 		sample->pid = reader->source->pid;
 
-	const struct logged_thread *thread = thread_log_find(
-		reader->source->threads, reader->line.pthread, UNKNOWN, sample->time_ns);
+	const struct thread_log *log = reader->source->threads;
+	const struct logged_thread *thread =
+		thread_log_find(log, reader->line.pthread, UNKNOWN, sample->time_ns);
 
+	if (thread && log->looks.len && reader->line.on_cpu && time_is_sane(sample->time_ns)) {
+		vec_push(&reader->sightings,
+			 span_of_sample(sample, reader->line.pthread, sample->time_ns));
+		return true;
+	}
 	if (thread) {
 		sample->tid = thread->tid;
 		sample->comm = thread->comm;
@@ -202,6 +210,7 @@ bool rbspy_raw_read(struct input *in, const struct source *source, struct sink *
 	while ((state = input_line(in, &line)) != LINE_NONE)
 		if ((state == LINE_TOO_LONG || !take_line(&reader, line)) && !bad_lines++)
 			first_bad_line = input_line_number(in);
+	spans_put(&reader.sightings, source, origin, sink);
 	if (bad_lines)
 		sink_lose(sink, (int64_t)bad_lines, "samples",
 			  "%s:%" PRIu64 ": cut or damaged JSON", input_name(in), first_bad_line);

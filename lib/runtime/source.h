@@ -18,9 +18,6 @@
 #define MEASURES_WALL "wall"	     /* a thread is sampled while it sleeps, too */
 #define MEASURES_CHANGES "changes"   /* a stack counts until the next is seen, asleep or not */
 
-/* An attribute of the origin, present if its threads often waited for a CPU, and seldom napped. */
-#define ORIGIN_CROWDED "crowded"
-
 #define FOLDED_FORMATS "auto|plain|perf|py-spy|rbspy|async-profiler"
 enum folded_format {
 	FOLDED_AUTO,

@@ -2,13 +2,24 @@
 #pragma once
 
 #include "runtime/source.h"
+#include "runtime/thread_log.h"
+
+/* Each span began with a sighting, so it gives at least one sample. */
+enum span_kind {
+	SPAN_STAY,	  /* one for each period that it lasted, or that its thread ran in it */
+	SPAN_MOMENT,	  /* one, which weighs the CPU time that its thread used in it */
+	SPAN_PASSED_OVER, /* one, which weighs nothing */
+};
 
 struct span {
-	int64_t start_ns, end_ns; /* from the start of the trace */
+	int64_t start_ns, end_ns;
 	int64_t pid, tid;
 	uint64_t pthread;
 	stack_id stack;
 	name_id comm;
+	const struct logged_thread *thread;
+	enum view view;
+	enum span_kind kind;
 };
 
 struct span_list {
@@ -17,10 +28,19 @@ struct span_list {
 	size_t cap;
 };
 
-/*
- * Each span began with a sighting, so it gives at least one sample. It gives more for as long as
- * it lasted, or with a thread log for as long as its thread ran in it. The trace started at
- * @zero_ns on the clock of @origin.
- */
-void spans_put(const struct span_list *spans, int64_t zero_ns, const struct source *source,
-	       name_id origin, struct sink *sink);
+/* One that has no length yet. */
+static inline struct span span_of_sample(const struct sample *sample, uint64_t pthread,
+					 int64_t time_ns)
+{
+	return (struct span){ .start_ns = time_ns,
+			      .end_ns = time_ns,
+			      .pid = sample->pid,
+			      .tid = sample->tid,
+			      .pthread = pthread,
+			      .stack = sample->stack,
+			      .comm = sample->comm };
+}
+
+/* The times are on the clock of @origin. It uses @spans as scratch. */
+void spans_put(struct span_list *spans, const struct source *source, name_id origin,
+	       struct sink *sink);

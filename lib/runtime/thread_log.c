@@ -10,8 +10,11 @@
 
 void thread_log_fini(struct thread_log *log)
 {
-	vec_for_each(&log->threads, thread)
+	vec_for_each(&log->threads, thread) {
 		vec_fini(&thread->bursts);
+		vec_fini(&thread->views);
+	}
+	vec_fini(&log->looks);
 	vec_fini(&log->threads);
 	map_fini(&log->by_tid);
 }
@@ -42,12 +45,36 @@ void thread_log_add_cpu(struct thread_log *log, const struct sample *sample)
 
 	/* A poll that finds nothing new is not logged, so the last one may be long ago. */
 	burst.start_ns = burst.end_ns - MAX(burst.cpu_ns, JOURNAL_POLL_NS);
-	if (thread->bursts.len)
-		burst.start_ns =
-			MAX(burst.start_ns, thread->bursts.items[thread->bursts.len - 1].end_ns);
+	if (thread->bursts.len) {
+		const struct cpu_burst *last = &thread->bursts.items[thread->bursts.len - 1];
+
+		burst.start_ns = MAX(burst.start_ns, last->end_ns);
+		burst.before_ns = last->before_ns + last->cpu_ns;
+	}
 	thread->comm = sample->comm;
-	if (burst.start_ns < burst.end_ns)
+	if (burst.start_ns < burst.end_ns && time_is_sane(burst.before_ns + burst.cpu_ns))
 		vec_push(&thread->bursts, burst);
+}
+
+void thread_log_add_look(struct thread_log *log, const struct sample *sample)
+{
+	if (sample->time_ns < 0 || !time_is_sane(sample->time_ns) ||
+	    sample->weight > (uint64_t)sample->time_ns)
+		return;
+
+	struct look look = { sample->time_ns - (int64_t)sample->weight, sample->time_ns };
+
+	if (!log->looks.len || look.start_ns > log->looks.items[log->looks.len - 1].end_ns)
+		vec_push(&log->looks, look);
+}
+
+void thread_log_add_view(struct thread_log *log, const struct sample *sample, enum view view)
+{
+	struct logged_thread *thread = thread_of(log, sample->tid);
+	size_t len = thread->views.len;
+
+	if (!len || sample->time_ns > thread->views.items[len - 1].look_end_ns)
+		vec_push(&thread->views, (struct view_change){ sample->time_ns, view });
 }
 
 const struct logged_thread *thread_log_find(const struct thread_log *log, uint64_t pthread,
@@ -73,4 +100,24 @@ const struct logged_thread *thread_log_find(const struct thread_log *log, uint64
 size_t logged_thread_seek(const struct logged_thread *thread, int64_t time_ns)
 {
 	return vec_bisect(&thread->bursts, burst, burst->end_ns <= time_ns);
+}
+
+int64_t logged_thread_cpu_ns(const struct logged_thread *thread, int64_t time_ns)
+{
+	if (!thread->bursts.len)
+		return 0;
+
+	size_t index = MIN(logged_thread_seek(thread, time_ns), thread->bursts.len - 1);
+	const struct cpu_burst *burst = &thread->bursts.items[index];
+	double share = ((double)time_ns - (double)burst->start_ns) /
+		       (double)(burst->end_ns - burst->start_ns);
+
+	return burst->before_ns + (int64_t)(MAX(0, MIN(share, 1)) * (double)burst->cpu_ns);
+}
+
+enum view logged_thread_view(const struct logged_thread *thread, const struct look *look)
+{
+	size_t changes = vec_bisect(&thread->views, change, change->look_end_ns <= look->end_ns);
+
+	return changes ? thread->views.items[changes - 1].view : VIEW_UNKNOWN;
 }

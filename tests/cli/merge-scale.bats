@@ -203,11 +203,13 @@ app;start_thread;omp_worker 1000000000"
 	contains "$output" unfold
 }
 
-@test "sightings of a busy process that was waiting for a CPU are left out" {
-	ticks 0 410 1 7 7 leaf | awk '(NR - 1) % 20 < 10' | stream >perf.pp
-	{ ticks 0.5 410 20 7 7 work && ticks 10.5 400 20 7 7 stopped; } | sed 's/| 20000000 |/| 10000000 |/' |
-		stream measures=runnable >runtime.pp
-	same "$(merged perf.pp runtime.pp)" "app;work;leaf 210"
+@test "a sighting that weighs nothing gets none of perf's samples, and is kept if there are none" {
+	ticks 0 400 1 7 7 leaf | stream >perf.pp
+	{ ticks 0.5 400 20 7 7 work && ticks 10.5 400 20 7 7 stopped | sed 's/| 20000000 |/| 0 |/'; } |
+		stream >runtime.pp
+	same "$(merged perf.pp runtime.pp)" "app;work;leaf 400"
+	same "$(perfpipe merge-scale /dev/null runtime.pp | perfpipe fold --count)" $'app;stopped 20\napp;work 20'
+	same "$(perfpipe merge-scale /dev/null runtime.pp | perfpipe fold | grep -c ' 0$')" 0
 }
 
 @test "perfrec's Java profile is scaled thread by thread" {
@@ -217,38 +219,68 @@ app;start_thread;omp_worker 1000000000"
 	same "$(merged --scale perf.pp runtime.pp)" "app;Svc.main 8"
 }
 
-@test "sightings that rbspy took late are left out" {
-	ticks 0 400 1 7 7 leaf | stream >perf.pp
-	{
-		for start in 0 10 30; do ticks $start 400 40 7 7 work; done
-		ticks 21.5 400 40 7 7 stopped
-	} | sed 's/| 40000000 |/| 10000000 |/' | stream measures=runnable >runtime.pp
-	same "$(merged perf.pp runtime.pp)" "app;work;leaf 400"
+# turns MS FUNCTION:LEAF[,LEAF...]...: 20 s of a thread that calls the functions in turn, each for
+# about MS. A function spends equal time in each of its leaves.
+turns() {
+	awk -v turn="$1" -v specs="${*:2}" 'function put(ms, period, frame, file) {
+		printf "sample | %.4f | 7 | 7 | - | cpu-clock(ns) | 1 | %d | %s | app\n",
+			100 + ms / 1000, period * 1e6, frame >file
+	}
+	# Not rand(), which differs between awks.
+	function draw() { return (seed = (seed * 16807 + 1) % 2147483647) / 2147483647 }
+	BEGIN {
+		functions = split(specs, spec, " ")
+		for (tenth = 0; tenth < 200000; tenth++) {
+			if (tenth >= end) {
+				end += 10 * turn * (0.8 + 0.4 * draw())
+				leaves = split(spec[calls++ % functions + 1], part, "[:,]") - 1
+			}
+			if (tenth % 10 == 0) put(tenth / 10, 1, part[2 + int(draw() * leaves)], "perf")
+			if (draw() < 0.01) put(tenth / 10, 10, part[1], "runtime")
+		}
+	}'
+	stream <perf >perf.pp
+	stream <runtime >runtime.pp
 }
 
-# crowded_streams ATTRIBUTE: a thread that has the CPU for half of every 8 ms. It is seen at "clock"
-# only while it waits, and at "other" both while it waits and while it runs.
-crowded_streams() {
-	ticks 0 2048 1 7 7 leaf | awk '(NR - 1) % 8 < 4' | stream >perf.pp
-	{
-		ticks 1.5 2048 32 7 7 work
-		ticks 13.5 2048 32 7 7 clock
-		ticks 17.5 2048 64 7 7 other
-		ticks 53.5 2048 64 7 7 other
-	} | sed -E 's/\| (32|64)000000 \|/| 10000000 |/' | stream "$1" >runtime.pp
-}
-
-@test "a line that py-spy sees only while its thread waits for a CPU is left out" {
-	crowded_streams crowded=yes
+@test "where functions change faster than the profiler looks, each keeps its own leaves" {
+	turns 5 squeeze:deflate digest:sha512 count:long_add,long_mod
 	merged perf.pp runtime.pp >got
-	same "$(total <got)" 1024
-	same "$(share clock <got)" 0.00
-	between "$(share other <got)" 45 55
+	same "$(total <got)" 20000
+	between "$(grep deflate got | share squeeze)" 85 100
+	between "$(grep long_ got | share count)" 85 100
+	between "$(share squeeze <got)" 31 36
+	merged perf.pp runtime.pp | diff -u got -
 }
 
-@test "such a line stays if the thread's pauses may have been naps" {
-	crowded_streams measures=cpu
-	between "$(merged perf.pp runtime.pp | share clock)" 20 40
+@test "a leaf that two functions run is shared as they ran it" {
+	turns 5 copy:memcpy,eval count:eval
+	merged perf.pp runtime.pp >got
+	between "$(share copy <got)" 47 53
+	between "$(grep memcpy got | share copy)" 85 100
+}
+
+@test "a function that is seldom seen keeps its leaf" {
+	# shellcheck disable=SC2046 # 24 words
+	turns 10 squeeze:deflate $(yes count:eval | head -n 24)
+	merged perf.pp runtime.pp >got
+	between "$(grep deflate got | share squeeze)" 80 100
+	between "$(share squeeze <got)" 3 6
+}
+
+@test "a sample does not move to a line of another phase" {
+	{
+		ticks 0 500 1 7 7 copy_page && ticks 500 900 1 7 7 eval
+		ticks 900 903 1 7 7 copy_page && ticks 903 1500 1 7 7 eval
+	} | stream >perf.pp
+	{ ticks 4.9 500 10 7 7 load && ticks 504.9 1500 10 7 7 count; } | stream >runtime.pp
+	same "$(merged perf.pp runtime.pp)" $'app;count;copy_page 3\napp;count;eval 997\napp;load;copy_page 500'
+}
+
+@test "what ran before the profiler attached goes to the first stack only if it is like it" {
+	{ ticks 0 40 1 7 7 unmarshal && ticks 40 300 1 7 7 long_add; } | stream >perf.pp
+	ticks 90 300 10 7 7 count | stream >runtime.pp
+	same "$(merged perf.pp runtime.pp)" $'app;[no runtime stack];unmarshal 40\napp;count;long_add 260'
 }
 
 @test "notes on a missing rate or pid are made only where it mattered" {
@@ -257,11 +289,4 @@ crowded_streams() {
 	contains "$(<notes)" "pid 8: perf has no samples"
 	lacks "$(<notes)" "100 Hz"
 	lacks "$(<notes)" "no pids"
-}
-
-@test "where no line is ever seen while its thread runs, none is left out" {
-	crowded_streams crowded=yes
-	{ ticks 5.5 2048 16 7 7 work && ticks 13.5 2048 16 7 7 other; } |
-		sed 's/| 16000000 |/| 10000000 |/' | stream crowded=yes >runtime.pp
-	between "$(merged perf.pp runtime.pp | share other)" 45 55
 }

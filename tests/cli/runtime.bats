@@ -93,11 +93,36 @@ no_runtime_sample_is_lost() {
 	need_kernel_samples
 	profile -- python3.12 "$SOURCES/train.py"
 	near burn 1.1
+	near tokenize 1.1
 	near compress 0.9
 	near read_random 0.6
 	between "$(share_of ':waiter|sleep')" 0 2
 	between "$(grep -E 'deflate|longest_match|libz' out/profile.folded | share ':compress;')" 90 100
 	same "$(share_of '^py-spy')" 0.00
+}
+
+@test "Python: functions that take turns every few milliseconds keep their time and their leaves" {
+	need py-spy python3.12
+	need_ptrace
+	local function seconds
+	profile -- python3.12 "$SOURCES/alternate.py"
+	for function in squeeze digest count; do
+		seconds=$(awk -v name=$function '$1 == name { print $2 }' stdout)
+		near $function "$seconds"
+	done
+	between "$(grep -E 'deflate|longest_match|libz' out/profile.folded | share ':squeeze;')" 70 100
+}
+
+@test "of two processes that share a CPU, each is found waiting for it about half the time" {
+	need rbspy ruby taskset
+	need_ptrace
+	(($(nproc) > 1)) || skip "needs two CPUs"
+	local cpu
+	cpu=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
+	profile -- taskset -c "$cpu" ruby -e "child = fork; $BUSY_RUBY; Process.wait if child"
+	perfpipe unfold out | awk '$1 == "sample" { print ($8 > 0 ? "ran" : "waited"), $7 }' >sightings
+	between "$(share waited <sightings)" 30 90
+	between "$(perfpipe unfold out | perfpipe fold | total)" 6e8 13e8
 }
 
 @test "Python 3.9, where py-spy knows no tids: threads that run at once keep their own leaves" {
@@ -114,6 +139,7 @@ no_runtime_sample_is_lost() {
 	need_kernel_samples
 	profile -- ruby "$SOURCES/web.rb"
 	near burn 1.0
+	near render 1.0
 	between "$(share_of 'block in <main>')" 35 55
 	between "$(share_of wait_db)" 0 2
 }

@@ -214,3 +214,83 @@ ruby;[Profiling error: exception Timeout];main 100000000"
 	same "$(perfpipe unfold --strict runtime | grep ^sample | cut -f2-4,7,10)" \
 		$'100.000000000\t70\t72\t5\tpool\n101.500000000\t70\t72\t2\tpool'
 }
+
+# witnessed [MS=VIEW...]: a journal of 400 ms in which thread 70 is busy, and the profiler ends a look
+# at each 10 ms. The view is "running" at each look that is not named.
+witnessed() {
+	local -A views
+	local spec ms
+	for spec; do views[${spec%=*}]=${spec#*=}; done
+	mkdir -p runtime
+	{
+		echo 'label | 70 | rate | 100'
+		echo 'label | 70 | started | 100'
+		echo 'label | 70 | thread-anchor | 12e0'
+		for ((ms = 10; ms <= 400; ms += 10)); do
+			printf 'sample | 100.%03d | 70 | %s | - | %s(ns) | 1 | %s | - | app\n' \
+				$ms - look 300000 $ms 70 "thread-${views[$ms]:-${OTHERWISE:-running}}" 0 \
+				$ms 70 thread-cpu 10000000
+		done
+	} | stream $'clock=monotonic\trealtime_offset=9000' >runtime/70-1.pp
+}
+
+# changes MICROSECONDS=FUNCTION...: py-spy's trace of that thread.
+changes() {
+	local spec last=
+	for spec; do
+		[ -z "$last" ] || event E "${spec%=*}" "$last" a.py 70 4096
+		last=${spec#*=}
+		[ -z "$last" ] || event B "${spec%=*}" "$last" a.py 70 4096
+	done | as_array >runtime/70-1.out
+}
+
+# "FUNCTION SIGHTINGS MILLISECONDS" for each function.
+weighed() {
+	perfpipe unfold --strict runtime | perfpipe expand | awk -F'\t' '
+		$1 == "sample" { count[$9] += $7; ms[$9] += $8 / 1e6 }
+		END { for (f in count) printf "%s %d %.0f\n", f, count[f], ms[f] }' | sort
+}
+
+@test "each look is a sighting, and one of a thread that had no CPU weighs nothing" {
+	witnessed 100=absent 200=displaced
+	changes 10000=work 100000=clock 110000=work 200000=clock 210000=work 300000=other 320000=work 400000=
+	same "$(weighed)" $'clock 2 0\nother 2 20\nwork 35 370'
+}
+
+@test "a stack that was first seen without a CPU counts from the next fair look" {
+	witnessed 100=absent
+	changes 10000=work 100000=other 400000=
+	same "$(weighed)" $'other 30 290\nwork 9 100'
+}
+
+@test "where no look is fair, the next best count" {
+	OTHERWISE=displaced witnessed 100=absent
+	changes 10000=work 100000=clock 110000=work 400000=
+	same "$(weighed)" $'clock 1 0\nwork 38 390'
+	OTHERWISE=absent witnessed
+	same "$(weighed)" $'clock 1 10\nwork 38 380'
+}
+
+@test "sightings of a thread that was not being watched count" {
+	witnessed {10,20,30}=unwatched
+	changes 10000=setup 40000=work 400000=
+	same "$(weighed)" $'setup 3 30\nwork 36 360'
+}
+
+@test "a trace whose times are early is lined up with the looks" {
+	witnessed 100=absent
+	changes 6000=work 96000=clock 106000=work 396000=
+	same "$(weighed)" $'clock 1 0\nwork 38 390'
+}
+
+@test "rbspy's sightings of a thread that had no CPU weigh nothing" {
+	witnessed 20=absent
+	{
+		echo rbspy02
+		for spec in 10=work 20=clock 30=work 40=work; do
+			printf '{"trace":[{"name":"%s","lineno":1}],"pid":70,"thread_id":4096,"on_cpu":true,' "${spec#*=}"
+			printf '"time":{"secs_since_epoch":9100,"nanos_since_epoch":%d}}\n' $((${spec%=*} * 1000000 - 50000))
+		done
+	} >runtime/70-1.out
+	same "$(weighed)" $'clock 1 0\nwork 3 40'
+}

@@ -1,0 +1,37 @@
+/*
+ * witness.h - sees each look that py-spy or rbspy takes at a process, and whether each thread had
+ * a CPU then. runtime/looks.h says why that matters.
+ *
+ * Both profilers read the stacks in a second thread, which then wakes the main one and sleeps. So
+ * a look starts when another thread wakes, and ends when the main thread next runs.
+ */
+#pragma once
+
+#include "record/switches.h"
+#include "runtime/looks.h"
+
+struct witnessed_thread {
+	struct switches switches;
+	int64_t busy_ns; /* when it was last known to use CPU time */
+	enum view view;	 /* at the last look */
+};
+
+/* Fill in the callbacks, and zero the rest. */
+struct witness {
+	void (*on_look)(struct witness *witness, struct look look);
+	/* A thread's view has changed, for the looks that end from @time_ns on. */
+	void (*on_view)(struct witness *witness, pid_t tid, int64_t time_ns, enum view view);
+
+	VEC(struct switches) profiler; /* its main thread is the first */
+	VEC(struct witnessed_thread) threads;
+	int64_t done_ns; /* the last time that the main thread was seen to run */
+	bool has_seen_look, is_refused;
+};
+
+void witness_fini(struct witness *witness);
+
+/* Says that @tid has lately used CPU time. It is watched until it stops doing so. */
+void witness_follow(struct witness *witness, pid_t tid);
+
+/* Reports the looks since the last call, which should be about 10 ms ago. */
+void witness_step(struct witness *witness, pid_t profiler);

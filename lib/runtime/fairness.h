@@ -1,0 +1,15 @@
+/*
+ * fairness.h - chooses the sightings that stand for a thread's CPU time: see looks.h.
+ *
+ * Those with the best view are taken. Worse ones count only across a stretch that has no better,
+ * as on a single CPU.
+ */
+#pragma once
+
+#include "runtime/spans.h"
+
+/*
+ * Cuts @spans at each later look that found the same stack, and sets their kinds and ends. Each
+ * must have its thread, or NULL. They are left in order of thread.
+ */
+void fairness_judge(struct span_list *spans, const struct look_list *looks);

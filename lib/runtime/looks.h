@@ -1,0 +1,44 @@
+/*
+ * looks.h - the moments at which a runtime profiler read a process's stacks.
+ *
+ * With more busy threads than CPUs, a profiler also sees a thread that waits for one. The scheduler
+ * mostly stops a thread at a system call, so a line that only reads a clock can be seen more often
+ * than the loop around it. A sighting stands for CPU time only if its thread had a CPU.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct look {
+	int64_t start_ns;
+	int64_t end_ns; /* when the profiler had the stacks, and py-spy notes the time */
+};
+
+/* In order of time. */
+struct look_list {
+	struct look *items;
+	size_t len;
+	size_t cap;
+};
+
+/* How a look caught a thread. The later it is here, the more fairly. */
+enum view {
+	VIEW_UNKNOWN,	/* it was not watched */
+	VIEW_ABSENT,	/* it slept, or waited for a CPU */
+	VIEW_DISPLACED, /* the profiler took its CPU, but may have had to wait for a system call */
+	VIEW_RUNNING,
+	VIEWS,
+};
+
+/* How many looks had started by @time_ns. */
+size_t looks_started(const struct look_list *looks, int64_t time_ns);
+
+/* The last of those, or NULL if it had ended more than @slack_ns before. */
+const struct look *looks_find(const struct look_list *looks, int64_t time_ns, int64_t slack_ns);
+
+/*
+ * py-spy's times are those of the ends of some looks, but all too early by an unknown amount.
+ * Returns that amount, given @count of them in order.
+ */
+int64_t looks_find_lag(const struct look_list *looks, const int64_t *times_ns, size_t count);

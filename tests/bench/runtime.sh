@@ -1,0 +1,60 @@
+#!/bin/bash
+# The join with py-spy and rbspy: how far the shares are from known CPU times, in the worst run.
+# shellcheck source=helpers.bash
+. "${BASH_SOURCE[0]%/*}/helpers.bash"
+
+sources=$ROOT/tests/data/runtime
+runs=${RUNS:-20}
+for program in py-spy python3.12 rbspy ruby; do
+	command -v $program >/dev/null || {
+		echo "skipped: $program is not installed"
+		exit
+	}
+done
+
+# worst_error < "FUNCTION SECONDS" lines: the largest, in points, among those functions.
+worst_error() {
+	awk 'NR == FNR { ns[$1] = $2 * 1e9; next }
+		{ all += $NF; for (name in ns) if ($0 ~ ":" name "[; ]") ns[name] -= $NF }
+		END {
+			for (name in ns) if (ns[name] ^ 2 > worst ^ 2) worst = ns[name]
+			printf "%.1f\n", 100 * sqrt(worst ^ 2) / all
+		}' - runtime.out/profile.folded
+}
+
+# zlib_under FUNCTION: its percentage of zlib's time.
+zlib_under() {
+	awk -v name="$1" '/deflate|longest_match|libz/ { all += $NF; if ($0 ~ ":" name ";") own += $NF }
+		END { printf "%.1f\n", 100 * own / all }' runtime.out/profile.folded
+}
+
+profile() {
+	"${pinning[@]}" perfpipe run --force -o runtime.out --runtime auto -- "$@" >runtime.txt 2>&1
+}
+
+# run_all WHERE [TARGET...]
+run_all() {
+	for ((run = 0; run < runs; run++)); do
+		profile python3.12 "$sources/train.py"
+		printf '%s %s\n' burn 1.1 tokenize 1.1 compress 0.9 read_random 0.6 waiter 0 | worst_error |
+			paste - <(zlib_under compress)
+		profile ruby "$sources/web.rb"
+		printf '%s %s\n' burn 1 render 1 wait_db 0 | worst_error
+		profile python3.12 "$sources/alternate.py"
+		grep -E '^(squeeze|digest|count) ' runtime.txt | worst_error | paste - <(zlib_under squeeze)
+	done | paste - - - >runtime.table
+	figure "train.py, $1: worst error" "$(column 1 | tail -n 1)" points "${@:2}"
+	figure "  least of zlib under compress" "$(column 2 | head -n 1)" %
+	figure "web.rb, $1: worst error" "$(column 3 | tail -n 1)" points "${@:2}"
+	figure "alternate.py, $1: worst error" "$(column 4 | tail -n 1)" points
+	figure "  least of zlib under squeeze" "$(column 5 | head -n 1)" %
+}
+
+column() {
+	cut -f "$1" runtime.table | sort -n
+}
+
+pinning=()
+run_all "all CPUs" '<=' 5
+pinning=(taskset -c "$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)")
+run_all "one CPU"
