@@ -21,12 +21,11 @@
 /* perf_event_attr.build_id, which older headers lack, among the flags after read_format. */
 #define ATTR_BUILD_ID (UINT64_C(1) << 34)
 
-static int open_event(struct perf_event_attr *attr, pid_t pid)
+static int open_event(struct perf_event_attr *attr, pid_t pid, int cpu)
 {
 	attr->size = PERF_ATTR_SIZE_VER5;
 	attr->exclude_hv = true;
-	return (int)syscall(SYS_perf_event_open, attr, pid,
-			    pid == KERNEL_ALL_CPUS ? sched_getcpu() : -1, -1, PERF_FLAG_FD_CLOEXEC);
+	return (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
 static void ask_for_build_ids(struct perf_event_attr *attr)
@@ -54,7 +53,7 @@ bool kernel_allows(enum kernel_feature feature, pid_t pid)
 	if (feature == KERNEL_BUILD_ID_MMAP)
 		ask_for_build_ids(&attr);
 
-	int fd = open_event(&attr, pid);
+	int fd = open_event(&attr, pid, pid == KERNEL_ALL_CPUS ? sched_getcpu() : KERNEL_ANY_CPU);
 
 	return fd >= 0 && !close(fd);
 }
@@ -122,7 +121,7 @@ int kernel_open_cpu_timer(pid_t pid)
 					.inherit = true,
 					.exclude_kernel = true };
 
-	return open_event(&attr, pid);
+	return open_event(&attr, pid, KERNEL_ANY_CPU);
 }
 
 int64_t kernel_read_cpu_timer(int fd)
@@ -132,26 +131,20 @@ int64_t kernel_read_cpu_timer(int fd)
 	return read(fd, &ns, sizeof(ns)) == sizeof(ns) ? ns : 0;
 }
 
-int kernel_open_switch_log(pid_t tid)
+int kernel_open_switch_log(pid_t tid, int cpu)
 {
-	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
-					.config = PERF_COUNT_SW_DUMMY,
-					.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
-					.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
-					.exclude_kernel = true,
-					.sample_id_all = true,
-					.context_switch = true,
-					.use_clockid = true,
-					.clockid = CLOCK_MONOTONIC };
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
+		.disabled = cpu != KERNEL_ANY_CPU,
+		.inherit = cpu != KERNEL_ANY_CPU,
+		.exclude_kernel = true,
+		.sample_id_all = true,
+		.context_switch = true,
+		.use_clockid = true,
+		.clockid = CLOCK_MONOTONIC,
+	};
 
-	return open_event(&attr, tid);
-}
-
-bool kernel_has_run(int switch_log_fd)
-{
-	struct {
-		uint64_t count, running_ns;
-	} values;
-
-	return read(switch_log_fd, &values, sizeof(values)) == sizeof(values) && values.running_ns;
+	return open_event(&attr, tid, cpu);
 }

@@ -9,6 +9,9 @@
 /* In place of a pid: every process. */
 #define KERNEL_ALL_CPUS (-1)
 
+/* In place of a CPU: wherever the thread runs. */
+#define KERNEL_ANY_CPU (-1)
+
 enum kernel_feature {
 	KERNEL_USER_SAMPLES, /* the least that recording needs */
 	KERNEL_KERNEL_SAMPLES,
@@ -37,8 +40,9 @@ unsigned kernel_ring_pages(unsigned wanted, bool is_shared);
 int kernel_open_cpu_timer(pid_t pid);
 int64_t kernel_read_cpu_timer(int fd);
 
-/* A descriptor whose ring gets the thread's context switches, each with its time and CPU, or -1. */
-int kernel_open_switch_log(pid_t tid);
-
-/* Whether that thread has been on a CPU since. */
-bool kernel_has_run(int switch_log_fd);
+/*
+ * A descriptor whose ring gets context switches, each with its thread, time and CPU, or -1. With
+ * KERNEL_ANY_CPU they are those of @tid. Otherwise they are those on @cpu, of @tid and all that it
+ * starts from now on, once the event is enabled.
+ */
+int kernel_open_switch_log(pid_t tid, int cpu);

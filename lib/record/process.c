@@ -97,6 +97,13 @@ bool process_is_sleeping(pid_t pid)
 	return read_stat(pid, &stat) && stat.state == 'S';
 }
 
+bool process_is_runnable(pid_t tid)
+{
+	struct process_stat stat;
+
+	return read_stat(tid, &stat) && stat.state == 'R';
+}
+
 bool process_has_children(void)
 {
 	siginfo_t info;
@@ -132,6 +139,19 @@ uint64_t process_private_bytes(pid_t pid)
 
 	return slice_strip_suffix(&value, SLICE(" kB")) && number_parse(value, &kib) ? kib << 10
 										     : 0;
+}
+
+bool process_thread_times(pid_t tid, uint64_t *cpu_ns, uint64_t *wait_ns)
+{
+	SCOPED(buf) text = { 0 };
+
+	if (!process_read(tid, "schedstat", &text))
+		return false;
+
+	struct slice rest = buf_slice(&text), field;
+
+	return slice_split(&rest, ' ', &field) && number_parse(field, cpu_ns) &&
+	       slice_split(&rest, ' ', &field) && number_parse(field, wait_ns);
 }
 
 void process_list_numbers(const char *folder, struct pid_list *list)

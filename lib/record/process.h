@@ -30,6 +30,9 @@ bool process_is_alive(pid_t pid);
 /* Whether it is blocked in a call such as poll(). */
 bool process_is_sleeping(pid_t pid);
 
+/* Whether this one thread has a CPU or waits for one. */
+bool process_is_runnable(pid_t tid);
+
 /* Whether this process has any. It is far cheaper than listing them. */
 bool process_has_children(void);
 
@@ -41,6 +44,9 @@ uint64_t process_private_bytes(pid_t pid);
 
 /* The CPU time of all its threads, or 0 if it has gone. */
 int64_t process_cpu_ns(pid_t pid);
+
+/* The time that one thread has spent on a CPU, and waiting for one. */
+bool process_thread_times(pid_t tid, uint64_t *cpu_ns, uint64_t *wait_ns);
 
 /* Each appends to @list. */
 void process_list_numbers(const char *folder, struct pid_list *list); /* its names from 1 up */

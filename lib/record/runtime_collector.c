@@ -164,10 +164,20 @@ static void runtime_step(struct collector *base)
 	}
 }
 
-static void runtime_start(struct collector *base)
+static void runtime_rerun(struct collector *base)
 {
 	collector_of(base)->quick_until_ns = clock_now_ns() + QUICK_START_NS;
 	runtime_step(base);
+}
+
+static void runtime_start(struct collector *base)
+{
+	struct runtime_context *context = &collector_of(base)->context;
+
+	if (session_follows_command(base->session) &&
+	    (context->profilers[RUNTIME_PYTHON] || context->profilers[RUNTIME_RUBY]))
+		switch_family_init(&context->family, base->session->launcher);
+	runtime_rerun(base);
 }
 
 static void runtime_free(struct collector *base)
@@ -177,6 +187,7 @@ static void runtime_free(struct collector *base)
 	vec_for_each(&self->targets, target)
 		runtime_target_free(*target);
 	vec_fini(&self->targets);
+	switch_family_fini(&self->context.family);
 	keepsakes_fini(&self->context.maps);
 	vec_for_each(&self->context.files, path)
 		free(*path);
@@ -230,7 +241,7 @@ struct collector *runtime_collector_new(struct session *session)
 		.is_auxiliary = !expects_stacks(&context),
 		.start = runtime_start,
 		.step = runtime_step,
-		.rerun = runtime_start,
+		.rerun = runtime_rerun,
 		.stop = runtime_step,
 		.free = runtime_free,
 	};

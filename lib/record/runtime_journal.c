@@ -64,7 +64,8 @@ static void put_view(struct witness *witness, pid_t tid, int64_t time_ns, enum v
 }
 
 struct runtime_journal *runtime_journal_open(const struct session *session, pid_t pid,
-					     unsigned serial, struct error *err)
+					     unsigned serial, struct switch_family *family,
+					     struct error *err)
 {
 	AUTO_FREE char *path = session_path(session, "runtime/%d-%u" JOURNAL_SUFFIX, pid, serial);
 
@@ -89,7 +90,8 @@ struct runtime_journal *runtime_journal_open(const struct session *session, pid_
 	journal->origin =
 		catalog_add_name(journal->cat, catalog_name(session->log->cat, session->origin));
 	journal->path = TAKE(path);
-	journal->witness = (struct witness){ .on_look = put_look, .on_view = put_view };
+	journal->witness =
+		(struct witness){ .family = family, .on_look = put_look, .on_view = put_view };
 	return journal;
 }
 
@@ -201,16 +203,6 @@ static void put_anchor(struct runtime_journal *journal, pid_t tid)
 			  slice_between(text, number_put_hex(text, (uintptr_t)head)));
 }
 
-static bool read_cpu_time(pid_t tid, uint64_t *cpu_ns, struct buf *scratch)
-{
-	if (!process_read(tid, "schedstat", scratch))
-		return false;
-
-	struct slice rest = buf_slice(scratch), field;
-
-	return slice_split(&rest, ' ', &field) && number_parse(field, cpu_ns);
-}
-
 /* How much a thread's counter has grown. A new thread may have an old one's tid. */
 static int64_t advance(struct map *counters, pid_t tid, uint64_t value)
 {
@@ -224,9 +216,9 @@ static int64_t advance(struct map *counters, pid_t tid, uint64_t value)
 static void poll_thread(struct runtime_journal *journal, pid_t tid, struct buf *scratch)
 {
 	struct sample sample = SAMPLE_INIT;
-	uint64_t cpu_ns;
+	uint64_t cpu_ns, wait_ns;
 
-	if (!read_cpu_time(tid, &cpu_ns, scratch))
+	if (!process_thread_times(tid, &cpu_ns, &wait_ns))
 		return;
 
 	int64_t ran_ns = advance(&journal->cpu_ns, tid, cpu_ns);

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "record/session.h"
+#include "record/switch_family.h"
 
 struct runtime_journal;
 
-/* Creates DIR/runtime/PID-@serial.pp. Returns NULL and fills @err on failure. */
+/* Creates DIR/runtime/PID-@serial.pp. Borrows @family. Returns NULL and fills @err on failure. */
 struct runtime_journal *runtime_journal_open(const struct session *session, pid_t pid,
-					     unsigned serial, struct error *err);
+					     unsigned serial, struct switch_family *family,
+					     struct error *err);
 
 /* Ends the stream. Accepts NULL. */
 void runtime_journal_free(struct runtime_journal *journal);

@@ -10,7 +10,6 @@
 #include "base/number.h"
 
 #define RATE_HZ 100
-#define RATE_TEXT "100"
 #define INTERVAL_TEXT "10ms"
 
 /* Ten years: asprof needs a duration, and stops at SIGINT. */
@@ -74,17 +73,26 @@ static void prepare_pyspy(void)
 	setenv("RUST_LOG", "py_spy::config=info", 1);
 }
 
+/* rbspy keeps a steady beat, and two with the same one can be in each other's way at every look. */
+static unsigned rate_hz(const struct runtime_spy *spy)
+{
+	static const unsigned beats_hz[] = { 101, 99, 103, 97 };
+
+	return spy->kind == RUNTIME_RUBY ? beats_hz[spy->serial % ARRAY_LEN(beats_hz)] : RATE_HZ;
+}
+
 static bool launch(struct runtime_spy *spy, struct session *session, struct error *err)
 {
 	AUTO_FREE char *pid = xasprintf("%d", spy->pid);
+	AUTO_FREE char *rate = xasprintf("%u", rate_hz(spy));
 	const char *path = runtime_journal_profile_path(spy->journal);
 	bool to_stdout = spy->kind == RUNTIME_JAVA && !jvm_can_write(spy->pid, session);
 	/* clang-format off */
 	const char *const commands[RUNTIME_KINDS][18] = {
-		[RUNTIME_PYTHON] = { spy->program, "record", "--pid", pid, "--rate", RATE_TEXT,
+		[RUNTIME_PYTHON] = { spy->program, "record", "--pid", pid, "--rate", rate,
 				     "--nonblocking", "--threads", "--format", "chrometrace",
 				     "--output", path },
-		[RUNTIME_RUBY] = { spy->program, "record", "--pid", pid, "--rate", RATE_TEXT,
+		[RUNTIME_RUBY] = { spy->program, "record", "--pid", pid, "--rate", rate,
 				   "--nonblocking", "--silent", "--format", "summary",
 				   "--file", "/dev/null", "--raw-file", path,
 				   spy->is_old_rbspy ? NULL : "--on-cpu" },
@@ -105,7 +113,7 @@ static bool launch(struct runtime_spy *spy, struct session *session, struct erro
 
 bool runtime_spy_start(struct runtime_spy *spy, struct session *session, struct error *err)
 {
-	runtime_journal_start(spy->journal, RATE_HZ);
+	runtime_journal_start(spy->journal, rate_hz(spy));
 	return launch(spy, session, err);
 }
 

@@ -12,6 +12,7 @@
 struct runtime_spy {
 	enum runtime_kind kind;
 	pid_t pid;
+	unsigned serial;		 /* among the recording's profilers */
 	const char *program;		 /* borrowed */
 	struct runtime_journal *journal; /* borrowed */
 
@@ -28,7 +29,7 @@ enum spy_state {
 	SPY_FAILED,
 };
 
-/* Fill in the first four fields, and zero the others. */
+/* Fill in the first five fields, and zero the others. */
 bool runtime_spy_start(struct runtime_spy *spy, struct session *session, struct error *err);
 
 /* Kills the profiler if it still runs. */

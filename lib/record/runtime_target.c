@@ -106,8 +106,8 @@ static bool open_journal(struct runtime_target *target)
 
 	if (target->journal)
 		return true;
-	target->journal =
-		runtime_journal_open(context->session, target->pid, ++context->serial, &err);
+	target->journal = runtime_journal_open(context->session, target->pid, ++context->serial,
+					       &context->family, &err);
 	if (!target->journal)
 		session_lose(context->session, "runtime", "stacks", "%s", err.message);
 	return target->journal;
@@ -143,6 +143,7 @@ static void start_profiler(struct runtime_target *target)
 	target->spy = (struct runtime_spy){
 		.kind = target->kind,
 		.pid = target->pid,
+		.serial = context->serial,
 		.program = context->profilers[target->kind],
 		.journal = target->journal,
 	};

@@ -19,6 +19,7 @@ struct runtime_context {
 	unsigned serial; /* of the last journal */
 	size_t running;	 /* profilers */
 	struct keepsakes maps;
+	struct switch_family family; /* of the command, if only that is recorded */
 
 	/* Finished files, oldest first, while there is a limit on disk use. */
 	VEC(char *) files;

@@ -1,14 +1,11 @@
 /*
  * witness.h - sees each look that py-spy or rbspy takes at a process, and whether each thread had
  * a CPU then. runtime/looks.h says why that matters.
- *
- * Both profilers read the stacks in a second thread, which then wakes the main one and sleeps. So
- * a look starts when another thread wakes, and ends when the main thread next runs.
  */
 #pragma once
 
-#include "record/switches.h"
-#include "runtime/looks.h"
+#include "record/lookout.h"
+#include "record/switch_family.h"
 
 struct witnessed_thread {
 	struct switches switches;
@@ -16,16 +13,15 @@ struct witnessed_thread {
 	enum view view;	 /* at the last look */
 };
 
-/* Fill in the callbacks, and zero the rest. */
+/* Fill in the first three fields, and zero the rest. */
 struct witness {
+	struct switch_family *family; /* borrowed; without one, each thread gets a ring */
 	void (*on_look)(struct witness *witness, struct look look);
 	/* A thread's view has changed, for the looks that end from @time_ns on. */
 	void (*on_view)(struct witness *witness, pid_t tid, int64_t time_ns, enum view view);
 
-	VEC(struct switches) profiler; /* its main thread is the first */
-	VEC(struct witnessed_thread) threads;
-	int64_t done_ns; /* the last time that the main thread was seen to run */
-	bool has_seen_look, is_refused;
+	struct lookout lookout;
+	VEC(struct witnessed_thread *) threads;
 };
 
 void witness_fini(struct witness *witness);

@@ -23,6 +23,10 @@ static void add_sightings(struct span_list *to, struct span span, const struct l
 	else
 		span.view = logged_thread_view(span.thread, first);
 	vec_push(to, span);
+
+	/* py-spy skips a thread that it finds idle, which can then seem to have its last stack. */
+	bool runs_in_bursts = span.view == VIEW_SWITCHING || span.view == VIEW_ABSENT;
+
 	for (size_t i = looks_started(looks, span.start_ns); i < end; i++) {
 		span.start_ns = looks->items[i].end_ns;
 		span.view = logged_thread_view(span.thread, &looks->items[i]);
@@ -30,7 +34,8 @@ static void add_sightings(struct span_list *to, struct span span, const struct l
 		 * run. */
 		if (logged_thread_seek(span.thread, span.start_ns) == span.thread->bursts.len)
 			break;
-		if (span.view >= VIEW_DISPLACED) {
+		if (span.view == VIEW_RUNNING || (span.view == VIEW_SWITCHING && runs_in_bursts)) {
+			runs_in_bursts = span.view == VIEW_SWITCHING;
 			to->items[to->len - 1].end_ns = span.start_ns;
 			vec_push(to, span);
 		}
@@ -65,15 +70,14 @@ static bool is_bridged(const struct span_list *thread, size_t first, size_t next
 	return ends && gap_ns <= ends * LONGEST_GAP_NS / 2;
 }
 
-static void fill_gaps(struct span_list *thread, enum view view, enum span_kind kind)
+static void fill_gaps(struct span_list *thread)
 {
 	for (size_t first = 0, next; first < thread->len; first = next + 1) {
 		next = next_counted(thread, first);
 		if (first == next || is_bridged(thread, first, next))
 			continue;
 		for (size_t i = first; i < next; i++)
-			if (thread->items[i].view == view)
-				thread->items[i].kind = kind;
+			thread->items[i].kind = SPAN_STAY;
 	}
 }
 
@@ -82,14 +86,13 @@ static void judge_thread(struct span_list *thread)
 	static const enum span_kind kinds[VIEWS] = {
 		[VIEW_UNKNOWN] = SPAN_STAY,
 		[VIEW_ABSENT] = SPAN_PASSED_OVER,
-		[VIEW_DISPLACED] = SPAN_PASSED_OVER,
+		[VIEW_SWITCHING] = SPAN_MOMENT,
 		[VIEW_RUNNING] = SPAN_MOMENT,
 	};
 
 	vec_for_each(thread, span)
 		span->kind = kinds[span->view];
-	fill_gaps(thread, VIEW_DISPLACED, SPAN_MOMENT);
-	fill_gaps(thread, VIEW_ABSENT, SPAN_STAY);
+	fill_gaps(thread);
 	for (size_t i = next_counted(thread, 0), next; i < thread->len; i = next) {
 		struct span *span = &thread->items[i];
 

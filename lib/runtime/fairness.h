@@ -1,8 +1,7 @@
 /*
  * fairness.h - chooses the sightings that stand for a thread's CPU time: see looks.h.
  *
- * Those with the best view are taken. Worse ones count only across a stretch that has no better,
- * as on a single CPU.
+ * Those of a thread that had no CPU count only across a long stretch that has no others.
  */
 #pragma once
 

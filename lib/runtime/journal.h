@@ -29,5 +29,5 @@
 /* By enum view: the events that say how a thread was caught, from that look on. */
 #define JOURNAL_VIEW_EVENTS                                                               \
 	{                                                                                 \
-		"thread-unwatched", "thread-absent", "thread-displaced", "thread-running" \
+		"thread-unwatched", "thread-absent", "thread-switching", "thread-running" \
 	}

@@ -22,11 +22,11 @@ struct look_list {
 	size_t cap;
 };
 
-/* How a look caught a thread. The later it is here, the more fairly. */
+/* How a look caught a thread. */
 enum view {
 	VIEW_UNKNOWN,	/* it was not watched */
 	VIEW_ABSENT,	/* it slept, or waited for a CPU */
-	VIEW_DISPLACED, /* the profiler took its CPU, but may have had to wait for a system call */
+	VIEW_SWITCHING, /* it ran in short bursts, so the profiler may have taken it to be idle */
 	VIEW_RUNNING,
 	VIEWS,
 };

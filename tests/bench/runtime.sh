@@ -54,7 +54,15 @@ column() {
 	cut -f "$1" runtime.table | sort -n
 }
 
+first_cpu=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
 pinning=()
 run_all "all CPUs" '<=' 5
-pinning=(taskset -c "$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)")
+pinning=(taskset -c "$first_cpu")
 run_all "one CPU"
+
+ping_pong="taskset -c $first_cpu python3.12 '$ROOT/tests/bench/workloads/ping_pong.py'"
+RUNS=5 measure "perfpipe perfrec --force -o runtime.out --runtime none -- $ping_pong"
+alone=$WALL
+RUNS=5 measure "perfpipe perfrec --force -o runtime.out -- $ping_pong"
+figure "a ping-pong between two processes, under perf" "$alone" s
+figure "  with py-spy and the log of switches" "$(calc "$WALL / $alone")" times

@@ -224,6 +224,7 @@ no_runtime_sample_is_lost() {
 	cat started
 	profile -p $target --ready-fd 8 8>ready
 	between "$(share_of '<string>:spin')" 80 100
+	grep -q thread-running out/runtime/*.pp
 }
 
 @test "a profiler that is missing becomes an error frame, but only with --runtime auto" {

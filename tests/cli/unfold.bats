@@ -252,7 +252,7 @@ weighed() {
 }
 
 @test "each look is a sighting, and one of a thread that had no CPU weighs nothing" {
-	witnessed 100=absent 200=displaced
+	witnessed 100=absent 200=absent
 	changes 10000=work 100000=clock 110000=work 200000=clock 210000=work 300000=other 320000=work 400000=
 	same "$(weighed)" $'clock 2 0\nother 2 20\nwork 35 370'
 }
@@ -263,12 +263,16 @@ weighed() {
 	same "$(weighed)" $'other 30 290\nwork 9 100'
 }
 
-@test "where no look is fair, the next best count" {
-	OTHERWISE=displaced witnessed 100=absent
-	changes 10000=work 100000=clock 110000=work 400000=
-	same "$(weighed)" $'clock 1 0\nwork 38 390'
+@test "where no look is fair, all count" {
 	OTHERWISE=absent witnessed
+	changes 10000=work 100000=clock 110000=work 400000=
 	same "$(weighed)" $'clock 1 10\nwork 38 380'
+}
+
+@test "looks at a thread that runs in bursts repeat only a stack that was seen so" {
+	witnessed {100,110,120,130,140,150}=switching
+	changes 10000=work 120000=chat 160000=work 400000=
+	same "$(weighed)" $'chat 4 40\nwork 33 350'
 }
 
 @test "sightings of a thread that was not being watched count" {
