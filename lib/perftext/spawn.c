@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
+
+#include "base/file.h"
 
 #define SHELL_SIGNAL_STATUS 128 /* a wrapper script exits with this plus the signal */
 #define MAX_DISTINCT_MESSAGES 10000
@@ -21,12 +23,45 @@ void spawned_fini(struct spawned *perf)
 	*perf = (struct spawned){ 0 };
 }
 
+/* A perf that hangs never notices a closed pipe, so it is tied to this process. Returns an errno.
+ */
+static int become_perf(const char *const *argv, pid_t parent, int text_fd, int messages_fd)
+{
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
+		return ESRCH;
+	if (dup2(text_fd, STDOUT_FILENO) >= 0 && dup2(messages_fd, STDERR_FILENO) >= 0)
+		execvp(argv[0], (char *const *)argv);
+	return errno;
+}
+
+/* Returns 0 or an errno. */
+static int spawn(pid_t *pid, const char *const *argv, int text_fd, int messages_fd)
+{
+	pid_t parent = getpid();
+	int failure = 0, report[2];
+
+	if (pipe2(report, O_CLOEXEC))
+		return errno;
+	*pid = fork();
+	if (!*pid) {
+		failure = become_perf(argv, parent, text_fd, messages_fd);
+		file_write_all(report[1], KEY_OF(failure));
+		_exit(EXIT_FAILURE);
+	}
+	if (*pid < 0)
+		failure = errno;
+	close(report[1]);
+	if (file_read_some(report[0], (char *)&failure, sizeof(failure)) > 0)
+		waitpid(*pid, NULL, 0);
+	close(report[0]);
+	return failure;
+}
+
 bool spawned_start(struct spawned *perf, const char *const *argv, struct error *err)
 {
 	AUTO_CLOSE int messages_fd = memfd_create("perf-stderr", MFD_CLOEXEC);
-	posix_spawn_file_actions_t actions;
 	int ends[2];
-	pid_t pid;
+	pid_t pid = 0;
 
 	if (messages_fd < 0 || pipe2(ends, O_CLOEXEC))
 		return error_errno(err, "cannot run %s", argv[0]);
@@ -34,13 +69,9 @@ bool spawned_start(struct spawned *perf, const char *const *argv, struct error *
 
 	/* A parent may have left SIGCHLD ignored, and then the status would be thrown away. */
 	signal(SIGCHLD, SIG_DFL);
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, messages_fd, STDERR_FILENO);
 
-	int failure = posix_spawnp(&pid, argv[0], &actions, NULL, (char *const *)argv, environ);
+	int failure = spawn(&pid, argv, ends[1], messages_fd);
 
-	posix_spawn_file_actions_destroy(&actions);
 	close(ends[1]);
 	if (failure)
 		return error_set(err, "cannot run %s: %s", argv[0], strerror(failure));

@@ -132,6 +132,18 @@ fake_perf() {
 	contains "$stderr" SIGSEGV
 }
 
+@test "a perf that hangs does not outlive parse" {
+	local parse
+	mkfifo started alive
+	fake_perf 'exec 7>alive; echo >started; exec sleep 600'
+	perfpipe parse --data perf.data >/dev/null 3>&- &
+	parse=$!
+	exec 7<alive
+	read -r <started
+	kill $parse
+	run -0 timeout 20 cat <&7
+}
+
 @test "--data leaves it to perf to judge the file" {
 	sample kiln grind >text
 	fake_perf 'cat text; kill -BUS $$'
