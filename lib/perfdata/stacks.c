@@ -7,6 +7,11 @@
 #define FIRST_KERNEL_LAYOUT (UINT32_C(3) << 29)
 #define BRANCH_WORDS 3
 
+/* The kernel cuts a dump so that its record fits in 64 KiB, with up to this much beside it. */
+#define MAX_BESIDE_DUMP 2048
+
+#define TELLING_SHORT_PERCENT 5
+
 /* Whose addresses a part of a call chain has. */
 enum side { SIDE_USER, SIDE_KERNEL, SIDE_OTHER };
 
@@ -17,6 +22,7 @@ struct stacks {
 	struct unwinder *unwinder;
 	struct unwind_space unwind_space;
 	int64_t not_unwound;
+	uint64_t dumps, short_dumps;
 	bool has_kernel_frames;
 
 	/* The sample at hand. Its frames come leaf first, so they fill @frames from the end. */
@@ -76,6 +82,15 @@ void stacks_report(const struct stacks *stacks, const char *file_name, struct si
 		sink_lose(sink, stacks->not_unwound, "user stacks",
 			  "%s has DWARF stacks that are not x86-64's; use `perfpipe parse --data`",
 			  file_name);
+
+	uint64_t short_percent = 100 * stacks->short_dumps / MAX(stacks->dumps, 1);
+
+	if (short_percent >= TELLING_SHORT_PERCENT)
+		sink_advise(
+			sink,
+			"%u%% of the native stacks were deeper than perf copied, and lack their "
+			"outer callers; `--call-graph dwarf,65528` is the most that perf takes",
+			(unsigned)short_percent);
 	if (stacks->has_kernel_frames && !stacks->kernel.mappings.len)
 		sink_note(sink,
 			  "the kernel's frames have no names: %s does not say where it was loaded; "
@@ -208,6 +223,10 @@ static void push_unwound(struct stacks *stacks, const struct perf_record *rec)
 
 	for (size_t i = 0; i < depth; i++)
 		push(stacks, SIDE_USER, stacks->unwound[i].ip, false);
+	stacks->dumps++;
+	stacks->short_dumps +=
+		unwinder_ran_out(stacks->unwinder) &&
+		state.stack.len + MAX_BESIDE_DUMP >= rec->event->attr.sample_stack_user;
 }
 
 stack_id stacks_add(struct stacks *stacks, const struct perf_record *rec,

@@ -54,15 +54,33 @@ void sink_lose(struct sink *sink, int64_t count, const char *what, const char *r
 	sink_put_lost(sink, &lost);
 }
 
-void sink_note(struct sink *sink, const char *text, ...)
+static void put_note(struct sink *sink, name_id text)
 {
 	struct record rec = { .kind = RECORD_NOTE, .origin = sink->origin };
+
+	rec.note.text = text;
+	rec.note.source = catalog_add_string(sink->cat, diag_tool());
+	sink_put(sink, &rec);
+}
+
+void sink_note(struct sink *sink, const char *text, ...)
+{
 	va_list args;
 
 	va_start(args, text);
-	rec.note.text = add_formatted(sink->cat, text, args);
+
+	name_id line = add_formatted(sink->cat, text, args);
+
 	va_end(args);
-	rec.note.source = catalog_add_string(sink->cat, diag_tool());
-	diag_print("%s", catalog_name(sink->cat, rec.note.text).ptr);
-	sink_put(sink, &rec);
+	diag_print("%s", catalog_name(sink->cat, line).ptr);
+	put_note(sink, line);
+}
+
+void sink_advise(struct sink *sink, const char *text, ...)
+{
+	va_list args;
+
+	va_start(args, text);
+	put_note(sink, add_formatted(sink->cat, text, args));
+	va_end(args);
 }

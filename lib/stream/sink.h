@@ -32,6 +32,9 @@ void sink_put_lost(struct sink *sink, const struct lost *lost);
 /* Something that the user should know and that is no loss: printed, and put as a note record. */
 PRINTF_LIKE(2, 3) void sink_note(struct sink *sink, const char *text, ...);
 
+/* A note that is not printed: it is for the summary, and no reason to interrupt a pipeline. */
+PRINTF_LIKE(2, 3) void sink_advise(struct sink *sink, const char *text, ...);
+
 /* Appends "lost 3 samples: REASON". */
 struct buf;
 void lost_describe(const struct catalog *cat, const struct lost *lost, struct buf *to);

@@ -7,6 +7,7 @@
 struct unwinder {
 	VEC(struct map) rules; /* for each binary, from an address to its rule */
 	struct arena arena;
+	bool ran_out;
 };
 
 struct unwinder *unwinder_new(void)
@@ -64,6 +65,7 @@ size_t unwinder_walk(struct unwinder *unwinder, const struct unwind_sample *samp
 	bool is_return = false;
 	size_t depth = 0;
 
+	unwinder->ran_out = false;
 	if (!read_sample(sample, &machine))
 		return 0;
 	while (depth < UNWIND_MAX_DEPTH) {
@@ -83,9 +85,17 @@ size_t unwinder_walk(struct unwinder *unwinder, const struct unwind_sample *samp
 		frame.ip += rule->is_signal && is_return;
 		frame.address += rule->is_signal && is_return;
 		frames[depth++] = frame;
-		if (!rule_apply(rule, &machine))
+		if (!rule_apply(rule, &machine)) {
+			unwinder->ran_out =
+				machine.registers[REG_SP] > machine.stack_start + machine.stack.len;
 			break;
+		}
 		is_return = !rule->is_signal;
 	}
 	return depth;
+}
+
+bool unwinder_ran_out(const struct unwinder *unwinder)
+{
+	return unwinder->ran_out;
 }

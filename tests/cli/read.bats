@@ -82,6 +82,16 @@ overwrite() {
 	done
 }
 
+@test "the summary says when stack dumps were too short to reach the outer callers" {
+	[ "$(uname -m)" = x86_64 ] || skip "only x86-64 is unwound"
+	record perf.data --call-graph dwarf,32
+	perfpipe read --strict perf.data >out.pp 2>stderr
+	lacks "$(<stderr)" deeper
+	contains "$(perfpipe summary out.pp)" "deeper than perf copied"
+	record perf.data --call-graph dwarf
+	lacks "$(perfpipe read perf.data)" "deeper than perf copied"
+}
+
 @test "inlined functions are frames, unless --no-inline" {
 	contains "$(perfpipe read "$DATA/formats/pack-1.tar.gz" | perfpipe fold)" "grind;spin "
 	contains "$(perfpipe read --no-inline "$DATA/formats/pack-1.tar.gz" | perfpipe fold)" "grind "
