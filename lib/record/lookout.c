@@ -34,9 +34,6 @@ static void find_threads(struct lookout *lookout, pid_t profiler)
 {
 	SCOPED(pid_list) tids = { 0 };
 
-	/* An old rbspy is started a second time, with fewer options. */
-	if (lookout->threads.len && lookout->threads.items[0].tid != profiler)
-		lookout_fini(lookout);
 	lookout->is_refused = !follow_thread(lookout, profiler);
 	if (!lookout->is_refused)
 		process_list_threads(profiler, &tids);
@@ -126,6 +123,12 @@ bool lookout_next(struct lookout *lookout, struct reading *reading)
 	return is_found;
 }
 
+static void move(const struct lookout *lookout, const cpu_set_t *cpus)
+{
+	vec_for_each(&lookout->threads, thread)
+		sched_setaffinity(thread->tid, sizeof(*cpus), cpus);
+}
+
 void lookout_move_off(const struct lookout *lookout, int cpu)
 {
 	cpu_set_t cpus;
@@ -134,6 +137,14 @@ void lookout_move_off(const struct lookout *lookout, int cpu)
 		return;
 	CPU_CLR((size_t)cpu, &cpus);
 	if (CPU_COUNT(&cpus))
-		vec_for_each(&lookout->threads, thread)
-			sched_setaffinity(thread->tid, sizeof(cpus), &cpus);
+		move(lookout, &cpus);
+}
+
+void lookout_move_onto(const struct lookout *lookout, int cpu)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET((size_t)cpu, &cpus);
+	move(lookout, &cpus);
 }

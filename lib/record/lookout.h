@@ -40,5 +40,6 @@ bool lookout_update(struct lookout *lookout, pid_t profiler);
 /* The next look that had ended by the last update. */
 bool lookout_next(struct lookout *lookout, struct reading *reading);
 
-/* Lets the profiler run on all of perfrec's CPUs but @cpu, if there are others. */
+/* Lets the profiler run on all of perfrec's CPUs but @cpu, if there are others, or on it alone. */
 void lookout_move_off(const struct lookout *lookout, int cpu);
+void lookout_move_onto(const struct lookout *lookout, int cpu);

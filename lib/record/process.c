@@ -40,9 +40,12 @@ bool process_read(pid_t pid, const char *name, struct buf *to)
 	return file_read(path, to);
 }
 
+#define STAT_FIELD_CPU 39
+
 struct process_stat {
 	char state;
 	pid_t parent;
+	int cpu; /* the last that it ran on */
 };
 
 static bool read_stat(pid_t pid, struct process_stat *stat)
@@ -63,6 +66,13 @@ static bool read_stat(pid_t pid, struct process_stat *stat)
 		return false;
 	*stat = (struct process_stat){ .state = state.ptr[0] };
 	pid_parse(parent, &stat->parent); /* init has none */
+
+	struct slice field = { 0 };
+	uint64_t cpu;
+
+	for (int number = 5; number <= STAT_FIELD_CPU && slice_split(&rest, ' ', &field);)
+		number++;
+	stat->cpu = number_parse(field, &cpu) && cpu <= INT32_MAX ? (int)cpu : 0;
 	return true;
 }
 
@@ -97,11 +107,11 @@ bool process_is_sleeping(pid_t pid)
 	return read_stat(pid, &stat) && stat.state == 'S';
 }
 
-bool process_is_runnable(pid_t tid)
+int process_runnable_on(pid_t tid)
 {
 	struct process_stat stat;
 
-	return read_stat(tid, &stat) && stat.state == 'R';
+	return read_stat(tid, &stat) && stat.state == 'R' ? stat.cpu : -1;
 }
 
 bool process_has_children(void)

@@ -26,6 +26,7 @@ struct runtime_journal {
 	name_id origin;
 	struct map cpu_ns, comms; /* by tid */
 	int64_t last_poll_ns, next_poll_ns;
+	struct pid_list threads; /* at the last poll */
 	struct witness witness;
 };
 
@@ -107,6 +108,7 @@ void runtime_journal_free(struct runtime_journal *journal)
 	catalog_free(journal->cat);
 	map_fini(&journal->cpu_ns);
 	map_fini(&journal->comms);
+	pid_list_fini(&journal->threads);
 	witness_fini(&journal->witness);
 	free(journal->path);
 	free(journal->profile_path);
@@ -132,21 +134,22 @@ static void put_label(struct runtime_journal *journal, pid_t id, const char *key
 	put(journal, (struct record){ .kind = RECORD_LABEL, .label = label });
 }
 
-static void put_time(struct runtime_journal *journal, const char *key, int64_t time_ns)
+static void put_time(struct runtime_journal *journal, pid_t id, const char *key, int64_t time_ns)
 {
 	char text[NUMBER_MAX_LEN];
 
-	put_label(journal, journal->pid, key,
-		  slice_between(text, number_put_seconds(text, time_ns)));
+	put_label(journal, id, key, slice_between(text, number_put_seconds(text, time_ns)));
 }
 
-void runtime_journal_start(struct runtime_journal *journal, unsigned rate_hz)
+void runtime_journal_start(struct runtime_journal *journal, enum runtime_kind kind,
+			   unsigned rate_hz)
 {
 	char text[NUMBER_MAX_LEN];
 
+	journal->witness.reads_one_thread = kind == RUNTIME_RUBY;
 	put_label(journal, journal->pid, JOURNAL_RATE,
 		  slice_between(text, number_put(text, rate_hz)));
-	put_time(journal, JOURNAL_START, clock_now_ns());
+	put_time(journal, journal->pid, JOURNAL_START, clock_now_ns());
 	writer_flush(journal->writer);
 }
 
@@ -157,7 +160,7 @@ static int64_t monotonic_of(int64_t unix_ns)
 
 void runtime_journal_refine_start(struct runtime_journal *journal, int64_t unix_ns)
 {
-	put_time(journal, JOURNAL_START, monotonic_of(unix_ns));
+	put_time(journal, journal->pid, JOURNAL_START, monotonic_of(unix_ns));
 }
 
 void runtime_journal_end(struct runtime_journal *journal)
@@ -168,7 +171,7 @@ void runtime_journal_end(struct runtime_journal *journal)
 	if (unix_ns == UNKNOWN)
 		return;
 	fchmod(fd, 0600);
-	put_time(journal, JOURNAL_END, monotonic_of(unix_ns));
+	put_time(journal, journal->pid, JOURNAL_END, monotonic_of(unix_ns));
 	writer_flush(journal->writer);
 }
 
@@ -242,9 +245,23 @@ static void poll_thread(struct runtime_journal *journal, pid_t tid, struct buf *
 		witness_follow(&journal->witness, tid);
 }
 
+/* Takes over @threads. */
+static void put_ends(struct runtime_journal *journal, struct pid_list *threads)
+{
+	SCOPED(pid_list) before = journal->threads;
+	SCOPED(map) alive = { 0 };
+
+	vec_for_each(threads, tid)
+		map_put(&alive, (uint64_t)*tid);
+	vec_for_each(&before, tid)
+		if (*tid != journal->pid && !map_get(&alive, (uint64_t)*tid))
+			put_time(journal, *tid, JOURNAL_LAST_ALIVE, journal->last_poll_ns);
+	journal->threads = *threads;
+}
+
 void runtime_journal_poll(struct runtime_journal *journal)
 {
-	SCOPED(pid_list) threads = { 0 };
+	struct pid_list threads = { 0 };
 	SCOPED(buf) scratch = { 0 };
 	int64_t now_ns = clock_now_ns();
 
@@ -253,6 +270,7 @@ void runtime_journal_poll(struct runtime_journal *journal)
 	process_list_threads(journal->pid, &threads);
 	vec_for_each(&threads, tid)
 		poll_thread(journal, *tid, &scratch);
+	put_ends(journal, &threads);
 	journal->last_poll_ns = now_ns;
 	journal->next_poll_ns = now_ns + (int64_t)threads.len * POLL_NS_PER_THREAD;
 	writer_flush(journal->writer);
@@ -261,6 +279,15 @@ void runtime_journal_poll(struct runtime_journal *journal)
 void runtime_journal_witness(struct runtime_journal *journal, pid_t profiler)
 {
 	witness_step(&journal->witness, profiler);
+}
+
+void runtime_journal_fail_look(struct runtime_journal *journal, int64_t unix_ns)
+{
+	struct sample sample = SAMPLE_INIT;
+
+	sample.time_ns = monotonic_of(unix_ns);
+	put_sample(journal, JOURNAL_FAILURE_EVENT, sample);
+	witness_count_failure(&journal->witness);
 }
 
 void runtime_journal_fail(struct runtime_journal *journal, struct slice comm, struct slice reason)

@@ -1,6 +1,7 @@
 /* runtime_journal.h - writes the journal of one profiler's run: see runtime/journal.h. */
 #pragma once
 
+#include "record/runtime_kind.h"
 #include "record/session.h"
 #include "record/switch_family.h"
 
@@ -20,7 +21,8 @@ const char *runtime_journal_path(const struct runtime_journal *journal);
 const char *runtime_journal_profile_path(const struct runtime_journal *journal);
 
 /* The profiler is about to start. */
-void runtime_journal_start(struct runtime_journal *journal, unsigned rate_hz);
+void runtime_journal_start(struct runtime_journal *journal, enum runtime_kind kind,
+			   unsigned rate_hz);
 
 /* Replaces the time of the start with a closer one, which the profiler itself gave. */
 void runtime_journal_refine_start(struct runtime_journal *journal, int64_t unix_ns);
@@ -36,6 +38,9 @@ void runtime_journal_poll(struct runtime_journal *journal);
 
 /* Logs the looks that the process @profiler has taken. Call it about every 10 ms. */
 void runtime_journal_witness(struct runtime_journal *journal, pid_t profiler);
+
+/* The profiler said at this time that it could not read the stacks. */
+void runtime_journal_fail_look(struct runtime_journal *journal, int64_t unix_ns);
 
 /* Logs the error stack "[Profiling error: @reason]" for the thread name @comm. */
 void runtime_journal_fail(struct runtime_journal *journal, struct slice comm, struct slice reason);

@@ -26,8 +26,7 @@
 
 #define MAX_REASON_LEN 160
 
-/* The status with which rbspy rejects an option. */
-#define STATUS_BAD_USAGE 2
+#define LOG_BLOCK_BYTES 4096
 
 /* The JVM itself writes the file, and async-profiler gives a meaning to ',' and '%' in its name. */
 static bool jvm_can_write(pid_t pid, const struct session *session)
@@ -66,11 +65,12 @@ static void ask_for_prompt_wakeups(void)
 /*
  * py-spy's trace counts from a moment that it does not state, and the dates of files are too coarse
  * to tell it. But it can log its options just before that moment, with the time in nanoseconds.
+ * Its warnings say which looks failed.
  */
 static void prepare_pyspy(void)
 {
 	ask_for_prompt_wakeups();
-	setenv("RUST_LOG", "py_spy::config=info", 1);
+	setenv("RUST_LOG", "py_spy=warn,py_spy::config=info", 1);
 }
 
 /* rbspy keeps a steady beat, and two with the same one can be in each other's way at every look. */
@@ -81,7 +81,7 @@ static unsigned rate_hz(const struct runtime_spy *spy)
 	return spy->kind == RUNTIME_RUBY ? beats_hz[spy->serial % ARRAY_LEN(beats_hz)] : RATE_HZ;
 }
 
-static bool launch(struct runtime_spy *spy, struct session *session, struct error *err)
+bool runtime_spy_start(struct runtime_spy *spy, struct session *session, struct error *err)
 {
 	AUTO_FREE char *pid = xasprintf("%d", spy->pid);
 	AUTO_FREE char *rate = xasprintf("%u", rate_hz(spy));
@@ -95,7 +95,7 @@ static bool launch(struct runtime_spy *spy, struct session *session, struct erro
 		[RUNTIME_RUBY] = { spy->program, "record", "--pid", pid, "--rate", rate,
 				   "--nonblocking", "--silent", "--format", "summary",
 				   "--file", "/dev/null", "--raw-file", path,
-				   spy->is_old_rbspy ? NULL : "--on-cpu" },
+				   spy->skips_idle ? "--on-cpu" : NULL },
 		[RUNTIME_JAVA] = { spy->program, "-d", FOREVER_TEXT, "-e", "cpu", "-i", INTERVAL_TEXT,
 				   "-t", "-a", "-o", "collapsed", pid, to_stdout ? NULL : "-f", path },
 	};
@@ -105,16 +105,10 @@ static bool launch(struct runtime_spy *spy, struct session *session, struct erro
 
 	if (spy->kind != RUNTIME_JAVA)
 		spec.prepare = spy->kind == RUNTIME_PYTHON ? prepare_pyspy : ask_for_prompt_wakeups;
-	child_free(spy->child);
+	runtime_journal_start(spy->journal, spy->kind, rate_hz(spy));
 	spy->child = child_start(session, &spec, err);
 	spy->started_ns = clock_now_ns();
 	return spy->child;
-}
-
-bool runtime_spy_start(struct runtime_spy *spy, struct session *session, struct error *err)
-{
-	runtime_journal_start(spy->journal, rate_hz(spy));
-	return launch(spy, session, err);
 }
 
 void runtime_spy_fini(struct runtime_spy *spy)
@@ -195,20 +189,46 @@ static void take_logged_start(struct runtime_spy *spy)
 		runtime_journal_refine_start(spy->journal, unix_ns);
 }
 
-/* As child_describe_end(), less the log entry that perfrec asked for and its indented lines. */
+static void take_failed_looks(struct runtime_spy *spy)
+{
+	char block[LOG_BLOCK_BYTES];
+	ssize_t got = pread(spy->child->messages_fd, block, sizeof(block) - 1, spy->messages_read);
+	const char *end = got > 0 ? memrchr(block, '\n', (size_t)got) : NULL;
+
+	if (!end) {
+		spy->messages_read += got == sizeof(block) - 1 ? got : 0;
+		return;
+	}
+	block[got] = '\0';
+	spy->messages_read += end + 1 - block;
+
+	struct slice rest = slice_between(block, end), line;
+
+	while (slice_split(&rest, '\n', &line))
+		if (slice_search(line, SLICE("Failed to get stack trace")) &&
+		    time_of_log_line(line.ptr) != UNKNOWN)
+			runtime_journal_fail_look(spy->journal, time_of_log_line(line.ptr));
+}
+
+/* As child_describe_end(), less the log entries that perfrec asked for and their indented lines. */
 static void describe_end(const struct runtime_spy *spy, struct buf *why)
 {
 	SCOPED(buf) messages = { 0 };
+	SCOPED(buf) others = { 0 };
+	bool is_log = false;
 
 	child_messages(spy->child, &messages);
 
-	bool has_log = time_of_log_line(buf_string(&messages)) != UNKNOWN;
-	struct slice rest = buf_slice(&messages), line;
+	struct slice rest = slice_of(buf_string(&messages)), line;
 
-	while (has_log && slice_split(&rest, '\n', &line))
-		has_log = slice_starts_with(rest, SLICE(" "));
+	while (slice_split(&rest, '\n', &line)) {
+		is_log = time_of_log_line(line.ptr) != UNKNOWN ||
+			 (is_log && slice_starts_with(line, SLICE(" ")));
+		if (!is_log)
+			buf_printf(&others, "%.*s\n", SLICE_ARGS(line));
+	}
 	child_describe_status(spy->child, why);
-	child_quote(rest, why);
+	child_quote(buf_slice(&others), why);
 }
 
 static void describe_failure(const struct runtime_spy *spy, struct buf *why)
@@ -244,27 +264,21 @@ static enum spy_state judge(struct runtime_spy *spy, struct buf *why)
 		return SPY_DONE;
 	if (had_ns < ATTACH_NS && (spy->stop_asked_ns || !process_is_alive(spy->pid)))
 		return SPY_DONE;
+	/* It reads the last thread to have held the GVL, and fails while that one has ended. */
+	if (spy->kind == RUNTIME_RUBY && !spy->skips_idle && has_said(spy, SLICE("Dropped ")))
+		return SPY_ASTRAY;
 	describe_failure(spy, why);
 	return SPY_FAILED;
 }
 
 enum spy_state runtime_spy_step(struct runtime_spy *spy, struct buf *why)
 {
-	struct child *child = spy->child;
-	struct error err;
-
 	spy->is_ready =
 		spy->is_ready || has_said(spy, slice_of(runtime_facts[spy->kind].ready_text));
-	if (!child->ended) {
-		supervise(spy);
-		return SPY_RUNNING;
-	}
-	if (spy->kind != RUNTIME_RUBY || spy->is_old_rbspy || spy->stop_asked_ns ||
-	    !WIFEXITED(child->status) || WEXITSTATUS(child->status) != STATUS_BAD_USAGE)
+	if (spy->kind == RUNTIME_PYTHON)
+		take_failed_looks(spy);
+	if (spy->child->ended)
 		return judge(spy, why);
-	spy->is_old_rbspy = true;
-	if (launch(spy, child->session, &err))
-		return SPY_RUNNING;
-	buf_printf(why, "%s", err.message);
-	return SPY_FAILED;
+	supervise(spy);
+	return SPY_RUNNING;
 }

@@ -15,21 +15,24 @@ struct runtime_spy {
 	unsigned serial;		 /* among the recording's profilers */
 	const char *program;		 /* borrowed */
 	struct runtime_journal *journal; /* borrowed */
+	bool skips_idle; /* rbspy's --on-cpu, which also skips native code that lets go of the GVL
+			  */
 
 	struct child *child;
 	int64_t started_ns;
 	int64_t stop_asked_ns; /* or 0 */
 	bool is_ready, was_signalled, was_killed;
-	bool is_old_rbspy;
+	off_t messages_read;
 };
 
 enum spy_state {
 	SPY_RUNNING,
 	SPY_DONE, /* it wrote its output, or the process ended before it could start */
 	SPY_FAILED,
+	SPY_ASTRAY, /* rbspy wrote its output and gave up, and would do better with @skips_idle */
 };
 
-/* Fill in the first five fields, and zero the others. */
+/* Fill in the first six fields, and zero the others. */
 bool runtime_spy_start(struct runtime_spy *spy, struct session *session, struct error *err);
 
 /* Kills the profiler if it still runs. */

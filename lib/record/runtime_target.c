@@ -146,6 +146,7 @@ static void start_profiler(struct runtime_target *target)
 		.serial = context->serial,
 		.program = context->profilers[target->kind],
 		.journal = target->journal,
+		.skips_idle = target->skips_idle,
 	};
 	if (!runtime_spy_start(&target->spy, context->session, &err)) {
 		fail(target, slice_of(err.message));
@@ -277,7 +278,15 @@ static void tend_profiler(struct runtime_target *target)
 
 	if (state == SPY_RUNNING)
 		return;
-	if (has_moved_on(target) || (state == SPY_DONE && target->spy.stop_asked_ns))
+	if (state == SPY_ASTRAY) {
+		target->skips_idle = true;
+		session_advise(
+			target->context->session, "runtime",
+			SLICE("rbspy gave up on a process and was restarted with --on-cpu; "
+			      "time without the GVL may then be under a neighbouring function"));
+	}
+	if (has_moved_on(target) || state == SPY_ASTRAY ||
+	    (state == SPY_DONE && target->spy.stop_asked_ns))
 		watch_again(target);
 	else if (state == SPY_FAILED)
 		fail(target, buf_slice(&why));

@@ -12,12 +12,11 @@
 void switches_init(struct switches *switches, pid_t tid)
 {
 	/* A thread that keeps its CPU, or sleeps on, gives no record. */
-	struct thread_switch first = {
-		.tid = tid, .cpu = -1, .kind = process_is_runnable(tid) ? SWITCH_RAN : SWITCH_SLEPT
-	};
+	int cpu = process_runnable_on(tid);
 
 	*switches = (struct switches){ .tid = tid };
-	vec_push(switches, first);
+	vec_push(switches,
+		 (struct thread_switch){ 0, tid, cpu, cpu < 0 ? SWITCH_SLEPT : SWITCH_RAN });
 }
 
 void switches_fini(struct switches *switches)

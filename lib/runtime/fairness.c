@@ -8,12 +8,12 @@
  * it was behind and looked again without a sleep. Either is then in doubt.
  */
 #define PROMPT_NOTE_NS (200 * NS_PER_US)
-#define LATE_NOTE_NS (2 * NS_PER_MS)
 
 static void add_sightings(struct span_list *to, struct span span, const struct look_list *looks)
 {
 	const struct look *first = looks_find(looks, span.start_ns, PROMPT_NOTE_NS);
-	const struct look *ending = looks_find(looks, span.end_ns, LATE_NOTE_NS);
+	const struct look *ending = looks_find(looks, span.end_ns, LOOK_LATE_NOTE_NS);
+	stack_id seen = span.stack;
 	size_t end = ending ? (size_t)(ending - looks->items) : looks_started(looks, span.end_ns);
 
 	/* On a full machine a look can be missed, or be noted together with the next. */
@@ -30,10 +30,10 @@ static void add_sightings(struct span_list *to, struct span span, const struct l
 	for (size_t i = looks_started(looks, span.start_ns); i < end; i++) {
 		span.start_ns = looks->items[i].end_ns;
 		span.view = logged_thread_view(span.thread, &looks->items[i]);
-		/* After its last poll a thread may have ended or called exec, and still seem to
-		 * run. */
+		/* After its last poll it may have ended or called exec, and seem to run. */
 		if (logged_thread_seek(span.thread, span.start_ns) == span.thread->bursts.len)
 			break;
+		span.stack = looks->items[i].has_failed ? span.if_failed : seen;
 		if (span.view == VIEW_RUNNING || (span.view == VIEW_SWITCHING && runs_in_bursts)) {
 			runs_in_bursts = span.view == VIEW_SWITCHING;
 			to->items[to->len - 1].end_ns = span.start_ns;
@@ -70,6 +70,14 @@ static bool is_bridged(const struct span_list *thread, size_t first, size_t next
 	return ends && gap_ns <= ends * LONGEST_GAP_NS / 2;
 }
 
+/* For a sighting at which the switches do not show the thread running. */
+static enum span_kind kind_in_doubt(const struct span *span)
+{
+	return span->may_be_asleep && !logged_thread_was_busy(span->thread, span->start_ns)
+		       ? SPAN_PASSED_OVER
+		       : SPAN_STAY;
+}
+
 static void fill_gaps(struct span_list *thread)
 {
 	for (size_t first = 0, next; first < thread->len; first = next + 1) {
@@ -77,21 +85,18 @@ static void fill_gaps(struct span_list *thread)
 		if (first == next || is_bridged(thread, first, next))
 			continue;
 		for (size_t i = first; i < next; i++)
-			thread->items[i].kind = SPAN_STAY;
+			thread->items[i].kind = kind_in_doubt(&thread->items[i]);
 	}
 }
 
 static void judge_thread(struct span_list *thread)
 {
-	static const enum span_kind kinds[VIEWS] = {
-		[VIEW_UNKNOWN] = SPAN_STAY,
-		[VIEW_ABSENT] = SPAN_PASSED_OVER,
-		[VIEW_SWITCHING] = SPAN_MOMENT,
-		[VIEW_RUNNING] = SPAN_MOMENT,
-	};
-
-	vec_for_each(thread, span)
-		span->kind = kinds[span->view];
+	vec_for_each(thread, span) {
+		if (span->view == VIEW_UNKNOWN)
+			span->kind = kind_in_doubt(span);
+		else
+			span->kind = span->view == VIEW_ABSENT ? SPAN_PASSED_OVER : SPAN_MOMENT;
+	}
 	fill_gaps(thread);
 	for (size_t i = next_counted(thread, 0), next; i < thread->len; i = next) {
 		struct span *span = &thread->items[i];

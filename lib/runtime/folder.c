@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -15,6 +16,9 @@
 
 /* py-spy writes faster than this. An older file of that name was overwritten. */
 #define SLOWEST_WRITE_NS_PER_BYTE 100
+
+#define TELLING_FAILURES 10
+#define TELLING_FAILED_PERCENT 20
 
 int64_t folder_written_at(int fd)
 {
@@ -61,6 +65,8 @@ static void take_label(struct journal_reader *reader, const struct label *label)
 
 	if (slice_equal(key, SLICE(JOURNAL_ANCHOR)) && number_parse_hex(value, &anchor)) {
 		thread_log_set_anchor(&reader->threads, label->pid, anchor);
+	} else if (slice_equal(key, SLICE(JOURNAL_LAST_ALIVE))) {
+		thread_log_set_end(&reader->threads, label->pid, parse_time(value));
 	} else if (slice_equal(key, SLICE(JOURNAL_RATE)) && number_parse_real(value, &rate_hz)) {
 		reader->source.pid = label->pid;
 		reader->source.period_ns = period_of_rate(rate_hz);
@@ -84,6 +90,8 @@ static bool take_sample(struct journal_reader *reader, const struct sample *samp
 		thread_log_add_view(&reader->threads, sample, view);
 	else if (slice_equal(event, SLICE(JOURNAL_LOOK_EVENT)))
 		thread_log_add_look(&reader->threads, sample);
+	else if (slice_equal(event, SLICE(JOURNAL_FAILURE_EVENT)) && time_is_sane(sample->time_ns))
+		vec_push(&reader->threads.failures_ns, sample->time_ns);
 	else if (slice_equal(event, SLICE(JOURNAL_CPU_EVENT)))
 		thread_log_add_cpu(&reader->threads, sample);
 	else
@@ -102,6 +110,19 @@ static void take_record(struct sink *sink, const struct record *rec)
 		sink_put(reader->next, rec);
 }
 
+static void take_failures(struct journal_reader *journal)
+{
+	size_t failed = thread_log_mark_failures(&journal->threads);
+	size_t percent = 100 * failed / MAX(journal->threads.looks.len, 1);
+
+	if (failed >= TELLING_FAILURES && percent >= TELLING_FAILED_PERCENT)
+		sink_note(journal->next,
+			  "pid %" PRId64
+			  ": py-spy could not read %zu%% of its stacks, as they were "
+			  "changing; code that makes many calls may get too small a share",
+			  journal->source.pid, percent);
+}
+
 static bool read_profile(const char *path, struct journal_reader *journal, struct error *err)
 {
 	struct catalog *cat = journal->sink.cat;
@@ -112,6 +133,7 @@ static bool read_profile(const char *path, struct journal_reader *journal, struc
 		parse_time(catalog_name(cat, origin_get(cat, source->origin, "realtime_offset")));
 	source->origin = origin_set(cat, source->origin, ORIGIN_MEASURES, SLICE(MEASURES_CPU));
 	source->threads = journal->threads.threads.len ? &journal->threads : NULL;
+	take_failures(journal);
 	source->unit = FOLDED_UNIT_SAMPLES;
 	return in && unfold_input(in, source, journal->next, err);
 }

@@ -7,6 +7,7 @@ enum role {
 	ROLE_NATIVE,
 	ROLE_GARBAGE,	  /* no name and no binary: a walk through code without frame pointers */
 	ROLE_INTERPRETER, /* it and all that called it are what the runtime's frames replace */
+	ROLE_ROOT,	  /* likewise, but a thread need not go on from it to the interpreter */
 	ROLE_OUTSIDE,	  /* the process is starting or ending */
 };
 
@@ -21,8 +22,8 @@ static const struct {
 	{ "vm_exec", ROLE_INTERPRETER },
 	{ "rb_vm_exec", ROLE_INTERPRETER },
 	/* A walk by frame pointers can step over the interpreter and go on from here. */
-	{ "__libc_start_", ROLE_INTERPRETER },
-	{ "start_thread", ROLE_INTERPRETER },
+	{ "__libc_start_", ROLE_ROOT },
+	{ "start_thread", ROLE_ROOT },
 	{ "Py_BytesMain", ROLE_INTERPRETER },
 	{ "Py_RunMain", ROLE_INTERPRETER },
 	{ "ruby_run_node", ROLE_INTERPRETER },
@@ -54,7 +55,7 @@ static enum role find_role(const struct catalog *cat, const struct frame *frame)
 	for (size_t i = 0; i < ARRAY_LEN(known_functions); i++)
 		if (slice_starts_with(symbol, slice_of(known_functions[i].prefix)))
 			return (frame->flags & FRAME_KERNEL) &&
-					       known_functions[i].role == ROLE_INTERPRETER
+					       known_functions[i].role != ROLE_OUTSIDE
 				       ? ROLE_NATIVE
 				       : known_functions[i].role;
 	return ROLE_NATIVE;
@@ -79,7 +80,7 @@ static bool keep_leaves(struct grafter *grafter, struct stack *perf)
 
 		if (role == ROLE_OUTSIDE)
 			return false;
-		if (role == ROLE_INTERPRETER)
+		if (role == ROLE_INTERPRETER || role == ROLE_ROOT)
 			first = i;
 	}
 	while (first + 1 < perf->depth && role_of(grafter, perf->frames[first]) == ROLE_GARBAGE)
@@ -124,6 +125,15 @@ stack_id graft_stacks(struct grafter *grafter, stack_id runtime, stack_id perf)
 	if (!*known)
 		*known = graft_uncached(grafter, runtime, perf);
 	return (stack_id)*known;
+}
+
+bool graft_is_interpreting(struct grafter *grafter, stack_id perf)
+{
+	struct stack stack = catalog_stack(grafter->cat, perf);
+
+	while (stack.depth && role_of(grafter, stack.frames[stack.depth - 1]) != ROLE_INTERPRETER)
+		stack.depth--;
+	return stack.depth;
 }
 
 stack_id graft_mark(struct grafter *grafter, frame_id mark, stack_id perf)

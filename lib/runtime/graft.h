@@ -21,3 +21,6 @@ stack_id graft_stacks(struct grafter *grafter, stack_id runtime, stack_id perf);
 
 /* @perf under the root frame @mark. */
 stack_id graft_mark(struct grafter *grafter, frame_id mark, stack_id perf);
+
+/* Whether @perf shows the interpreter at work. */
+bool graft_is_interpreting(struct grafter *grafter, stack_id perf);

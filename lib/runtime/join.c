@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "runtime/cpu_clock.h"
+#include "runtime/journal.h"
 #include "runtime/rematch.h"
 #include "runtime/source.h"
 
@@ -13,6 +14,9 @@
 
 /* A slow profiler's sightings reach further. */
 #define REACH_PERIODS 10
+
+/* perfrec may not know whose the sightings of such a thread are. */
+#define BRIEF_THREAD_NS (3 * JOURNAL_POLL_NS)
 
 /* A sighting that stands for several in a row lasts until the last of them. */
 static int64_t end_of(const struct sample *sighting)
@@ -69,12 +73,25 @@ static const struct sample *find_sighting(const struct sample_list *sightings,
 	return nearest.sighting;
 }
 
-static struct sample_list sightings_of_thread(const struct merge_process *process, int64_t tid)
+static struct sample_list sightings_of_thread(const struct merge_process *process,
+					      const struct sample_list *samples)
 {
+	int64_t tid = samples->items[0].tid;
+	int64_t born_ns = samples->items[0].time_ns;
+	int64_t ended_ns = samples->items[samples->len - 1].time_ns;
 	struct sample_list own =
 		sample_list_of_thread(&process->runtime, tid == UNKNOWN ? process->pid : tid);
+	struct sample_list unowned = sample_list_of_thread(&process->runtime, UNKNOWN);
 
-	return own.len ? own : sample_list_of_thread(&process->runtime, UNKNOWN);
+	if (own.len || !process->has_known_threads)
+		return own.len ? own : unowned;
+	if (ended_ns - born_ns > BRIEF_THREAD_NS)
+		return own;
+
+	size_t first = sample_list_seek(&unowned, born_ns);
+
+	return (struct sample_list){ .items = unowned.items + first,
+				     .len = sample_list_seek(&unowned, ended_ns + 1) - first };
 }
 
 /* Those are of a thread that was waiting for a CPU. */
@@ -97,7 +114,7 @@ void join_prepare(struct joiner *joiner, struct merge_process *process)
 	for (size_t done = 0; done < process->perf.len;) {
 		int64_t tid = process->perf.items[done].tid;
 		struct sample_list samples = sample_list_of_thread(&process->perf, tid);
-		struct sample_list sightings = sightings_of_thread(process, tid);
+		struct sample_list sightings = sightings_of_thread(process, &samples);
 
 		affinity_learn(&joiner->affinity, &samples, &sightings);
 		done += samples.len;
@@ -128,7 +145,7 @@ static void unmatch_start_up(struct affinity *affinity, const struct cpu_clock *
 static uint64_t join_thread(struct joiner *joiner, const struct merge_process *process,
 			    struct sample_list samples, frame_id unseen)
 {
-	struct sample_list sightings = sightings_of_thread(process, samples.items[0].tid);
+	struct sample_list sightings = sightings_of_thread(process, &samples);
 	AUTO_FREE const struct sample **matches = xcalloc(samples.len, sizeof(struct sample *));
 	SCOPED(cpu_clock) clock;
 	uint64_t unseen_weight = 0;
@@ -148,8 +165,10 @@ static uint64_t join_thread(struct joiner *joiner, const struct merge_process *p
 				graft_stacks(joiner->grafter, matches[i]->stack, joined.stack);
 		} else if (sightings.len) {
 			joined.stack = graft_mark(joiner->grafter, unseen, joined.stack);
-			unseen_weight = number_add(unseen_weight, joined.weight);
 		}
+		if (!matches[i] &&
+		    (sightings.len || graft_is_interpreting(joiner->grafter, joined.stack)))
+			unseen_weight = number_add(unseen_weight, joined.weight);
 		sample_put(joiner->out, process->perf_origin, &joined);
 	}
 	return unseen_weight;

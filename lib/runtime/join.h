@@ -21,6 +21,7 @@ void join_prepare(struct joiner *joiner, struct merge_process *process);
 
 /*
  * Puts all of perf's samples. Those of a thread that the runtime profiler saw, but not near them,
- * go under the frame @unseen. Returns the weight of those.
+ * go under the frame @unseen. Returns the weight of those, and of the interpreter's in threads that
+ * it never saw.
  */
 uint64_t join_process(struct joiner *joiner, const struct merge_process *process, frame_id unseen);

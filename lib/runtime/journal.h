@@ -17,6 +17,9 @@
 /* A label of a thread: an address in its control block, in hexadecimal. */
 #define JOURNAL_ANCHOR "thread-anchor"
 
+/* A label of a thread that has ended: the last time that it was found alive. */
+#define JOURNAL_LAST_ALIVE "last-alive"
+
 /* The event of samples that give the CPU time a thread has used since its last one. */
 #define JOURNAL_CPU_EVENT "thread-cpu"
 
@@ -25,6 +28,9 @@
 
 /* The event of a sample at the end of each of the profiler's looks, weighed by its length. */
 #define JOURNAL_LOOK_EVENT "look"
+
+/* The event of a sample at which the profiler said that its look had failed. */
+#define JOURNAL_FAILURE_EVENT "look-failed"
 
 /* By enum view: the events that say how a thread was caught, from that look on. */
 #define JOURNAL_VIEW_EVENTS                                                               \

@@ -2,7 +2,6 @@
 
 #include "base/bisect.h"
 #include "base/mem.h"
-#include "base/number.h"
 
 /* py-spy mostly notes the time this near to the end of a look. */
 #define USUAL_ERROR_NS (100 * NS_PER_US)

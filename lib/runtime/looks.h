@@ -7,12 +7,19 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#include "base/number.h"
+
+/* The profiler may be preempted for this long before it notes what it saw. */
+#define LOOK_LATE_NOTE_NS (2 * NS_PER_MS)
 
 struct look {
 	int64_t start_ns;
 	int64_t end_ns; /* when the profiler had the stacks, and py-spy notes the time */
+	bool has_failed;
 };
 
 /* In order of time. */

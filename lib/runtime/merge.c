@@ -120,11 +120,13 @@ static void put_unscaled(struct merge *merge, const struct merge_process *proces
 	struct catalog *cat = merge->out->cat;
 
 	sample.pid = process->pid;
-	sample.weight = MAX(sample.weight, 1); /* no stack that was seen is to vanish */
 	sample.event = all->event ?: catalog_add_perf_event(cat, SLICE(EVENT_CPU_CLOCK));
-	if (!slice_equal(catalog_event_unit(cat, sample.event), SLICE(UNIT_NS)) &&
-	    __builtin_mul_overflow(sample.count, MAX(1, all->perf.weight / MAX(all->perf.count, 1)),
-				   &sample.weight))
+	if (!sample.weight)
+		sample.weight = 1; /* no stack that was seen is to vanish */
+	else if (!slice_equal(catalog_event_unit(cat, sample.event), SLICE(UNIT_NS)) &&
+		 __builtin_mul_overflow(sample.count,
+					MAX(1, all->perf.weight / MAX(all->perf.count, 1)),
+					&sample.weight))
 		sample.weight = UINT64_MAX;
 	sample_put(merge->out, process->runtime_origin, &sample);
 }
@@ -193,6 +195,7 @@ static void prepare_join(struct merge *merge, struct merge_process *process)
 	if (alignment == ALIGNMENT_ASSUMED)
 		remark(merge, REMARK_CLOCK_ASSUMED, process, SLICE(""));
 	process->is_aligned = true;
+	process->has_known_threads = measures(merge, process, SLICE(MEASURES_CPU));
 	fill_outages(merge, process);
 	if (measures(merge, process, SLICE(MEASURES_WALL)))
 		waiting_remove_sleep(process);
@@ -228,6 +231,34 @@ static bool can_scale_threads(struct merge *merge, const struct merge_process *p
 	       process->runtime.items[0].tid != UNKNOWN && process->perf.items[0].tid != UNKNOWN;
 }
 
+/* Puts the threads that perf missed part of, and removes them from its samples. */
+static void keep_cut_threads(struct merge *merge, struct merge_process *process)
+{
+	SCOPED(map) cut = { 0 };
+	struct sample_list runtime;
+	size_t kept = 0;
+
+	sample_list_sort_by_thread(&process->perf);
+	sample_list_sort_by_thread(&process->runtime);
+	for (size_t done = 0; done < process->runtime.len; done += runtime.len) {
+		int64_t tid = process->runtime.items[done].tid;
+		struct sample_list perf = sample_list_of_thread(&process->perf, tid);
+
+		runtime = sample_list_of_thread(&process->runtime, tid);
+		if (sample_list_totals(&runtime).weight <= sample_list_totals(&perf).weight)
+			continue;
+		map_put(&cut, (uint64_t)tid);
+		vec_for_each(&runtime, sample)
+			put_unscaled(merge, process, *sample);
+	}
+	vec_for_each(&process->perf, sample)
+		if (!map_get(&cut, (uint64_t)sample->tid))
+			process->perf.items[kept++] = *sample;
+	if (cut.len)
+		remark(merge, REMARK_OUTAGE, process, SLICE(""));
+	process->perf.len = kept;
+}
+
 static void keep_perf(struct merge *merge, const struct merge_process *process)
 {
 	vec_for_each(&process->perf, sample) {
@@ -255,10 +286,12 @@ static void merge_process(struct merge *merge, struct merge_process *process)
 		join(merge, process);
 	} else if (!process->runtime.len) {
 		keep_perf(merge, process);
+	} else if (can_scale_threads(merge, process)) {
+		if (merge->all.losses_ns.len && process->perf_in_ns)
+			keep_cut_threads(merge, process);
+		scale_threads(process, merge->out);
 	} else if (runtime_saw_more(merge, process)) {
 		keep_runtime(merge, process, REMARK_OUTAGE);
-	} else if (can_scale_threads(merge, process)) {
-		scale_threads(process, merge->out);
 	} else {
 		warn_of_wall_clock(merge, process);
 		scale_process(process, merge->out);

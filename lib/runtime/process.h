@@ -21,7 +21,8 @@ struct merge_process {
 	struct sample_list errors;  /* stacks that only say that the profiler failed */
 	bool perf_in_ns;
 	bool rate_was_assumed;
-	bool is_aligned; /* both lists are timed, and on one clock */
+	bool has_known_threads; /* only the sightings of brief threads can lack a tid */
+	bool is_aligned;	/* both lists are timed, and on one clock */
 };
 
 void merge_process_fini(struct merge_process *process);

@@ -7,6 +7,7 @@
 #include "runtime/pyspy.h"
 #include "runtime/spans.h"
 #include "runtime/timed.h"
+#include "runtime/torn.h"
 #include "stream/origin.h"
 
 /* Ten years, so that no sum of times can wrap. */
@@ -239,6 +240,8 @@ static void put_samples(struct trace_reader *reader, const struct source *source
 		shift_spans(&reader->spans, zero_ns);
 	if (source->threads)
 		shift_spans(&reader->spans, find_lag(&reader->spans, &source->threads->looks));
+	if (source->threads)
+		torn_mend(&reader->spans, sink->cat);
 	spans_put(&reader->spans, source, origin, sink);
 }
 

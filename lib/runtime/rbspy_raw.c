@@ -132,12 +132,14 @@ static bool put_sample(struct raw_reader *reader)
 		sample->pid = reader->source->pid;
 
 	const struct thread_log *log = reader->source->threads;
-	const struct logged_thread *thread =
-		thread_log_find(log, reader->line.pthread, UNKNOWN, sample->time_ns);
+	const struct logged_thread *thread = thread_log_find(log, reader->line.pthread, UNKNOWN,
+							     sample->time_ns, sample->time_ns);
 
-	if (thread && log->looks.len && reader->line.on_cpu && time_is_sane(sample->time_ns)) {
-		vec_push(&reader->sightings,
-			 span_of_sample(sample, reader->line.pthread, sample->time_ns));
+	if (thread && log->looks.len && time_is_sane(sample->time_ns)) {
+		struct span span = span_of_sample(sample, reader->line.pthread, sample->time_ns);
+
+		span.may_be_asleep = !reader->line.on_cpu;
+		vec_push(&reader->sightings, span);
 		return true;
 	}
 	if (thread) {

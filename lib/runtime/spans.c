@@ -74,6 +74,22 @@ static int64_t weight_of_moment(const struct span *span, int64_t period_ns)
 			      logged_thread_cpu_ns(thread, span->start_ns));
 }
 
+/* It is code that makes many calls that cannot be read, so the deeper neighbour is the likelier. */
+static void guess_failed_stacks(struct span_list *spans, const struct catalog *cat)
+{
+	SCOPED(map) next_stacks = { 0 };
+
+	for (size_t i = spans->len; i--;) {
+		struct span *span = &spans->items[i];
+		uint64_t *next = map_put(&next_stacks, span->pthread);
+		bool is_deeper = catalog_stack(cat, (stack_id)*next).depth >
+				 catalog_stack(cat, span->stack).depth;
+
+		span->if_failed = is_deeper ? (stack_id)*next : span->stack;
+		*next = span->stack;
+	}
+}
+
 void spans_put(struct span_list *spans, const struct source *source, name_id origin,
 	       struct sink *sink)
 {
@@ -87,9 +103,12 @@ void spans_put(struct span_list *spans, const struct source *source, name_id ori
 	struct sample *sample = &meter.rec.sample;
 
 	vec_for_each(spans, span)
-		span->thread = thread_log_find(log, span->pthread, span->tid, span->start_ns);
-	if (log && log->looks.len)
+		span->thread = thread_log_find(log, span->pthread, span->tid, span->start_ns,
+					       span->end_ns);
+	if (log && log->looks.len) {
+		guess_failed_stacks(spans, sink->cat);
 		fairness_judge(spans, &log->looks);
+	}
 	sample->event = catalog_add_perf_event(sink->cat, SLICE(EVENT_CPU_CLOCK));
 	vec_for_each(spans, span) {
 		sample->pid = span->pid == UNKNOWN ? source->pid : span->pid;

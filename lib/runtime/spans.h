@@ -17,7 +17,9 @@ struct span {
 	uint64_t pthread;
 	stack_id stack;
 	name_id comm;
+	bool may_be_asleep; /* the profiler does not leave such a thread out */
 	const struct logged_thread *thread;
+	stack_id if_failed; /* what a look in it that failed is taken to have seen */
 	enum view view;
 	enum span_kind kind;
 };

@@ -22,10 +22,14 @@ worst_error() {
 		}' - runtime.out/profile.folded
 }
 
-# zlib_under FUNCTION: its percentage of zlib's time.
-zlib_under() {
-	awk -v name="$1" '/deflate|longest_match|libz/ { all += $NF; if ($0 ~ ":" name ";") own += $NF }
+# under FUNCTION [REGEX]: its percentage of the stacks that match.
+under() {
+	awk -v name="$1" -v among="${2:-}" '$0 ~ among { all += $NF; if ($0 ~ ":" name "[; ]") own += $NF }
 		END { printf "%.1f\n", 100 * own / all }' runtime.out/profile.folded
+}
+
+zlib_under() {
+	under "$1" 'deflate|longest_match|libz'
 }
 
 profile() {
@@ -39,15 +43,16 @@ run_all() {
 		printf '%s %s\n' burn 1.1 tokenize 1.1 compress 0.9 read_random 0.6 waiter 0 | worst_error |
 			paste - <(zlib_under compress)
 		profile ruby "$sources/web.rb"
-		printf '%s %s\n' burn 1 render 1 wait_db 0 | worst_error
+		printf '%s %s\n' burn 1 render 1 wait_db 0 | worst_error | paste - <(under wait_db)
 		profile python3.12 "$sources/alternate.py"
 		grep -E '^(squeeze|digest|count) ' runtime.txt | worst_error | paste - <(zlib_under squeeze)
 	done | paste - - - >runtime.table
 	figure "train.py, $1: worst error" "$(column 1 | tail -n 1)" points "${@:2}"
 	figure "  least of zlib under compress" "$(column 2 | head -n 1)" %
 	figure "web.rb, $1: worst error" "$(column 3 | tail -n 1)" points "${@:2}"
-	figure "alternate.py, $1: worst error" "$(column 4 | tail -n 1)" points
-	figure "  least of zlib under squeeze" "$(column 5 | head -n 1)" %
+	figure "  most under its sleep" "$(column 4 | tail -n 1)" % '<' 2
+	figure "alternate.py, $1: worst error" "$(column 5 | tail -n 1)" points
+	figure "  least of zlib under squeeze" "$(column 6 | head -n 1)" %
 }
 
 column() {

@@ -219,6 +219,29 @@ app;start_thread;omp_worker 1000000000"
 	same "$(merged --scale perf.pp runtime.pp)" "app;Svc.main 8"
 }
 
+@test "a Java thread that perf lost part of keeps the runtime's samples" {
+	{
+		ticks 0 900 10 7 7 jit && ticks 0 500 10 7 8 compile compiler
+		echo 'lost | - | - | perf | - | crashed | samples'
+	} | stream >perf.pp
+	echo 'sample | - | 7 | 7 | - | cpu-clock(ns) | 100 | 1000000000 | Svc.main | app' | stream measures=cpu >runtime.pp
+	same "$(merged perf.pp runtime.pp)" $'app;Svc.main 100\ncompiler;compile 50'
+}
+
+@test "in perfrec's recording, sightings without a thread serve only a brief one that ran then" {
+	{ ticks 0 400 1 7 8 gemm omp && ticks 100 120 1 7 9 leaf && ticks 200 220 1 7 10 leaf; } | stream >perf.pp
+	ticks 105 120 10 7 - handle | stream measures=cpu >runtime.pp
+	same "$(merged perf.pp runtime.pp)" $'app;handle;leaf 20\napp;leaf 20\nomp;gemm 400'
+	same "$(<notes)" ""
+}
+
+@test "threads of the interpreter that the profiler never saw are noted" {
+	{ ticks 0 100 1 7 7 leaf && ticks 0 100 1 7 8 'start_thread;_PyEval_EvalFrameDefault'; } | stream >perf.pp
+	ticks 0 100 10 7 7 main | stream >runtime.pp
+	merged perf.pp runtime.pp
+	contains "$(<notes)" "missed part of the run"
+}
+
 # turns MS FUNCTION:LEAF[,LEAF...]...: 20 s of a thread that calls the functions in turn, each for
 # about MS. A function spends equal time in each of its leaves.
 turns() {

@@ -46,11 +46,11 @@ share_of() {
 	share "$1" <out/profile.folded
 }
 
-# near FUNCTION SECONDS: its share is within 5 points of what that CPU time should get.
+# near FUNCTION SECONDS [POINTS]: its share is within 5 points of what that CPU time should get.
 near() {
 	local expected
 	expected=$(total <out/profile.folded | awk -v seconds="$2" '{ print 1e11 * seconds / $1 }')
-	between "$(share_of ":$1[; ]" | awk -v expected="$expected" '{ print $1 - expected }')" -5 5
+	between "$(share_of ":$1[; ]" | awk -v expected="$expected" '{ print $1 - expected }')" "-${3:-5}" "${3:-5}"
 }
 
 # fake NAME BODY
@@ -142,6 +142,38 @@ no_runtime_sample_is_lost() {
 	near render 1.0
 	between "$(share_of 'block in <main>')" 35 55
 	between "$(share_of wait_db)" 0 2
+}
+
+@test "Ruby: native code that lets go of the GVL stays under its caller" {
+	need rbspy ruby
+	need_ptrace
+	profile -- ruby -rzlib -e 'NOISE = Random.bytes(1 << 20)
+		def squeeze; Zlib::Deflate.deflate(NOISE); end
+		def count; i = 0; i += 1 while i < 2_000_000; end
+		20.times { squeeze; count }'
+	between "$(grep -E 'deflate|longest_match|libz' out/profile.folded | share squeeze)" 80 100
+}
+
+@test "Ruby: an rbspy that gives up while no thread holds the GVL is started again" {
+	need rbspy ruby
+	need_ptrace
+	local rbspy
+	rbspy=$(command -v rbspy)
+	fake rbspy "case \"\$*\" in *--on-cpu*) exec '$rbspy' \"\$@\" ;; esac
+		echo 'Dropped 86/171 stack traces because of errors.' >&2; exit 1"
+	profile -- ruby -e "$BUSY_RUBY"
+	between "$(share_of spin)" 50 100
+	contains "$(<stderr)" "restarted with --on-cpu"
+}
+
+@test "Python: code that makes many calls keeps its time and its callers" {
+	need py-spy python3.10 python3.12
+	need_ptrace
+	local python
+	for python in python3.10 python3.12; do
+		profile --force -- $python "$SOURCES/calls.py"
+		near unparse_all "$(<stdout)" 12
+	done
 }
 
 @test "Java: async-profiler names the methods of each thread" {

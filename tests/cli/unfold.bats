@@ -281,6 +281,60 @@ weighed() {
 	same "$(weighed)" $'setup 3 30\nwork 36 360'
 }
 
+# also < LINES: adds records to that journal.
+also() {
+	stream $'clock=monotonic\trealtime_offset=9000' >>runtime/70-1.pp
+}
+
+@test "a look that failed is taken to have seen the deeper stack beside it" {
+	witnessed
+	printf 'sample | 100.%d1 | 70 | - | - | look-failed(ns) | 1 | 0 | - | -\n' {110..190..10} | also
+	{
+		event B 10000 main a.py 70 4096 && event B 200000 visit a.py 70 4096
+		event E 400000 visit a.py 70 4096 && event E 400000 main a.py 70 4096
+	} | as_array >runtime/70-1.out
+	same "$(weighed)" $'main 10 100\nmain;visit 29 290'
+	printf 'sample | 100.2101 | 70 | - | - | look-failed(ns) | 1 | 0 | - | -\n' | also
+	contains "$(perfpipe unfold runtime 2>&1 >/dev/null)" "could not read 25% of its stacks"
+}
+
+@test "a stack that has lost its roots gets its callers back, except at start-up" {
+	witnessed
+	{
+		event B 10000 load a.py 70 4096 && event E 20000 load a.py 70 4096
+		event B 20000 main a.py 70 4096 && event B 20000 load a.py 70 4096
+		event E 30000 load a.py 70 4096 && event E 30000 main a.py 70 4096
+		event B 30000 load a.py 70 4096 && event B 30000 parse a.py 70 4096
+		event E 40000 parse a.py 70 4096 && event E 40000 load a.py 70 4096
+	} | as_array >runtime/70-1.out
+	same "$(weighed)" $'load 1 10\nmain;load 1 10\nmain;load;parse 1 10'
+}
+
+@test "a thread that no poll found is not taken for the ended one whose pthread_t it has" {
+	witnessed
+	also <<-'END'
+		label | 71 | thread-anchor | 22e0
+		sample | 100.05 | 70 | 71 | - | thread-cpu(ns) | 1 | 45000000 | - | app
+		label | 71 | last-alive | 100.05
+	END
+	{
+		event B 10000 'thread (71)' '' 70 8192 && event B 10000 first a.py 70 8192
+		event E 80000 first a.py 70 8192 && event E 80000 'thread (71)' '' 70 8192
+		event B 80000 'thread (72)' '' 70 8192 && event B 80000 second a.py 70 8192
+	} | as_array >runtime/70-1.out
+	same "$(perfpipe unfold runtime | perfpipe select --tid 72 | perfpipe fold --count)" "a.py:second 1"
+}
+
+@test "a thread that was first seen before its CPU time can account for keeps its stack" {
+	witnessed
+	also <<-'END'
+		label | 71 | thread-anchor | 22e0
+		sample | 100.05 | 70 | 71 | - | thread-cpu(ns) | 1 | 5000000 | - | app
+	END
+	{ event B 10000 work a.py 70 8192 && event E 400000 work a.py 70 8192; } | as_array >runtime/70-1.out
+	same "$(perfpipe unfold runtime | owners)" "70 71 app"
+}
+
 @test "a trace whose times are early is lined up with the looks" {
 	witnessed 100=absent
 	changes 6000=work 96000=clock 106000=work 396000=
