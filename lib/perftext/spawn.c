@@ -4,10 +4,9 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "base/file.h"
+#include "base/fork.h"
 
 #define SHELL_SIGNAL_STATUS 128 /* a wrapper script exits with this plus the signal */
 #define MAX_DISTINCT_MESSAGES 10000
@@ -23,38 +22,19 @@ void spawned_fini(struct spawned *perf)
 	*perf = (struct spawned){ 0 };
 }
 
-/* A perf that hangs never notices a closed pipe, so it is tied to this process. Returns an errno.
- */
-static int become_perf(const char *const *argv, pid_t parent, int text_fd, int messages_fd)
-{
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
-		return ESRCH;
-	if (dup2(text_fd, STDOUT_FILENO) >= 0 && dup2(messages_fd, STDERR_FILENO) >= 0)
-		execvp(argv[0], (char *const *)argv);
-	return errno;
-}
+struct birth {
+	const char *const *argv;
+	int text_fd, messages_fd;
+};
 
-/* Returns 0 or an errno. */
-static int spawn(pid_t *pid, const char *const *argv, int text_fd, int messages_fd)
+static void become_perf(const void *context, int *report_fd)
 {
-	pid_t parent = getpid();
-	int failure = 0, report[2];
+	const struct birth *birth = context;
 
-	if (pipe2(report, O_CLOEXEC))
-		return errno;
-	*pid = fork();
-	if (!*pid) {
-		failure = become_perf(argv, parent, text_fd, messages_fd);
-		file_write_all(report[1], KEY_OF(failure));
-		_exit(EXIT_FAILURE);
-	}
-	if (*pid < 0)
-		failure = errno;
-	close(report[1]);
-	if (file_read_some(report[0], (char *)&failure, sizeof(failure)) > 0)
-		waitpid(*pid, NULL, 0);
-	close(report[0]);
-	return failure;
+	(void)report_fd;
+	if (dup2(birth->text_fd, STDOUT_FILENO) >= 0 &&
+	    dup2(birth->messages_fd, STDERR_FILENO) >= 0)
+		execvp(birth->argv[0], (char *const *)birth->argv);
 }
 
 bool spawned_start(struct spawned *perf, const char *const *argv, struct error *err)
@@ -70,9 +50,13 @@ bool spawned_start(struct spawned *perf, const char *const *argv, struct error *
 	/* A parent may have left SIGCHLD ignored, and then the status would be thrown away. */
 	signal(SIGCHLD, SIG_DFL);
 
-	int failure = spawn(&pid, argv, ends[1], messages_fd);
+	/* A perf that hangs never notices a closed pipe, so it is killed with this process. */
+	struct birth birth = { argv, ends[1], messages_fd };
+	int failure = fork_tied(&pid, SIGKILL, become_perf, &birth) ? 0 : errno;
 
 	close(ends[1]);
+	if (failure && pid > 0)
+		waitpid(pid, NULL, 0);
 	if (failure)
 		return error_set(err, "cannot run %s: %s", argv[0], strerror(failure));
 	perf->pid = pid;

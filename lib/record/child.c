@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/fork.h"
 #include "base/number.h"
 #include "record/directory.h"
 
@@ -30,16 +30,20 @@ static bool place_descriptors(int *fds, int count)
 	return true;
 }
 
-/* Runs in the new process, and returns only on failure. */
-static void become(const struct child_spec *spec, int messages_fd, int *report_fd, pid_t parent)
+struct birth {
+	const struct child_spec *spec;
+	int messages_fd;
+};
+
+static void become(const void *context, int *report_fd)
 {
+	const struct birth *birth = context;
+	const struct child_spec *spec = birth->spec;
+	int messages_fd = birth->messages_fd;
 	int fds[3 + CHILD_MAX_FDS + 1], count = 0;
 	sigset_t none;
 
 	setpgid(0, 0);
-	prctl(PR_SET_PDEATHSIG, spec->orphan_signal ?: SIGINT);
-	if (getppid() != parent)
-		return;
 	/* A shell starts its background jobs with SIGINT ignored. */
 	signal(SIGINT, SIG_DFL);
 	signal(SIGTERM, SIG_DFL);
@@ -66,31 +70,6 @@ static void become(const struct child_spec *spec, int messages_fd, int *report_f
 	execvp(spec->argv[0], (char *const *)spec->argv);
 }
 
-/* Sets child->pid. On failure errno says why. */
-static bool spawn(struct child *child, const struct child_spec *spec)
-{
-	pid_t parent = getpid();
-	int report[2], failure;
-
-	if (pipe2(report, O_CLOEXEC))
-		return false;
-	child->pid = fork();
-	if (!child->pid) {
-		become(spec, child->messages_fd, &report[1], parent);
-		failure = errno;
-		file_write_all(report[1], KEY_OF(failure));
-		_exit(127);
-	}
-	failure = child->pid < 0 ? errno : 0;
-	close(report[1]);
-
-	bool failed = read(report[0], &failure, sizeof(failure)) > 0 || failure;
-
-	close(report[0]);
-	errno = failure;
-	return !failed;
-}
-
 struct child *child_start(struct session *session, const struct child_spec *spec, struct error *err)
 {
 	AUTO(child) *child = xcalloc(1, sizeof(*child));
@@ -99,7 +78,8 @@ struct child *child_start(struct session *session, const struct child_spec *spec
 	child->session = session;
 	child->messages_fd = memfd_create("messages", MFD_CLOEXEC);
 	vec_push(&session->children, child);
-	if (child->messages_fd < 0 || !spawn(child, spec)) {
+	if (child->messages_fd < 0 || !fork_tied(&child->pid, spec->orphan_signal ?: SIGINT, become,
+						 &(struct birth){ spec, child->messages_fd })) {
 		error_errno(err, "cannot run %s", spec->argv[0]);
 		return NULL;
 	}

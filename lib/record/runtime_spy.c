@@ -204,10 +204,12 @@ static void take_failed_looks(struct runtime_spy *spy)
 
 	struct slice rest = slice_between(block, end), line;
 
-	while (slice_split(&rest, '\n', &line))
-		if (slice_search(line, SLICE("Failed to get stack trace")) &&
-		    time_of_log_line(line.ptr) != UNKNOWN)
-			runtime_journal_fail_look(spy->journal, time_of_log_line(line.ptr));
+	while (slice_split(&rest, '\n', &line)) {
+		int64_t unix_ns = time_of_log_line(line.ptr);
+
+		if (unix_ns != UNKNOWN && slice_search(line, SLICE("Failed to get stack trace")))
+			runtime_journal_fail_look(spy->journal, unix_ns);
+	}
 }
 
 /* As child_describe_end(), less the log entries that perfrec asked for and their indented lines. */

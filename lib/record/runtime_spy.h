@@ -15,8 +15,7 @@ struct runtime_spy {
 	unsigned serial;		 /* among the recording's profilers */
 	const char *program;		 /* borrowed */
 	struct runtime_journal *journal; /* borrowed */
-	bool skips_idle; /* rbspy's --on-cpu, which also skips native code that lets go of the GVL
-			  */
+	bool skips_idle; /* rbspy's --on-cpu, which also skips code without the GVL */
 
 	struct child *child;
 	int64_t started_ns;

@@ -8,7 +8,7 @@
 
 #include "record/kernel.h"
 
-/* Each is for 1,024 switches, unless together they would pass the usual `ulimit -l` of 8 MiB. */
+/* Each is for 1,024 switches, unless together they would pass half the usual `ulimit -l`. */
 #define RING_BYTES ((size_t)32 << 10)
 #define MAX_BYTES ((size_t)4 << 20)
 

@@ -15,7 +15,7 @@ struct witnessed_thread {
 
 /* Fill in the first four fields, and zero the rest. */
 struct witness {
-	struct switch_family *family; /* borrowed; without one, each thread gets a ring */
+	struct switch_family *family; /* borrowed; unless it exists, threads get own rings */
 	bool reads_one_thread;	      /* as rbspy does, where py-spy goes through them all */
 	void (*on_look)(struct witness *witness, struct look look);
 	/* A thread's view has changed, for the looks that end from @time_ns on. */
@@ -29,7 +29,7 @@ struct witness {
 
 void witness_fini(struct witness *witness);
 
-/* Says that @tid has lately used CPU time. It is watched until it stops doing so. */
+/* Says that @tid has lately used CPU time. It is watched until it ends, or idles in a crowd. */
 void witness_follow(struct witness *witness, pid_t tid);
 
 /* Says that the profiler could not read a stack, which mostly means that it was changing. */

@@ -10,7 +10,7 @@
  * How much CPU time may lie between a sample and its sighting. It has to bridge the time that a
  * profiler takes to attach, and the longest of py-spy's random gaps.
  */
-#define JOIN_REACH_NS (100 * NS_PER_MS)
+#define REACH_NS (100 * NS_PER_MS)
 
 /* A slow profiler's sightings reach further. */
 #define REACH_PERIODS 10
@@ -49,7 +49,7 @@ static void consider(struct nearest *nearest, const struct sample *sighting,
 	int64_t cpu_ns =
 		llabs(cpu_clock_read(clock, time_ns) - cpu_clock_read(clock, sample->time_ns));
 
-	if (cpu_ns > JOIN_REACH_NS &&
+	if (cpu_ns > REACH_NS &&
 	    (uint64_t)cpu_ns / REACH_PERIODS > sighting->weight / MAX(sighting->count, 1))
 		return;
 	if (has_exec_between(&clock->samples, sample, time_ns))
@@ -165,10 +165,10 @@ static uint64_t join_thread(struct joiner *joiner, const struct merge_process *p
 				graft_stacks(joiner->grafter, matches[i]->stack, joined.stack);
 		} else if (sightings.len) {
 			joined.stack = graft_mark(joiner->grafter, unseen, joined.stack);
-		}
-		if (!matches[i] &&
-		    (sightings.len || graft_is_interpreting(joiner->grafter, joined.stack)))
 			unseen_weight = number_add(unseen_weight, joined.weight);
+		} else if (graft_is_interpreting(joiner->grafter, joined.stack)) {
+			unseen_weight = number_add(unseen_weight, joined.weight);
+		}
 		sample_put(joiner->out, process->perf_origin, &joined);
 	}
 	return unseen_weight;

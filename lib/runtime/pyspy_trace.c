@@ -238,10 +238,10 @@ static void put_samples(struct trace_reader *reader, const struct source *source
 		close_span(reader, lane, reader->last_ns);
 	if (zero_ns != UNKNOWN)
 		shift_spans(&reader->spans, zero_ns);
-	if (source->threads)
+	if (source->threads) {
 		shift_spans(&reader->spans, find_lag(&reader->spans, &source->threads->looks));
-	if (source->threads)
 		torn_mend(&reader->spans, sink->cat);
+	}
 	spans_put(&reader->spans, source, origin, sink);
 }
 

@@ -131,8 +131,7 @@ const struct logged_thread *thread_log_find(const struct thread_log *log, uint64
 	/* In a container the profiler's tid is not perf's, and may even be another thread's. */
 	if (by_tid && has_pthread(by_tid, pthread))
 		return by_tid;
-	/* glibc gives the block of a thread that has ended to a later one, which a poll may miss.
-	 */
+	/* glibc gives an ended thread's block to a later one, which a poll may miss. */
 	vec_for_each(&log->threads, thread)
 		if (has_pthread(thread, pthread) && lived_in(thread, start_ns, end_ns))
 			return thread;

@@ -79,8 +79,7 @@ void torn_mend(struct span_list *spans, struct catalog *cat)
 	vec_for_each(spans, span)
 		for (size_t depth = 1; depth < depth_of(&mender, span); depth++)
 			function_at(&mender, span, depth)->is_called = true;
-	/* Until a function has been seen in a whole stack, the first that will have it stands in.
-	 */
+	/* Until a function is seen in a whole stack, the first to have it stands in. */
 	for (size_t i = spans->len; i--;)
 		if (!is_torn(&mender, &spans->items[i]))
 			remember(&mender, &spans->items[i]);

@@ -32,9 +32,7 @@ static void produce(struct input *in, struct sink *sink)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	/* Thousands of runs a second would wait for a disk. */
-	if (!access("/dev/shm", W_OK))
-		setenv("TMPDIR", "/dev/shm", true);
+	fuzz_keep_scratch_in_memory();
 	fuzz_producer(data, size, produce);
 	return 0;
 }

@@ -48,9 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	SCOPED(buf) tar = { 0 };
 
-	/* Thousands of runs a second would wait for a disk. */
-	if (!access("/dev/shm", W_OK))
-		setenv("TMPDIR", "/dev/shm", true);
+	fuzz_keep_scratch_in_memory();
 	buf_add(&tar, (struct slice){ (const char *)data, size });
 	mend_checksums(&tar);
 	fuzz_producer((const uint8_t *)buf_slice(&tar).ptr, tar.len, produce);

@@ -42,3 +42,9 @@ void fuzz_producer(const uint8_t *data, size_t size,
 	if (!slice_equal(buf_slice(&compact->buf), buf_slice(&again->buf)))
 		abort();
 }
+
+void fuzz_keep_scratch_in_memory(void)
+{
+	if (!access("/dev/shm", W_OK))
+		setenv("TMPDIR", "/dev/shm", true);
+}

@@ -14,3 +14,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
  */
 void fuzz_producer(const uint8_t *data, size_t size,
 		   void (*produce)(struct input *in, struct sink *sink));
+
+/* For a fuzzer that writes files: thousands of runs a second would wait for a disk. */
+void fuzz_keep_scratch_in_memory(void);
