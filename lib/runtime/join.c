@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "runtime/cpu_clock.h"
 #include "runtime/journal.h"
+#include "runtime/looks.h"
 #include "runtime/rematch.h"
 #include "runtime/source.h"
 
@@ -31,7 +32,8 @@ static int64_t end_of(const struct sample *sighting)
 static bool has_exec_between(const struct sample_list *samples, const struct sample *sample,
 			     int64_t time_ns)
 {
-	size_t after = sample_list_seek(samples, time_ns);
+	/* A stack that was read just before the exec can be dated just after it. */
+	size_t after = sample_list_seek(samples, time_ns - LOOK_LATE_NOTE_NS);
 
 	return samples->items[after ? after - 1 : 0].comm != sample->comm;
 }

@@ -157,6 +157,12 @@ app;start_thread;omp_worker 1000000000"
 	contains "$(<notes)" "missed part of the run"
 }
 
+@test "a sighting that is dated just after an exec is of the program before it" {
+	{ ticks 0 50 1 7 7 leaf && ticks 50 100 1 7 7 scan awk; } | stream >perf.pp
+	ticks 0.5 51 10 7 7 f | stream >runtime.pp
+	same "$(merged perf.pp runtime.pp)" $'app;f;leaf 50\nawk;[no runtime stack];scan 50'
+}
+
 @test "short bursts between sleeps do not land on the sleep" {
 	for start in $(seq 0 23 2300); do
 		ticks "$start" $((start + 2)) 1 7 7 leaf
