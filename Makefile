@@ -25,7 +25,7 @@ LDLIBS += $(if $(STATIC_LIBS),-Xlinker -Bstatic $(LIBRARIES) -Xlinker -Bdynamic,
 
 LIBEXEC := $(BUILD)/libexec/perfpipe
 LIB := $(BUILD)/obj/libperfpipe.a
-LIB_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard lib/*/*.c))
+LIB_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out lib/guest/%,$(wildcard lib/*/*.c lib/*/*/*.c)))
 FILTERS := $(patsubst tools/%.c,$(LIBEXEC)/%,$(filter-out tools/perfpipe.c,$(wildcard tools/*.c)))
 
 .DEFAULT_GOAL := all
@@ -80,4 +80,4 @@ clean:
 	rm -rf $(BUILD)
 
 include $(wildcard */build.mk)
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

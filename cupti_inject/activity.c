@@ -3,9 +3,9 @@
 #include <pthread.h>
 
 #include "cupti_inject/buffers.h"
-#include "cupti_inject/journal.h"
 #include "cupti_inject/libcupti.h"
 #include "cupti_inject/work.h"
+#include "guest/journal.h"
 
 /* A burst is written as it comes, so that it need not fit the journal. */
 #define EARLY_WRITE_BYTES (MIB / 2)

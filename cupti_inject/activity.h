@@ -1,7 +1,7 @@
 /* activity.h - what ran on the GPU: from CUPTI's activity records to the journal. */
 #pragma once
 
-#include "cupti_inject/guest.h"
+#include "guest/guest.h"
 
 /* Needs libcupti_subscribe(). A failure is recorded in the journal. */
 bool activity_start(void);

@@ -9,7 +9,7 @@
 
 #include <stdatomic.h>
 
-#include "cupti_inject/guest.h"
+#include "guest/guest.h"
 
 #define SMALL_BUFFER_COUNT 1536
 #define LARGE_BUFFER_COUNT 80

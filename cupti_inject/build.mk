@@ -1,6 +1,6 @@
 # The library that CUDA loads into the profiled program. It needs CUDA's headers, but no library.
 INJECT := $(BUILD)/lib/perfpipe/libperfpipe_cupti.so
-INJECT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard cupti_inject/*.c))
+INJECT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard cupti_inject/*.c lib/guest/*.c))
 
 CUDA_INCLUDES := $(addprefix -isystem ,$(wildcard $(CUDA_HOME)/include \
 	$(CUDA_HOME)/extras/CUPTI/include))

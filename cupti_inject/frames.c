@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "cupti_inject/definitions.h"
 #include "cupti_inject/libcupti.h"
-#include "cupti_inject/modules.h"
 #include "cupti_inject/ranges.h"
+#include "guest/definitions.h"
+#include "guest/modules.h"
 
 static uint16_t flags_of(const struct module *module)
 {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cupti_inject/cpython.h"
+#include "guest/cpython.h"
 
 uint32_t frames_native(uintptr_t return_address);
 uint32_t frames_python(const struct python_site *site);

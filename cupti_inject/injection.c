@@ -7,10 +7,10 @@
 #include <string.h>
 
 #include "cupti_inject/activity.h"
-#include "cupti_inject/cpython.h"
-#include "cupti_inject/journal.h"
 #include "cupti_inject/launch.h"
 #include "cupti_inject/libcupti.h"
+#include "guest/cpython.h"
+#include "guest/journal.h"
 
 #define FLUSH_PERIOD_NS (NS_PER_SECOND / 10)
 #define EXIT_WAIT_NS (3ull * NS_PER_SECOND)

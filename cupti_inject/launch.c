@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "cupti_inject/definitions.h"
 #include "cupti_inject/frames.h"
-#include "cupti_inject/modules.h"
 #include "cupti_inject/thread.h"
+#include "guest/definitions.h"
+#include "guest/modules.h"
 
 #define MAX_OPEN_RANGES (2 * MAX_RANGES)
 #define MAX_DEPTH (MAX_OPEN_RANGES + 1 + MAX_NATIVE_DEPTH + MAX_PYTHON_DEPTH)

@@ -1,7 +1,7 @@
 /* launch.h - records each call that gives the GPU work, with the stack that made it. */
 #pragma once
 
-#include "cupti_inject/guest.h"
+#include "guest/guest.h"
 
 /* Whether the driver function named @api launches, copies or sets memory. */
 bool launch_is_api(const char *api);

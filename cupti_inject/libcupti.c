@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cupti_inject/journal.h"
-#include "cupti_inject/modules.h"
+#include "guest/journal.h"
+#include "guest/modules.h"
 
 #define PATH_VARIABLE "PERFPIPE_LIBCUPTI"
 

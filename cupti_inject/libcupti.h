@@ -9,7 +9,7 @@
 #include <cupti_activity.h>
 #include <cupti_version.h>
 
-#include "cupti_inject/guest.h"
+#include "guest/guest.h"
 
 #define CUPTI_FUNCTIONS(X)                        \
 	X(cuptiActivityEnable)                    \

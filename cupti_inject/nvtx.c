@@ -6,11 +6,11 @@
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 
-#include "cupti_inject/hash.h"
-#include "cupti_inject/layout.h"
 #include "cupti_inject/ranges.h"
 #include "cupti_inject/registry.h"
-#include "cupti_inject/utf8.h"
+#include "guest/hash.h"
+#include "guest/layout.h"
+#include "guest/utf8.h"
 
 #define UNNAMED "(unnamed range)"
 

@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "cupti_inject/journal.h"
 #include "cupti_inject/thread.h"
+#include "guest/journal.h"
 
 static struct range_list started;
 static uint64_t last_started_id;

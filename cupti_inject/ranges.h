@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "cupti_inject/guest.h"
+#include "guest/guest.h"
 
 #define MAX_RANGES 128
 #define MAX_RANGE_NAME 256

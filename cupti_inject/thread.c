@@ -6,7 +6,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "cupti_inject/journal.h"
+#include "guest/journal.h"
 
 /* Reading the name is a system call, too slow for every launch. */
 #define NAME_CHECK_NS (NS_PER_SECOND / 100)

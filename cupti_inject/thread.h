@@ -1,9 +1,9 @@
 /* thread.h - what is kept for each thread that launches work or opens a range. */
 #pragma once
 
-#include "cupti_inject/cpython.h"
 #include "cupti_inject/ranges.h"
-#include "cupti_inject/trace.h"
+#include "guest/cpython.h"
+#include "guest/trace.h"
 
 struct thread {
 	uint32_t tid;

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "cupti_inject/definitions.h"
+#include "guest/definitions.h"
 
 /*
  * These are the oldest structures that CUDA 12 delivers. Later ones only add fields at the end.

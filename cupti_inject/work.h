@@ -3,7 +3,7 @@
 
 #include <cupti_activity.h>
 
-#include "cupti_inject/guest.h"
+#include "guest/guest.h"
 
 /* Whether CUPTI has filled in all that work_record() reads. */
 bool work_is_complete(const CUpti_Activity *activity);

@@ -1,5 +1,5 @@
 /* correlate - joins GPU work to the stacks that launched it. */
-#include "gpu/correlate.h"
+#include "join/gpu/correlate.h"
 #include "stream/reader.h"
 #include "stream/writer.h"
 

@@ -1,6 +1,6 @@
 /* cupti-dump - the injection library's raw records to the stream. */
 #include "base/cli.h"
-#include "gpu/directory.h"
+#include "import/gpu/directory.h"
 #include "stream/writer.h"
 
 int main(int argc, char **argv)

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "view/diff.h"
-#include "view/flame.h"
+#include "view/page/flame.h"
 
 static struct cli_words events;
 static struct diff_options table = { .limit = 20 };

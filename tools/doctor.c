@@ -1,4 +1,4 @@
-#include "record/doctor.h"
+#include "collect/doctor.h"
 
 #include "base/cli.h"
 

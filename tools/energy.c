@@ -1,14 +1,14 @@
 /* energy - joules for each stack, or for each source. */
-#include "power/energy.h"
-#include "stream/nowhere.h"
+#include "join/energy/energy.h"
 #include "stream/reader.h"
+#include "stream/sink.h"
 #include "stream/writer.h"
 
 static int print_totals(struct cli_operands files)
 {
 	AUTO(catalog) *cat = catalog_new();
-	struct sink nowhere = sink_to_nowhere(cat);
-	AUTO(energy) *energy = energy_new(&nowhere, ENERGY_TOTALS);
+	struct sink discard = null_sink(cat);
+	AUTO(energy) *energy = energy_new(&discard, ENERGY_TOTALS);
 	struct error err;
 	AUTO(output) *out = output_open(NULL, &err);
 

@@ -1,5 +1,5 @@
 /* flame - a flame graph, as a page or a picture. */
-#include "view/flame.h"
+#include "view/page/flame.h"
 
 int main(int argc, char **argv)
 {

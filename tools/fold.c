@@ -1,4 +1,4 @@
-#include "fold/fold.h"
+#include "view/fold/fold.h"
 #include "stream/reader.h"
 
 static struct fold_options options;

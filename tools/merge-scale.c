@@ -1,6 +1,6 @@
 #include "base/cli.h"
 #include "base/number.h"
-#include "runtime/merge.h"
+#include "join/merge/merge.h"
 #include "stream/writer.h"
 
 int main(int argc, char **argv)

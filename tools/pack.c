@@ -1,7 +1,7 @@
 /* pack - a recording and its symbols in one archive. */
-#include "pack/pack.h"
-#include "perfdata/search_options.h"
-#include "stream/nowhere.h"
+#include "recording/pack/pack.h"
+#include "import/perfdata/search_options.h"
+#include "stream/sink.h"
 
 static bool extract(const char *path, const char *dir, struct sink *sink, struct error *err)
 {
@@ -43,7 +43,7 @@ int main(int argc, char **argv)
 		cli_usage("a pack is not for a terminal; name a file with -o");
 
 	AUTO(catalog) *cat = catalog_new();
-	struct sink sink = sink_to_nowhere(cat);
+	struct sink sink = null_sink(cat);
 	struct error err;
 
 	search.inlines = !no_inline;

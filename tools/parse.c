@@ -1,6 +1,6 @@
 #include "base/cli.h"
-#include "perftext/parser.h"
-#include "perftext/script.h"
+#include "import/perftext/parser.h"
+#include "import/perftext/script.h"
 #include "stream/writer.h"
 
 static bool parse_files(struct cli_operands files, struct sink *sink, struct error *err)

@@ -1,4 +1,4 @@
-#include "record/perfrec.h"
+#include "supervise/perfrec.h"
 
 #include "base/number.h"
 
@@ -66,7 +66,7 @@ int main(int argc, char **argv)
 			 "delete the oldest perf files beyond SIZE"),
 		CLI_SIZE("max-memory", 0, "SIZE", &o.max_memory_bytes,
 			 "restart a perf that grows past SIZE (512M)"),
-		CLI_TEXT("then", 0, "PROGRAM", &o.sequel,
+		CLI_TEXT("then", 0, "PROGRAM", &o.then_program,
 			 "run `PROGRAM DIR` on the finished recording"),
 		{ 0 },
 	};

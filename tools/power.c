@@ -3,8 +3,8 @@
 
 #include "base/cli.h"
 #include "base/number.h"
-#include "power/log.h"
-#include "power/monitor.h"
+#include "collect/power/monitor.h"
+#include "import/power/log.h"
 
 #define NO_FD UINT64_MAX
 

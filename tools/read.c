@@ -1,6 +1,6 @@
 /* read - perf.data to a stream, without perf. */
-#include "pack/pack.h"
-#include "perfdata/search_options.h"
+#include "import/perfdata/search_options.h"
+#include "recording/pack/pack.h"
 
 int main(int argc, char **argv)
 {

@@ -1,4 +1,4 @@
-#include "record/refine.h"
+#include "join/refine/refine.h"
 
 #include "stream/writer.h"
 

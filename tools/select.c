@@ -1,4 +1,4 @@
-#include "select/select.h"
+#include "view/select.h"
 #include "stream/reader.h"
 #include "stream/writer.h"
 

@@ -1,4 +1,4 @@
-#include "report/summary.h"
+#include "view/summary.h"
 #include "stream/reader.h"
 
 int main(int argc, char **argv)

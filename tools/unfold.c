@@ -1,4 +1,4 @@
-#include "runtime/unfold.h"
+#include "import/stacks/unfold.h"
 
 #include "base/cli.h"
 #include "base/number.h"

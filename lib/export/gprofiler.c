@@ -6,8 +6,8 @@
 #include "base/number.h"
 #include "export/export.h"
 #include "export/losses.h"
-#include "fold/label.h"
 #include "view/escape.h"
+#include "view/label.h"
 
 struct line {
 	struct slice text;

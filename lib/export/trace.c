@@ -6,7 +6,7 @@
 #include "base/number.h"
 #include "export/losses.h"
 #include "export/trace_rows.h"
-#include "gpu/correlate.h"
+#include "join/gpu/correlate.h"
 #include "view/escape.h"
 #include "view/functions.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/number.h"
 #include "stream/escape.h"
-#include "stream/spelled.h"
+#include "stream/expanded.h"
 
 /* Ids this far past the last one still go in the array. An awk stage may pick any. */
 #define DENSE_ID_SLACK 4096
@@ -166,10 +166,10 @@ SPECIALISED const char *scan_reference(struct decoder *dec, const char *at, cons
 	if (field->type == FIELD_DSO)
 		return NULL;
 	if (field->type == FIELD_EVENT)
-		return spelled_parse_event(dec->cat, text, catalog_id) ? slice_end(text) : NULL;
-	dec->spelled_field = field;
-	dec->spelled_symbols = text;
-	dec->spelled_detail = SLICE("");
+		return expanded_parse_event(dec->cat, text, catalog_id) ? slice_end(text) : NULL;
+	dec->expanded_field = field;
+	dec->expanded_symbols = text;
+	dec->expanded_detail = SLICE("");
 	return slice_end(text);
 }
 
@@ -183,9 +183,9 @@ static const char *scan_rare(struct decoder *dec, struct slice text, enum field_
 	else if (type == FIELD_REAL)
 		good = number_parse_real(text, member);
 	else if (type == FIELD_FLAGS)
-		*(uint64_t *)member = spelled_parse_flags(text);
+		*(uint64_t *)member = expanded_parse_flags(text);
 	else
-		dec->spelled_detail = text;
+		dec->expanded_detail = text;
 	return good ? slice_end(text) : NULL;
 }
 
@@ -253,13 +253,13 @@ SPECIALISED const char *scan_fields(struct decoder *dec, const struct schema *sc
 	return at;
 }
 
-static bool resolve_spelled(struct decoder *dec, struct record *rec)
+static bool resolve_expanded(struct decoder *dec, struct record *rec)
 {
-	uint32_t *id = (void *)((char *)rec + dec->spelled_field->offset);
+	uint32_t *id = (void *)((char *)rec + dec->expanded_field->offset);
 
-	if (!spelled_parse_stack(dec->cat, dec->spelled_symbols, dec->spelled_detail, id))
+	if (!expanded_parse_stack(dec->cat, dec->expanded_symbols, dec->expanded_detail, id))
 		return false;
-	if (dec->spelled_field->type == FIELD_STACK)
+	if (dec->expanded_field->type == FIELD_STACK)
 		return true;
 
 	struct stack stack = catalog_stack(dec->cat, *id);
@@ -297,7 +297,7 @@ static bool decode_record(struct decoder *dec, struct slice line, struct record 
 	const struct schema *schema = &record_schemas[rec->kind];
 	const char *end = slice_end(line);
 
-	dec->spelled_field = NULL;
+	dec->expanded_field = NULL;
 
 	const char *at = scan_record(dec, line.ptr + schema->word_len, end, rec);
 
@@ -305,7 +305,7 @@ static bool decode_record(struct decoder *dec, struct slice line, struct record 
 		return false;
 	if (unlikely(at != end))
 		rec->rest = catalog_add_name(dec->cat, slice_between(at, end));
-	return likely(!dec->spelled_field) || resolve_spelled(dec, rec);
+	return likely(!dec->expanded_field) || resolve_expanded(dec, rec);
 }
 
 static uint32_t add_definition(struct catalog *cat, size_t kind, const union definition *definition)

@@ -32,8 +32,8 @@ struct decoder {
 	struct record blank; /* copying it is cheaper than the `rep stos` of a memset() */
 
 	/* The current line's spelled-out stack or frame, which waits for its DETAIL field. */
-	const struct field *spelled_field;
-	struct slice spelled_symbols, spelled_detail;
+	const struct field *expanded_field;
+	struct slice expanded_symbols, expanded_detail;
 };
 
 enum decoded { DECODED_RECORD, DECODED_DEFINITION, DECODED_DAMAGE };

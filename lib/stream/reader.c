@@ -4,8 +4,8 @@
 
 #include "base/diag.h"
 #include "base/number.h"
-#include "base/sniff.h"
 #include "stream/decode.h"
+#include "stream/sniff.h"
 
 /* Damaged lines of one sort. They are reported together, so that a bad file is not a flood. */
 struct damage {

@@ -84,3 +84,14 @@ void sink_advise(struct sink *sink, const char *text, ...)
 	put_note(sink, add_formatted(sink->cat, text, args));
 	va_end(args);
 }
+
+static void drop_record(struct sink *sink, const struct record *rec)
+{
+	(void)sink;
+	(void)rec;
+}
+
+struct sink null_sink(struct catalog *cat)
+{
+	return (struct sink){ .cat = cat, .put = drop_record };
+}

@@ -19,6 +19,9 @@ static inline void sink_put(struct sink *sink, const struct record *rec)
 	sink->put(sink, rec);
 }
 
+/* A sink that drops its records. Losses and notes put to it are still printed. */
+struct sink null_sink(struct catalog *cat);
+
 /*
  * The one way to report a loss: it prints "TOOL: lost 3 samples: REASON", puts a lost record, and
  * makes --strict exit 3. @what is a plural noun. @count may be UNKNOWN.

@@ -6,8 +6,8 @@
 #include "base/diag.h"
 #include "base/number.h"
 #include "stream/escape.h"
+#include "stream/expanded.h"
 #include "stream/schema.h"
-#include "stream/spelled.h"
 
 /* Enough for a line but for its texts and lists, which make room for themselves. */
 #define LINE_ROOM ((size_t)(SCHEMA_MAX_FIELDS + 2) * (NUMBER_MAX_LEN + 1))
@@ -133,9 +133,9 @@ SPECIALISED char *put_reference(struct writer *writer, char *at, enum field_type
 	struct buf *buf = close_room(writer, at);
 
 	if (type == FIELD_EVENT)
-		spelled_add_event(buf, writer->sink.cat, *id);
+		expanded_add_event(buf, writer->sink.cat, *id);
 	else
-		spelled_add_symbols(buf, writer->sink.cat, frames_of(writer, type, id));
+		expanded_add_symbols(buf, writer->sink.cat, frames_of(writer, type, id));
 	return open_room(writer, 0);
 }
 
@@ -154,8 +154,8 @@ static char *put_detail(struct writer *writer, char *at, const struct field *fie
 
 	if (!*id)
 		return NULL;
-	spelled_add_detail(close_room(writer, at), writer->sink.cat,
-			   frames_of(writer, field->type, id));
+	expanded_add_detail(close_room(writer, at), writer->sink.cat,
+			    frames_of(writer, field->type, id));
 	return open_room(writer, 0);
 }
 
@@ -183,7 +183,7 @@ SPECIALISED char *put_field(struct writer *writer, char *at, const struct field 
 	case FIELD_TEXT:
 		return *id ? put_name(writer, at, *id) : NULL;
 	case FIELD_FLAGS:
-		return *bits ? spelled_put_flags(at, *bits) : NULL;
+		return *bits ? expanded_put_flags(at, *bits) : NULL;
 	case FIELD_FRAMES:
 		return put_frames(writer, at, *id);
 	case FIELD_DETAIL:

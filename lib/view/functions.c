@@ -1,6 +1,6 @@
 #include "view/functions.h"
 
-#include "fold/label.h"
+#include "view/label.h"
 
 const struct code_style code_styles[CODE_KIND_COUNT] = {
 	[CODE_THREAD] = { "thread", 215, 16 },	 [CODE_PYTHON] = { "Python", 208, 88 },

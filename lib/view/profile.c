@@ -2,10 +2,10 @@
 
 #include "base/diag.h"
 #include "base/number.h"
-#include "base/sniff.h"
-#include "runtime/folded.h"
+#include "import/stacks/folded.h"
 #include "stream/origin.h"
 #include "stream/reader.h"
+#include "stream/sniff.h"
 #include "view/amount.h"
 
 const struct place *profile_place(struct profile *profile, name_id origin)

@@ -8,7 +8,7 @@
 #include "base/buf.h"
 #include "base/cli.h"
 #include "base/map.h"
-#include "fold/events.h"
+#include "stream/event_choice.h"
 #include "stream/sink.h"
 
 /* What tells one tally from another, beside its event. The rest of its key is 0 or UNKNOWN. */

@@ -293,11 +293,11 @@ load recording
 }
 
 @test "--then is given the directory, and its status counts only after the command's" {
-	printf '#!/bin/sh\necho "$@" "${CUDA_INJECTION64_PATH:-clean}"; exit 9\n' >sequel
-	chmod +x sequel
-	run -9 perfpipe perfrec -o out --mode both --strict --then ./sequel -- true
+	printf '#!/bin/sh\necho "$@" "${CUDA_INJECTION64_PATH:-clean}"; exit 9\n' >follower
+	chmod +x follower
+	run -9 perfpipe perfrec -o out --mode both --strict --then ./follower -- true
 	contains "$output" "--strict $PWD/out clean"
-	run -5 perfpipe perfrec -o failed --then ./sequel -- sh -c 'exit 5'
+	run -5 perfpipe perfrec -o failed --then ./follower -- sh -c 'exit 5'
 }
 
 @test "options that make no sense together are bad usage" {

@@ -1,5 +1,5 @@
 /* Raw GPU records, through cupti-dump. */
-#include "gpu/dump.h"
+#include "import/gpu/dump.h"
 #include "tests/support/fuzz.h"
 
 static void produce(struct input *in, struct sink *sink)

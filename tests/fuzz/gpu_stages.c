@@ -1,6 +1,6 @@
 /* A stream, through correlate and then energy, whose sums must survive any times and weights. */
-#include "gpu/correlate.h"
-#include "power/energy.h"
+#include "join/energy/energy.h"
+#include "join/gpu/correlate.h"
 #include "stream/reader.h"
 #include "tests/support/fuzz.h"
 

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
-#include "runtime/folder.h"
+#include "import/stacks/folder.h"
 #include "tests/support/fuzz.h"
 
 static void write_file(const char *folder, const char *name, struct slice bytes)

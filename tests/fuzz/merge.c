@@ -1,5 +1,5 @@
 /* merge-scale's arithmetic on any two streams: perf's, a form feed, then the runtime's. */
-#include "runtime/merge.h"
+#include "join/merge/merge.h"
 
 #include <sys/mman.h>
 

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/listing.h"
-#include "pack/pack.h"
-#include "pack/tar.h"
+#include "recording/pack/pack.h"
+#include "recording/pack/tar.h"
 #include "tests/support/fuzz.h"
 
 #define CHECKSUM_OFFSET 148

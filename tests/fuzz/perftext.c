@@ -1,6 +1,6 @@
-#include "fold/fold.h"
-#include "perftext/parser.h"
+#include "import/perftext/parser.h"
 #include "tests/support/fuzz.h"
+#include "view/fold/fold.h"
 
 static void produce(struct input *in, struct sink *sink)
 {

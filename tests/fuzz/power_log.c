@@ -1,6 +1,6 @@
 /* A power log, through its import and then through energy. */
-#include "power/energy.h"
-#include "power/log.h"
+#include "import/power/log.h"
+#include "join/energy/energy.h"
 #include "tests/support/fuzz.h"
 
 static void produce(struct input *in, struct sink *sink)

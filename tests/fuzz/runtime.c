@@ -1,5 +1,5 @@
 /* Every format that unfold reads. */
-#include "runtime/unfold.h"
+#include "import/stacks/unfold.h"
 #include "tests/support/fuzz.h"
 
 static void produce(struct input *in, struct sink *sink)

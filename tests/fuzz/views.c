@@ -8,7 +8,7 @@
 #include "stream/reader.h"
 #include "tests/support/fuzz.h"
 #include "view/diff.h"
-#include "view/flame.h"
+#include "view/page/flame.h"
 #include "view/top.h"
 
 enum view { TOP, SVG, HTML, DIFF, DIFF_SVG, TRACE, SPEEDSCOPE, GPROFILER, PPROF, VIEW_COUNT };

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../../cupti_inject/layout.h"
+#include "../../lib/guest/layout.h"
 
 #define SECOND UINT64_C(1000000000)
 

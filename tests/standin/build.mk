@@ -3,7 +3,7 @@ STANDIN := $(BUILD)/tests/standin
 STANDIN_PLUGINS := $(STANDIN)/plugin_small.so $(STANDIN)/plugin_large.so
 
 # Their stacks must be known, and like PyTorch's they must not be walkable by frame pointers.
-STANDIN_COMPILE = $(CC) $(LANGUAGE) -I. $(CUDA_INCLUDES) -Wall -Wextra -Wno-unused-parameter \
+STANDIN_COMPILE = $(CC) $(LANGUAGE) -I. -Ilib $(CUDA_INCLUDES) -Wall -Wextra -Wno-unused-parameter \
 	$(if $(WERROR),-Werror) -O1 -g -fomit-frame-pointer -fno-optimize-sibling-calls -pthread
 STANDIN_SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE))
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "perfdata/format.h"
+#include "import/perfdata/format.h"
 
 /* The layout that forge_sample() writes and that the other helpers end their records with. */
 #define FORGE_LAYOUT                                                                    \

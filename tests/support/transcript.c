@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "perfdata/reading.h"
+#include "import/perfdata/reading.h"
 
 void transcript_fini(struct transcript *transcript)
 {

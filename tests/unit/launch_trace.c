@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-#include "cupti_inject/trace.h"
+#include "guest/trace.h"
 
 #include <cmocka.h>
 

@@ -5,9 +5,9 @@
 
 #include <cmocka.h>
 
-#include "perfdata/header.h"
-#include "perfdata/order.h"
-#include "perfdata/tasks.h"
+#include "import/perfdata/header.h"
+#include "import/perfdata/order.h"
+#include "import/perfdata/tasks.h"
 #include "tests/support/forge.h"
 #include "tests/support/random.h"
 #include "tests/support/transcript.h"

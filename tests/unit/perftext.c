@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "fold/label.h"
-#include "perftext/parser.h"
+#include "import/perftext/parser.h"
+#include "view/label.h"
 
 #include <cmocka.h>
 

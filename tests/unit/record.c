@@ -7,8 +7,8 @@
 #include <cmocka.h>
 
 #include "base/number.h"
-#include "record/cgroup.h"
-#include "record/pace.h"
+#include "collect/perf/pace.h"
+#include "supervise/cgroup.h"
 
 #define OUTER "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define INNER "fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210"

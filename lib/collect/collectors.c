@@ -1,0 +1,17 @@
+/* collectors.c - the list of collectors, and of what doctor checks for them. */
+#include "collect/census_collector.h"
+#include "collect/cuda/cuda_collector.h"
+#include "collect/perf/cpu_collector.h"
+#include "collect/perf/cpu_doctor.h"
+#include "collect/perf/uprobe_collector.h"
+#include "collect/power/power_collector.h"
+#include "collect/runtime/runtime_collector.h"
+
+collector_constructor *const collector_constructors[] = {
+	cpu_collector_new,   cpu_collector_new_second, cuda_collector_new,   uprobe_collector_new,
+	power_collector_new, runtime_collector_new,    census_collector_new, NULL,
+};
+
+doctor_check *const doctor_checks[] = {
+	cpu_check, cuda_check, uprobe_check, power_check, runtime_check, NULL,
+};

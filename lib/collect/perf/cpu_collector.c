@@ -1,0 +1,467 @@
+#include "collect/perf/cpu_collector.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "collect/perf/attachment.h"
+#include "collect/perf/cpu_usage.h"
+#include "collect/perf/perf_plan.h"
+#include "collect/perf/segments.h"
+#include "recording/directory.h"
+
+#define SOURCE "perfrec"
+#define FLUSH_INTERVAL_NS (500 * NS_PER_MS)
+#define PACE_INTERVAL_NS (50 * NS_PER_MS)
+
+/* A perf that has lasted this long is checked for its size and for what slipped past it. */
+#define SETTLED_NS NS_PER_SECOND
+
+/* It gives up after this many failures in a row, each within HEALTHY_NS of starting. */
+#define MAX_FAILURES 5
+#define HEALTHY_NS (5 * NS_PER_SECOND)
+
+/* A command that ran for this many periods was not simply too short. */
+#define SURELY_SAMPLED_PERIODS 10
+
+/* With --max-disk, deleting one segment frees at most this part of it. */
+#define SEGMENTS_IN_CAP 4
+
+/*
+ * A perf is first @incoming, then @active, and if a successor takes over, @outgoing. The two
+ * overlap at a rotation, so that it leaves no gap.
+ */
+struct cpu_collector {
+	struct collector base;
+	struct perf_plan plan;
+	struct segments segments;
+	struct attachment attachment;
+	struct cpu_usage usage;
+	struct perf_process *incoming, *active, *outgoing;
+	bool is_second; /* the DWARF half of --call-graph smart */
+
+	int64_t incoming_since_ns, active_since_ns, flushed_ns, answered_ns, paced_ns;
+	unsigned failures;
+	struct buf trouble;   /* why no perf is recording */
+	int64_t gap_start_ns; /* since when; 0 before the first perf */
+};
+
+static struct cpu_collector *cpu_of(struct collector *base)
+{
+	return CONTAINER_OF(base, struct cpu_collector, base);
+}
+
+static bool has_recorded(const struct cpu_collector *cpu)
+{
+	return cpu->segments.next;
+}
+
+static void discard_incoming(struct cpu_collector *cpu)
+{
+	AUTO_FREE char *path = segments_path(&cpu->segments, cpu->segments.next);
+
+	perf_process_free(TAKE(cpu->incoming));
+	unlink(path);
+}
+
+static void retire(struct perf_process **perf)
+{
+	pace_unify_names((*perf)->path);
+	perf_process_free(TAKE(*perf));
+}
+
+static void report_gap(struct cpu_collector *cpu, const char *outcome)
+{
+	if (cpu->gap_start_ns)
+		session_lose(cpu->base.session, SOURCE, "samples", "%s, and %s: a gap of %.3f s",
+			     buf_string(&cpu->trouble), outcome,
+			     (double)(clock_now_ns() - cpu->gap_start_ns) / NS_PER_SECOND);
+	cpu->gap_start_ns = 0;
+	cpu->trouble.len = 0;
+}
+
+static void give_up(struct cpu_collector *cpu)
+{
+	session_lose(cpu->base.session, SOURCE, has_recorded(cpu) ? "later samples" : "CPU samples",
+		     "%s", buf_string(&cpu->trouble));
+	cpu->base.state = COLLECTOR_DONE;
+}
+
+/* The first cause is the one to tell. */
+static void note_trouble(struct cpu_collector *cpu, const char *cause)
+{
+	if (!cpu->trouble.len)
+		buf_add(&cpu->trouble, slice_of(cause));
+}
+
+static void launch(struct cpu_collector *cpu)
+{
+	AUTO_FREE char *path = segments_path(&cpu->segments, cpu->segments.next);
+	struct session *session = cpu->base.session;
+	struct error err;
+
+	attachment_list(&cpu->attachment, session);
+	if (session->options->repeat == 1)
+		pace_drop_past(&cpu->plan.pace);
+	cpu->incoming_since_ns = clock_now_ns();
+	if (cpu->attachment.pids.len || session_is_system_wide(session))
+		cpu->incoming = perf_plan_start(&cpu->plan, path, &cpu->attachment.pids, &err);
+	else
+		error_set(&err, "the processes ended before perf could attach");
+	/* While there is an active perf nothing is lost, and the rotation is tried again. */
+	if (cpu->incoming || cpu->active)
+		return;
+	note_trouble(cpu, err.message);
+	give_up(cpu);
+}
+
+/* Restarts perf without an overlap, for the reason in @trouble. */
+static void interrupt_active(struct cpu_collector *cpu)
+{
+	cpu->gap_start_ns = clock_now_ns();
+	cpu->failures = 0;
+	perf_process_stop(cpu->active);
+}
+
+static bool may_try_again(struct cpu_collector *cpu)
+{
+	/* perf also fails if a process on its list ends before it has looked. */
+	bool may_be_chance = has_recorded(cpu) || cpu->attachment.pids.len > 1;
+
+	if (may_be_chance && ++cpu->failures < MAX_FAILURES)
+		return true;
+	return !has_recorded(cpu) && perf_plan_fall_back(&cpu->plan);
+}
+
+static void handle_failed_start(struct cpu_collector *cpu)
+{
+	SCOPED(buf) complaints = { 0 };
+	SCOPED(buf) cause = { 0 };
+
+	perf_process_complaints(cpu->incoming, &complaints);
+	if (cpu->incoming->child->ended)
+		perf_process_describe_end(cpu->incoming, &cause);
+	else
+		buf_add(&cause, SLICE("perf hung as it started"));
+	discard_incoming(cpu);
+
+	/* Beside an active perf, what is short is likely what that one holds. */
+	if (!cpu->active && perf_plan_adapt(&cpu->plan, buf_slice(&complaints))) {
+		launch(cpu);
+		return;
+	}
+	note_trouble(cpu, buf_string(&cause));
+	if (may_try_again(cpu))
+		launch(cpu);
+	else if (cpu->active)
+		interrupt_active(cpu);
+	else
+		give_up(cpu);
+}
+
+static void promote(struct cpu_collector *cpu)
+{
+	if (cpu->active) {
+		perf_process_stop(cpu->active);
+		cpu->outgoing = cpu->active;
+	}
+	cpu->active = TAKE(cpu->incoming);
+	cpu->active_since_ns = cpu->flushed_ns = cpu->answered_ns = clock_now_ns();
+	report_gap(cpu, "was restarted");
+	attachment_find_latecomers(&cpu->attachment, cpu->base.session);
+	if (!has_recorded(cpu)) {
+		cpu_usage_reset(&cpu->usage);
+		if (!cpu->is_second)
+			perf_plan_report(&cpu->plan);
+	}
+	cpu->segments.next++;
+}
+
+static void tend_incoming(struct cpu_collector *cpu)
+{
+	int64_t waited_ns = clock_now_ns() - cpu->incoming_since_ns;
+
+	perf_process_poll(cpu->incoming);
+	/* One that ended after it had begun to record has samples, which must be kept. */
+	if (perf_process_is_ready(cpu->incoming) ||
+	    (cpu->incoming->child->ended && cpu->incoming->is_recording))
+		promote(cpu);
+	else if (cpu->incoming->child->ended ||
+		 (cpu->base.state == COLLECTOR_READY &&
+		  waited_ns > cpu->base.session->options->timeout_ns))
+		handle_failed_start(cpu);
+}
+
+static void report_unfinished(struct cpu_collector *cpu, const struct perf_process *perf)
+{
+	SCOPED(buf) how = { 0 };
+
+	if (perf_process_ended_well(perf))
+		return;
+	perf_process_describe_end(perf, &how);
+	session_lose(cpu->base.session, SOURCE, "the last samples", "%s", buf_string(&how));
+}
+
+static void handle_death(struct cpu_collector *cpu)
+{
+	bool was_expected =
+		cpu->base.state == COLLECTOR_STOPPING || attachment_is_over(cpu->base.session);
+	bool was_asked = cpu->gap_start_ns;
+
+	if (was_expected) {
+		report_unfinished(cpu, cpu->active);
+	} else if (!was_asked) {
+		cpu->trouble.len = 0;
+		perf_process_describe_end(cpu->active, &cpu->trouble);
+		cpu->gap_start_ns = clock_now_ns();
+		cpu->failures = cpu->gap_start_ns - cpu->active_since_ns < HEALTHY_NS
+					? cpu->failures + 1
+					: 0;
+	}
+	retire(&cpu->active);
+	if (was_expected || cpu->incoming)
+		return;
+	if (cpu->failures < MAX_FAILURES) {
+		launch(cpu);
+		return;
+	}
+	buf_printf(&cpu->trouble, ", and has failed %d times in a row", MAX_FAILURES);
+	give_up(cpu);
+}
+
+static uint64_t disk_cap_bytes(const struct cpu_collector *cpu)
+{
+	const struct record_options *options = cpu->base.session->options;
+
+	return options->max_disk_bytes / (options->call_graph == CALL_GRAPH_SMART ? 2 : 1);
+}
+
+static bool is_due_to_rotate(struct cpu_collector *cpu, int64_t age_ns)
+{
+	struct session *session = cpu->base.session;
+	size_t missed = age_ns >= SETTLED_NS ? attachment_take_latecomers(&cpu->attachment) : 0;
+	uint64_t cap = disk_cap_bytes(cpu);
+
+	if (missed)
+		session_lose(session, SOURCE, "samples",
+			     "%zu of the threads began while perf was attaching, and may have been "
+			     "missed for a second",
+			     missed);
+	return missed || (session->options->rotate_ns && age_ns >= session->options->rotate_ns) ||
+	       (cap &&
+		segments_size(&cpu->segments, cpu->segments.next - 1) > cap / SEGMENTS_IN_CAP);
+}
+
+/* There is no overlap here, as two would need even more. */
+static void check_memory(struct cpu_collector *cpu)
+{
+	uint64_t limit = cpu->base.session->options->max_memory_bytes;
+	uint64_t used = process_private_bytes(cpu->active->child->pid);
+
+	if (!limit || used <= limit)
+		return;
+	cpu->trouble.len = 0;
+	buf_printf(&cpu->trouble, "perf grew to %.1f MiB, past --max-memory",
+		   (double)used / (1 << 20));
+	interrupt_active(cpu);
+}
+
+static void check_pulse(struct cpu_collector *cpu, int64_t now_ns)
+{
+	if (perf_process_is_ready(cpu->active))
+		cpu->answered_ns = now_ns;
+	if (now_ns - cpu->answered_ns < cpu->base.session->options->timeout_ns)
+		return;
+	note_trouble(cpu, "perf stopped answering");
+	cpu->gap_start_ns = cpu->gap_start_ns ?: cpu->answered_ns;
+	child_signal(cpu->active->child, SIGKILL);
+}
+
+static void keep_pace(struct cpu_collector *cpu)
+{
+	struct pace *pace = &cpu->plan.pace;
+	size_t step = pace->current;
+
+	if (step + 1 < pace->len)
+		step = pace_due(pace, cpu_usage_discounted_ns(&cpu->usage));
+	pace_switch(pace, step, cpu->plan.event_name, cpu->active);
+}
+
+static void tend_active(struct cpu_collector *cpu)
+{
+	int64_t now_ns = clock_now_ns(), age_ns = now_ns - cpu->active_since_ns;
+	bool is_alone = !cpu->incoming && !cpu->outgoing && !cpu->gap_start_ns;
+
+	check_pulse(cpu, now_ns);
+	if (now_ns - cpu->flushed_ns >= FLUSH_INTERVAL_NS) {
+		cpu->flushed_ns = now_ns;
+		perf_process_flush(cpu->active);
+		if (is_alone && age_ns >= SETTLED_NS)
+			check_memory(cpu);
+	}
+	if (!is_alone || cpu->gap_start_ns || now_ns - cpu->paced_ns < PACE_INTERVAL_NS)
+		return;
+	cpu->paced_ns = now_ns;
+	keep_pace(cpu);
+	if (age_ns >= HEALTHY_NS)
+		cpu->failures = 0;
+	if (disk_cap_bytes(cpu))
+		segments_trim(&cpu->segments, disk_cap_bytes(cpu), 1);
+	if (is_due_to_rotate(cpu, age_ns))
+		launch(cpu);
+}
+
+static char *explain_emptiness(const struct cpu_collector *cpu)
+{
+	const struct perf_plan *plan = &cpu->plan;
+	uint64_t rate_hz = plan->pace.len ? plan->pace.steps[0].rate_hz : 0;
+	int64_t used_ns = cpu_usage_total_ns(&cpu->usage);
+
+	if (!rate_hz)
+		return xasprintf("%s did not occur often enough", plan->events[plan->event]);
+	if (used_ns == UNKNOWN)
+		return xasprintf("what was recorded was idle, or too brief for %" PRIu64 " Hz",
+				 rate_hz);
+
+	double used_ms = (double)used_ns / NS_PER_MS;
+	double period_ms = 1000.0 / (double)rate_hz;
+
+	if (used_ms > SURELY_SAMPLED_PERIODS * period_ms)
+		return xasprintf(
+			"the command used %.1f ms of CPU time, but %sin processes briefer than "
+			"the period of %.1f ms, or perf lost the samples",
+			used_ms, plan->is_user_only ? "in the kernel, " : "", period_ms);
+	return xasprintf("the command used %.1f ms of CPU time, and %" PRIu64
+			 " Hz takes a sample every %.1f ms",
+			 used_ms, rate_hz, period_ms);
+}
+
+static void conclude(struct cpu_collector *cpu)
+{
+	struct session *session = cpu->base.session;
+	int64_t used_ns = cpu_usage_total_ns(&cpu->usage);
+
+	cpu->base.state = COLLECTOR_DONE;
+	report_gap(cpu, "the recording ended first");
+	if (disk_cap_bytes(cpu))
+		segments_trim(&cpu->segments, disk_cap_bytes(cpu), 1);
+	if (cpu->is_second || !has_recorded(cpu))
+		return;
+	if (session->has_launched && used_ns != UNKNOWN)
+		session_label_time(session, 0, LABEL_CPU_TIME, used_ns);
+	if (!segments_have_samples(&cpu->segments))
+		session->why_empty = explain_emptiness(cpu);
+}
+
+static void cpu_step(struct collector *base)
+{
+	struct cpu_collector *cpu = cpu_of(base);
+
+	if (cpu->outgoing) {
+		perf_process_poll(cpu->outgoing);
+		if (cpu->outgoing->child->ended) {
+			report_unfinished(cpu, cpu->outgoing);
+			retire(&cpu->outgoing);
+		}
+	}
+	if (cpu->incoming)
+		tend_incoming(cpu);
+	if (cpu->active) {
+		perf_process_poll(cpu->active);
+		if (cpu->active->child->ended)
+			handle_death(cpu);
+		else if (base->state == COLLECTOR_READY)
+			tend_active(cpu);
+		else if (base->state == COLLECTOR_STARTING && !cpu->incoming &&
+			 perf_process_is_ready(cpu->active))
+			base->state = COLLECTOR_READY;
+	}
+	if (base->state == COLLECTOR_STOPPING && !cpu->active && !cpu->outgoing)
+		conclude(cpu);
+}
+
+static void cpu_start(struct collector *base)
+{
+	struct cpu_collector *cpu = cpu_of(base);
+
+	cpu_usage_init(&cpu->usage, base->session);
+	launch(cpu);
+}
+
+/* Each run is as short as the first, and needs its rate. */
+static void cpu_rerun(struct collector *base)
+{
+	struct cpu_collector *cpu = cpu_of(base);
+	struct pace *pace = &cpu->plan.pace;
+
+	if (cpu->active || cpu->incoming)
+		base->state = COLLECTOR_STARTING;
+	if (!session_follows_command(base->session) || cpu->incoming || !cpu->active)
+		return;
+	cpu_usage_reset(&cpu->usage);
+	pace_switch(pace, 0, cpu->plan.event_name, cpu->active);
+}
+
+static void cpu_stop(struct collector *base)
+{
+	struct cpu_collector *cpu = cpu_of(base);
+
+	if (cpu->incoming)
+		discard_incoming(cpu);
+	if (cpu->active)
+		perf_process_stop(cpu->active);
+}
+
+static void cpu_free(struct collector *base)
+{
+	struct cpu_collector *cpu = cpu_of(base);
+
+	if (cpu->incoming)
+		discard_incoming(cpu);
+	perf_process_free(cpu->active);
+	perf_process_free(cpu->outgoing);
+	perf_plan_fini(&cpu->plan);
+	attachment_fini(&cpu->attachment);
+	buf_fini(&cpu->trouble);
+	cpu_usage_fini(&cpu->usage);
+	free(cpu);
+}
+
+static const struct collector_ops cpu_ops = {
+	.name = "perf",
+	.is_per_attempt = true,
+	.start = cpu_start,
+	.step = cpu_step,
+	.rerun = cpu_rerun,
+	.stop = cpu_stop,
+	.free = cpu_free,
+};
+
+static struct collector *create(struct session *session, bool is_second)
+{
+	struct cpu_collector *cpu = xmalloc(sizeof(*cpu));
+	struct error err;
+
+	*cpu = (struct cpu_collector){ .base = { .ops = &cpu_ops, .session = session },
+				       .is_second = is_second };
+	segments_init(&cpu->segments, session, is_second ? "dwarf" : "perf");
+	if (perf_plan_init(&cpu->plan, session,
+			   is_second ? CALL_GRAPH_DWARF : session->options->call_graph, &err))
+		return &cpu->base;
+	if (!is_second)
+		session_lose(session, SOURCE, "CPU samples", "%s", err.message);
+	cpu_free(&cpu->base);
+	return NULL;
+}
+
+struct collector *cpu_collector_new(struct session *session)
+{
+	return session->options->mode == MODE_GPU ? NULL : create(session, false);
+}
+
+struct collector *cpu_collector_new_second(struct session *session)
+{
+	if (session->options->mode == MODE_GPU || session->options->call_graph != CALL_GRAPH_SMART)
+		return NULL;
+	return create(session, true);
+}

@@ -1,0 +1,58 @@
+/*
+ * pace.h - sampling that starts fast, for a short program, and slows down, for a long one.
+ *
+ * The kernel cannot change the period of an event that children have inherited. So perf opens one
+ * event for each rate and runs one at a time. Each sample carries its own period, so weights stay
+ * true. perf tells events apart by name only, and the names are made equal once it has finished.
+ */
+#pragma once
+
+#include "collect/perf/perf_process.h"
+
+#define PACE_MAX_STEPS 3
+
+/* Rates are just under round numbers, so as not to keep step with the timers of a program. */
+#define PACE_MIDDLE_HZ 999
+
+/* Zeroed has no steps: the rate is perf's affair. */
+struct pace {
+	struct pace_step {
+		uint64_t rate_hz;
+		int64_t until_ns; /* of CPU time; the last step has no end */
+	} steps[PACE_MAX_STEPS];
+	size_t len;
+	size_t current;
+	bool must_repeat;
+};
+
+/* One rate throughout. */
+void pace_init_fixed(struct pace *pace, uint64_t rate_hz);
+
+/* From @first_hz down, or with 0 from the middle rate down. */
+void pace_init_slowing(struct pace *pace, uint64_t first_hz);
+
+static inline uint64_t pace_rate_hz(const struct pace *pace)
+{
+	return pace->len ? pace->steps[pace->current].rate_hz : 0;
+}
+
+/* The step that is due after @spent_ns of CPU time. */
+size_t pace_due(const struct pace *pace, int64_t spent_ns);
+
+/* Forgets the steps before the current one, so that the next perf need not open them. */
+void pace_drop_past(struct pace *pace);
+
+/* Appends the value of perf's -e. @event is "cpu-clock" or "task-clock", perhaps with ":u". */
+void pace_spell_events(const struct pace *pace, const char *event, struct buf *to);
+
+/* Tells a @perf that has just been started to keep only the current step. */
+void pace_begin(struct pace *pace, const char *event, struct perf_process *perf);
+
+/*
+ * Makes @step the current one. Call it again later, even with the same step: a thread that is born
+ * during a switch can inherit the state from before it, and would be sampled twice or not at all.
+ */
+void pace_switch(struct pace *pace, size_t step, const char *event, struct perf_process *perf);
+
+/* Gives the steps one name in the finished perf.data at @path. */
+void pace_unify_names(const char *path);

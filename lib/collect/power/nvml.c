@@ -1,0 +1,147 @@
+/* NVIDIA GPUs. NVML comes with the driver, so it is loaded when needed and declared here. */
+#include <dlfcn.h>
+#include <math.h>
+
+#include "collect/power/sensor.h"
+#include "stream/hosts.h"
+#include "stream/power.h"
+
+#define NVML_SUCCESS 0
+#define NVML_UUID_SIZE 96
+
+struct nvml_utilization {
+	unsigned gpu, memory;
+};
+
+/* Every call returns NVML_SUCCESS or an error. Those after get_handle may be missing. */
+struct nvml {
+	int (*init)(void);
+	const char *(*error_string)(int error);
+	int (*get_count)(unsigned *count);
+	int (*get_handle)(unsigned index, void **device);
+	int (*get_uuid)(void *device, char *uuid, unsigned size);
+	int (*get_energy)(void *device, unsigned long long *millijoules);
+	int (*get_power)(void *device, unsigned *milliwatts);
+	int (*get_utilization)(void *device, struct nvml_utilization *percent);
+};
+
+struct gpu_sensor {
+	struct sensor sensor;
+	struct nvml nvml;
+	void *device;
+};
+
+/* The library stays loaded: it runs threads of its own, and the process is about to end anyway. */
+static bool nvml_load(struct nvml *nvml, struct error *err)
+{
+	const char *path = getenv("PERFPIPE_NVML");
+	void *library = dlopen(path && *path ? path : "libnvidia-ml.so.1", RTLD_NOW);
+
+	if (!library) {
+		error_set(err, "NVML cannot be loaded: %s", dlerror());
+		return false;
+	}
+	*nvml = (struct nvml){
+		.init = dlsym(library, "nvmlInit_v2"),
+		.error_string = dlsym(library, "nvmlErrorString"),
+		.get_count = dlsym(library, "nvmlDeviceGetCount_v2"),
+		.get_handle = dlsym(library, "nvmlDeviceGetHandleByIndex_v2"),
+		.get_uuid = dlsym(library, "nvmlDeviceGetUUID"),
+		.get_energy = dlsym(library, "nvmlDeviceGetTotalEnergyConsumption"),
+		.get_power = dlsym(library, "nvmlDeviceGetPowerUsage"),
+		.get_utilization = dlsym(library, "nvmlDeviceGetUtilizationRates"),
+	};
+	if (nvml->init && nvml->get_count && nvml->get_handle)
+		return true;
+	error_set(err, "NVML lacks the calls that list GPUs");
+	return false;
+}
+
+static bool nvml_fail(const struct nvml *nvml, int status, struct error *err)
+{
+	return error_set(err, "NVML failed with error %d, %s", status,
+			 nvml->error_string ? nvml->error_string(status)
+					    : "which it does not explain");
+}
+
+static struct glance gpu_read(struct sensor *sensor)
+{
+	const struct gpu_sensor *self = CONTAINER_OF(sensor, struct gpu_sensor, sensor);
+	const struct nvml *nvml = &self->nvml;
+	struct glance glance = { NAN, NAN, NAN };
+	unsigned long long millijoules;
+	unsigned milliwatts;
+	struct nvml_utilization percent;
+
+	if (nvml->get_energy && nvml->get_energy(self->device, &millijoules) == NVML_SUCCESS)
+		glance.joules = (double)millijoules / 1e3;
+	if (nvml->get_power && nvml->get_power(self->device, &milliwatts) == NVML_SUCCESS)
+		glance.watts = milliwatts / 1e3;
+	if (nvml->get_utilization && nvml->get_utilization(self->device, &percent) == NVML_SUCCESS)
+		glance.utilization = percent.gpu;
+	return glance;
+}
+
+static void gpu_free(struct sensor *sensor)
+{
+	free(CONTAINER_OF(sensor, struct gpu_sensor, sensor));
+}
+
+static void put_uuid(const struct gpu_sensor *gpu, unsigned index, struct sink *sink)
+{
+	struct record rec = { .kind = RECORD_LABEL, .origin = sink->origin };
+	char uuid[NVML_UUID_SIZE + 1] = "";
+
+	if (!gpu->nvml.get_uuid || gpu->nvml.get_uuid(gpu->device, uuid, NVML_UUID_SIZE))
+		return;
+	rec.label = hosts_uuid_label(sink->cat, UNKNOWN, index, slice_of(uuid));
+	sink_put(sink, &rec);
+}
+
+static void add_gpu(const struct nvml *nvml, unsigned index, struct sensors *to, struct sink *sink)
+{
+	AUTO_FREE struct gpu_sensor *gpu = xmalloc(sizeof(*gpu));
+	struct error err;
+
+	*gpu = (struct gpu_sensor){
+		.sensor = { reading_gpu_source(sink->cat, index), 0, gpu_read, gpu_free },
+		.nvml = *nvml,
+	};
+
+	int status = nvml->get_handle(index, &gpu->device);
+
+	if (status != NVML_SUCCESS) {
+		nvml_fail(nvml, status, &err);
+		sink_note(sink, "gpu%u is not measured: %s", index, err.message);
+		return;
+	}
+
+	struct glance glance = gpu_read(&gpu->sensor);
+
+	if (isnan(glance.joules) && isnan(glance.watts)) {
+		sink_note(sink,
+			  "gpu%u is not measured: NVML gives neither its energy nor its power",
+			  index);
+		return;
+	}
+	put_uuid(gpu, index, sink);
+	vec_push(&to->list, &TAKE(gpu)->sensor);
+}
+
+bool nvml_find_sensors(struct sensors *to, struct sink *sink, struct error *why_none)
+{
+	size_t before = to->list.len;
+	struct nvml nvml;
+	unsigned count = 0;
+
+	if (!nvml_load(&nvml, why_none))
+		return false;
+
+	int status = nvml.init() ?: nvml.get_count(&count);
+
+	if (status != NVML_SUCCESS)
+		return nvml_fail(&nvml, status, why_none);
+	for (unsigned index = 0; index < count; index++)
+		add_gpu(&nvml, index, to, sink);
+	return to->list.len > before || error_set(why_none, "NVML has no GPU with a power sensor");
+}

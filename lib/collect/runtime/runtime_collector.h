@@ -1,0 +1,10 @@
+/* runtime_collector.h - --runtime auto: profiles the Python, Ruby, Java and Node processes. */
+#pragma once
+
+#include "collect/doctor.h"
+#include "supervise/collector.h"
+
+collector_constructor runtime_collector_new;
+
+/* Which of the profilers are installed, and whether they will be let in. */
+doctor_check runtime_check;

@@ -1,0 +1,286 @@
+#include "collect/runtime/runtime_spy.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/number.h"
+
+#define RATE_HZ 100
+#define INTERVAL_TEXT "10ms"
+
+/* Ten years: asprof needs a duration, and stops at SIGINT. */
+#define FOREVER_TEXT "315360000"
+
+/* A profiler that was stopped sooner than this has not failed by having no output. */
+#define ATTACH_NS (300 * NS_PER_MS)
+
+/* What it gets to stop in, and more after a long run, as it then has more to write. */
+#define STOP_NS (5 * NS_PER_SECOND)
+#define RUN_PER_WRITING_TIME 20
+
+#define SHORTEST_SLICE_NS (100 * NS_PER_US)
+
+#define MAX_REASON_LEN 160
+
+#define LOG_BLOCK_BYTES 4096
+
+/* The JVM itself writes the file, and async-profiler gives a meaning to ',' and '%' in its name. */
+static bool jvm_can_write(pid_t pid, const struct session *session)
+{
+	AUTO_FREE char *process = xasprintf("/proc/%d", pid);
+	AUTO_FREE char *its_view = xasprintf("/proc/%d/root%s", pid, session->dir);
+	struct stat owner, ours, its;
+
+	return !strpbrk(session->dir, ",%") && !stat(process, &owner) &&
+	       owner.st_uid == geteuid() && !stat(session->dir, &ours) && !stat(its_view, &its) &&
+	       ours.st_dev == its.st_dev && ours.st_ino == its.st_ino;
+}
+
+/*
+ * A profiler that wakes on a busy CPU waits for the next chance to run, which is often the
+ * program's next system call, and then sees the program there. From Linux 6.12, asking for a short
+ * time slice lets it in at once and gives it no more time. Older kernels ignore the request.
+ * It is made before exec, so that every thread of the profiler inherits it.
+ */
+static void ask_for_prompt_wakeups(void)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime_ns, deadline_ns, period_ns;
+	} attr; /* struct sched_attr, whose header clashes with glibc's */
+
+	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0))
+		return;
+	attr.runtime_ns = SHORTEST_SLICE_NS;
+	syscall(SYS_sched_setattr, 0, &attr, 0);
+}
+
+/*
+ * py-spy's trace counts from a moment that it does not state, and the dates of files are too coarse
+ * to tell it. But it can log its options just before that moment, with the time in nanoseconds.
+ * Its warnings say which looks failed.
+ */
+static void prepare_pyspy(void)
+{
+	ask_for_prompt_wakeups();
+	setenv("RUST_LOG", "py_spy=warn,py_spy::config=info", 1);
+}
+
+/* rbspy keeps a steady beat, and two with the same one can be in each other's way at every look. */
+static unsigned rate_hz(const struct runtime_spy *spy)
+{
+	static const unsigned beats_hz[] = { 101, 99, 103, 97 };
+
+	return spy->kind == RUNTIME_RUBY ? beats_hz[spy->serial % ARRAY_LEN(beats_hz)] : RATE_HZ;
+}
+
+bool runtime_spy_start(struct runtime_spy *spy, struct session *session, struct error *err)
+{
+	AUTO_FREE char *pid = xasprintf("%d", spy->pid);
+	AUTO_FREE char *rate = xasprintf("%u", rate_hz(spy));
+	const char *path = runtime_journal_profile_path(spy->journal);
+	bool to_stdout = spy->kind == RUNTIME_JAVA && !jvm_can_write(spy->pid, session);
+	/* clang-format off */
+	const char *const commands[RUNTIME_KINDS][18] = {
+		[RUNTIME_PYTHON] = { spy->program, "record", "--pid", pid, "--rate", rate,
+				     "--nonblocking", "--threads", "--format", "chrometrace",
+				     "--output", path },
+		[RUNTIME_RUBY] = { spy->program, "record", "--pid", pid, "--rate", rate,
+				   "--nonblocking", "--silent", "--format", "summary",
+				   "--file", "/dev/null", "--raw-file", path,
+				   spy->skips_idle ? "--on-cpu" : NULL },
+		[RUNTIME_JAVA] = { spy->program, "-d", FOREVER_TEXT, "-e", "cpu", "-i", INTERVAL_TEXT,
+				   "-t", "-a", "-o", "collapsed", pid, to_stdout ? NULL : "-f", path },
+	};
+	/* clang-format on */
+	struct child_spec spec = { .argv = commands[spy->kind],
+				   .stdout_path = to_stdout ? path : NULL };
+
+	if (spy->kind != RUNTIME_JAVA)
+		spec.prepare = spy->kind == RUNTIME_PYTHON ? prepare_pyspy : ask_for_prompt_wakeups;
+	runtime_journal_start(spy->journal, spy->kind, rate_hz(spy));
+	spy->child = child_start(session, &spec, err);
+	spy->started_ns = clock_now_ns();
+	return spy->child;
+}
+
+void runtime_spy_fini(struct runtime_spy *spy)
+{
+	child_free(TAKE(spy->child));
+}
+
+void runtime_spy_stop(struct runtime_spy *spy)
+{
+	spy->stop_asked_ns = clock_now_ns();
+}
+
+static bool has_said(const struct runtime_spy *spy, struct slice text)
+{
+	SCOPED(buf) messages = { 0 };
+
+	child_messages(spy->child, &messages);
+	return slice_search(buf_slice(&messages), text);
+}
+
+/*
+ * Cut short while it attaches, asprof would leave a file in the JVM's directory. And it takes a
+ * JVM that has ended and has not been reaped for one that lives.
+ */
+static bool can_be_signalled(const struct runtime_spy *spy)
+{
+	return spy->kind != RUNTIME_JAVA ||
+	       (spy->is_ready && (process_is_alive(spy->pid) || kill(spy->pid, 0)));
+}
+
+static bool is_overdue(const struct runtime_spy *spy)
+{
+	/* Half, so that the reason is logged before perfrec gives up on the whole collector. */
+	int64_t patience_ns = spy->child->session->options->timeout_ns / 2;
+	int64_t now_ns = clock_now_ns();
+
+	if (!spy->stop_asked_ns)
+		return !spy->is_ready && now_ns - spy->started_ns > patience_ns;
+
+	int64_t writing_ns = (spy->stop_asked_ns - spy->started_ns) / RUN_PER_WRITING_TIME;
+
+	return now_ns - spy->stop_asked_ns > MIN(patience_ns, STOP_NS + writing_ns);
+}
+
+static void supervise(struct runtime_spy *spy)
+{
+	if (spy->stop_asked_ns && !spy->was_signalled && can_be_signalled(spy)) {
+		child_signal(spy->child, SIGINT);
+		spy->was_signalled = true;
+	}
+	if (is_overdue(spy)) {
+		child_signal(spy->child, SIGKILL);
+		spy->was_killed = true;
+	}
+}
+
+/* The Unix time in "[2025-01-31T13:35:29.945365605Z INFO  py_spy::config] ...", or UNKNOWN. */
+static int64_t time_of_log_line(const char *line)
+{
+	struct tm date = { 0 };
+	const char *digits = strptime(line, "[%Y-%m-%dT%H:%M:%S.", &date);
+	uint64_t ns;
+
+	if (!digits || strcspn(digits, "Z") != 9 || !number_parse((struct slice){ digits, 9 }, &ns))
+		return UNKNOWN;
+	return timegm(&date) * NS_PER_SECOND + (int64_t)ns;
+}
+
+static void take_logged_start(struct runtime_spy *spy)
+{
+	SCOPED(buf) messages = { 0 };
+
+	child_messages(spy->child, &messages);
+
+	int64_t unix_ns = time_of_log_line(buf_string(&messages));
+
+	if (unix_ns != UNKNOWN)
+		runtime_journal_refine_start(spy->journal, unix_ns);
+}
+
+static void take_failed_looks(struct runtime_spy *spy)
+{
+	char block[LOG_BLOCK_BYTES];
+	ssize_t got = pread(spy->child->messages_fd, block, sizeof(block) - 1, spy->messages_read);
+	const char *end = got > 0 ? memrchr(block, '\n', (size_t)got) : NULL;
+
+	if (!end) {
+		spy->messages_read += got == sizeof(block) - 1 ? got : 0;
+		return;
+	}
+	block[got] = '\0';
+	spy->messages_read += end + 1 - block;
+
+	struct slice rest = slice_between(block, end), line;
+
+	while (slice_split(&rest, '\n', &line)) {
+		int64_t unix_ns = time_of_log_line(line.ptr);
+
+		if (unix_ns != UNKNOWN && slice_search(line, SLICE("Failed to get stack trace")))
+			runtime_journal_fail_look(spy->journal, unix_ns);
+	}
+}
+
+/* As child_describe_end(), less the log entries that perfrec asked for and their indented lines. */
+static void describe_end(const struct runtime_spy *spy, struct buf *why)
+{
+	SCOPED(buf) messages = { 0 };
+	SCOPED(buf) others = { 0 };
+	bool is_log = false;
+
+	child_messages(spy->child, &messages);
+
+	struct slice rest = slice_of(buf_string(&messages)), line;
+
+	while (slice_split(&rest, '\n', &line)) {
+		is_log = time_of_log_line(line.ptr) != UNKNOWN ||
+			 (is_log && slice_starts_with(line, SLICE(" ")));
+		if (!is_log)
+			buf_printf(&others, "%.*s\n", SLICE_ARGS(line));
+	}
+	child_describe_status(spy->child, why);
+	child_quote(buf_slice(&others), why);
+}
+
+static void describe_failure(const struct runtime_spy *spy, struct buf *why)
+{
+	int status = spy->child->status;
+
+	buf_printf(why, "%s ", runtime_facts[spy->kind].profiler);
+	if (spy->was_killed || (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT))
+		buf_printf(why, "hung %s", spy->is_ready ? "at the end" : "while it attached");
+	else if (has_said(spy, SLICE("ermission")) || has_said(spy, SLICE("not permitted")))
+		buf_printf(why, "may not read this process: run as root, or set "
+				"kernel.yama.ptrace_scope to 0");
+	else if (child_succeeded(spy->child))
+		buf_printf(why, "wrote nothing");
+	else
+		describe_end(spy, why);
+	why->len = MIN(why->len, MAX_REASON_LEN);
+}
+
+static enum spy_state judge(struct runtime_spy *spy, struct buf *why)
+{
+	struct stat output;
+	bool wrote = !stat(runtime_journal_profile_path(spy->journal), &output) && output.st_size;
+	int64_t had_ns = (spy->stop_asked_ns ?: clock_now_ns()) - spy->started_ns;
+
+	take_logged_start(spy);
+	runtime_journal_end(spy->journal);
+	/* py-spy's trace is about 1 GB an hour, and shrinks 40 times. */
+	if (wrote && spy->kind == RUNTIME_PYTHON)
+		runtime_journal_compress_profile(spy->journal);
+	/* rbspy writes its header even if it cannot attach. A JVM writes at exit without asprof. */
+	if (wrote && (child_succeeded(spy->child) || spy->kind == RUNTIME_JAVA))
+		return SPY_DONE;
+	if (had_ns < ATTACH_NS && (spy->stop_asked_ns || !process_is_alive(spy->pid)))
+		return SPY_DONE;
+	/* It reads the last thread to have held the GVL, and fails while that one has ended. */
+	if (spy->kind == RUNTIME_RUBY && !spy->skips_idle && has_said(spy, SLICE("Dropped ")))
+		return SPY_ASTRAY;
+	describe_failure(spy, why);
+	return SPY_FAILED;
+}
+
+enum spy_state runtime_spy_step(struct runtime_spy *spy, struct buf *why)
+{
+	spy->is_ready =
+		spy->is_ready || has_said(spy, slice_of(runtime_facts[spy->kind].ready_text));
+	if (spy->kind == RUNTIME_PYTHON)
+		take_failed_looks(spy);
+	if (spy->child->ended)
+		return judge(spy, why);
+	supervise(spy);
+	return SPY_RUNNING;
+}

@@ -1,0 +1,50 @@
+/*
+ * cpython.h - the calling thread's Python frames, read from the interpreter's memory.
+ *
+ * No GIL is needed: a thread's frames change only when that thread runs Python, they keep their
+ * code objects alive, and what is read of those never changes.
+ */
+#pragma once
+
+#include "guest/trace.h"
+
+#define MAX_PYTHON_DEPTH 1024
+#define MAX_PYTHON_NAME 1024
+
+/* A place in Python code. Equal bytes mean an equal function, file and line. */
+struct python_site {
+	const char *code;
+	uint64_t stamp; /* tells this code object from others that have had its address */
+	uint32_t offset;
+	uint32_t is_entry; /* native code called it */
+};
+
+/* Leaf first. */
+struct python_stack {
+	size_t depth;
+	bool truncated;
+	struct python_site sites[MAX_PYTHON_DEPTH];
+	/* An address in the native frame that runs each site, or UINTPTR_MAX if none is known. */
+	uintptr_t anchors[MAX_PYTHON_DEPTH];
+};
+
+struct python_source {
+	char function[MAX_PYTHON_NAME];
+	char file[MAX_PYTHON_NAME];
+	uint32_t line;
+};
+
+/* Looks for an interpreter in the process. One that cannot be read gets a note in the journal. */
+void cpython_init(void);
+
+/* An address in the interpreter's code, or 0 if its frames are not read. */
+uintptr_t cpython_address(void);
+
+/* Leaves @stack empty on a thread that is not running Python. */
+void cpython_walk(struct python_stack *stack);
+
+/* Completes the anchors from the same moment's native stack, where the walk could not set them. */
+void cpython_anchor(struct python_stack *stack, const struct trace *trace);
+
+/* @site must be one that the calling thread is still in. */
+void cpython_describe(const struct python_site *site, struct python_source *source);

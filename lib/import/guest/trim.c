@@ -1,0 +1,35 @@
+#include "import/guest/trim.h"
+
+static bool is_in(const struct catalog *cat, frame_id id, struct slice library)
+{
+	const struct dso *dso = catalog_dso(cat, catalog_frame(cat, id)->dso);
+
+	return slice_starts_with(slice_basename(catalog_name(cat, dso->path)), library);
+}
+
+static bool is_profiler(const struct catalog *cat, frame_id id)
+{
+	return is_in(cat, id, SLICE("libperfpipe_cupti.")) || is_in(cat, id, SLICE("libcupti."));
+}
+
+/* The static CUDA runtime hides each of its own functions behind a hash. */
+bool trim_is_nameless_cuda(const struct catalog *cat, frame_id id)
+{
+	name_id symbol = catalog_frame(cat, id)->symbol;
+
+	if (!symbol)
+		return is_in(cat, id, SLICE("libcuda.")) || is_in(cat, id, SLICE("libcudart"));
+	return slice_starts_with(catalog_name(cat, symbol), SLICE("libcudart_static_")) ||
+	       slice_starts_with(catalog_name(cat, symbol), SLICE("__cudart"));
+}
+
+struct stack trim_launch_stack(const struct catalog *cat, struct stack stack)
+{
+	size_t depth = 0;
+
+	while (depth < stack.depth && !is_profiler(cat, stack.frames[depth]))
+		depth++;
+	while (depth && trim_is_nameless_cuda(cat, stack.frames[depth - 1]))
+		depth--;
+	return (struct stack){ stack.frames, depth };
+}

@@ -1,0 +1,286 @@
+#include "import/perfdata/convert.h"
+
+#include "base/progress.h"
+#include "import/perfdata/deferred.h"
+#include "import/perfdata/stacks.h"
+#include "import/perfdata/tally.h"
+
+#define CATALOG_MAX_BYTES ((size_t)24 << 20)
+#define RECORDS_PER_PAUSE 512
+
+/* A uprobe's raw data: the common fields, the probe's address, and then its argument. */
+#define LAUNCH_ID_OFFSET 16
+
+struct event_use {
+	event_id id; /* 0 until it is first needed */
+	bool is_launch;
+};
+
+struct converter {
+	struct perf_file *file;
+	const struct perf_header *header;
+	const struct setting *setting;
+	struct writer *writer;
+	struct sink *sink;
+
+	struct images images;
+	struct tasks tasks;
+	struct stacks *stacks;
+	struct deferred deferred;
+	struct tally tally;
+	VEC(struct event_use) events;
+	struct intern counter_keys;
+	VEC(uint64_t) counter_values;
+	uint64_t samples;
+};
+
+static int64_t known_id(uint32_t id)
+{
+	return id == PERF_NO_ID ? UNKNOWN : id;
+}
+
+/* The probe of `perfrec --launch-stacks uprobe`. If perf was killed, only its file's name tells. */
+static bool is_launch_probe(const struct converter *conv, const struct perf_event *event)
+{
+	struct slice name = slice_of(event->name);
+
+	if (event->attr.type != PERF_TYPE_TRACEPOINT)
+		return false;
+	if (event->is_name_recorded)
+		return slice_starts_with(name, SLICE("perfpipe")) &&
+		       slice_ends_with(name, SLICE(":launch"));
+	return conv->setting->is_recording &&
+	       slice_equal(slice_basename(slice_of(perf_file_name(conv->file))),
+			   SLICE("launches.data"));
+}
+
+static const struct event_use *use_event(struct converter *conv, const struct perf_event *event)
+{
+	struct event_use *use = vec_at(&conv->events, event->number);
+
+	if (unlikely(!use->id)) {
+		use->id = catalog_add_perf_event(conv->sink->cat, slice_of(event->name));
+		use->is_launch = is_launch_probe(conv, event);
+	}
+	return use;
+}
+
+static void put_launch(struct converter *conv, const struct sample *sample, struct slice raw)
+{
+	struct record rec = { .kind = RECORD_LAUNCH, .origin = conv->sink->origin };
+	struct cursor cur = cursor_over(raw);
+
+	cursor_bytes(&cur, LAUNCH_ID_OFFSET);
+
+	uint32_t correlation = cursor_u32(&cur);
+
+	rec.launch = (struct launch){ .time_ns = sample->time_ns,
+				      .pid = sample->pid,
+				      .tid = sample->tid,
+				      .correlation = cursor_ok(&cur) ? correlation : UNKNOWN,
+				      .stack = sample->stack,
+				      .comm = sample->comm };
+	sink_put(conv->sink, &rec);
+}
+
+/* A counter only goes up. An inherited one counts for each thread by itself. */
+static uint64_t counter_growth(struct converter *conv, const struct perf_record *rec,
+			       struct perf_counter counter)
+{
+	uint64_t key[] = { counter.id, rec->event->attr.inherit ? rec->tid : 0 };
+	uint64_t *last =
+		vec_at(&conv->counter_values, intern_add(&conv->counter_keys, KEY_OF(key)));
+	uint64_t growth = counter.value - (counter.value < *last ? 0 : *last);
+
+	*last = counter.value;
+	return growth;
+}
+
+/* With `-e '{a,b}:S'` only the leader samples, and each member weighs what it counted since. */
+static void put_counters(struct converter *conv, const struct perf_record *rec, struct record *out)
+{
+	struct cursor cur = cursor_over(rec->sample.counters);
+
+	for (struct perf_counter counter; perf_counter_next(rec->event, &cur, &counter);) {
+		const struct perf_event *event =
+			perf_events_find(&conv->header->events, counter.id);
+
+		out->sample.weight = counter_growth(conv, rec, counter);
+		out->sample.event = use_event(conv, event ?: rec->event)->id;
+		if (out->sample.weight)
+			sink_put(conv->sink, out);
+	}
+}
+
+static void put_sample(struct converter *conv, const struct perf_record *rec,
+		       struct slice late_chain)
+{
+	struct record out = { .kind = RECORD_SAMPLE, .origin = conv->sink->origin };
+	struct thread *thread = tasks_thread(&conv->tasks, rec);
+	struct event_use event = *use_event(conv, rec->event);
+	const struct perf_event_attr *attr = &rec->event->attr;
+
+	if (perf_record_mode(rec) == PERF_RECORD_MISC_USER)
+		tasks_enter_user_mode(&conv->tasks, thread->process);
+	out.sample = SAMPLE_INIT;
+	if (attr->sample_type & PERF_SAMPLE_TIME)
+		out.sample.time_ns = (int64_t)rec->time_ns;
+	out.sample.pid = known_id(rec->pid);
+	out.sample.tid = known_id(rec->tid);
+	out.sample.cpu = known_id(rec->cpu);
+	out.sample.event = event.id;
+	out.sample.weight = rec->sample.period;
+	out.sample.stack = stacks_add(conv->stacks, rec, thread->process, late_chain);
+	out.sample.comm = catalog_add_name(conv->sink->cat, buf_slice(&thread->comm));
+	conv->samples++;
+	if (event.is_launch)
+		put_launch(conv, &out.sample, rec->sample.raw);
+	else if (rec->sample.counters.len && (attr->read_format & PERF_FORMAT_ID))
+		put_counters(conv, rec, &out);
+	else
+		sink_put(conv->sink, &out);
+}
+
+static void put_released(struct deferred *deferred, const struct perf_record *sample,
+			 struct slice user_chain)
+{
+	put_sample(CONTAINER_OF(deferred, struct converter, deferred), sample, user_chain);
+}
+
+static bool samples_kernel(const struct perf_header *header)
+{
+	vec_for_each(&header->events.list, event)
+		if (!(*event)->attr.exclude_kernel)
+			return true;
+	return false;
+}
+
+static void take_mmap(struct converter *conv, const struct perf_record *rec)
+{
+	unsigned mode = perf_record_mode(rec);
+
+	if (mode == PERF_RECORD_MISC_KERNEL) {
+		struct mapping mapping = images_map_kernel(&conv->images, &rec->mmap);
+
+		stacks_map_kernel(conv->stacks, mapping);
+		if (mapping.image && mapping.image->id.kind == BINARY_KERNEL &&
+		    samples_kernel(conv->header))
+			binary_prefetch(images_binary(&conv->images, mapping.image));
+	} else if (mode != PERF_RECORD_MISC_GUEST_KERNEL && mode != PERF_RECORD_MISC_GUEST_USER) {
+		tasks_map(&conv->tasks, rec, images_map_user(&conv->images, rec));
+	}
+}
+
+static void take_record(struct converter *conv, const struct perf_record *rec)
+{
+	const struct perf_events *events = &conv->header->events;
+
+	switch (rec->type) {
+	case PERF_RECORD_SAMPLE:
+		if (!deferred_hold(&conv->deferred, events, rec))
+			put_sample(conv, rec, SLICE(""));
+		return;
+	case TYPE_CALLCHAIN_DEFERRED:
+		deferred_answer(&conv->deferred, events, rec);
+		break;
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		take_mmap(conv, rec);
+		break;
+	case TYPE_KSYMBOL:
+		stacks_map_kernel(conv->stacks, images_map_ksymbol(&conv->images, &rec->ksymbol));
+		break;
+	case PERF_RECORD_COMM:
+		tasks_comm(&conv->tasks, rec);
+		break;
+	case PERF_RECORD_FORK:
+		tasks_fork(&conv->tasks, rec);
+		break;
+	case PERF_RECORD_EXIT:
+		deferred_answer(&conv->deferred, events, rec);
+		tasks_exit(&conv->tasks, rec);
+		break;
+	}
+	tally_add(&conv->tally, rec);
+}
+
+static void start_segment(struct converter *conv)
+{
+	conv->sink->origin = setting_origin(conv->setting, conv->header, conv->sink->cat);
+}
+
+static void bound_memory(struct converter *conv)
+{
+	if (catalog_size(conv->sink->cat) <= CATALOG_MAX_BYTES)
+		return;
+	if (conv->writer)
+		writer_restart(conv->writer);
+	catalog_clear(conv->sink->cat);
+	stacks_forget_frames(conv->stacks);
+	conv->events.len = 0;
+	start_segment(conv);
+}
+
+static void take_records(struct converter *conv, struct perf_record rec)
+{
+	SCOPED(progress) bar;
+	uint64_t count = 0;
+
+	progress_init(&bar, perf_file_name(conv->file), perf_file_size(conv->file));
+	images_prefetch(&conv->images);
+	do {
+		take_record(conv, &rec);
+		if (++count % RECORDS_PER_PAUSE == 0) {
+			progress_update(&bar, perf_file_position(conv->file));
+			bound_memory(conv);
+		}
+	} while (perf_file_next(conv->file, &rec));
+	deferred_release_all(&conv->deferred, &conv->header->events);
+}
+
+static void report(struct converter *conv)
+{
+	const char *name = perf_file_name(conv->file);
+
+	perf_file_report(conv->file, conv->sink);
+	tally_report(&conv->tally, name, conv->sink);
+	stacks_report(conv->stacks, name, conv->sink);
+	images_report(&conv->images, conv->sink);
+	if (conv->deferred.unanswered)
+		sink_lose(conv->sink, (int64_t)conv->deferred.unanswered, "user stacks",
+			  "the kernel deferred them, and they are not in %s", name);
+	if (!conv->samples && conv->header->events.list.len)
+		sink_note(
+			conv->sink,
+			"%s has no samples: if it is whole, the program was too short or too idle "
+			"for the sampling rate",
+			name);
+}
+
+void convert_file(const struct conversion *job)
+{
+	const struct perf_header *header = perf_file_header(job->file);
+	struct converter conv = {
+		.file = job->file,
+		.header = header,
+		.setting = job->setting,
+		.writer = job->writer,
+		.sink = job->sink,
+		.images = { .header = header, .binaries = job->binaries },
+		.deferred.release = put_released,
+	};
+
+	conv.stacks = stacks_new(&conv.images, conv.sink->cat);
+	start_segment(&conv);
+	if (job->first)
+		take_records(&conv, *job->first);
+	report(&conv);
+
+	stacks_free(conv.stacks);
+	deferred_fini(&conv.deferred);
+	tasks_fini(&conv.tasks);
+	images_fini(&conv.images);
+	vec_fini(&conv.events);
+	intern_fini(&conv.counter_keys);
+	vec_fini(&conv.counter_values);
+}

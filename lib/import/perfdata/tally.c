@@ -1,0 +1,57 @@
+#include "import/perfdata/tally.h"
+
+#include <inttypes.h>
+
+#include "base/number.h"
+
+static void add_lost_samples(struct tally *tally, const struct perf_record *rec)
+{
+	/* From 6.1 perf ends with each event's total. That has no time, unlike the kernel's. */
+	uint64_t *sum = rec->time_ns ? &tally->dropped : &tally->overflowed_at_end;
+
+	if (!(rec->misc & MISC_LOST_BY_FILTER))
+		*sum = number_add(*sum, rec->lost);
+}
+
+void tally_add(struct tally *tally, const struct perf_record *rec)
+{
+	switch (rec->type) {
+	case PERF_RECORD_LOST:
+		tally->overflowed = number_add(tally->overflowed, rec->lost);
+		break;
+	case PERF_RECORD_LOST_SAMPLES:
+		add_lost_samples(tally, rec);
+		break;
+	case PERF_RECORD_THROTTLE:
+		tally->throttles++;
+		break;
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		tally->unlisted_processes +=
+			!!(rec->misc & PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT);
+		break;
+	}
+}
+
+void tally_report(const struct tally *tally, const char *file_name, struct sink *sink)
+{
+	uint64_t overflowed = MAX(tally->overflowed, tally->overflowed_at_end);
+
+	if (overflowed)
+		sink_lose(sink, (int64_t)MIN(overflowed, INT64_MAX), "samples",
+			  "perf could not keep up while it recorded %s; lower -F or raise -m",
+			  file_name);
+	if (tally->dropped)
+		sink_lose(sink, (int64_t)MIN(tally->dropped, INT64_MAX), "samples",
+			  "the kernel dropped them while perf recorded %s", file_name);
+	if (tally->throttles)
+		sink_lose(sink, UNKNOWN, "samples",
+			  "the kernel throttled the sampling of %s %" PRIu64 " %s; lower -F",
+			  file_name, tally->throttles, tally->throttles == 1 ? "time" : "times");
+	if (tally->unlisted_processes)
+		sink_note(
+			sink,
+			"%s: perf gave up listing a process's mappings, so frames may be unknown; "
+			"raise --proc-map-timeout",
+			file_name);
+}

@@ -1,0 +1,235 @@
+#include "import/power/csv.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <iconv.h>
+#include <strings.h>
+
+#include "base/number.h"
+
+#define MAX_CELLS 65536
+
+/* PowerShell's `>` writes UTF-16. Its byte-order mark becomes UTF-8's, which each line may have. */
+static bool decode_utf16(struct csv *csv, const char *encoding, struct error *err)
+{
+	struct slice all = input_peek(csv->in, CSV_MAX_UTF16_BYTES + 1);
+
+	if (all.len > CSV_MAX_UTF16_BYTES)
+		return error_set(err,
+				 "%s: a UTF-16 log may have up to 1 GiB; convert it with iconv",
+				 input_name(csv->in));
+
+	iconv_t converter = iconv_open("UTF-8//IGNORE", encoding);
+
+	if (converter == (iconv_t)-1)
+		return error_errno(err, "%s: cannot convert from UTF-16", input_name(csv->in));
+
+	size_t room = 2 * all.len, left = room;
+	char *from = (char *)all.ptr, *to = buf_reserve(&csv->utf8, room);
+
+	/* It fails only on half a character at the very end, and then the last line is cut. */
+	iconv(converter, &from, &all.len, &to, &left);
+	iconv_close(converter);
+	csv->utf8.len = room - left;
+	csv->decoded = input_from_memory(buf_slice(&csv->utf8), input_name(csv->in));
+	return true;
+}
+
+bool csv_init(struct csv *csv, struct input *in, struct error *err)
+{
+	struct slice start = input_peek(in, 2);
+
+	*csv = (struct csv){ .in = in, .delimiter = ',' };
+	if (start.len < 2)
+		return true;
+	/* Without the mark, every other byte of the first word is zero. */
+	if (slice_starts_with(start, SLICE("\xff\xfe")) || (start.ptr[0] && !start.ptr[1]))
+		return decode_utf16(csv, "UTF-16LE", err);
+	if (slice_starts_with(start, SLICE("\xfe\xff")) || (!start.ptr[0] && start.ptr[1]))
+		return decode_utf16(csv, "UTF-16BE", err);
+	return true;
+}
+
+void csv_fini(struct csv *csv)
+{
+	input_free(csv->decoded);
+	buf_fini(&csv->utf8);
+	vec_fini(&csv->cells);
+}
+
+static bool is_blank(struct slice line)
+{
+	for (size_t i = 0; i < line.len; i++)
+		if (!strchr(" \t,;\"\x1a", line.ptr[i]))
+			return false;
+	return true;
+}
+
+/* A spreadsheet that took each row for a single cell saves it in quotes. */
+static struct slice without_row_quotes(struct slice line)
+{
+	struct slice inside = line;
+
+	if (!slice_strip_prefix(&inside, SLICE("\"")) || !slice_strip_suffix(&inside, SLICE("\"")))
+		return line;
+	return slice_find(inside, '"') ? line : inside;
+}
+
+bool csv_next_line(struct csv *csv)
+{
+	if (csv->repeated.len) {
+		csv->line = csv->repeated;
+		csv->repeated.len = 0;
+		return true;
+	}
+	do {
+		if (!csv->unread.len) {
+			enum line_state state = input_line(csv->decoded ?: csv->in, &csv->unread);
+
+			if (state == LINE_NONE)
+				return false;
+			if (state == LINE_TOO_LONG)
+				csv->unread = SLICE("a line that is too long");
+			csv->line_is_cut = state == LINE_CUT;
+		}
+		csv->line = SLICE("");
+		slice_split(&csv->unread, '\r', &csv->line);
+		csv->is_cut = csv->line_is_cut && !csv->unread.ptr;
+		csv->line_number++;
+		/* Where two files were joined. */
+		slice_strip_prefix(&csv->line, SLICE("\xef\xbb\xbf"));
+	} while (is_blank(csv->line));
+	csv->line = without_row_quotes(csv->line);
+	return true;
+}
+
+void csv_repeat_line(struct csv *csv)
+{
+	csv->repeated = csv->line;
+}
+
+static bool is_comma_between_digits(struct slice text, const char *at)
+{
+	return *at == ',' && at > text.ptr && at + 1 < slice_end(text) &&
+	       isdigit((unsigned char)at[-1]) && isdigit((unsigned char)at[1]);
+}
+
+/* Whether @line has a comma that cannot be a decimal one. */
+static bool has_plain_comma(struct slice line)
+{
+	for (const char *at = line.ptr; at < slice_end(line); at++)
+		if (*at == ',' && !is_comma_between_digits(line, at))
+			return true;
+	return false;
+}
+
+void csv_guess_delimiter(struct csv *csv)
+{
+	size_t most = 0;
+
+	csv->delimiter = ';'; /* a lone column may have decimal commas */
+	for (const char *candidate = ";\t|,"; *candidate; candidate++) {
+		size_t count = 0;
+
+		for (const char *at = csv->line.ptr; at < slice_end(csv->line); at++)
+			count += *at == *candidate;
+		if (*candidate == ',' && most && !has_plain_comma(csv->line))
+			continue;
+		if (count > most) {
+			most = count;
+			csv->delimiter = *candidate;
+		}
+	}
+}
+
+static struct slice unquoted(struct slice cell)
+{
+	cell = slice_trim(cell);
+	if (slice_strip_prefix(&cell, SLICE("\"")))
+		slice_strip_suffix(&cell, SLICE("\""));
+	return slice_trim(cell);
+}
+
+/* Both loggers put a space before each value, so a comma between digits of one is decimal. */
+static bool is_decimal_comma(struct slice from_cell, const char *at)
+{
+	return *from_cell.ptr == ' ' && is_comma_between_digits(from_cell, at);
+}
+
+static void split(struct csv *csv, bool has_decimal_commas)
+{
+	const char *start = csv->line.ptr, *end = slice_end(csv->line);
+	bool in_quotes = false;
+
+	csv->cells.len = 0;
+	for (const char *at = start; at <= end && csv->cells.len < MAX_CELLS; at++) {
+		if (at < end) {
+			in_quotes ^= *at == '"';
+			if (in_quotes || *at != csv->delimiter ||
+			    (has_decimal_commas && is_decimal_comma(slice_between(start, end), at)))
+				continue;
+		}
+		vec_push(&csv->cells, unquoted(slice_between(start, at)));
+		start = at + 1;
+	}
+	while (csv->cells.len && !csv->cells.items[csv->cells.len - 1].len)
+		csv->cells.len--;
+}
+
+void csv_split(struct csv *csv, size_t columns)
+{
+	split(csv, false);
+	if (columns && csv->cells.len > columns)
+		split(csv, true);
+}
+
+struct slice csv_cell(const struct csv *csv, size_t index)
+{
+	return index < csv->cells.len ? csv->cells.items[index] : SLICE("");
+}
+
+bool csv_number(struct slice cell, double *value, struct slice *rest)
+{
+	char plain[NUMBER_MAX_LEN];
+	size_t end = 0, len = 0;
+	const char *point = NULL;
+
+	for (; end < cell.len && cell.ptr[end] && strchr("0123456789.,eE+-", cell.ptr[end]); end++)
+		if (cell.ptr[end] == '.' || cell.ptr[end] == ',')
+			point = &cell.ptr[end];
+	if (end > sizeof(plain))
+		return false;
+	/* The last mark is the decimal one, and any of the other kind separate thousands. */
+	for (const char *at = cell.ptr; at < cell.ptr + end; at++) {
+		bool is_mark = *at == '.' || *at == ',';
+
+		if (!is_mark || *at == *point)
+			plain[len++] = is_mark ? '.' : *at;
+	}
+	*rest = slice_trim(slice_skip(cell, end));
+	return number_parse_real((struct slice){ plain, len }, value);
+}
+
+bool csv_is(struct slice cell, const char *word)
+{
+	return cell.len == strlen(word) && !strncasecmp(cell.ptr, word, cell.len);
+}
+
+bool csv_find(const struct csv *csv, const char *word, size_t *index)
+{
+	for (size_t i = 0; i < csv->cells.len; i++) {
+		if (csv_is(csv->cells.items[i], word)) {
+			*index = i;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool csv_is_absent(struct slice cell)
+{
+	/* nvidia-smi brackets every excuse: "[Not Supported]", "[GPU is lost]" and so on. */
+	return !cell.len || cell.ptr[0] == '[' || csv_is(cell, "N/A") || csv_is(cell, "#N/A") ||
+	       csv_is(cell, "NA") || csv_is(cell, "NaN") || csv_is(cell, "-") ||
+	       csv_is(cell, "ERR!");
+}

@@ -1,0 +1,417 @@
+/*
+ * Readings and samples come in any order, so the samples are spooled and gone over twice: once by
+ * time, to find how busy each interval was, and once as they came, to hand out its energy.
+ */
+#include "join/energy/energy.h"
+
+#include <inttypes.h>
+
+#include "base/diag.h"
+#include "base/spool.h"
+#include "join/energy/meters.h"
+#include "stream/origin.h"
+
+/* A run that lasts under one usual interval gets that interval's mean power, whatever it drew. */
+#define LEAST_ACTIVITY_NS (100 * NS_PER_MS)
+
+/* A sample, as far as it matters here. */
+struct activity {
+	int64_t time_ns, pid, tid;
+	uint64_t count, weight;
+	name_id origin;
+	stack_id stack;
+	name_id comm;
+	uint32_t device; /* or METER_NO_DEVICE */
+};
+
+/* One event stands for a host's CPU time: a second would count the same time twice. */
+struct cpu_event {
+	event_id id;
+	bool is_time;
+};
+
+struct offset {
+	bool is_known;
+	int64_t ns;
+};
+
+struct energy {
+	struct sink sink;
+	struct sink *out;
+	enum energy_output output;
+	struct meters meters;
+	struct spool *by_time, *as_given; /* of struct activity */
+	event_id gpu_event, idle_event, energy_event;
+	VEC(struct cpu_event) cpu_events; /* by host */
+	VEC(struct offset) offsets;	  /* by origin: to Unix time */
+
+	uint64_t readings, activities, untimed, unjoined, unmetered_gpu, metered, overlapping;
+	int64_t first_ns, last_ns; /* of the activities */
+};
+
+static int activity_order(const void *left, const void *right)
+{
+	const struct activity *a = left, *b = right;
+
+	return COMPARE(a->time_ns, b->time_ns);
+}
+
+static bool is_cpu_time(struct energy *self, const struct record *rec)
+{
+	const struct sample *sample = &rec->sample;
+	struct cpu_event *event =
+		vec_at(&self->cpu_events, hosts_host(&self->meters.hosts, rec->origin));
+
+	if (!event->id)
+		*event = (struct cpu_event){
+			sample->event,
+			slice_equal(catalog_event_unit(self->sink.cat, sample->event),
+				    SLICE(UNIT_NS)),
+		};
+	return sample->event == event->id && sample->pid != 0; /* 0 is the kernel's idle loop */
+}
+
+static void add_sample(struct energy *self, const struct record *rec)
+{
+	const struct sample *sample = &rec->sample;
+	struct activity activity = { sample->time_ns, sample->pid,    sample->tid,
+				     sample->count,   sample->weight, rec->origin,
+				     sample->stack,   sample->comm,   METER_NO_DEVICE };
+
+	if (sample->time_ns < 0) {
+		self->untimed++;
+		return;
+	}
+	if (sample->event == self->gpu_event)
+		activity.device =
+			hosts_device(&self->meters.hosts, rec->origin, sample->pid, sample->device);
+	else if (!is_cpu_time(self, rec))
+		return;
+	self->activities++;
+	spool_add(self->by_time, &activity);
+	spool_add(self->as_given, &activity);
+}
+
+/* Results of an earlier run are dropped, since this one gives them anew. */
+static bool take(struct energy *self, const struct record *rec)
+{
+	if (rec->kind == RECORD_SAMPLE) {
+		if (rec->sample.event == self->energy_event)
+			return false;
+		if (self->output != ENERGY_TOTALS && rec->sample.event != self->idle_event)
+			add_sample(self, rec);
+		return self->output == ENERGY_KEEP;
+	}
+	if (rec->kind != RECORD_COUNTER) {
+		self->unjoined += rec->kind == RECORD_KERNEL;
+		hosts_observe(&self->meters.hosts, rec);
+		return true;
+	}
+
+	enum quantity quantity = reading_quantity(self->sink.cat, &rec->counter);
+
+	if (quantity == QUANTITY_POWER || quantity == QUANTITY_ENERGY) {
+		self->readings++;
+		meters_add(&self->meters, rec, quantity);
+	}
+	return quantity != QUANTITY_TOTAL_ENERGY && quantity != QUANTITY_MEAN_POWER;
+}
+
+static void put(struct sink *sink, const struct record *rec)
+{
+	struct energy *self = CONTAINER_OF(sink, struct energy, sink);
+
+	if (take(self, rec))
+		sink_put(self->out, rec);
+}
+
+struct energy *energy_new(struct sink *out, enum energy_output output)
+{
+	struct catalog *cat = out->cat;
+	struct energy *self = xmalloc(sizeof(*self));
+
+	*self = (struct energy){
+		.sink = { .cat = cat, .put = put },
+		.out = out,
+		.output = output,
+		.meters.hosts.cat = cat,
+		.by_time = spool_new(sizeof(struct activity), activity_order),
+		.as_given = spool_new(sizeof(struct activity), NULL),
+		.gpu_event = catalog_add_event(cat, SLICE(EVENT_GPU), SLICE(UNIT_NS)),
+		.idle_event = catalog_add_event(cat, SLICE(EVENT_GPU_IDLE), SLICE(UNIT_NS)),
+		.energy_event =
+			catalog_add_event(cat, SLICE(EVENT_ENERGY), SLICE(UNIT_MICROJOULES)),
+		.first_ns = INT64_MAX,
+	};
+	return self;
+}
+
+void energy_free(struct energy *energy)
+{
+	if (!energy)
+		return;
+	meters_fini(&energy->meters);
+	spool_free(energy->by_time);
+	spool_free(energy->as_given);
+	vec_fini(&energy->cpu_events);
+	vec_fini(&energy->offsets);
+	free(energy);
+}
+
+struct sink *energy_sink(struct energy *energy)
+{
+	return &energy->sink;
+}
+
+static const struct meter_list *meters_of(struct energy *self, const struct activity *activity)
+{
+	if (activity->device != METER_NO_DEVICE)
+		return meters_of_device(&self->meters, activity->device);
+	return meters_of_cpus(&self->meters, hosts_host(&self->meters.hosts, activity->origin));
+}
+
+static int64_t realtime_offset_ns(struct energy *self, name_id origin)
+{
+	struct catalog *cat = self->sink.cat;
+	struct offset *offset = vec_at(&self->offsets, origin);
+
+	if (!offset->is_known &&
+	    !number_parse_seconds(catalog_name(cat, origin_get(cat, origin, "realtime_offset")),
+				  &offset->ns))
+		offset->ns = 0;
+	offset->is_known = true;
+	return offset->ns;
+}
+
+/* An activity's time on one meter's clock, and the intervals that it has yet to meet. */
+struct walk {
+	int64_t start_ns, end_ns;
+	struct interval *next, *last;
+};
+
+static int64_t add_time(int64_t time_ns, int64_t change_ns)
+{
+	return change_ns > INT64_MAX - time_ns ? INT64_MAX : MAX(time_ns + change_ns, 0);
+}
+
+/* GPU work lasts for its weight. A CPU sample is an instant. */
+static struct walk walk_start(struct energy *self, struct meter *meter,
+			      const struct activity *activity)
+{
+	int64_t offset_ns = meter->is_realtime ? realtime_offset_ns(self, activity->origin) : 0;
+	uint64_t length_ns = activity->device == METER_NO_DEVICE ? 1 : activity->weight;
+	int64_t start_ns = add_time(activity->time_ns, offset_ns);
+
+	return (struct walk){ start_ns, add_time(start_ns, (int64_t)MIN(length_ns, INT64_MAX)),
+			      meter->intervals.items + meter_find(meter, start_ns),
+			      meter->intervals.items + meter->intervals.len };
+}
+
+static struct interval *walk_next(struct walk *walk)
+{
+	return walk->next < walk->last && walk->next->start_ns < walk->end_ns ? walk->next++ : NULL;
+}
+
+static uint64_t overlap_ns(const struct interval *interval, int64_t start_ns, int64_t end_ns)
+{
+	start_ns = MAX(start_ns, interval->start_ns);
+	end_ns = MIN(end_ns, interval->end_ns);
+	return start_ns < end_ns ? (uint64_t)(end_ns - start_ns) : 0;
+}
+
+static uint64_t part_of(const struct activity *activity, const struct walk *walk,
+			const struct interval *interval)
+{
+	return activity->device == METER_NO_DEVICE
+		       ? activity->weight
+		       : overlap_ns(interval, walk->start_ns, walk->end_ns);
+}
+
+/* Kernels that run side by side make a GPU busy once. A count of cycles fills its interval. */
+static uint64_t busy_ns_of(struct energy *self, const struct meter *meter,
+			   const struct activity *activity, const struct walk *walk,
+			   const struct interval *interval)
+{
+	if (activity->device != METER_NO_DEVICE)
+		return overlap_ns(interval, MAX(walk->start_ns, meter->busy_until_ns),
+				  walk->end_ns);
+	return self->cpu_events.items[meter->host].is_time || !activity->weight ? activity->weight
+										: UINT64_MAX;
+}
+
+static void measure(struct energy *self, struct meter *meter, const struct activity *activity)
+{
+	struct walk walk = walk_start(self, meter, activity);
+
+	for (struct interval *interval; (interval = walk_next(&walk));) {
+		uint64_t busy_ns = busy_ns_of(self, meter, activity, &walk, interval);
+
+		interval->busy_ns = number_add(interval->busy_ns, busy_ns);
+		interval->owed.parts =
+			number_add(interval->owed.parts, part_of(activity, &walk, interval));
+		self->overlapping++;
+	}
+	meter->busy_until_ns = MAX(meter->busy_until_ns, walk.end_ns);
+}
+
+static void measure_all(struct energy *self)
+{
+	spool_rewind(self->by_time);
+	for (const struct activity *activity; (activity = spool_next(self->by_time));) {
+		const struct meter_list *list = meters_of(self, activity);
+		bool on_gpu = activity->device != METER_NO_DEVICE;
+
+		vec_for_each(&list->meters, meter)
+			measure(self, *meter, activity);
+		self->metered += list->meters.len > 0;
+		self->unmetered_gpu += on_gpu && !list->meters.len;
+		self->first_ns = MIN(self->first_ns, activity->time_ns);
+		self->last_ns =
+			MAX(self->last_ns,
+			    add_time(activity->time_ns,
+				     on_gpu ? (int64_t)MIN(activity->weight, INT64_MAX) : 0));
+	}
+}
+
+/* Splits each interval's energy by time, and emits the idle part. */
+static void emit_idle(struct energy *self, struct meter *meter)
+{
+	struct catalog *cat = self->sink.cat;
+	/* Tables show only the leaf, so that must stand alone. */
+	AUTO_FREE char *leaf = xasprintf("[%s idle]", catalog_name(cat, meter->source).ptr);
+	frame_id frames[] = {
+		catalog_add_symbol(cat, SLICE("[idle]"), FRAME_MARKER),
+		catalog_add_symbol(cat, slice_of(leaf), FRAME_MARKER),
+	};
+	struct record rec = { .kind = RECORD_SAMPLE,
+			      .origin = meter->origin,
+			      .sample = SAMPLE_INIT };
+
+	rec.sample.event = self->energy_event;
+	rec.sample.stack = catalog_add_stack(cat, frames, ARRAY_LEN(frames));
+	vec_for_each(&meter->intervals, interval) {
+		struct share whole = { interval->microjoules,
+				       (uint64_t)(interval->end_ns - interval->start_ns) };
+
+		interval->owed.amount = share_take(&whole, interval->busy_ns);
+		rec.sample.time_ns = interval->start_ns;
+		rec.sample.weight = whole.amount;
+		if (rec.sample.weight)
+			sink_put(self->out, &rec);
+	}
+}
+
+static void emit_activity(struct energy *self, const struct activity *activity)
+{
+	const struct meter_list *list = meters_of(self, activity);
+	uint64_t microjoules = 0;
+
+	vec_for_each(&list->meters, meter) {
+		struct walk walk = walk_start(self, *meter, activity);
+
+		for (struct interval *interval; (interval = walk_next(&walk));)
+			microjoules = number_add(
+				microjoules,
+				share_take(&interval->owed, part_of(activity, &walk, interval)));
+	}
+	if (!microjoules)
+		return;
+
+	struct record rec = { .kind = RECORD_SAMPLE,
+			      .origin = activity->origin,
+			      .sample = SAMPLE_INIT };
+
+	rec.sample.time_ns = activity->time_ns;
+	rec.sample.pid = activity->pid;
+	rec.sample.tid = activity->tid;
+	rec.sample.event = self->energy_event;
+	rec.sample.count = activity->count;
+	rec.sample.weight = microjoules;
+	rec.sample.stack = activity->stack;
+	rec.sample.comm = activity->comm;
+	if (activity->device != METER_NO_DEVICE)
+		rec.sample.device = hosts_device_at(&self->meters.hosts, activity->device)->number;
+	sink_put(self->out, &rec);
+}
+
+static void emit_totals(struct energy *self, const struct meter *meter)
+{
+	double joules = (double)meter->microjoules / 1e6;
+	double watts = joules / ((double)meter->span_ns / NS_PER_SECOND);
+
+	reading_put(self->out, meter->origin,
+		    (struct reading){ UNKNOWN, meter->source, QUANTITY_TOTAL_ENERGY, joules });
+	reading_put(self->out, meter->origin,
+		    (struct reading){ UNKNOWN, meter->source, QUANTITY_MEAN_POWER, watts });
+}
+
+static void explain(const struct energy *self)
+{
+	struct sink *out = self->out;
+	int64_t active_ns = self->last_ns - self->first_ns;
+
+	if (self->unjoined)
+		sink_note(out,
+			  "kernel records get no energy: put `perfpipe correlate` before this");
+	if (self->untimed)
+		sink_note(out, "%" PRIu64 " samples have no time, so they get no energy",
+			  self->untimed);
+	if (self->unmetered_gpu)
+		sink_note(out,
+			  "%" PRIu64 " kernels and copies ran on a GPU that has no power readings",
+			  self->unmetered_gpu);
+	if (!self->activities && !self->unjoined && !self->untimed)
+		sink_note(out, "the input has no samples, so all the energy is shown as idle");
+	else if (self->metered && !self->overlapping)
+		sink_note(out,
+			  "no sample falls within the readings, so all the energy is shown as "
+			  "idle. Are they of one run? A log's times are read in the zone of TZ");
+	/* Of readings that are short themselves, power has already said it. */
+	else if (self->metered && active_ns < LEAST_ACTIVITY_NS &&
+		 self->meters.all.items[0].span_ns >= READING_LEAST_SPAN_NS)
+		reading_note_short_run(out, active_ns);
+}
+
+static bool share_out(struct energy *self, struct error *err)
+{
+	measure_all(self);
+	if (!spool_ok(self->by_time, err))
+		return false;
+	vec_for_each(&self->meters.all, meter)
+		emit_idle(self, meter);
+	spool_rewind(self->as_given);
+	for (const struct activity *activity; (activity = spool_next(self->as_given));)
+		emit_activity(self, activity);
+	explain(self);
+	return spool_ok(self->as_given, err);
+}
+
+bool energy_finish(struct energy *energy, struct error *err)
+{
+	meters_settle(&energy->meters, energy->out);
+	if (!energy->readings)
+		sink_note(energy->out, "the input has no power readings; they come from `perfrec "
+				       "--power`, as DIR/power.pp, or from `power --from-log`");
+	if (energy->meters.all.len && energy->output != ENERGY_TOTALS && !share_out(energy, err))
+		return false;
+	vec_for_each(&energy->meters.all, meter)
+		emit_totals(energy, meter);
+	return true;
+}
+
+void energy_print_totals(const struct energy *energy, struct output *to)
+{
+	struct catalog *cat = energy->sink.cat;
+
+	vec_for_each(&energy->meters.all, meter) {
+		if (energy->meters.hosts.of_name.len > 1) {
+			name_id host = origin_get(cat, meter->origin, "host");
+
+			diag_add_printable(&to->buf, catalog_name(cat, host));
+			output_add_byte(to, ':');
+		}
+		diag_add_printable(&to->buf, catalog_name(cat, meter->source));
+		output_printf(to, "\t%" PRIu64 ".%06" PRIu64 "\n", meter->microjoules / 1000000,
+			      meter->microjoules % 1000000);
+	}
+}

@@ -1,6 +1,0 @@
-/* cpu_doctor.h - doctor's checks of perf and of the kernel. */
-#pragma once
-
-#include "record/doctor.h"
-
-doctor_check cpu_check;

@@ -1,7 +1,0 @@
-/* perfrec.h - one whole recording, from the empty directory to the exit status. */
-#pragma once
-
-#include "record/options.h"
-
-/* Says on stderr what goes wrong, and returns main()'s status. */
-int perfrec_run(const struct record_options *options);

@@ -1,8 +1,0 @@
-/* power_collector.h - runs `perfpipe power` from before the first run until after the last. */
-#pragma once
-
-#include "record/collector.h"
-#include "record/doctor.h"
-
-collector_constructor power_collector_new;
-doctor_check power_check;

@@ -1,0 +1,206 @@
+#include "recording/directory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <fts.h>
+#include <limits.h>
+#include <stdint.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "base/file.h"
+#include "base/listing.h"
+
+#define DEFAULT_NAME "perfpipe.out"
+
+/* What perfrec and report write beside recording.pp. Nothing else is ever removed. */
+static const char *const own_patterns[] = {
+	"perf.data",
+	"perf.[0-9]*.data",
+	"dwarf.data",
+	"dwarf.[0-9]*.data",
+	"launches.data",
+	"symbols",
+	"gpu",
+	"runtime",
+	"power.pp",
+	"profile.pp",
+	"profile.folded",
+	"flame.html",
+};
+
+static bool is_own(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_LEN(own_patterns); i++)
+		if (!fnmatch(own_patterns[i], name, 0))
+			return true;
+	return false;
+}
+
+static bool remove_entry(const char *path, struct error *err)
+{
+	return file_remove_tree(path) || error_errno(err, "cannot remove %s", path);
+}
+
+static bool clear(const char *dir, struct error *err)
+{
+	SCOPED(listing) names = { 0 };
+
+	if (!listing_init(&names, dir, err))
+		return false;
+	vec_for_each(&names, name) {
+		AUTO_FREE char *path = xasprintf("%s/%s", dir, *name);
+
+		if (is_own(*name) && !remove_entry(path, err))
+			return false;
+	}
+	return true;
+}
+
+/* Fails if @dir has any of those names but perf.data. */
+static bool check_unused(const char *dir, struct error *err)
+{
+	SCOPED(listing) names = { 0 };
+
+	if (!listing_init(&names, dir, err))
+		return false;
+	vec_for_each(&names, name)
+		if (is_own(*name) && strcmp(*name, "perf.data"))
+			return error_set(err, "%s/%s is in the way; move it, or choose another -o",
+					 dir, *name);
+	return true;
+}
+
+static bool make_with_parents(char *path, struct error *err)
+{
+	for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		mkdir(path, 0700); /* if this matters, the last one fails too */
+		*slash = '/';
+	}
+	return !mkdir(path, 0700) || (errno == EEXIST && file_is_directory(path)) ||
+	       error_errno(err, "cannot make the directory %s", path);
+}
+
+static char *make_unused_default(struct error *err)
+{
+	for (unsigned number = 0;; number++) {
+		AUTO_FREE char *name =
+			number ? xasprintf(DEFAULT_NAME ".%u", number) : xstrdup(DEFAULT_NAME);
+
+		if (!mkdir(name, 0700))
+			return TAKE(name);
+		if (errno != EEXIST) {
+			error_errno(err, "cannot make the directory %s", name);
+			return NULL;
+		}
+	}
+}
+
+static char *make_directory(const char *wanted, const char *rank, struct error *err)
+{
+	char host[HOST_NAME_MAX + 1] = "";
+
+	if (!wanted && !rank)
+		return make_unused_default(err);
+	gethostname(host, sizeof(host) - 1);
+
+	/* Ranks cannot agree on an unused name, so theirs is always the first. */
+	AUTO_FREE char *dir = rank ? xasprintf("%s/%s-rank%s", wanted ?: DEFAULT_NAME, host, rank)
+				   : xstrdup(wanted);
+
+	return make_with_parents(dir, err) ? TAKE(dir) : NULL;
+}
+
+/* A file system without locks, as some on clusters are, counts as unlocked. */
+static bool lock(int fd)
+{
+	return !flock(fd, LOCK_EX | LOCK_NB) || errno != EWOULDBLOCK;
+}
+
+static bool make_room(const char *dir, const char *log, bool replace, struct error *err)
+{
+	AUTO_CLOSE int earlier = open(log, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+	AUTO_FREE char *perf_data = xasprintf("%s/perf.data", dir);
+	bool has_perf_data = !access(perf_data, F_OK);
+
+	if (earlier >= 0 && !lock(earlier))
+		return error_set(err, "another perfrec is recording to %s", dir);
+	if ((earlier >= 0 || has_perf_data) && !replace)
+		return error_set(err,
+				 "%s already holds a recording; choose another -o, "
+				 "or replace it with --force",
+				 dir);
+	/* perf leaves a perf.data anywhere. Without our log, a folder "gpu" is someone's own. */
+	if (earlier < 0)
+		return check_unused(dir, err) && (!has_perf_data || remove_entry(perf_data, err));
+	return clear(dir, err) && remove_entry(log, err);
+}
+
+int directory_claim(const char *wanted, const char *rank, bool replace, char **path,
+		    struct error *err)
+{
+	AUTO_FREE char *dir = make_directory(wanted, rank, err);
+
+	if (!dir)
+		return -1;
+
+	AUTO_FREE char *log = xasprintf("%s/" RECORDING_LOG, dir);
+
+	if (!make_room(dir, log, replace, err))
+		return -1;
+	*path = realpath(dir, NULL);
+
+	int fd = *path ? open(log, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
+
+	if (fd < 0)
+		error_errno(err, "cannot create %s", log);
+	else
+		lock(fd);
+	return fd;
+}
+
+static uint64_t tree_bytes(char *path)
+{
+	FTS *walk = fts_open((char *[]){ path, NULL }, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+	uint64_t bytes = 0;
+
+	if (!walk)
+		return 0;
+	for (const FTSENT *entry; (entry = fts_read(walk));)
+		if (entry->fts_info == FTS_F)
+			bytes += (uint64_t)entry->fts_statp->st_size;
+	fts_close(walk);
+	return bytes;
+}
+
+bool directory_crowds_disk(const char *path)
+{
+	SCOPED(listing) names = { 0 };
+	struct statvfs disk;
+	struct error ignored;
+	uint64_t bytes = 0;
+
+	/* Some network and FUSE file systems give no size. */
+	if (statvfs(path, &disk) || !disk.f_blocks || !listing_init(&names, path, &ignored))
+		return false;
+	vec_for_each(&names, name) {
+		AUTO_FREE char *entry = xasprintf("%s/%s", path, *name);
+
+		if (is_own(*name))
+			bytes += tree_bytes(entry);
+	}
+	return bytes > (uint64_t)(geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
+}
+
+void directory_discard(const char *path)
+{
+	AUTO_FREE char *log = xasprintf("%s/" RECORDING_LOG, path);
+	struct error ignored;
+
+	clear(path, &ignored);
+	unlink(log);
+	rmdir(path);
+}

@@ -1,0 +1,46 @@
+/* options.h - what the user asked perfrec for. docs/commands/perfrec.md explains each. */
+#pragma once
+
+#include "base/cli.h"
+
+/* In the order of their words on the command line. */
+enum record_mode { MODE_AUTO, MODE_CPU, MODE_GPU, MODE_BOTH };
+enum call_graph { CALL_GRAPH_AUTO, CALL_GRAPH_FP, CALL_GRAPH_DWARF, CALL_GRAPH_SMART };
+enum runtime_choice { RUNTIME_NONE, RUNTIME_AUTO, RUNTIME_PASSIVE };
+enum launch_stacks { LAUNCH_STACKS_INPROCESS, LAUNCH_STACKS_UPROBE };
+
+struct record_options {
+	/* Where it goes. */
+	const char *output;
+	bool force;
+	const char *then_program; /* --then */
+
+	/* What is recorded. */
+	char **command; /* ends with NULL; NULL if there is none */
+	struct cli_words pids;
+	bool all_cpus;
+	const char *cgroup;
+
+	/* For how long. 0 is no limit. */
+	int64_t duration_ns;
+	uint64_t repeat, retry;
+
+	/* The start handshake. */
+	const char *ready_file;
+	uint64_t ready_fd; /* 0 is none */
+	int64_t timeout_ns;
+
+	/* perf. */
+	enum record_mode mode;
+	uint64_t rate_hz; /* 0: fast at first, then slower */
+	const char *event;
+	enum call_graph call_graph;
+	struct cli_words perf_args;
+	int64_t rotate_ns;
+	uint64_t max_disk_bytes, max_memory_bytes;
+
+	/* The other collectors. */
+	enum runtime_choice runtime;
+	enum launch_stacks launch_stacks;
+	bool power;
+};

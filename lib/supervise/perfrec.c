@@ -1,0 +1,242 @@
+#include "supervise/perfrec.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/diag.h"
+#include "base/install.h"
+#include "collect/kernel.h"
+#include "recording/directory.h"
+#include "supervise/ready.h"
+#include "supervise/supervisor.h"
+#include "supervise/then.h"
+
+#define SOURCE "perfrec"
+
+/* Each retry is this many times faster, up to a rate that leaves a virtual machine time to work. */
+#define RETRY_FACTOR 10
+#define RETRY_MAX_HZ 24999
+
+enum outcome {
+	OUTCOME_COMPLETE,  /* every run succeeded */
+	OUTCOME_CUT_SHORT, /* by a failure or a signal */
+	OUTCOME_TIME_UP,
+};
+
+static enum outcome run_repeatedly(struct supervisor *sup, int64_t deadline_ns)
+{
+	uint64_t repeat = sup->session->options->repeat;
+
+	for (uint64_t done = 0; done < repeat; done++) {
+		if (done)
+			supervisor_restart(sup, false);
+		if (sup->stop_signal) {
+			sup->run_status = 128 + sup->stop_signal;
+			return OUTCOME_CUT_SHORT;
+		}
+		if (!supervisor_launch(sup))
+			return OUTCOME_CUT_SHORT;
+		if (!supervisor_wait(sup, deadline_ns))
+			return OUTCOME_TIME_UP;
+		if (!sup->run_status)
+			continue;
+		if (done + 1 < repeat)
+			session_note(sup->session, SOURCE,
+				     "run %" PRIu64 " of %" PRIu64
+				     " failed, so the rest are not made",
+				     done + 1, repeat);
+		return OUTCOME_CUT_SHORT;
+	}
+	return OUTCOME_COMPLETE;
+}
+
+/* Stops perf to see whether it got anything, and if not starts a faster one. */
+static bool prepare_retry(struct supervisor *sup)
+{
+	struct session *session = sup->session;
+	uint64_t rate_hz = session->rate_hz;
+
+	supervisor_stop(sup, true);
+	if (!session->why_empty || sup->stop_signal)
+		return false;
+	rate_hz = rate_hz ? MAX(rate_hz, MIN(rate_hz * RETRY_FACTOR, RETRY_MAX_HZ)) : RETRY_MAX_HZ;
+	session->rate_hz = MIN(rate_hz, kernel_max_rate_hz());
+	session_note(session, SOURCE, "no CPU samples: %s; running it again at %" PRIu64 " Hz",
+		     session->why_empty, session->rate_hz);
+	free(TAKE(session->why_empty));
+	supervisor_restart(sup, true);
+	return true;
+}
+
+static void record_command(struct supervisor *sup, int64_t deadline_ns)
+{
+	uint64_t retries = sup->session->options->retry;
+	enum outcome outcome;
+
+	do
+		outcome = run_repeatedly(sup, deadline_ns);
+	while (outcome == OUTCOME_COMPLETE && retries-- && prepare_retry(sup));
+	supervisor_stop(sup, false);
+	if (outcome != OUTCOME_TIME_UP || !sup->run)
+		return;
+	diag_print("--duration is over: sending SIGTERM to the command");
+	kill(sup->run, SIGTERM);
+	supervisor_wait(sup, INT64_MAX);
+	if (sup->run_status == 128 + SIGTERM)
+		sup->run_status = EXIT_SUCCESS;
+}
+
+static void explain_emptiness(struct session *session)
+{
+	if (!session->why_empty)
+		return;
+	session_note(session, SOURCE, "no CPU samples: %s; %s", session->why_empty,
+		     session_follows_command(session) ? "try a higher -F, --retry or --repeat"
+						      : "try a higher -F or a longer recording");
+}
+
+/* A server that detaches, or a script that ends in "&", would leave an unexplained stub. */
+static void note_survivors(struct session *session)
+{
+	SCOPED(pid_list) pids = { 0 };
+	SCOPED(buf) comm = { 0 };
+
+	if (!session_follows_command(session) || !process_has_children())
+		return;
+	session_find_targets(session, &pids);
+	vec_for_each(&pids, pid) {
+		if (!process_is_alive(*pid) || !process_read(*pid, "comm", &comm))
+			continue;
+		session_note(session, SOURCE,
+			     "the recording ended with the command, but %.*s (pid %d) runs on; -p "
+			     "can follow it",
+			     SLICE_ARGS(slice_trim(buf_slice(&comm))), *pid);
+		return;
+	}
+}
+
+/* Wrapping a job in a profiler must not keep it from running. */
+static bool may_go_on(const struct supervisor *sup, struct error *err)
+{
+	if (supervisor_is_recording(sup))
+		return true;
+	if (!sup->session->options->command)
+		return error_set(err, "nothing can be recorded (see `perfpipe doctor`)");
+	if (cli_is_strict())
+		return error_set(err, "nothing can be recorded, so under --strict the command is "
+				      "not run (see `perfpipe doctor`)");
+	diag_print("WARNING: nothing can be recorded; the command runs unprofiled (see `perfpipe "
+		   "doctor`)");
+	return true;
+}
+
+/* Returns whether there is a recording. @status is set either way. */
+static bool record(struct session *session, struct signals *signals, int *status)
+{
+	const struct record_options *options = session->options;
+	SCOPED(supervisor) sup = { 0 };
+	struct error err;
+
+	if (!supervisor_init(&sup, session, signals, &err)) {
+		*status = cli_fail(&err);
+		return false;
+	}
+	supervisor_start(&sup);
+	if (sup.stop_signal || !may_go_on(&sup, &err) || !ready_announce(options, &err)) {
+		*status = sup.stop_signal ? 128 + sup.stop_signal : cli_fail(&err);
+		return false;
+	}
+
+	int64_t now_ns = clock_now_ns();
+	int64_t deadline_ns = now_ns + MIN(options->duration_ns ?: INT64_MAX, INT64_MAX - now_ns);
+
+	if (options->command) {
+		record_command(&sup, deadline_ns);
+	} else {
+		supervisor_wait(&sup, deadline_ns);
+		supervisor_stop(&sup, false);
+	}
+	*status = sup.run_status;
+	return !options->command || session->has_launched;
+}
+
+/* Or a file of ours would take the number, and get the diagnostics. The command sees it closed. */
+static void occupy_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDWR | O_CLOEXEC);
+}
+
+/* setenv() leaves the old strings alone, so their addresses are enough. */
+static char **copy_environment(void)
+{
+	size_t count = 0;
+
+	while (environ[count])
+		count++;
+	return memcpy(xcalloc(count + 1, sizeof(char *)), environ, count * sizeof(char *));
+}
+
+/* Returns 0, or a shell's status. A mistyped command must not cost an earlier recording. */
+static int check_command(char **command)
+{
+	AUTO_FREE char *path = command ? install_search_path(command[0]) : NULL;
+
+	if (!command || path)
+		return 0;
+	return launcher_explain(
+		command[0], strchr(command[0], '/') && !access(command[0], F_OK) ? EACCES : ENOENT);
+}
+
+/* Returns the finished directory, which the caller frees, or NULL. */
+static char *make_recording(const struct record_options *options, struct signals *signals,
+			    int *status)
+{
+	struct error err;
+	AUTO(session) *session = ready_prepare(options, &err) ? session_open(options, &err) : NULL;
+
+	if (!session) {
+		*status = cli_fail(&err);
+		return NULL;
+	}
+	if (!record(session, signals, status)) {
+		directory_discard(session->dir);
+		return NULL;
+	}
+	explain_emptiness(session);
+	note_survivors(session);
+	if (!session_finish(session, &err)) {
+		cli_fail(&err);
+		*status = *status ?: EXIT_FAILURE;
+	}
+	if (!options->output && !options->then_program)
+		diag_print("the recording is in %s", session->dir);
+	return TAKE(session->dir);
+}
+
+int perfrec_run(const struct record_options *options)
+{
+	AUTO_FREE char **user_environment = copy_environment();
+	SCOPED(signals) signals = { .fd = -1 };
+	struct error err;
+	int status = check_command(options->command);
+
+	if (status)
+		return status;
+	occupy_standard_descriptors();
+	if (!signals_init(&signals, &err))
+		return cli_fail(&err);
+
+	AUTO_FREE char *dir = make_recording(options, &signals, &status);
+
+	if (dir && options->then_program) {
+		int then_status = then_run(options->then_program, dir, user_environment, &signals);
+
+		status = status ?: then_status;
+	}
+	signals_die_of_ctrl_c(&signals, status);
+	return status ?: cli_done();
+}

@@ -1,0 +1,85 @@
+/* session.h - one recording in progress: what its collectors share. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "stream/writer.h"
+#include "supervise/cgroup.h"
+#include "supervise/options.h"
+#include "supervise/process.h"
+
+struct session {
+	const struct record_options *options;
+	char *dir;	  /* absolute */
+	struct sink *log; /* recording.pp, flushed at each turn of the loop */
+	name_id origin;	  /* for records put to @log */
+	pid_t launcher;	  /* every run of the command inherits its events; 0 with no command */
+
+	bool has_launched;
+	struct pid_list attached; /* by -p */
+	struct cgroup cgroup;	  /* by --cgroup */
+	uint64_t rate_hz;	  /* -F, as --retry has raised it */
+	char *why_empty;	  /* set by the CPU collector, if it ends with no sample */
+
+	/* The rest is for lib/record's own loop. */
+	struct catalog *cat;
+	struct output *output;
+	struct writer *writer;
+	VEC(struct child *) children;
+	VEC(int) watched;
+	struct pid_list bystanders; /* the children of the shell that exec'd perfrec */
+	struct pid_list targets;
+	int64_t targets_expire_ns;
+};
+
+/* Checks the targets, claims a directory and starts recording.pp. Borrows @options. */
+struct session *session_open(const struct record_options *options, struct error *err);
+
+/* Ends recording.pp. */
+bool session_finish(struct session *session, struct error *err);
+
+void session_free(struct session *session);
+DEFINE_AUTO(session)
+
+/* DIR/NAME. The caller frees it. */
+PRINTF_LIKE(2, 3) char *session_path(const struct session *session, const char *name, ...);
+
+/* Makes the private folder DIR/@name, if it is not there. */
+bool session_make_folder(const struct session *session, const char *name, struct error *err);
+
+/* Each prints a line and keeps it for the report. @source names the collector. */
+PRINTF_LIKE(3, 4)
+void session_note(struct session *session, const char *source, const char *text, ...);
+PRINTF_LIKE(4, 5)
+void session_lose(struct session *session, const char *source, const char *what, const char *reason,
+		  ...);
+
+/* A note for the report alone: advice that is no reason to interrupt the command's output. */
+void session_advise(struct session *session, const char *source, struct slice text);
+
+/* Describes process @pid, or with 0 the whole recording, to the report. */
+void session_label(struct session *session, pid_t pid, const char *key, struct slice value);
+void session_label_time(struct session *session, pid_t pid, const char *key, int64_t ns);
+
+/* Wakes the loop when @fd is readable. Unwatch it at end of file, and before closing it. */
+void session_watch(struct session *session, int fd);
+void session_unwatch(struct session *session, int fd);
+
+/* Whether any of the -p processes is still there. */
+bool session_attached_are_alive(const struct session *session);
+
+/* Whether perf samples CPUs, and so perfrec and its children too. */
+bool session_is_system_wide(const struct session *session);
+
+/* Whether only the command and its descendants are recorded. */
+bool session_follows_command(const struct session *session);
+
+/*
+ * Replaces @list with the processes that are being recorded: the command or the -p pids with their
+ * descendants, a cgroup's members, or with -a all. perfrec and its children are left out. Looking
+ * takes at most a hundredth of the time, so on a crowded machine the answer may be seconds old.
+ */
+void session_list_targets(struct session *session, struct pid_list *list);
+
+/* The same, as it is now. */
+void session_find_targets(const struct session *session, struct pid_list *list);
