@@ -90,7 +90,7 @@ static struct slice type_of(const struct pprof *pprof, event_id event)
 {
 	struct slice title = profile_event_title(pprof->profile, event);
 
-	if (event_role(pprof->cat, event) != ROLE_CPU)
+	if (!event_is_sampled(pprof->cat, event))
 		return catalog_event_name(pprof->cat, event);
 	return slice_equal(title, SLICE("CPU")) ? SLICE("cpu") : title;
 }
@@ -119,7 +119,7 @@ static void write_sample_types(struct pprof *pprof)
 
 		if (counted) {
 			bool plain = event == profile->events.items &&
-				     event_role(pprof->cat, *event) == ROLE_CPU;
+				     event_is_sampled(pprof->cat, *event);
 			AUTO_FREE char *name =
 				plain ? xstrdup("samples") : xasprintf("%s-%ss", type.ptr, counted);
 

@@ -48,18 +48,18 @@ static uint32_t thread_of(struct timeline *timeline, const struct record *rec)
 	return track;
 }
 
-static void add_sample(struct timeline *timeline, const struct record *rec)
+static void add_sample(struct timeline *timeline, const struct record *rec, series_id series)
 {
 	const struct catalog *cat = timeline->sink.cat;
 	const struct sample *sample = &rec->sample;
-	enum event_role role = event_role(cat, sample->event);
-	bool is_clock = slice_equal(catalog_event_unit(cat, sample->event), SLICE(UNIT_NS));
+	enum event_kind kind = catalog_event_kind(cat, sample->event);
+	bool is_clock = catalog_event_is_time(cat, sample->event);
 
 	/* Idle time and energy are shares of what is on the timeline already. */
-	if (role != ROLE_CPU && role != ROLE_GPU)
+	if (!event_is_sampled(cat, sample->event) && kind != EVENT_KIND_GPU)
 		return;
 	if (!is_time(sample->time_ns)) {
-		uint64_t *untimed = vec_at(&timeline->untimed, sample->event);
+		uint64_t *untimed = vec_at(&timeline->untimed, series);
 
 		*untimed = number_add(*untimed, sample->count);
 		return;
@@ -71,10 +71,10 @@ static void add_sample(struct timeline *timeline, const struct record *rec)
 			  (is_clock ? (int64_t)MIN(sample->weight, MAX_LENGTH_NS) : 0),
 		.track = thread_of(timeline, rec),
 		.origin = rec->origin,
-		.sample = { sample->stack, sample->event, 0, UNKNOWN, sample->bytes },
+		.sample = { sample->stack, series, 0, UNKNOWN, sample->bytes },
 	};
 
-	if (role == ROLE_GPU) {
+	if (kind == EVENT_KIND_GPU) {
 		span.sample.launcher = span.track;
 		span.sample.launch_ns = is_time(sample->launch_ns) ? sample->launch_ns : UNKNOWN;
 		span.track = track_of(
@@ -129,10 +129,12 @@ static void timeline_put(struct sink *sink, const struct record *rec)
 {
 	struct timeline *timeline = CONTAINER_OF(sink, struct timeline, sink);
 
+	if (rec->kind == RECORD_SAMPLE) {
+		add_sample(timeline, rec, profile_add_sample(timeline->profile, rec));
+		return;
+	}
 	sink_put(&timeline->profile->sink, rec);
-	if (rec->kind == RECORD_SAMPLE)
-		add_sample(timeline, rec);
-	else if (rec->kind == RECORD_RANGE)
+	if (rec->kind == RECORD_RANGE)
 		add_range(timeline, rec);
 	else if (rec->kind == RECORD_COUNTER)
 		add_reading(timeline, rec);
@@ -174,10 +176,13 @@ static void keep_shown_events(struct timeline *timeline)
 	size_t kept = 0;
 
 	vec_for_each(&profile->events, event) {
-		uint64_t untimed = *vec_at(&timeline->untimed, *event);
-		enum event_role role = event_role(profile->sink.cat, *event);
+		uint64_t untimed = 0;
 
-		if (role == ROLE_CPU && event != profile->events.items) {
+		for (series_id series = 0; series < timeline->untimed.len; series++)
+			if (timeline->untimed.items[series] &&
+			    profile_view(profile, series) == *event)
+				untimed = number_add(untimed, timeline->untimed.items[series]);
+		if (event_is_sampled(profile->sink.cat, *event) && event != profile->events.items) {
 			sink_note(
 				&timeline->sink,
 				"%s is left out, as a thread shows one event; choose with --event",
@@ -189,9 +194,15 @@ static void keep_shown_events(struct timeline *timeline)
 			sink_lose(&timeline->sink, (int64_t)MIN(untimed, INT64_MAX), "samples",
 				  "they have no time, so a trace has no place for them");
 	}
-	vec_for_each(&timeline->spans, span)
-		if (!holds_samples(timeline, span) || *vec_at(&shown, span->sample.event))
-			timeline->spans.items[kept++] = *span;
+	vec_for_each(&timeline->spans, span) {
+		if (holds_samples(timeline, span)) {
+			/* Until now it has been the sample's series. */
+			span->sample.event = profile_view(profile, span->sample.event);
+			if (span->sample.event == NO_VIEW || !*vec_at(&shown, span->sample.event))
+				continue;
+		}
+		timeline->spans.items[kept++] = *span;
+	}
 	timeline->spans.len = kept;
 	vec_fini(&shown);
 }

@@ -58,11 +58,44 @@ name_id catalog_add_string(struct catalog *cat, const char *text)
 	return catalog_add_name(cat, slice_of(text));
 }
 
+static enum event_levels levels_of(struct slice modifiers)
+{
+	bool user = slice_find(modifiers, 'u'), kernel = slice_find(modifiers, 'k');
+
+	return user == kernel ? LEVELS_ALL : user ? LEVELS_USER : LEVELS_KERNEL;
+}
+
+event_id catalog_add_stated_event(struct catalog *cat, name_id name, name_id unit,
+				  name_id kind_word)
+{
+	struct slice text = catalog_name(cat, name);
+	struct event_name parts = event_name_split(text);
+	struct event event = {
+		.name = name,
+		.unit = unit,
+		.kind = kind_word ? event_kind_parse(catalog_name(cat, kind_word))
+				  : event_kind_derive(text, catalog_name(cat, unit)),
+		.quantity = catalog_add_name(cat, event_quantity(text)),
+		.pmu = catalog_add_name(cat, parts.pmu),
+		.levels = levels_of(parts.modifiers),
+	};
+
+	event.kind_word = kind_word ?: catalog_add_string(cat, event_kind_word(event.kind));
+	return intern_add(&cat->events, KEY_OF(event));
+}
+
 event_id catalog_add_event(struct catalog *cat, struct slice name, struct slice unit)
 {
-	struct event event = { catalog_add_name(cat, name), catalog_add_name(cat, unit) };
+	return catalog_add_stated_event(cat, catalog_add_name(cat, name),
+					catalog_add_name(cat, unit), 0);
+}
 
-	return intern_add(&cat->events, KEY_OF(event));
+event_id catalog_add_event_of_kind(struct catalog *cat, struct slice name, struct slice unit,
+				   enum event_kind kind)
+{
+	return catalog_add_stated_event(cat, catalog_add_name(cat, name),
+					catalog_add_name(cat, unit),
+					catalog_add_string(cat, event_kind_word(kind)));
 }
 
 dso_id catalog_add_dso(struct catalog *cat, struct slice path, struct slice build_id)
@@ -98,11 +131,6 @@ frame_id catalog_add_symbol(struct catalog *cat, struct slice symbol, uint64_t f
 
 event_id catalog_add_perf_event(struct catalog *cat, struct slice name)
 {
-	/* Modifiers and terms may follow: "cpu-clock:u", "task-clock/period=1000/". */
-	struct slice rest = name;
-	bool is_clock = (slice_strip_prefix(&rest, SLICE("cpu-clock")) ||
-			 slice_strip_prefix(&rest, SLICE("task-clock"))) &&
-			(!rest.len || rest.ptr[0] == ':' || rest.ptr[0] == '/');
-
-	return catalog_add_event(cat, name, is_clock ? SLICE(UNIT_NS) : SLICE(UNIT_COUNT));
+	return catalog_add_event(cat, name,
+				 event_name_is_clock(name) ? SLICE(UNIT_NS) : SLICE(UNIT_COUNT));
 }

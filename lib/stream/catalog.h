@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "base/intern.h"
+#include "stream/event_kind.h"
 
 typedef uint32_t name_id;
 typedef uint32_t event_id;
@@ -19,20 +20,24 @@ typedef uint32_t stack_id;
 
 #define STACK_MAX_DEPTH 65536
 
-/* Weights of different units are never added. */
-#define UNIT_NS "ns"
-#define UNIT_MICROJOULES "uJ"
-#define UNIT_COUNT "count" /* of whatever the event counts: cycles, faults, bare samples */
-
-/* The events that perfpipe itself makes. */
-#define EVENT_GPU "gpu"		  /* ns of kernels, copies and memsets */
-#define EVENT_GPU_IDLE "gpu-idle" /* ns in which a GPU waited */
-#define EVENT_ENERGY "energy"	  /* uJ */
+/* The privilege levels that an event samples, by its modifiers. */
+enum event_levels { LEVELS_ALL, LEVELS_USER, LEVELS_KERNEL };
 
 struct event {
 	name_id name;
 	name_id unit;
+	name_id kind_word; /* as the stream has it, which may be newer than this version */
+
+	/* These follow from the above. */
+	enum event_kind kind;
+	name_id quantity, pmu;
+	enum event_levels levels;
 };
+
+/* Frames that stand for no code. */
+#define MARKER_TRUNCATED "[truncated]" /* callers that could not be had */
+#define MARKER_UNSAMPLED "[unsampled]" /* time that the kernel charged and no sample saw */
+#define MARKER_UNSAMPLED_KERNEL "[unsampled kernel time]"
 
 struct dso {
 	name_id path;
@@ -94,13 +99,21 @@ size_t catalog_size(const struct catalog *cat);
 
 name_id catalog_add_name(struct catalog *cat, struct slice text);
 name_id catalog_add_string(struct catalog *cat, const char *text);
-event_id catalog_add_event(struct catalog *cat, struct slice name, struct slice unit);
 dso_id catalog_add_dso(struct catalog *cat, struct slice path, struct slice build_id);
 frame_id catalog_add_frame(struct catalog *cat, const struct frame *frame);
 stack_id catalog_add_stack(struct catalog *cat, const frame_id *root_first, size_t depth);
 
 /* A frame with a symbol and flags and nothing else. */
 frame_id catalog_add_symbol(struct catalog *cat, struct slice symbol, uint64_t flags);
+
+/* An event of the kind that its name and unit imply, or of a stated one. */
+event_id catalog_add_event(struct catalog *cat, struct slice name, struct slice unit);
+event_id catalog_add_event_of_kind(struct catalog *cat, struct slice name, struct slice unit,
+				   enum event_kind kind);
+
+/* The same as a stream states it. @kind_word may be 0. */
+event_id catalog_add_stated_event(struct catalog *cat, name_id name, name_id unit,
+				  name_id kind_word);
 
 /* One of perf's events by its printed name: ns for the clocks, else a count. */
 event_id catalog_add_perf_event(struct catalog *cat, struct slice name);
@@ -141,4 +154,21 @@ static inline struct slice catalog_event_name(const struct catalog *cat, event_i
 static inline struct slice catalog_event_unit(const struct catalog *cat, event_id id)
 {
 	return catalog_name(cat, catalog_event(cat, id)->unit);
+}
+
+static inline enum event_kind catalog_event_kind(const struct catalog *cat, event_id id)
+{
+	return catalog_event(cat, id)->kind;
+}
+
+/* Whether its weights are nanoseconds. */
+static inline bool catalog_event_is_time(const struct catalog *cat, event_id id)
+{
+	return slice_equal(catalog_event_unit(cat, id), SLICE(UNIT_NS));
+}
+
+/* Whether its weights are nanoseconds on a CPU. */
+static inline bool catalog_event_is_cpu_time(const struct catalog *cat, event_id id)
+{
+	return catalog_event_kind(cat, id) == EVENT_KIND_CPU && catalog_event_is_time(cat, id);
 }

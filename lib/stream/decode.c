@@ -311,7 +311,8 @@ static bool decode_record(struct decoder *dec, struct slice line, struct record 
 static uint32_t add_definition(struct catalog *cat, size_t kind, const union definition *definition)
 {
 	if (kind == definition_kind(FIELD_EVENT))
-		return intern_add(&cat->events, KEY_OF(definition->event));
+		return catalog_add_stated_event(cat, definition->event.name, definition->event.unit,
+						definition->event.kind_word);
 	if (kind == definition_kind(FIELD_DSO))
 		return intern_add(&cat->dsos, KEY_OF(definition->dso));
 	if (kind == definition_kind(FIELD_FRAME))

@@ -3,11 +3,99 @@
 #include <inttypes.h>
 
 #include "base/diag.h"
+#include "base/number.h"
+
+/* How long after its last sample in a process an event is taken to be still sampling it. */
+#define SAMPLING_REACH_NS NS_PER_SECOND
+
+struct sampled_by {
+	event_id event;
+	int64_t last_ns;
+};
+
+struct event_tally {
+	uint64_t samples;
+	bool seen, chosen;
+	event_id view;
+	bool has_chosen_twin; /* another chosen event has its quantity */
+};
+
+void duplicates_fini(struct duplicates *duplicates)
+{
+	intern_fini(&duplicates->keys);
+	vec_fini(&duplicates->by_key);
+}
+
+static bool is_in_kernel(const struct catalog *cat, const struct sample *sample)
+{
+	const struct event *event = catalog_event(cat, sample->event);
+	struct stack stack = catalog_stack(cat, sample->stack);
+
+	if (event->levels != LEVELS_ALL)
+		return event->levels == LEVELS_KERNEL;
+	return stack.depth &&
+	       (catalog_frame(cat, stack.frames[stack.depth - 1])->flags & FRAME_KERNEL);
+}
+
+static bool is_within_reach(int64_t a_ns, int64_t b_ns)
+{
+	return a_ns == UNKNOWN || b_ns == UNKNOWN ||
+	       (uint64_t)MAX(a_ns, b_ns) - (uint64_t)MIN(a_ns, b_ns) <= SAMPLING_REACH_NS;
+}
+
+bool duplicates_check(struct duplicates *duplicates, const struct catalog *cat,
+		      const struct record *rec)
+{
+	const struct sample *sample = &rec->sample;
+	const struct event *event = catalog_event(cat, sample->event);
+
+	if (event->kind != EVENT_KIND_CPU && event->kind != EVENT_KIND_OTHER)
+		return false;
+
+	/* perf script prints only the tid unless it is asked for the pid. */
+	const uint32_t key[] = { (uint32_t)(sample->pid == UNKNOWN ? sample->tid : sample->pid),
+				 rec->origin,
+				 event->quantity,
+				 event->unit,
+				 event->pmu,
+				 is_in_kernel(cat, sample) };
+	struct sampled_by *by =
+		vec_at(&duplicates->by_key, intern_add(&duplicates->keys, KEY_OF(key)));
+
+	if (by->event && by->event != sample->event &&
+	    is_within_reach(by->last_ns, sample->time_ns))
+		return true;
+	*by = (struct sampled_by){ sample->event, sample->time_ns };
+	return false;
+}
 
 void event_choice_fini(struct event_choice *choice)
 {
 	vec_fini(&choice->tallies);
 	vec_fini(&choice->order);
+	duplicates_fini(&choice->duplicates);
+}
+
+series_id event_choice_add(struct event_choice *choice, const struct catalog *cat,
+			   const struct record *sample)
+{
+	event_id event = sample->sample.event;
+	struct event_tally *tally = vec_at(&choice->tallies, event);
+
+	if (unlikely(!tally->seen))
+		vec_push(&choice->order, event);
+	tally->seen = true;
+	tally->samples += sample->sample.count;
+	return 2 * event +
+	       (!choice->is_literal && duplicates_check(&choice->duplicates, cat, sample));
+}
+
+event_id event_choice_view(const struct event_choice *choice, series_id series)
+{
+	const struct event_tally *tally = &choice->tallies.items[series / 2];
+	bool is_duplicate = series % 2;
+
+	return tally->chosen && !(is_duplicate && tally->has_chosen_twin) ? tally->view : NO_VIEW;
 }
 
 static bool is_named(const struct catalog *cat, event_id event, const char *name)
@@ -15,27 +103,23 @@ static bool is_named(const struct catalog *cat, event_id event, const char *name
 	return slice_equal(catalog_event_name(cat, event), slice_of(name));
 }
 
-/* @name without perf's modifiers, as in "cycles:ppp". The letters are those of perf-list(1). */
-static struct slice without_modifiers(struct slice name)
+static bool is_wall_time(const struct catalog *cat, event_id event)
 {
-	const char *colon = slice_find_last(name, ':');
+	enum event_kind kind = catalog_event_kind(cat, event);
 
-	if (!colon || colon + 1 + strspn(colon + 1, "ukhIGHpPSDWebR") != slice_end(name))
-		return name;
-	return slice_between(name.ptr, colon);
+	return (kind == EVENT_KIND_CPU || kind == EVENT_KIND_WAIT) &&
+	       catalog_event_is_time(cat, event);
 }
 
 bool event_is_named_like(const struct catalog *cat, event_id event, const char *name)
 {
-	struct slice rest = without_modifiers(catalog_event_name(cat, event));
-	struct slice part, first_term;
+	struct slice full = catalog_event_name(cat, event), wanted = slice_of(name);
+	struct event_name parts = event_name_split(full);
 
-	for (int i = 0; i < 2 && slice_split(&rest, '/', &part); i++) {
-		slice_split(&part, ',', &first_term);
-		if (slice_equal(first_term, slice_of(name)))
-			return true;
-	}
-	return is_named(cat, event, name);
+	return slice_equal(full, wanted) || slice_equal(parts.event, wanted) ||
+	       (parts.pmu.len && slice_equal(parts.pmu, wanted)) ||
+	       !strcmp(event_kind_word(catalog_event_kind(cat, event)), name) ||
+	       (!strcmp(name, EVENT_WALL) && is_wall_time(cat, event));
 }
 
 static bool is_meant_by(const struct event_choice *choice, const struct catalog *cat,
@@ -49,28 +133,76 @@ static bool is_meant_by(const struct event_choice *choice, const struct catalog 
 	return event_is_named_like(cat, event, name);
 }
 
-static bool is_cpu_clock(const struct catalog *cat, event_id event)
+/* Runs that were printed with and without periods give one quantity two units. */
+static bool measure_alike(const struct catalog *cat, event_id a, event_id b, bool by_count)
 {
-	return slice_equal(catalog_event_unit(cat, event), SLICE(UNIT_NS)) &&
-	       !is_named(cat, event, EVENT_GPU) && !is_named(cat, event, EVENT_GPU_IDLE);
+	const struct event *one = catalog_event(cat, a), *other = catalog_event(cat, b);
+
+	return one->quantity == other->quantity && one->kind == other->kind &&
+	       (by_count || one->unit == other->unit);
+}
+
+bool events_measure_alike(const struct catalog *cat, event_id a, event_id b)
+{
+	return measure_alike(cat, a, b, false);
+}
+
+/* What a profile is first of all about: CPU or GPU time, or else what perf was asked to count. */
+static event_id leading_event(const struct event_choice *choice, const struct catalog *cat)
+{
+	if (choice->is_literal)
+		return choice->order.items[0];
+	vec_for_each(&choice->order, event)
+		if (catalog_event_kind(cat, *event) <= EVENT_KIND_GPU)
+			return *event;
+	vec_for_each(&choice->order, event)
+		if (catalog_event_kind(cat, *event) == EVENT_KIND_OTHER)
+			return *event;
+	return choice->order.items[0];
+}
+
+static void choose_alike(struct event_choice *choice, const struct catalog *cat, event_id like,
+			 bool by_count)
+{
+	vec_for_each(&choice->order, event)
+		if (measure_alike(cat, *event, like, by_count) &&
+		    (!choice->is_literal ||
+		     catalog_event(cat, *event)->name == catalog_event(cat, like)->name))
+			choice->tallies.items[*event].chosen = true;
 }
 
 static void choose_default(struct event_choice *choice, const struct catalog *cat, bool by_count)
 {
-	event_id first = choice->order.items[0];
+	event_id lead = leading_event(choice, cat);
+	bool leads_on_gpu = catalog_event_kind(cat, lead) == EVENT_KIND_GPU;
 
-	/* Runs that were printed with and without periods give one name two units. */
-	vec_for_each(&choice->order, other)
-		choice->tallies.items[*other].chosen =
-			*other == first || (by_count && catalog_event(cat, *other)->name ==
-								catalog_event(cat, first)->name);
+	choose_alike(choice, cat, lead, by_count);
 	vec_for_each(&choice->order, other) {
-		if ((is_cpu_clock(cat, first) && is_named(cat, *other, EVENT_GPU)) ||
-		    (is_named(cat, first, EVENT_GPU) && is_cpu_clock(cat, *other))) {
-			choice->tallies.items[*other].chosen = true;
+		if (leads_on_gpu ? catalog_event_is_cpu_time(cat, *other)
+				 : catalog_event_is_cpu_time(cat, lead) &&
+					   catalog_event_kind(cat, *other) == EVENT_KIND_GPU) {
+			choose_alike(choice, cat, *other, by_count);
 			return;
 		}
 	}
+}
+
+static void assign_view(struct event_choice *choice, struct catalog *cat, event_id event,
+			bool wants_wall)
+{
+	struct event_tally *tally = &choice->tallies.items[event];
+	const struct event *own = catalog_event(cat, event);
+
+	vec_for_each(&choice->order, other)
+		tally->has_chosen_twin |= *other != event && choice->tallies.items[*other].chosen &&
+					  events_measure_alike(cat, event, *other);
+	if (wants_wall && is_wall_time(cat, event))
+		tally->view = catalog_add_event(cat, SLICE(EVENT_WALL), SLICE(UNIT_NS));
+	else if (tally->has_chosen_twin)
+		tally->view = catalog_add_event_of_kind(cat, catalog_name(cat, own->quantity),
+							catalog_name(cat, own->unit), own->kind);
+	else
+		tally->view = event;
 }
 
 static bool check_units(const struct event_choice *choice, const struct catalog *cat,
@@ -79,7 +211,7 @@ static bool check_units(const struct event_choice *choice, const struct catalog 
 	const event_id *first = NULL;
 
 	vec_for_each(&choice->order, event) {
-		if (!event_choice_has(choice, *event))
+		if (!choice->tallies.items[*event].chosen)
 			continue;
 		if (!first)
 			first = event;
@@ -95,15 +227,21 @@ static bool check_units(const struct event_choice *choice, const struct catalog 
 	return true;
 }
 
-bool event_choice_settle(struct event_choice *choice, const struct catalog *cat,
+bool event_choice_settle(struct event_choice *choice, struct catalog *cat,
 			 const struct cli_words *names, bool by_count, struct error *err)
 {
+	bool wants_wall = false;
+
 	if (!names->len && choice->order.len)
 		choose_default(choice, cat, by_count);
-	vec_for_each(names, name)
+	vec_for_each(names, name) {
+		wants_wall |= !strcmp(*name, EVENT_WALL);
 		vec_for_each(&choice->order, event)
 			if (is_meant_by(choice, cat, *event, *name))
 				choice->tallies.items[*event].chosen = true;
+	}
+	vec_for_each(&choice->order, event)
+		assign_view(choice, cat, *event, wants_wall);
 	return by_count || check_units(choice, cat, err);
 }
 

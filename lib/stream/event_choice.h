@@ -1,52 +1,73 @@
 /*
- * events.h - which of a profile's events are added up into one picture.
+ * event_choice.h - which of a profile's samples are added up into one view.
  *
- * Tally every sample, choose once the input has ended, then ask about each event. Zeroed is empty.
+ * Events of one quantity and unit are one view: "cpu-clock:u" with "cpu-clock:k", the two PMUs of a
+ * hybrid CPU, or the different clocks of recordings that were merged. But `perf record -e
+ * cpu-clock,task-clock` samples the same time twice, so adding them all would double it. Names
+ * cannot tell these cases apart, and the samples can: where two events of one quantity sample the
+ * same process at the same time and privilege level, the later to start is a duplicate.
+ *
+ * Which events are wanted is known only once the input has ended. So a view gives each sample to
+ * event_choice_add(), keeps its totals by the series that this returns, and after
+ * event_choice_settle() asks which view each series belongs to.
  */
 #pragma once
 
 #include "base/cli.h"
 #include "stream/record.h"
 
-/* Whether @event is @name, or that with modifiers, terms or a PMU: "cpu_core/cycles,period=9/u". */
-bool event_is_named_like(const struct catalog *cat, event_id event, const char *name);
-
-struct event_tally {
-	uint64_t samples;
-	bool seen, chosen;
+/* Finds the samples whose time another event has already counted. Zeroed is empty. */
+struct duplicates {
+	struct intern keys;
+	VEC(struct sampled_by) by_key;
 };
 
+void duplicates_fini(struct duplicates *duplicates);
+
+/* Give it the samples in the order of the stream. */
+bool duplicates_check(struct duplicates *duplicates, const struct catalog *cat,
+		      const struct record *rec);
+
+/* Whether they have one quantity and unit, so that their weights can be added. */
+bool events_measure_alike(const struct catalog *cat, event_id a, event_id b);
+
+/* An event's own samples, or its duplicates. */
+typedef uint32_t series_id;
+
+#define NO_VIEW UINT32_MAX
+
 struct event_choice {
-	VEC(struct event_tally) tallies; /* by event_id */
-	VEC(event_id) order;		 /* as first seen */
+	bool is_literal;     /* set it first: as stackcollapse-perf.pl, which joins no events */
+	VEC(event_id) order; /* as first seen */
+
+	/* The rest is private. Zeroed is empty. */
+	VEC(struct event_tally) tallies;
+	struct duplicates duplicates;
 };
 
 void event_choice_fini(struct event_choice *choice);
 
-static inline void event_choice_tally(struct event_choice *choice, const struct sample *sample)
-{
-	struct event_tally *tally = vec_at(&choice->tallies, sample->event);
-
-	if (unlikely(!tally->seen))
-		vec_push(&choice->order, sample->event);
-	tally->seen = true;
-	tally->samples += sample->count;
-}
+series_id event_choice_add(struct event_choice *choice, const struct catalog *cat,
+			   const struct record *sample);
 
 /*
- * Chooses the events that @names, the values of --event, ask for. "all" is every event, and
- * "cycles" stands for "cycles:u" or "cpu/cycles/" too if no event has just that name. Without
- * names it is the first event seen, except that a CPU clock and "gpu" go together.
+ * Whether --event @name can mean @event: by its name, that name without PMU, terms and modifiers,
+ * its PMU or its kind. "wall" means CPU time and waiting.
+ */
+bool event_is_named_like(const struct catalog *cat, event_id event, const char *name);
+
+/*
+ * Chooses the events that @names, the values of --event, ask for. "all" is every event, and the
+ * full name of an event is that one alone. With no names it is CPU time, with the GPU's if both
+ * are in ns, or failing that the first event.
  *
  * Fails if that would add weights of different units, which @by_count never does.
  */
-bool event_choice_settle(struct event_choice *choice, const struct catalog *cat,
+bool event_choice_settle(struct event_choice *choice, struct catalog *cat,
 			 const struct cli_words *names, bool by_count, struct error *err);
 
-static inline bool event_choice_has(const struct event_choice *choice, event_id event)
-{
-	return event < choice->tallies.len && choice->tallies.items[event].chosen;
-}
+/* The event that @series is shown under, or NO_VIEW. Joined events go by their quantity's name. */
+event_id event_choice_view(const struct event_choice *choice, series_id series);
 
 /* Says on stderr which events the default left out, or which of @names matched none. */
 void event_choice_explain(const struct event_choice *choice, const struct catalog *cat,

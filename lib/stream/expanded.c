@@ -29,23 +29,46 @@ uint64_t expanded_parse_flags(struct slice letters)
 
 void expanded_add_event(struct buf *to, const struct catalog *cat, event_id event)
 {
-	escape_add(to, catalog_event_name(cat, event), "");
+	struct slice name = catalog_event_name(cat, event), unit = catalog_event_unit(cat, event);
+	struct slice kind = catalog_name(cat, catalog_event(cat, event)->kind_word);
+
+	escape_add(to, name, "");
 	buf_add_byte(to, '(');
-	escape_add(to, catalog_event_unit(cat, event), "(");
+	escape_add(to, unit, "(,");
+	if (!slice_equal(kind, slice_of(event_kind_word(event_kind_derive(name, unit))))) {
+		buf_add_byte(to, ',');
+		escape_add(to, kind, "(,");
+	}
 	buf_add_byte(to, ')');
+}
+
+static struct slice take_part(struct slice *parts, char separator)
+{
+	struct slice part = SLICE("");
+
+	slice_split(parts, separator, &part);
+	return part;
+}
+
+static name_id decode_name(struct catalog *cat, struct slice text)
+{
+	SCOPED(buf) scratch = { 0 };
+
+	return catalog_add_name(cat, escape_decode(text, &scratch));
 }
 
 bool expanded_parse_event(struct catalog *cat, struct slice field, event_id *event)
 {
-	SCOPED(buf) name_scratch = { 0 };
-	SCOPED(buf) unit_scratch = { 0 };
 	const char *open = slice_find_last(field, '(');
 
 	if (!open || !slice_strip_suffix(&field, SLICE(")")))
 		return false;
-	*event = catalog_add_event(
-		cat, escape_decode(slice_between(field.ptr, open), &name_scratch),
-		escape_decode(slice_between(open + 1, slice_end(field)), &unit_scratch));
+
+	struct slice parts = slice_between(open + 1, slice_end(field));
+	name_id unit = decode_name(cat, take_part(&parts, ','));
+
+	*event = catalog_add_stated_event(cat, decode_name(cat, slice_between(field.ptr, open)),
+					  unit, decode_name(cat, take_part(&parts, ',')));
 	return true;
 }
 
@@ -106,21 +129,6 @@ void expanded_add_detail(struct buf *to, const struct catalog *cat, struct stack
 		add_name_part(to, cat, frame->file);
 		add_number_part(to, number_put, frame->line);
 	}
-}
-
-static struct slice take_part(struct slice *parts, char separator)
-{
-	struct slice part = SLICE("");
-
-	slice_split(parts, separator, &part);
-	return part;
-}
-
-static name_id decode_name(struct catalog *cat, struct slice text)
-{
-	SCOPED(buf) scratch = { 0 };
-
-	return catalog_add_name(cat, escape_decode(text, &scratch));
 }
 
 static uint64_t take_number(struct slice *parts, bool (*parse)(struct slice, uint64_t *))

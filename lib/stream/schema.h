@@ -111,7 +111,10 @@ static const struct schema record_schemas[RECORD_OTHER] = {
 };
 
 static const struct schema definition_schemas[DEFINITION_KINDS] = {
-	{ WORD("event"), 2, { IN_DEFINITION(TEXT, event.name), IN_DEFINITION(TEXT, event.unit) } },
+	{ WORD("event"), 2, {
+		IN_DEFINITION(TEXT, event.name), IN_DEFINITION(TEXT, event.unit),
+		IN_DEFINITION(TEXT, event.kind_word),
+	} },
 	{ WORD("dso"), 1, { IN_DEFINITION(TEXT, dso.path), IN_DEFINITION(TEXT, dso.build_id) } },
 	{ WORD("frame"), 4, {
 		IN_DEFINITION(FLAGS, frame.flags), IN_DEFINITION(DSO, frame.dso),

@@ -23,7 +23,7 @@ static bool first_events_match(const struct comparison *comparison)
 	event_id before = comparison->before->events.items[0];
 	event_id after = comparison->after->events.items[0];
 
-	return event_role(cat, before) == ROLE_CPU && event_role(cat, after) == ROLE_CPU &&
+	return event_is_sampled(cat, before) && event_is_sampled(cat, after) &&
 	       !has_event(comparison->after, before) && !has_event(comparison->before, after) &&
 	       (!comparison->absolute || same_unit(cat, before, after));
 }

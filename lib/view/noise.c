@@ -11,7 +11,7 @@ bool noise_is_guessed(const struct profile *profile, event_id event)
 {
 	struct event_total total = profile_total(profile, event);
 
-	return event_role(profile->sink.cat, event) == ROLE_CPU && total.count == total.weight &&
+	return event_is_sampled(profile->sink.cat, event) && total.count == total.weight &&
 	       total.count > MOST_LIKELY_SAMPLES;
 }
 
@@ -19,7 +19,7 @@ double noise_grain(const struct profile *profile, event_id event)
 {
 	struct event_total total = profile_total(profile, event);
 
-	if (!total.weight || event_role(profile->sink.cat, event) == ROLE_GPU)
+	if (!total.weight || catalog_event_kind(profile->sink.cat, event) == EVENT_KIND_GPU)
 		return 0;
 	if (noise_is_guessed(profile, event))
 		return GUESSED_GRAIN;

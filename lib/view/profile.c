@@ -27,22 +27,9 @@ const struct place *profile_place(struct profile *profile, name_id origin)
 	return place;
 }
 
-static struct tally *tally_of(struct profile *profile, const struct sample *sample,
-			      const struct place *place)
+static struct tally *tally_at(struct profile *profile, const struct tally_key *key)
 {
-	unsigned keep = profile->keep;
-	struct tally_key key = {
-		.event = sample->event,
-		.stack = keep & KEEP_STACK ? sample->stack : 0,
-		.comm = keep & KEEP_COMM ? sample->comm : 0,
-		.host = keep & KEEP_HOST ? place->host : 0,
-		.rank = keep & KEEP_RANK ? place->rank : 0,
-		.pid = keep & KEEP_PID ? sample->pid : UNKNOWN,
-		.tid = keep & KEEP_TID ? sample->tid : UNKNOWN,
-		.device = keep & KEEP_DEVICE ? sample->device : UNKNOWN,
-		.stream = keep & KEEP_STREAM ? sample->stream : UNKNOWN,
-	};
-	uint32_t number = intern_add(&profile->keys, KEY_OF(key));
+	uint32_t number = intern_add(&profile->keys, KEY_OF(*key));
 
 	if (number == profile->tallies.len)
 		vec_push(
@@ -52,25 +39,37 @@ static struct tally *tally_of(struct profile *profile, const struct sample *samp
 	return &profile->tallies.items[number];
 }
 
-static void add_sample(struct profile *profile, const struct sample *sample, name_id origin)
+series_id profile_add_sample(struct profile *profile, const struct record *rec)
 {
-	const struct place *place = profile_place(profile, origin);
-	struct tally *tally = tally_of(profile, sample, place);
-	struct event_total *total = vec_at(&profile->totals, sample->event);
+	const struct sample *sample = &rec->sample;
+	const struct place *place = profile_place(profile, rec->origin);
+	series_id series = event_choice_add(&profile->choice, profile->sink.cat, rec);
+	unsigned keep = profile->keep;
+	struct tally_key key = {
+		.event = series,
+		.stack = keep & KEEP_STACK ? sample->stack : 0,
+		.comm = keep & KEEP_COMM ? sample->comm : 0,
+		.host = keep & KEEP_HOST ? place->host : 0,
+		.rank = keep & KEEP_RANK ? place->rank : 0,
+		.pid = keep & KEEP_PID ? sample->pid : UNKNOWN,
+		.tid = keep & KEEP_TID ? sample->tid : UNKNOWN,
+		.device = keep & KEEP_DEVICE ? sample->device : UNKNOWN,
+		.stream = keep & KEEP_STREAM ? sample->stream : UNKNOWN,
+	};
+	struct tally *tally = tally_at(profile, &key);
 	double weight = (double)sample->weight;
 	int64_t time_ns;
 
-	event_choice_tally(&profile->choice, sample);
+	profile->has_weight |= sample->weight > 0;
 	tally->count = number_add(tally->count, sample->count);
 	tally->weight = number_add(tally->weight, sample->weight);
-	total->count = number_add(total->count, sample->count);
-	total->weight = number_add(total->weight, sample->weight);
-	total->squares += weight * weight / (double)MAX(sample->count, 1);
-	if (sample->time_ns == UNKNOWN ||
-	    __builtin_add_overflow(sample->time_ns, place->realtime_offset_ns, &time_ns))
-		return;
-	profile->unix_times &= place->has_unix_time;
-	interval_widen(&tally->times, (struct interval){ time_ns, time_ns });
+	tally->squares += weight * weight / (double)MAX(sample->count, 1);
+	if (sample->time_ns != UNKNOWN &&
+	    !__builtin_add_overflow(sample->time_ns, place->realtime_offset_ns, &time_ns)) {
+		profile->unix_times &= place->has_unix_time;
+		interval_widen(&tally->times, (struct interval){ time_ns, time_ns });
+	}
+	return series;
 }
 
 static void add_loss(struct profile *profile, const struct lost *lost)
@@ -110,7 +109,7 @@ static void profile_put(struct sink *sink, const struct record *rec)
 
 	switch (rec->kind) {
 	case RECORD_SAMPLE:
-		add_sample(profile, &rec->sample, rec->origin);
+		profile_add_sample(profile, rec);
 		break;
 	case RECORD_LOST:
 		add_loss(profile, &rec->lost);
@@ -160,9 +159,62 @@ void profile_free(struct profile *profile)
 	free(profile);
 }
 
+static void add_to_view(struct profile *profile, const struct tally *part, event_id view)
+{
+	struct tally_key key = *part->key;
+
+	key.event = view;
+
+	struct tally *tally = tally_at(profile, &key);
+	struct event_total *total = vec_at(&profile->totals, view);
+
+	tally->count = number_add(tally->count, part->count);
+	tally->weight = number_add(tally->weight, part->weight);
+	tally->squares += part->squares;
+	interval_widen(&tally->times, part->times);
+	total->count = number_add(total->count, part->count);
+	total->weight = number_add(total->weight, part->weight);
+	total->squares += part->squares;
+}
+
+/* Until now a tally's event has been its series. */
+static void regroup_by_view(struct profile *profile)
+{
+	struct profile by_series = *profile;
+
+	profile->keys = (struct intern){ 0 };
+	memset(&profile->tallies, 0, sizeof(profile->tallies));
+	vec_for_each(&by_series.tallies, tally) {
+		event_id view = profile_view(profile, tally->key->event);
+
+		if (view != NO_VIEW)
+			add_to_view(profile, tally, view);
+	}
+	intern_fini(&by_series.keys);
+	vec_fini(&by_series.tallies);
+}
+
+event_id profile_view(const struct profile *profile, series_id series)
+{
+	return event_choice_view(&profile->choice, series);
+}
+
+static void list_views(struct profile *profile, enum event_kind kind)
+{
+	SCOPED(map) listed = { 0 };
+
+	vec_for_each(&profile->tallies, tally) {
+		event_id view = tally->key->event;
+
+		if (catalog_event_kind(profile->sink.cat, view) == kind && tally->weight &&
+		    !(*map_put(&listed, view))++)
+			vec_push(&profile->events, view);
+	}
+}
+
 void profile_settle(struct profile *profile, struct cli_words *names)
 {
-	const struct catalog *cat = profile->sink.cat;
+	struct catalog *cat = profile->sink.cat;
 	struct cli_words all = { (const char *[]){ "all" }, 1, 1 };
 	struct error never;
 
@@ -171,13 +223,9 @@ void profile_settle(struct profile *profile, struct cli_words *names)
 	/* Views keep events apart, so their units may differ. */
 	event_choice_settle(&profile->choice, cat, names, true, &never);
 	event_choice_explain(&profile->choice, cat, names);
-	profile->events.len = 0;
-	for (enum event_role role = 0; role < ROLE_COUNT; role++)
-		vec_for_each(&profile->choice.order, event)
-			if (event_role(cat, *event) == role &&
-			    event_choice_has(&profile->choice, *event) &&
-			    profile_total(profile, *event).weight)
-				vec_push(&profile->events, *event);
+	regroup_by_view(profile);
+	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+		list_views(profile, kind);
 }
 
 static bool read_file(struct sink *sink, const char *path, struct error *err)
@@ -217,10 +265,9 @@ bool profile_load(struct profile *profile, struct cli_operands files, struct cli
 
 const char *profile_why_empty(const struct profile *profile)
 {
-	vec_for_each(&profile->totals, total)
-		if (total->weight)
-			return "no sample is of the event that was asked for";
-	if (profile->tallies.len)
+	if (profile->has_weight)
+		return "no sample is of the event that was asked for";
+	if (profile->choice.order.len)
 		return "every sample weighs 0";
 	if (profile->saw_gpu_work)
 		return "the input has GPU work but no samples; pass it through perfpipe correlate";
@@ -251,44 +298,42 @@ name_id profile_container(const struct profile *profile, const struct tally_key 
 	return found ? (name_id)*found : 0;
 }
 
-static const struct {
-	const char *event, *title;
-} roles[ROLE_COUNT] = {
-	[ROLE_CPU] = { NULL, "CPU" },
-	[ROLE_GPU] = { EVENT_GPU, "GPU" },
-	[ROLE_GPU_IDLE] = { EVENT_GPU_IDLE, "GPU idle" },
-	[ROLE_ENERGY] = { EVENT_ENERGY, "Energy" },
-};
-
-enum event_role event_role(const struct catalog *cat, event_id event)
+bool event_is_sampled(const struct catalog *cat, event_id event)
 {
-	for (enum event_role role = ROLE_GPU; role < ROLE_COUNT; role++)
-		if (slice_equal(catalog_event_name(cat, event), slice_of(roles[role].event)))
-			return role;
-	return ROLE_CPU;
+	enum event_kind kind = catalog_event_kind(cat, event);
+
+	return kind == EVENT_KIND_CPU || kind == EVENT_KIND_OTHER;
 }
 
 struct slice profile_event_title(const struct profile *profile, event_id event)
 {
+	static const char *const titles[EVENT_KIND_COUNT] = {
+		[EVENT_KIND_GPU] = "GPU",
+		[EVENT_KIND_GPU_IDLE] = "GPU idle",
+		[EVENT_KIND_WAIT] = "Waiting",
+		[EVENT_KIND_ENERGY] = "Energy",
+		[EVENT_KIND_GPU_WAIT] = "Waiting for the GPU",
+	};
 	const struct catalog *cat = profile->sink.cat;
-	enum event_role role = event_role(cat, event);
+	const char *title = titles[catalog_event_kind(cat, event)];
 	struct slice name = catalog_event_name(cat, event);
-	bool is_clock = slice_starts_with(name, SLICE("cpu-clock")) ||
-			slice_starts_with(name, SLICE("task-clock"));
 
-	if (role != ROLE_CPU || (is_clock && event == profile->events.items[0]))
-		return slice_of(roles[role].title);
-	return name.len ? name : SLICE("samples");
+	if (title)
+		return slice_of(title);
+	if (event_name_is_clock(name) && event == profile->events.items[0])
+		return SLICE("CPU");
+	return name.len ? name : SLICE(EVENT_SAMPLES);
 }
 
 const char *profile_count_noun(const struct profile *profile, event_id event)
 {
 	struct event_total total = profile_total(profile, event);
-	enum event_role role = event_role(profile->sink.cat, event);
+	enum event_kind kind = catalog_event_kind(profile->sink.cat, event);
 
-	if (role == ROLE_GPU)
+	if (kind == EVENT_KIND_GPU || kind == EVENT_KIND_GPU_WAIT)
 		return "call";
-	return role == ROLE_CPU && total.count != total.weight ? "sample" : NULL;
+	return event_is_sampled(profile->sink.cat, event) && total.count != total.weight ? "sample"
+											 : NULL;
 }
 
 void profile_describe_event(const struct profile *profile, event_id event, struct buf *to)

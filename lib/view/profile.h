@@ -54,6 +54,7 @@ static inline uint64_t interval_ns(struct interval interval)
 struct tally {
 	const struct tally_key *key;
 	uint64_t count, weight;
+	double squares;
 	struct interval times; /* in Unix time where the origin gives it */
 };
 
@@ -85,7 +86,7 @@ struct profile {
 	VEC(struct event_total) totals;
 	VEC(struct place) places;
 	struct event_choice choice;
-	bool saw_gpu_work;
+	bool saw_gpu_work, has_weight;
 };
 
 /* Borrows @cat. @keep is a set of enum profile_keep. */
@@ -93,8 +94,13 @@ struct profile *profile_new(struct catalog *cat, unsigned keep);
 void profile_free(struct profile *profile);
 DEFINE_AUTO(profile)
 
+/* For a view that keeps samples itself: in place of the sink, and then after profile_settle(). */
+series_id profile_add_sample(struct profile *profile, const struct record *rec);
+event_id profile_view(const struct profile *profile, series_id series);
+
 /*
- * Lists the events that have weight, once the last record is in. @names are the values of
+ * Joins the events into views and lists those that have weight, once the last record is in.
+ * @names are the values of
  * --event; NULL or none means all.
  */
 void profile_settle(struct profile *profile, struct cli_words *names);
@@ -120,10 +126,8 @@ const struct place *profile_place(struct profile *profile, name_id origin);
 /* The container of the process of @key, or 0. It needs KEEP_HOST and KEEP_PID. */
 name_id profile_container(const struct profile *profile, const struct tally_key *key);
 
-/* In the order that views show them. */
-enum event_role { ROLE_CPU, ROLE_GPU, ROLE_GPU_IDLE, ROLE_ENERGY, ROLE_COUNT };
-
-enum event_role event_role(const struct catalog *cat, event_id event);
+/* Whether its samples are statistical, as perf's are, so that its shares have sampling error. */
+bool event_is_sampled(const struct catalog *cat, event_id event);
 
 /* "CPU", "GPU", "GPU idle" or "Energy"; any other event goes by its name. */
 struct slice profile_event_title(const struct profile *profile, event_id event);

@@ -61,7 +61,8 @@ static void put_record(struct sink *sink, const struct record *rec)
 {
 	struct summary *summary = CONTAINER_OF(sink, struct summary, sink);
 
-	if (rec->kind == RECORD_SAMPLE && event_role(sink->cat, rec->sample.event) == ROLE_GPU)
+	if (rec->kind == RECORD_SAMPLE &&
+	    catalog_event_kind(sink->cat, rec->sample.event) == EVENT_KIND_GPU)
 		count_gpu_work(summary, &rec->sample);
 	else if (rec->kind == RECORD_COUNTER && rec->counter.time_ns == UNKNOWN)
 		count_total(summary, &rec->counter);
@@ -190,29 +191,29 @@ static void print_matches(const struct summary *summary, uint64_t all, uint64_t 
 
 static void print_event(const struct summary *summary, event_id event, uint64_t limit)
 {
-	enum event_role role = event_role(summary->sink.cat, event);
+	enum event_kind kind = catalog_event_kind(summary->sink.cat, event);
 	SCOPED(buf) title = { 0 };
 
 	profile_describe_event(summary->profile, event, &title);
-	if (role == ROLE_CPU || role == ROLE_GPU) {
+	if (event_is_sampled(summary->sink.cat, event) || kind == EVENT_KIND_GPU) {
 		size_t stacks = count_stacks(summary, event);
 
 		buf_printf(&title, ", %s stack%s", amount_count(stacks).text,
 			   stacks == 1 ? "" : "s");
 	}
-	if (role == ROLE_GPU_IDLE && summary->idle_ns > 0)
+	if (kind == EVENT_KIND_GPU_IDLE && summary->idle_ns > 0)
 		buf_printf(&title, ", %.1f%% of the GPU's time",
 			   100 * summary->idle_ns / (summary->idle_ns + summary->busy_ns));
-	if (role == ROLE_ENERGY && summary->watts > 0)
+	if (kind == EVENT_KIND_ENERGY && summary->watts > 0)
 		buf_printf(&title, ", a mean of %.1f W", summary->watts);
 	print_text(summary, buf_slice(&title));
 
-	if (role == ROLE_GPU) {
+	if (kind == EVENT_KIND_GPU) {
 		print_matches(summary, summary->kernels, summary->unmatched_kernels, "kernels");
 		print_matches(summary, summary->transfers, summary->unmatched_transfers,
 			      "copies and memsets");
 	}
-	if (role == ROLE_GPU_IDLE)
+	if (kind == EVENT_KIND_GPU_IDLE)
 		print_top_cause(summary, event);
 	else
 		print_functions(summary, event, limit);

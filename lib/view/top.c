@@ -53,7 +53,7 @@ static void print_code(struct top *top, event_id event)
 	const char *sampled[] = { "SELF", "SELF%", "TOTAL", "TOTAL%", "KIND", name, NULL };
 	const char *timed[] = { "SELF", "SELF%", "TOTAL", "TOTAL%", "CALLS",
 				"MEAN", "KIND",	 name,	  NULL };
-	bool with_calls = top->options->tsv || event_role(cat, event) == ROLE_GPU;
+	bool with_calls = top->options->tsv || catalog_event_kind(cat, event) == EVENT_KIND_GPU;
 	SCOPED(ranking) ranking = { 0 };
 
 	ranking_build(&ranking, top->profile, top->functions, event,
@@ -87,7 +87,7 @@ static void print_groups(struct top *top, event_id event)
 {
 	const struct catalog *cat = top->profile->sink.cat;
 	enum top_by by = top->options->by;
-	const char *count = event_role(cat, event) == ROLE_GPU ? "CALLS" : "SAMPLES";
+	const char *count = catalog_event_kind(cat, event) == EVENT_KIND_GPU ? "CALLS" : "SAMPLES";
 	const char *peers[] = { "TOTAL",     "TOTAL%",		count, "ELAPSED",
 				"VS-MEDIAN", name_headings[by], NULL };
 	const char *others[] = { "TOTAL", "TOTAL%", count, "ELAPSED", name_headings[by], NULL };

@@ -4,8 +4,8 @@ load helpers
 
 # "FOLDER USED" for each folder of lib/ that includes another.
 dependencies() {
-	grep -oE '^#include "[a-z_]+/' "$ROOT"/lib/*/*.[ch] |
-		sed -E 's|.*/lib/([a-z_]+)/[^/]*:#include "([a-z_]+)/|\1 \2|' | sort -u
+	(cd "$ROOT/lib" && grep -roE --include='*.[ch]' '^#include "[a-z_]+/' .) |
+		sed -E 's|^\./([a-z_]+)/.*:#include "([a-z_]+)/|\1 \2|' | sort -u
 }
 
 @test "the folders of lib/ depend one way" {
@@ -14,11 +14,8 @@ dependencies() {
 	tsort edges
 }
 
-@test "the injection library and lib/ share only the record layout" {
-	same "$(grep -h '#include "cupti_inject/' "$ROOT"/lib/*/*.[ch] | sort -u)" \
-		'#include "cupti_inject/layout.h"'
-	cd "$ROOT/lib"
-	for folder in */; do
-		run -1 grep -r "#include \"$folder" "$ROOT/cupti_inject"
-	done
+@test "what runs inside a profiled program uses nothing of lib/ but lib/guest" {
+	grep -rhoE '^#include "[a-z_]+/' "$ROOT"/*_inject "$ROOT/lib/guest" | sort -u >used
+	grep -q guest/ used
+	run -1 grep -vE '"(guest|[a-z]+_inject)/' used
 }

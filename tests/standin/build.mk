@@ -35,8 +35,8 @@ $(STANDIN)/future_python.so: tests/standin/future_python.c
 	$(STANDIN_COMPILE) -shared -fPIC $< -o $@
 
 # The unwinder needs no CUDA, so it is tested everywhere.
-$(BUILD)/tests/unit/launch_trace: $(BUILD)/obj/cupti_inject/trace.o \
-	$(BUILD)/obj/cupti_inject/cfi.o
+$(BUILD)/tests/unit/launch_trace: $(BUILD)/obj/lib/guest/trace.o \
+	$(BUILD)/obj/lib/guest/cfi.o
 
 # Only what runs inside the profiled program is built again.
 test-tsan: tools

@@ -8,8 +8,6 @@
 #define DEFAULT_PERIOD_NS (10 * NS_PER_MS)
 
 /* The events of samples whose weights are nanoseconds, and of those that are only counted. */
-#define EVENT_CPU_CLOCK "cpu-clock"
-#define EVENT_SAMPLES "samples"
 
 /* An attribute of the origin that says what the samples' weights measure, where that is known. */
 #define ORIGIN_MEASURES "measures"

@@ -9,6 +9,7 @@
 #include "base/diag.h"
 #include "base/spool.h"
 #include "join/energy/meters.h"
+#include "stream/event_choice.h"
 #include "stream/origin.h"
 
 /* A run that lasts under one usual interval gets that interval's mean power, whatever it drew. */
@@ -22,12 +23,7 @@ struct activity {
 	stack_id stack;
 	name_id comm;
 	uint32_t device; /* or METER_NO_DEVICE */
-};
-
-/* One event stands for a host's CPU time: a second would count the same time twice. */
-struct cpu_event {
-	event_id id;
-	bool is_time;
+	event_id event;
 };
 
 struct offset {
@@ -41,9 +37,10 @@ struct energy {
 	enum energy_output output;
 	struct meters meters;
 	struct spool *by_time, *as_given; /* of struct activity */
-	event_id gpu_event, idle_event, energy_event;
-	VEC(struct cpu_event) cpu_events; /* by host */
-	VEC(struct offset) offsets;	  /* by origin: to Unix time */
+	event_id energy_event;
+	VEC(event_id) cpu_events; /* by host: the quantity that stands for its CPU time */
+	struct duplicates duplicates;
+	VEC(struct offset) offsets; /* by origin: to Unix time */
 
 	uint64_t readings, activities, untimed, unjoined, unmetered_gpu, metered, overlapping;
 	int64_t first_ns, last_ns; /* of the activities */
@@ -56,36 +53,36 @@ static int activity_order(const void *left, const void *right)
 	return COMPARE(a->time_ns, b->time_ns);
 }
 
-static bool is_cpu_time(struct energy *self, const struct record *rec)
+/* A host with no event of CPU time goes by whatever else perf counted there first. */
+static bool may_be_cpu_time(struct energy *self, const struct record *rec)
 {
-	const struct sample *sample = &rec->sample;
-	struct cpu_event *event =
-		vec_at(&self->cpu_events, hosts_host(&self->meters.hosts, rec->origin));
+	const struct catalog *cat = self->sink.cat;
+	enum event_kind kind = catalog_event_kind(cat, rec->sample.event);
+	event_id *best = vec_at(&self->cpu_events, hosts_host(&self->meters.hosts, rec->origin));
 
-	if (!event->id)
-		*event = (struct cpu_event){
-			sample->event,
-			slice_equal(catalog_event_unit(self->sink.cat, sample->event),
-				    SLICE(UNIT_NS)),
-		};
-	return sample->event == event->id && sample->pid != 0; /* 0 is the kernel's idle loop */
+	if (kind != EVENT_KIND_CPU && kind != EVENT_KIND_OTHER)
+		return false;
+	if (!*best || kind < catalog_event_kind(cat, *best))
+		*best = rec->sample.event;
+	/* Process 0 is the kernel's idle loop. */
+	return rec->sample.pid != 0 && !duplicates_check(&self->duplicates, cat, rec);
 }
 
 static void add_sample(struct energy *self, const struct record *rec)
 {
 	const struct sample *sample = &rec->sample;
-	struct activity activity = { sample->time_ns, sample->pid,    sample->tid,
-				     sample->count,   sample->weight, rec->origin,
-				     sample->stack,   sample->comm,   METER_NO_DEVICE };
+	struct activity activity = { sample->time_ns, sample->pid,  sample->tid,   sample->count,
+				     sample->weight,  rec->origin,  sample->stack, sample->comm,
+				     METER_NO_DEVICE, sample->event };
 
 	if (sample->time_ns < 0) {
 		self->untimed++;
 		return;
 	}
-	if (sample->event == self->gpu_event)
+	if (catalog_event_kind(self->sink.cat, sample->event) == EVENT_KIND_GPU)
 		activity.device =
 			hosts_device(&self->meters.hosts, rec->origin, sample->pid, sample->device);
-	else if (!is_cpu_time(self, rec))
+	else if (!may_be_cpu_time(self, rec))
 		return;
 	self->activities++;
 	spool_add(self->by_time, &activity);
@@ -96,9 +93,11 @@ static void add_sample(struct energy *self, const struct record *rec)
 static bool take(struct energy *self, const struct record *rec)
 {
 	if (rec->kind == RECORD_SAMPLE) {
-		if (rec->sample.event == self->energy_event)
+		enum event_kind kind = catalog_event_kind(self->sink.cat, rec->sample.event);
+
+		if (kind == EVENT_KIND_ENERGY)
 			return false;
-		if (self->output != ENERGY_TOTALS && rec->sample.event != self->idle_event)
+		if (self->output != ENERGY_TOTALS && kind != EVENT_KIND_GPU_IDLE)
 			add_sample(self, rec);
 		return self->output == ENERGY_KEEP;
 	}
@@ -137,8 +136,6 @@ struct energy *energy_new(struct sink *out, enum energy_output output)
 		.meters.hosts.cat = cat,
 		.by_time = spool_new(sizeof(struct activity), activity_order),
 		.as_given = spool_new(sizeof(struct activity), NULL),
-		.gpu_event = catalog_add_event(cat, SLICE(EVENT_GPU), SLICE(UNIT_NS)),
-		.idle_event = catalog_add_event(cat, SLICE(EVENT_GPU_IDLE), SLICE(UNIT_NS)),
 		.energy_event =
 			catalog_add_event(cat, SLICE(EVENT_ENERGY), SLICE(UNIT_MICROJOULES)),
 		.first_ns = INT64_MAX,
@@ -154,6 +151,7 @@ void energy_free(struct energy *energy)
 	spool_free(energy->by_time);
 	spool_free(energy->as_given);
 	vec_fini(&energy->cpu_events);
+	duplicates_fini(&energy->duplicates);
 	vec_fini(&energy->offsets);
 	free(energy);
 }
@@ -165,9 +163,16 @@ struct sink *energy_sink(struct energy *energy)
 
 static const struct meter_list *meters_of(struct energy *self, const struct activity *activity)
 {
+	static const struct meter_list none;
+
 	if (activity->device != METER_NO_DEVICE)
 		return meters_of_device(&self->meters, activity->device);
-	return meters_of_cpus(&self->meters, hosts_host(&self->meters.hosts, activity->origin));
+
+	uint32_t host = hosts_host(&self->meters.hosts, activity->origin);
+
+	if (!events_measure_alike(self->sink.cat, activity->event, self->cpu_events.items[host]))
+		return &none;
+	return meters_of_cpus(&self->meters, host);
 }
 
 static int64_t realtime_offset_ns(struct energy *self, name_id origin)
@@ -235,8 +240,9 @@ static uint64_t busy_ns_of(struct energy *self, const struct meter *meter,
 	if (activity->device != METER_NO_DEVICE)
 		return overlap_ns(interval, MAX(walk->start_ns, meter->busy_until_ns),
 				  walk->end_ns);
-	return self->cpu_events.items[meter->host].is_time || !activity->weight ? activity->weight
-										: UINT64_MAX;
+	return catalog_event_is_time(self->sink.cat, activity->event) || !activity->weight
+		       ? activity->weight
+		       : UINT64_MAX;
 }
 
 static void measure(struct energy *self, struct meter *meter, const struct activity *activity)

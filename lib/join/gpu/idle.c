@@ -9,6 +9,7 @@
 #include "base/number.h"
 #include "base/spool.h"
 #include "join/gpu/gaps.h"
+#include "stream/event_choice.h"
 #include "stream/hosts.h"
 #include "stream/origin.h"
 
@@ -46,7 +47,6 @@ struct gpu {
 };
 
 struct process {
-	event_id clock; /* of its CPU samples: a second would count the same time twice */
 	bool uses_gpu;
 };
 
@@ -59,7 +59,7 @@ struct idle {
 	struct gaps_output output;
 	struct hosts hosts;
 	struct spool *moments;
-	event_id gpu_event;
+	struct duplicates duplicates;
 	VEC(struct usage) usages;      /* by device */
 	VEC(struct process) processes; /* by process */
 	struct map device_threads;     /* the set of device and launching thread */
@@ -93,7 +93,6 @@ struct idle *idle_new(struct sink *out)
 	*idle = (struct idle){
 		.hosts = { .cat = out->cat },
 		.moments = spool_new(sizeof(struct moment), moment_order),
-		.gpu_event = catalog_add_event(out->cat, SLICE(EVENT_GPU), SLICE(UNIT_NS)),
 	};
 	gaps_output_init(&idle->output, out);
 	return idle;
@@ -111,6 +110,7 @@ void idle_free(struct idle *idle)
 		vec_fini(&host->gpus);
 	gaps_output_fini(&idle->output);
 	hosts_fini(&idle->hosts);
+	duplicates_fini(&idle->duplicates);
 	spool_free(idle->moments);
 	vec_fini(&idle->usages);
 	vec_fini(&idle->processes);
@@ -151,13 +151,11 @@ static void check_clock(struct idle *idle, name_id origin)
 static bool note_cpu_time(struct idle *idle, const struct record *rec, const struct moment *moment)
 {
 	const struct sample *sample = &rec->sample;
-	event_id *clock = &vec_at(&idle->processes, moment->process)->clock;
 	struct host *host = vec_at(&idle->by_host, moment->host);
 
-	if (!*clock &&
-	    slice_equal(catalog_event_unit(idle->hosts.cat, sample->event), SLICE(UNIT_NS)))
-		*clock = sample->event;
-	if (!*clock || sample->event != *clock || sample->pid == 0 || !sample->weight)
+	(void)vec_at(&idle->processes, moment->process);
+	if (!catalog_event_is_cpu_time(idle->hosts.cat, sample->event) || sample->pid == 0 ||
+	    !sample->weight || duplicates_check(&idle->duplicates, idle->hosts.cat, rec))
 		return false;
 	if (rec->origin != idle->checked_origin)
 		check_clock(idle, rec->origin);
@@ -179,7 +177,7 @@ static void add_sample(struct idle *idle, const struct record *rec)
 		.device = ON_CPU,
 	};
 
-	if (sample->event == idle->gpu_event) {
+	if (catalog_event_kind(idle->hosts.cat, sample->event) == EVENT_KIND_GPU) {
 		note_work(idle, rec, &moment);
 		vec_at(&idle->gpus, moment.device)->origin = rec->origin;
 	} else if (!note_cpu_time(idle, rec, &moment)) {

@@ -105,10 +105,9 @@ static bool is_in_ns(const struct catalog *cat, event_id event)
 /* As against the events that perfpipe makes, which no runtime profiler has a part in. */
 static bool is_cpu_event(const struct catalog *cat, event_id event)
 {
-	struct slice name = catalog_event_name(cat, event);
+	enum event_kind kind = catalog_event_kind(cat, event);
 
-	return !slice_equal(name, SLICE(EVENT_GPU)) && !slice_equal(name, SLICE(EVENT_GPU_IDLE)) &&
-	       !slice_equal(name, SLICE(EVENT_ENERGY));
+	return kind == EVENT_KIND_CPU || kind == EVENT_KIND_OTHER;
 }
 
 static struct merge_process *owner_of_runtime(struct gatherer *gatherer, const struct record *rec)

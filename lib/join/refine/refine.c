@@ -6,6 +6,7 @@
 #include "base/number.h"
 #include "join/refine/choose_call_graph.h"
 #include "recording/manifest.h"
+#include "stream/event_choice.h"
 #include "stream/reader.h"
 #include "supervise/launcher.h"
 
@@ -27,6 +28,7 @@ struct refiner {
 	uint64_t idle_count, profiler_count, kept_count;
 	uint64_t kept_ns;
 	event_id clock; /* the last event in ns */
+	struct duplicates duplicates;
 	bool saw_loss;
 };
 
@@ -35,6 +37,7 @@ static void refiner_fini(struct refiner *refiner)
 	manifest_fini(&refiner->book);
 	vec_fini(&refiner->stamped);
 	map_fini(&refiner->dwarf_pids);
+	duplicates_fini(&refiner->duplicates);
 }
 
 static void pass_on(struct refiner *refiner, const struct record *rec)
@@ -49,18 +52,22 @@ static void pass_on(struct refiner *refiner, const struct record *rec)
 	sink_put(refiner->out, &copy);
 }
 
-static void count_kept(struct refiner *refiner, const struct sample *sample)
+static void count_kept(struct refiner *refiner, const struct record *rec)
 {
+	const struct sample *sample = &rec->sample;
+
 	refiner->kept_count = number_add(refiner->kept_count, sample->count);
-	if (sample->event != refiner->clock &&
-	    !slice_equal(catalog_event_unit(refiner->sink.cat, sample->event), SLICE(UNIT_NS)))
+	if (!catalog_event_is_cpu_time(refiner->sink.cat, sample->event) ||
+	    duplicates_check(&refiner->duplicates, refiner->sink.cat, rec))
 		return;
 	refiner->clock = sample->event;
 	refiner->kept_ns = number_add(refiner->kept_ns, sample->weight);
 }
 
-static bool keeps_sample(struct refiner *refiner, const struct sample *sample)
+static bool keeps_sample(struct refiner *refiner, const struct record *rec)
 {
+	const struct sample *sample = &rec->sample;
+
 	if (!!map_get(&refiner->dwarf_pids, (uint64_t)sample->pid) != refiner->is_reading_dwarf ||
 	    sample->comm == refiner->launcher_comm)
 		return false;
@@ -72,7 +79,7 @@ static bool keeps_sample(struct refiner *refiner, const struct sample *sample)
 		refiner->profiler_count = number_add(refiner->profiler_count, sample->count);
 		return false;
 	}
-	count_kept(refiner, sample);
+	count_kept(refiner, rec);
 	return true;
 }
 
@@ -81,7 +88,7 @@ static void refine_record(struct sink *sink, const struct record *rec)
 	struct refiner *refiner = CONTAINER_OF(sink, struct refiner, sink);
 
 	if (refiner->options->only_stamps || rec->kind != RECORD_SAMPLE ||
-	    keeps_sample(refiner, &rec->sample))
+	    keeps_sample(refiner, rec))
 		pass_on(refiner, rec);
 }
 

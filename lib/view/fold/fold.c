@@ -11,7 +11,7 @@
 struct total {
 	struct slice line; /* an array of label_id; empty until its first sample */
 	uint32_t thread;
-	event_id event;
+	series_id series;
 	uint64_t weight;
 };
 
@@ -38,20 +38,23 @@ static uint64_t weight_of(const struct fold_options *options, const struct sampl
 	return options->names.compat ? compat_weight(sample) : sample->weight;
 }
 
-static struct total *find_total(struct fold *fold, const struct sample *sample, uint32_t thread)
+static struct total *find_total(struct fold *fold, const struct sample *sample, uint32_t thread,
+				series_id series)
 {
 	struct total *first = vec_at(&fold->firsts, sample->stack);
-	const uint32_t key[] = { sample->stack, thread, sample->event };
+	const uint32_t key[] = { sample->stack, thread, series };
 
-	if (!first->line.len || (first->thread == thread && first->event == sample->event))
+	if (!first->line.len || (first->thread == thread && first->series == series))
 		return first;
 	return vec_at(&fold->others, intern_add(&fold->other_keys, KEY_OF(key)));
 }
 
-static void add_sample(struct fold *fold, const struct sample *sample)
+static void add_sample(struct fold *fold, const struct record *rec)
 {
+	const struct sample *sample = &rec->sample;
+	series_id series = event_choice_add(&fold->events, fold->sink.cat, rec);
 	uint32_t thread = namer_thread(fold->namer, sample);
-	struct total *total = find_total(fold, sample, thread);
+	struct total *total = find_total(fold, sample, thread, series);
 
 	if (!total->line.len) {
 		stack_id stack = fold->inliner ? inliner_expand(fold->inliner, sample->stack)
@@ -59,10 +62,9 @@ static void add_sample(struct fold *fold, const struct sample *sample)
 
 		total->line = arena_copy(&fold->lines, namer_line(fold->namer, thread, stack));
 		total->thread = thread;
-		total->event = sample->event;
+		total->series = series;
 	}
 	total->weight = number_add(total->weight, weight_of(fold->options, sample));
-	event_choice_tally(&fold->events, sample);
 	fold->lacks_pid |= sample->pid == UNKNOWN;
 }
 
@@ -71,7 +73,7 @@ static void put_record(struct sink *sink, const struct record *rec)
 	struct fold *fold = CONTAINER_OF(sink, struct fold, sink);
 
 	if (likely(rec->kind == RECORD_SAMPLE && !fold->skips_next)) {
-		add_sample(fold, &rec->sample);
+		add_sample(fold, rec);
 		return;
 	}
 	if (rec->kind == RECORD_SAMPLE && !fold->options->is_quiet)
@@ -88,6 +90,7 @@ struct fold *fold_new(const struct fold_options *options)
 
 	fold->sink = (struct sink){ .cat = catalog_new(), .put = put_record };
 	fold->options = options;
+	fold->events.is_literal = options->names.compat;
 	fold->namer = namer_new(fold->sink.cat, &options->names);
 	if (options->names.finds_inlined)
 		fold->inliner = inliner_new(fold->sink.cat, options->names.compat);
@@ -121,7 +124,7 @@ struct sink *fold_sink(struct fold *fold)
 static bool has_gpu_samples(const struct fold *fold)
 {
 	vec_for_each(&fold->events.order, event)
-		if (event_is_named_like(fold->sink.cat, *event, EVENT_GPU))
+		if (catalog_event_kind(fold->sink.cat, *event) == EVENT_KIND_GPU)
 			return true;
 	return false;
 }
@@ -144,7 +147,7 @@ static void explain(const struct fold *fold, bool is_empty)
 
 static void add_row(const struct fold *fold, const struct total *total, struct rows *rows)
 {
-	if (total->line.len && event_choice_has(&fold->events, total->event))
+	if (total->line.len && event_choice_view(&fold->events, total->series) != NO_VIEW)
 		rows_add(rows, total->line, total->weight);
 }
 
