@@ -1,0 +1,194 @@
+#include "view/own.h"
+
+#include <fnmatch.h>
+
+struct own {
+	struct functions *functions;
+	struct patterns patterns;
+	VEC(uint8_t) owners; /* by site: one more than the owner, or 0 */
+};
+
+/* These lists are of shell patterns, in which '*' also matches '/'. */
+
+/* clang-format off */
+static const char *const system_binaries[] = {
+	"libc.so*", "libc-[0-9]*", "ld-*.so*", "ld.so*", "libm.so*", "libm-[0-9]*", "libpthread*",
+	"libdl[.-]*", "librt[.-]*", "libgcc_s*", "libstdc++*", "libc++*", "lib?san.so*", "libffi*",
+	"\\[*", "anon*", "python", "python[0-9]*", "libpython*", "pypy*", "libpypy*", "ruby",
+	"ruby[0-9]*", "libruby*", "node", "nodejs", "libnode*", "java", "libjvm*", "libjli*",
+	"libjava.so", "libperfpipe*", "libcupti*", "libcuda.so*", "libcudart*", NULL
+};
+
+/* Where distributions, package managers and toolchains install binaries and sources. */
+static const char *const installed_paths[] = {
+	"/usr/lib*", "/usr/bin/*", "/usr/sbin/*", "/usr/include/*", "/usr/share/*", "/lib/*",
+	"/lib32/*", "/lib64/*", "/bin/*", "/sbin/*", "/usr/local/lib/*", "/usr/local/lib64/*",
+	"/usr/local/include/*", "/usr/local/cuda*", "/opt/nvidia/*", "/opt/intel/*", "/opt/rh/*",
+	"/nix/store/*", "/snap/*", "*/linuxbrew/*", "*/spack/opt/*", "*/include/c++/*",
+	/* Python */
+	"*site-packages/*", "*dist-packages/*", "*/lib/python[23].*", "*/lib64/python[23].*",
+	"*/.pyenv/*", "*venv/bin/*", "*conda/bin/*", "*conda/lib/*", "*/envs/*/bin/*",
+	"*/envs/*/lib/*", "*/anaconda[23]/*", "*/miniconda[23]/*", "*/miniforge3/*", "*/uv/python/*",
+	"*/torchinductor_*", "*/.triton/*",
+	/* Node, Ruby and Java */
+	"*node_modules/*", "node:*", "*/.nvm/*", "*/gems/*", "*/lib/ruby/*", "*/.rbenv/*", "*/.rvm/*",
+	"*/.sdkman/*",
+	/* Rust, Go and C++ */
+	"/rustc/*", "/rust/deps/*", "library/*/src/*", "*/.rustup/*", "*cargo/registry/*",
+	"*cargo/git/*", "*/pkg/mod/*", "/usr/local/go/*", "*/sdk/go1*", "*/.conan*/*",
+	"*/vcpkg_installed/*", "*/_deps/*", "*/third_party/*", "*/vendor/*", NULL
+};
+
+static const char *const system_names[] = {
+	"_start", "_init", "_fini", "__libc_*", "__GI_*", "_dl_*", "*@plt", "start_thread", "clone",
+	"clone3", "__clone*", "_Py*", "Py*_*", "runtime.*", "\\[*]", NULL
+};
+
+static const char *const library_names[] = {
+	"std::*", "__gnu_cxx::*", "core::*", "alloc::*", "hashbrown::*", "__rust_*", "__rdl_*",
+	"java[./]*", "javax[./]*", "jdk[./]*", "sun[./]*", "com[./]sun[./]*", "kotlin*[./]*",
+	"scala[./]*", "org[./]apache[./]*", "org[./]springframework[./]*", "org[./]eclipse[./]*",
+	"io[./]netty[./]*", "com[./]fasterxml[./]*", "* node:*", "*/node_modules/*", NULL
+};
+
+/* What V8 and HotSpot generate for themselves. */
+static const char *const vm_names[] = {
+	"Builtin*", "BytecodeHandler:*", "Stub:*", "Handler:*", "RegExp*", "Interpreter", "call_stub",
+	"StubRoutines*", "*table stub*", "*table chunks*", "*2? adapter*", "*Blob*", "*_arraycopy",
+	"*_Java", NULL
+};
+/* clang-format on */
+
+static bool is_listed(const char *text, const char *const *patterns)
+{
+	for (; *patterns; patterns++)
+		if (!fnmatch(*patterns, text, 0))
+			return true;
+	return false;
+}
+
+/* @name without a template function's return type, or the '<' of Rust's "<Type as Trait>::f". */
+static const char *qualified_name(const char *name)
+{
+	const char *start = name + strspn(name, "<&");
+	size_t depth = 0;
+
+	if (*name == '<' || !strstr(name, "::"))
+		return start;
+	for (const char *at = name; *at && strncmp(at, "operator", strlen("operator")); at++) {
+		depth += *at == '<' || *at == '(' || *at == '{';
+		depth -= depth && (*at == '>' || *at == ')' || *at == '}');
+		if (*at == ' ' && !depth)
+			start = at + 1;
+	}
+	return start;
+}
+
+static enum code_owner owner_by_name(const char *name, enum code_kind kind)
+{
+	if (is_listed(name, system_names) || (kind != CODE_NATIVE && is_listed(name, vm_names)))
+		return OWNER_SYSTEM;
+	return is_listed(qualified_name(name), library_names) ? OWNER_LIBRARY : OWNER_USER;
+}
+
+/* "<frozen os>" and "<string>" are code that libraries make, but for that of `python -c`. */
+static enum code_owner owner_by_file(const char *file, const char *symbol)
+{
+	if (*file != '<')
+		return is_listed(file, installed_paths) ? OWNER_LIBRARY : OWNER_USER;
+	if (!strcmp(file, "<string>"))
+		return strstr(symbol, "__") ? OWNER_LIBRARY : OWNER_USER;
+	return !strcmp(file, "<stdin>") || strstr(file, "-input-") ? OWNER_USER : OWNER_LIBRARY;
+}
+
+static enum code_owner owner_by_rule(const struct functions *functions, const struct site *site)
+{
+	const struct catalog *cat = functions->cat;
+	enum code_kind kind = functions->list.items[site->function].kind;
+	struct slice binary = catalog_name(cat, catalog_dso(cat, site->dso)->path);
+	const char *name = functions_name(functions, site->function).ptr;
+
+	if (kind == CODE_NATIVE && binary.len) {
+		if (is_listed(slice_basename(binary).ptr, system_binaries))
+			return OWNER_SYSTEM;
+		if (is_listed(binary.ptr, installed_paths))
+			return OWNER_LIBRARY;
+		/* An unnamed frame tells nothing that its named callers do not. */
+		if (!site->symbol)
+			return OWNER_LIBRARY;
+	}
+	if (site->file && (kind != CODE_NATIVE || !is_listed(name, system_names)))
+		return owner_by_file(catalog_name(cat, site->file).ptr,
+				     catalog_name(cat, site->symbol).ptr);
+	return owner_by_name(name, kind);
+}
+
+static enum code_owner judge_site(struct own *own, const struct site *site)
+{
+	const struct catalog *cat = own->functions->cat;
+	const struct function *function = &own->functions->list.items[site->function];
+
+	switch (function->kind) {
+	case CODE_PYTHON:
+	case CODE_RUNTIME:
+	case CODE_JIT:
+	case CODE_NATIVE:
+		break;
+	default:
+		return OWNER_SYSTEM;
+	}
+
+	enum code_owner owner = owner_by_rule(own->functions, site);
+	name_id names[] = { site->file, catalog_dso(cat, site->dso)->path, function->name };
+
+	if (!own->patterns.list.len)
+		return owner;
+	for (size_t i = 0; i < ARRAY_LEN(names); i++)
+		if (names[i] && patterns_match(&own->patterns, cat, names[i]))
+			return OWNER_USER;
+	return MIN(owner, OWNER_LIBRARY);
+}
+
+struct own *own_new(struct functions *functions, const struct cli_words *patterns,
+		    struct error *err)
+{
+	AUTO(own) *own = xcalloc(1, sizeof(*own));
+	const char *variable = getenv("PERFPIPE_OWN");
+	struct cli_words inherited = { &variable, variable && *variable, 1 };
+
+	own->functions = functions;
+	if (!patterns_compile(&own->patterns, patterns && patterns->len ? patterns : &inherited,
+			      err))
+		return NULL;
+	return TAKE(own);
+}
+
+void own_free(struct own *own)
+{
+	if (!own)
+		return;
+	patterns_fini(&own->patterns);
+	vec_fini(&own->owners);
+	free(own);
+}
+
+enum code_owner own_site_owner(struct own *own, site_id site)
+{
+	uint8_t *known = vec_at(&own->owners, site);
+
+	if (!*known)
+		*known = (uint8_t)(judge_site(own, functions_site(own->functions, site)) + 1);
+	return (enum code_owner)(*known - 1);
+}
+
+enum code_owner own_frame_owner(struct own *own, frame_id frame)
+{
+	return own_site_owner(own, functions_frame_site(own->functions, frame));
+}
+
+size_t own_depth(struct own *own, struct stack stack, enum code_owner least)
+{
+	while (stack.depth && own_frame_owner(own, stack.frames[stack.depth - 1]) < least)
+		stack.depth--;
+	return stack.depth;
+}
