@@ -3,15 +3,18 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "collect/save_symbols.h"
+#include "recording/labels.h"
 
 /* A process changes most when it is young, so it is looked at each time its age has doubled. */
 #define FIRST_INTERVAL_NS (20 * NS_PER_MS)
 #define LAST_INTERVAL_NS (10 * NS_PER_SECOND)
 
+#define MAX_CMDLINE_BYTES 1024
+
 struct resident {
 	pid_t pid;
 	int64_t first_seen_ns, next_visit_ns;
-	name_id container;
+	name_id container, cmdline;
 	bool has_perf_map;
 	bool is_present;
 };
@@ -37,9 +40,28 @@ static void label_container(struct session *session, struct resident *resident)
 	resident->container = container;
 }
 
+/* Arguments can hold secrets, so those of everyone else's programs are not for -a to save. */
+static void label_cmdline(struct session *session, struct resident *resident)
+{
+	SCOPED(buf) words = { 0 };
+
+	if (session->options->all_cpus || !process_read(resident->pid, "cmdline", &words))
+		return;
+	for (size_t i = 0; i < words.len; i++)
+		words.ptr[i] = words.ptr[i] ?: ' ';
+
+	struct slice line = slice_trim(slice_head(buf_slice(&words), MAX_CMDLINE_BYTES));
+	name_id cmdline = catalog_add_name(session->cat, line);
+
+	if (cmdline && cmdline != resident->cmdline)
+		session_label(session, resident->pid, LABEL_CMDLINE, line);
+	resident->cmdline = cmdline;
+}
+
 static void visit(struct census *census, struct resident *resident, int64_t now_ns)
 {
 	label_container(census->base.session, resident);
+	label_cmdline(census->base.session, resident);
 	if (process_has_other_root(resident->pid))
 		symbol_saver_take_binaries(&census->keep, resident->pid);
 	if (!resident->has_perf_map)

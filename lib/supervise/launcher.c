@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/diag.h"
+#include "recording/labels.h"
 #include "supervise/process.h"
 
 /* A request is this or a signal's number. The answer to this is a pid or a negated errno. */

@@ -11,9 +11,6 @@
 
 #include "base/error.h"
 
-/* What its samples are named, and those of a run until it has called exec(). */
-#define LAUNCHER_COMM "perfpipe-start"
-
 struct launcher {
 	pid_t pid;
 	int socket;

@@ -42,5 +42,9 @@ struct record_options {
 	/* The other collectors. */
 	enum runtime_choice runtime;
 	enum launch_stacks launch_stacks;
+	bool no_wait;
 	bool power;
 };
+
+/* For the tool whose name, example and summary are in @about. It exits as cli_parse() does. */
+const struct record_options *record_options_parse(struct cli about, int argc, char **argv);

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/diag.h"
 #include "base/install.h"
-#include "collect/kernel.h"
 #include "recording/directory.h"
+#include "recording/labels.h"
 #include "supervise/ready.h"
 #include "supervise/supervisor.h"
 #include "supervise/then.h"
@@ -62,7 +62,7 @@ static bool prepare_retry(struct supervisor *sup)
 	if (!session->why_empty || sup->stop_signal)
 		return false;
 	rate_hz = rate_hz ? MAX(rate_hz, MIN(rate_hz * RETRY_FACTOR, RETRY_MAX_HZ)) : RETRY_MAX_HZ;
-	session->rate_hz = MIN(rate_hz, kernel_max_rate_hz());
+	session->rate_hz = MIN(rate_hz, session->max_rate_hz);
 	session_note(session, SOURCE, "no CPU samples: %s; running it again at %" PRIu64 " Hz",
 		     session->why_empty, session->rate_hz);
 	free(TAKE(session->why_empty));
@@ -158,6 +158,7 @@ static bool record(struct session *session, struct signals *signals, int *status
 		supervisor_wait(&sup, deadline_ns);
 		supervisor_stop(&sup, false);
 	}
+	session_label_time(session, 0, LABEL_WALL_TIME, sup.recorded_ns);
 	*status = sup.run_status;
 	return !options->command || session->has_launched;
 }

@@ -19,9 +19,10 @@ struct session {
 	struct pid_list attached; /* by -p */
 	struct cgroup cgroup;	  /* by --cgroup */
 	uint64_t rate_hz;	  /* -F, as --retry has raised it */
+	uint64_t max_rate_hz;	  /* the kernel's limit; set by the CPU collector */
 	char *why_empty;	  /* set by the CPU collector, if it ends with no sample */
 
-	/* The rest is for lib/record's own loop. */
+	/* The rest is for the supervisor. */
 	struct catalog *cat;
 	struct output *output;
 	struct writer *writer;

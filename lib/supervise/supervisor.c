@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/diag.h"
 #include "recording/directory.h"
+#include "recording/labels.h"
 #include "supervise/child.h"
 
 #define TICK_NS (100 * NS_PER_MS)
@@ -178,12 +179,14 @@ bool supervisor_is_recording(const struct supervisor *sup)
 
 bool supervisor_launch(struct supervisor *sup)
 {
+	int64_t began_ns = clock_now_ns();
 	pid_t pid = launcher_run(&sup->launcher);
 
 	if (pid < 0) {
 		sup->run_status = launcher_explain(sup->session->options->command[0], errno);
 		return false;
 	}
+	sup->recorded_ns += clock_now_ns() - began_ns;
 	sup->run = pid;
 	sup->session->has_launched = true;
 	sup->session->targets_expire_ns = 0;
@@ -222,13 +225,14 @@ static void guard_disk(struct supervisor *sup)
 bool supervisor_wait(struct supervisor *sup, int64_t deadline_ns)
 {
 	while (has_more_to_wait_for(sup)) {
-		int64_t left_ns = deadline_ns - clock_now_ns();
+		int64_t now_ns = clock_now_ns(), left_ns = deadline_ns - now_ns;
 
 		if (left_ns <= 0)
 			return false;
 		turn(sup, MIN(left_ns, TICK_NS));
 		if (has_more_to_wait_for(sup))
 			guard_disk(sup);
+		sup->recorded_ns += clock_now_ns() - now_ns;
 	}
 	return true;
 }

@@ -129,6 +129,7 @@ bool perf_plan_init(struct perf_plan *plan, struct session *session, enum call_g
 	const char *chosen = getenv("PERFPIPE_PERF");
 
 	*plan = (struct perf_plan){ .session = session };
+	session->max_rate_hz = kernel_max_rate_hz();
 	perf_list_init(&plan->perfs);
 	while (chosen && *chosen && plan->perfs.len > 1)
 		free(plan->perfs.paths[--plan->perfs.len]);

@@ -5,10 +5,10 @@
 
 #include "base/number.h"
 #include "join/refine/choose_call_graph.h"
+#include "recording/labels.h"
 #include "recording/manifest.h"
 #include "stream/event_choice.h"
 #include "stream/reader.h"
-#include "supervise/launcher.h"
 
 /* Samples that miss more of the command's CPU time than both of these call for a word. */
 #define NOTABLE_SHORTFALL 0.1

@@ -1,0 +1,11 @@
+/* labels.h - the names by which perfrec describes processes to refine and to the views. */
+#pragma once
+
+/* The name of the process that starts the command, and of the command until it calls exec(). */
+#define LAUNCHER_COMM "perfpipe-start"
+
+/* Of a process: its arguments, joined by spaces. */
+#define LABEL_CMDLINE "cmdline"
+
+/* Of the recording, in seconds. */
+#define LABEL_WALL_TIME "wall-time"
