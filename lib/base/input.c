@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <sys/stat.h>
 
 #include "base/buf.h"
@@ -18,6 +19,9 @@ struct input {
 	struct buf raw;
 	size_t read_size;
 	struct decompressor *decompressor;
+	iconv_t converter;  /* to UTF-8, or NULL if the bytes are taken as they are */
+	size_t unit_size;   /* of the converter's encoding */
+	struct buf encoded; /* read, and not yet converted */
 	bool started, ended, seekable;
 	const char *damage;
 
@@ -89,6 +93,9 @@ void input_free(struct input *in)
 	if (in->fd >= 0)
 		close(in->fd);
 	decompressor_free(in->decompressor);
+	if (in->converter)
+		iconv_close(in->converter);
+	buf_fini(&in->encoded);
 	buf_fini(&in->raw);
 	buf_fini(&in->window);
 	free(in->name);
@@ -139,16 +146,6 @@ static bool read_raw(struct input *in)
 	return got;
 }
 
-static void start(struct input *in)
-{
-	if (in->started)
-		return;
-	in->started = true;
-	while (in->unread.len < DECOMPRESS_MAGIC_LEN && read_raw(in))
-		;
-	in->decompressor = decompressor_new(in->unread);
-}
-
 static size_t read_compressed(struct input *in, char *to, size_t room)
 {
 	for (;;) {
@@ -175,6 +172,44 @@ static size_t read_plain(struct input *in, char *to, size_t room)
 	return part.len;
 }
 
+static size_t read_bytes(struct input *in, char *to, size_t room)
+{
+	return in->decompressor ? read_compressed(in, to, room) : read_plain(in, to, room);
+}
+
+/* Converts as much as fits. What is no character, such as a lone surrogate, becomes U+FFFD. */
+static size_t convert(struct input *in, char *to, size_t room)
+{
+	const struct slice replacement = SLICE("\xef\xbf\xbd");
+	char *from = in->encoded.ptr, *at = to;
+
+	while (iconv(in->converter, &from, &in->encoded.len, &at, &room) == (size_t)-1 &&
+	       errno == EILSEQ && room >= replacement.len) {
+		at = mempcpy(at, replacement.ptr, replacement.len);
+		room -= replacement.len;
+		from += in->unit_size;
+		in->encoded.len -= in->unit_size;
+	}
+	memmove(in->encoded.ptr, from, in->encoded.len);
+	return (size_t)(at - to);
+}
+
+static size_t read_converted(struct input *in, char *to, size_t room)
+{
+	size_t made;
+
+	while (!(made = convert(in, to, room))) {
+		size_t got = read_bytes(in, buf_reserve(&in->encoded, room), room);
+
+		if (!got && in->encoded.len && !in->damage)
+			in->damage = "the text is cut in the middle of a character";
+		if (!got)
+			break;
+		in->encoded.len += got;
+	}
+	return made;
+}
+
 static struct slice buffered(const struct input *in)
 {
 	return slice_skip(buf_slice(&in->window), in->start);
@@ -187,7 +222,6 @@ static bool fill(struct input *in)
 
 	if (in->ended)
 		return false;
-	start(in);
 	if (in->start) {
 		window->len -= in->start;
 		memmove(window->ptr, window->ptr + in->start, window->len);
@@ -196,12 +230,66 @@ static bool fill(struct input *in)
 
 	size_t room = in->decompressor ? READ_SIZE : in->read_size;
 	char *to = buf_reserve(window, room + INPUT_PADDING);
-	size_t got = in->decompressor ? read_compressed(in, to, room) : read_plain(in, to, room);
+	size_t got = in->converter ? read_converted(in, to, room) : read_bytes(in, to, room);
 
 	memset(to + got, 0, INPUT_PADDING);
 	window->len += got;
 	in->ended = !got;
 	return got;
+}
+
+/* Makes what follows the mark in the window the first bytes to be converted. */
+static void start_converter(struct input *in, const char *encoding, size_t unit_size)
+{
+	iconv_t converter = iconv_open("UTF-8", encoding);
+
+	buf_reserve(&in->encoded, 0);
+	buf_add(&in->encoded, slice_skip(buffered(in), unit_size));
+	in->window.len = 0;
+	memset(in->window.ptr, 0, INPUT_PADDING);
+	in->unit_size = unit_size;
+	in->ended = (intptr_t)converter == -1;
+	if (in->ended)
+		in->damage = "this system's iconv cannot convert UTF-16 or UTF-32";
+	else
+		in->converter = converter;
+}
+
+static void follow_byte_order_mark(struct input *in)
+{
+	static const struct {
+		const char *mark;
+		size_t len;
+		const char *encoding;
+	} marks[] = {
+		{ "\xff\xfe\0\0", 4, "UTF-32LE" },
+		{ "\0\0\xfe\xff", 4, "UTF-32BE" },
+		{ "\xff\xfe", 2, "UTF-16LE" },
+		{ "\xfe\xff", 2, "UTF-16BE" },
+	};
+
+	while (in->window.len < marks[0].len && fill(in))
+		;
+	if (slice_starts_with(buffered(in), SLICE(UTF8_BOM)))
+		input_consume(in, strlen(UTF8_BOM));
+	for (size_t i = 0; i < ARRAY_LEN(marks) && !in->start; i++) {
+		if (slice_starts_with(buffered(in),
+				      (struct slice){ marks[i].mark, marks[i].len })) {
+			start_converter(in, marks[i].encoding, marks[i].len);
+			return;
+		}
+	}
+}
+
+static void start(struct input *in)
+{
+	if (likely(in->started))
+		return;
+	in->started = true;
+	while (in->unread.len < DECOMPRESS_MAGIC_LEN && read_raw(in))
+		;
+	in->decompressor = decompressor_new(in->unread);
+	follow_byte_order_mark(in);
 }
 
 int input_seekable_fd(struct input *in)
@@ -212,6 +300,7 @@ int input_seekable_fd(struct input *in)
 
 struct slice input_peek(struct input *in, size_t wanted)
 {
+	start(in);
 	while (buffered(in).len < wanted && fill(in))
 		;
 	return buffered(in);
@@ -220,14 +309,6 @@ struct slice input_peek(struct input *in, size_t wanted)
 void input_consume(struct input *in, size_t count)
 {
 	in->start += count;
-}
-
-void input_skip_bom(struct input *in)
-{
-	const struct slice bom = SLICE(UTF8_BOM);
-
-	if (slice_starts_with(input_peek(in, bom.len), bom))
-		input_consume(in, bom.len);
 }
 
 /* Reads on until a line ends, and gives its length. What is over the limit is thrown away. */
@@ -256,8 +337,7 @@ static enum line_state read_line(struct input *in, size_t *len)
 
 enum line_state input_line(struct input *in, struct slice *line)
 {
-	if (unlikely(!in->line_number))
-		input_skip_bom(in);
+	start(in);
 
 	const char *newline = slice_find(buffered(in), '\n');
 	size_t len = newline ? (size_t)(newline - buffered(in).ptr) : 0;
@@ -268,6 +348,7 @@ enum line_state input_line(struct input *in, struct slice *line)
 	while (state == LINE_WHOLE && len && text.ptr[len - 1] == '\r')
 		len--;
 	*line = slice_head(text, state == LINE_TOO_LONG ? 0 : len);
+	slice_strip_prefix(line, SLICE(UTF8_BOM));
 	in->line_number += state != LINE_NONE;
 	return state;
 }

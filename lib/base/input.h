@@ -1,6 +1,9 @@
 /*
  * input.h - buffered reading of a file or stdin, be it plain, gzip or zstd.
  *
+ * This is also the one place where bytes become text. Input that starts with a byte-order mark is
+ * given as UTF-8 without the mark; any other is given as it is.
+ *
  * Slices are borrowed until the next call that reads. INPUT_PADDING zero bytes follow the
  * buffered data, so a scanner may load whole vectors.
  */
@@ -38,9 +41,6 @@ int input_seekable_fd(struct input *in);
 struct slice input_peek(struct input *in, size_t wanted);
 void input_consume(struct input *in, size_t count);
 
-/* Skips a UTF-8 byte-order mark, if one comes next. */
-void input_skip_bom(struct input *in);
-
 enum line_state {
 	LINE_NONE,     /* the input has ended */
 	LINE_WHOLE,    /* given without its LF, or any CRs before that */
@@ -48,7 +48,7 @@ enum line_state {
 	LINE_TOO_LONG, /* over INPUT_MAX_LINE: skipped, and given as empty */
 };
 
-/* The next line. A byte-order mark before the first is dropped. */
+/* The next line. Where files were joined, it is without the byte-order mark of the later. */
 enum line_state input_line(struct input *in, struct slice *line);
 uint64_t input_line_number(const struct input *in);
 

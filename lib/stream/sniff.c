@@ -11,9 +11,10 @@ struct prefix {
 };
 
 static const struct prefix magics[] = {
-	{ "PERFILE2", KIND_PERF_DATA }, { "2ELIFREP", KIND_PERF_DATA },
-	{ "PERFFILE", KIND_PERF_DATA }, { "PPGPUREC", KIND_GPU_RECORDS },
-	{ "\xff\xfe", KIND_UTF16 },	{ "\xfe\xff", KIND_UTF16 },
+	{ "PERFILE2", KIND_PERF_DATA },
+	{ "2ELIFREP", KIND_PERF_DATA },
+	{ "PERFFILE", KIND_PERF_DATA },
+	{ "PPGPUREC", KIND_GPU_RECORDS },
 };
 
 /* After grep, an expanded stream may start with any record. */
@@ -137,7 +138,6 @@ enum input_kind sniff_input(struct input *in)
 		return KIND_PACK;
 	if (slice_find(slice_head(head, 512), '\0'))
 		return KIND_OTHER_BINARY;
-	slice_strip_prefix(&head, SLICE(UTF8_BOM));
 	return sniff_lines(head);
 }
 
@@ -155,9 +155,9 @@ bool sniff_refuse(const struct input *in, enum input_kind kind, struct error *er
 		[KIND_PACK] = "is a tar archive; `perfpipe read` and `perfpipe report` open a pack",
 		[KIND_GPU_RECORDS] = "holds raw GPU records; use `perfpipe cupti-dump`",
 		[KIND_POWER_LOG] = "is a power log; use `perfpipe power --from-log`",
-		[KIND_UTF16] = "is UTF-16 text; convert it with `iconv -f utf-16 -t utf-8`",
 		[KIND_OTHER_TEXT] = "is text of a kind that this command does not read",
-		[KIND_OTHER_BINARY] = "is binary data of a kind that this command does not read",
+		[KIND_OTHER_BINARY] = "is binary data of a kind that this command does not read, "
+				      "or UTF-16 text without its byte-order mark",
 	};
 
 	return error_set(err, "%s %s", input_name(in), verdicts[kind]);

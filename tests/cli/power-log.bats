@@ -51,7 +51,7 @@ gpu1 142.000000"
 	for log in nvidia-smi.csv timechart.csv; do
 		saved_alike $log 'sed "s/$/\r/"' 'tr "\n" "\r"' 'printf "\xef\xbb\xbf"; cat' gzip \
 			'printf "\xff\xfe"; sed "s/$/\r/" | iconv -t utf-16le' \
-			'printf "\xfe\xff"; iconv -t utf-16be' 'iconv -t utf-16le' 'iconv -t utf-16be' \
+			'printf "\xfe\xff"; iconv -t utf-16be' \
 			'sed -E "s/, */;/g; s/([0-9])\.([0-9])/\1,\2/g"' 'sed "s/, */\t/g"' \
 			'sed -E "s/ *([^,]+)/\"\1\"/g"' 'sed "G; a,,,"' 'sed "s/$/,,/"' \
 			'echo "Run 7, second try"; cat' 'head -c -1' 'sed "s/.*/\"&\"/"'

@@ -16,8 +16,6 @@ static enum line_state read_line(struct lines *lines, struct slice *line)
 	enum line_state state = input_line(lines->in, line);
 
 	lines->number += state != LINE_NONE;
-	/* Each of several files that were joined may start with one. */
-	slice_strip_prefix(line, SLICE(UTF8_BOM));
 	return state;
 }
 

@@ -471,7 +471,7 @@ bool parser_read(struct parser *parser, struct error *err)
 	enum input_kind kind = sniff_input(in);
 
 	if (kind == KIND_STREAM || kind == KIND_PERF_DATA || kind == KIND_PACK ||
-	    kind == KIND_GPU_RECORDS || kind == KIND_UTF16 ||
+	    kind == KIND_GPU_RECORDS ||
 	    (kind == KIND_OTHER_BINARY && !slice_find(input_peek(in, 0), '\n')))
 		return sniff_refuse(in, kind, err);
 

@@ -1,59 +1,14 @@
 #include "import/power/csv.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <iconv.h>
 #include <strings.h>
 
 #include "base/number.h"
 
 #define MAX_CELLS 65536
 
-/* PowerShell's `>` writes UTF-16. Its byte-order mark becomes UTF-8's, which each line may have. */
-static bool decode_utf16(struct csv *csv, const char *encoding, struct error *err)
-{
-	struct slice all = input_peek(csv->in, CSV_MAX_UTF16_BYTES + 1);
-
-	if (all.len > CSV_MAX_UTF16_BYTES)
-		return error_set(err,
-				 "%s: a UTF-16 log may have up to 1 GiB; convert it with iconv",
-				 input_name(csv->in));
-
-	iconv_t converter = iconv_open("UTF-8//IGNORE", encoding);
-
-	if (converter == (iconv_t)-1)
-		return error_errno(err, "%s: cannot convert from UTF-16", input_name(csv->in));
-
-	size_t room = 2 * all.len, left = room;
-	char *from = (char *)all.ptr, *to = buf_reserve(&csv->utf8, room);
-
-	/* It fails only on half a character at the very end, and then the last line is cut. */
-	iconv(converter, &from, &all.len, &to, &left);
-	iconv_close(converter);
-	csv->utf8.len = room - left;
-	csv->decoded = input_from_memory(buf_slice(&csv->utf8), input_name(csv->in));
-	return true;
-}
-
-bool csv_init(struct csv *csv, struct input *in, struct error *err)
-{
-	struct slice start = input_peek(in, 2);
-
-	*csv = (struct csv){ .in = in, .delimiter = ',' };
-	if (start.len < 2)
-		return true;
-	/* Without the mark, every other byte of the first word is zero. */
-	if (slice_starts_with(start, SLICE("\xff\xfe")) || (start.ptr[0] && !start.ptr[1]))
-		return decode_utf16(csv, "UTF-16LE", err);
-	if (slice_starts_with(start, SLICE("\xfe\xff")) || (!start.ptr[0] && start.ptr[1]))
-		return decode_utf16(csv, "UTF-16BE", err);
-	return true;
-}
-
 void csv_fini(struct csv *csv)
 {
-	input_free(csv->decoded);
-	buf_fini(&csv->utf8);
 	vec_fini(&csv->cells);
 }
 
@@ -84,7 +39,7 @@ bool csv_next_line(struct csv *csv)
 	}
 	do {
 		if (!csv->unread.len) {
-			enum line_state state = input_line(csv->decoded ?: csv->in, &csv->unread);
+			enum line_state state = input_line(csv->in, &csv->unread);
 
 			if (state == LINE_NONE)
 				return false;
@@ -96,8 +51,6 @@ bool csv_next_line(struct csv *csv)
 		slice_split(&csv->unread, '\r', &csv->line);
 		csv->is_cut = csv->line_is_cut && !csv->unread.ptr;
 		csv->line_number++;
-		/* Where two files were joined. */
-		slice_strip_prefix(&csv->line, SLICE("\xef\xbb\xbf"));
 	} while (is_blank(csv->line));
 	csv->line = without_row_quotes(csv->line);
 	return true;

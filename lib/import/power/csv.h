@@ -4,12 +4,9 @@
 #include "base/buf.h"
 #include "base/input.h"
 
-#define CSV_MAX_UTF16_BYTES ((size_t)1 << 30)
-
+/* Set @in, make the delimiter a comma, and zero the rest. */
 struct csv {
 	struct input *in;
-	struct input *decoded; /* what is really read, if @in is UTF-16 */
-	struct buf utf8;
 	struct slice unread; /* of the last line, after a lone CR */
 	bool line_is_cut;
 	struct slice repeated;
@@ -21,7 +18,6 @@ struct csv {
 	VEC(struct slice) cells; /* without quotes, and without the space around them */
 };
 
-bool csv_init(struct csv *csv, struct input *in, struct error *err);
 void csv_fini(struct csv *csv);
 
 /* Moves to the next line that holds anything. It and its cells are borrowed until the next. */

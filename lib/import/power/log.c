@@ -16,8 +16,8 @@ static void table_fini(struct table *table)
 
 static bool refuse(const struct table *table, enum input_kind kind, struct error *err)
 {
-	if (kind != KIND_OTHER_TEXT && kind != KIND_FOLDED && kind != KIND_UTF16 &&
-	    kind != KIND_POWER_LOG && kind != KIND_EMPTY)
+	if (kind != KIND_OTHER_TEXT && kind != KIND_FOLDED && kind != KIND_POWER_LOG &&
+	    kind != KIND_EMPTY)
 		return sniff_refuse(table->csv.in, kind, err);
 	return error_set(
 		err,
@@ -87,7 +87,10 @@ bool log_import(struct input *in, const struct log_options *options, struct sink
 		struct error *err)
 {
 	enum input_kind kind = sniff_input(in);
-	SCOPED(table) table = { .options = options, .sink = sink, .shortest_tail = SIZE_MAX };
+	SCOPED(table) table = { .csv = { .in = in, .delimiter = ',' },
+				.options = options,
+				.sink = sink,
+				.shortest_tail = SIZE_MAX };
 
 	if (options->host)
 		table.origin = origin_set(sink->cat, 0, "host", slice_of(options->host));
@@ -95,7 +98,7 @@ bool log_import(struct input *in, const struct log_options *options, struct sink
 	/* So that two logs are never taken for one series of readings. */
 	table.origin = origin_set(sink->cat, table.origin, "log", slice_of(input_name(in)));
 	sink->origin = table.origin;
-	if (!csv_init(&table.csv, in, err) || !read_table(&table, kind, err))
+	if (!read_table(&table, kind, err))
 		return false;
 	/* One bad row is a cut log. More, and no good one, is a log that is not understood. */
 	if (table.rejected > 1 && table.rejected == table.rows)

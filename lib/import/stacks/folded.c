@@ -302,7 +302,6 @@ bool folded_read_source(struct input *in, const struct source *source, struct si
 
 	if (kind != KIND_FOLDED && kind != KIND_OTHER_TEXT && kind != KIND_EMPTY)
 		return sniff_refuse(in, kind, err);
-	input_skip_bom(in);
 	folded.dialect = source->format ? dialects[source->format] : detect_dialect(in);
 	read_lines(&folded, in);
 	if (folded.bad_lines && !folded.numbers.len && kind == KIND_OTHER_TEXT && !input_damage(in))

@@ -28,7 +28,6 @@ static bool json_is_next(struct input *in)
 bool unfold_input(struct input *in, const struct source *source, struct sink *sink,
 		  struct error *err)
 {
-	input_skip_bom(in);
 	if (rbspy_raw_is_next(in))
 		return rbspy_raw_read(in, source, sink, err);
 	if (json_is_next(in))
