@@ -5,7 +5,7 @@
  *
  *	NAME_collector_new()	before the command exists: make folders, setenv() for the command
  *	start()			the command is held until every collector has left STARTING
- *	step()			at each wake-up, in every state but DONE
+ *	step()			at each wake-up, from start() until DONE
  *	stop()			the last run has ended; step() goes on until DONE
  *	free()
  *
@@ -16,7 +16,13 @@
 
 #include "supervise/session.h"
 
-enum collector_state { COLLECTOR_STARTING, COLLECTOR_READY, COLLECTOR_STOPPING, COLLECTOR_DONE };
+enum collector_state {
+	COLLECTOR_NEW,
+	COLLECTOR_STARTING,
+	COLLECTOR_READY,
+	COLLECTOR_STOPPING,
+	COLLECTOR_DONE,
+};
 
 /* Embed it, and recover the outer struct with CONTAINER_OF(). */
 struct collector {
@@ -31,6 +37,7 @@ struct collector_ops {
 	const char *name;    /* for messages: "power" */
 	bool is_auxiliary;   /* it records nothing that is of use without another */
 	bool is_per_attempt; /* --retry stops it, and makes a new one */
+	bool starts_last;    /* once the others are ready, and perf has locked its memory */
 	void (*start)(struct collector *self);
 
 	/*

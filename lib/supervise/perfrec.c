@@ -59,7 +59,7 @@ static bool prepare_retry(struct supervisor *sup)
 	uint64_t rate_hz = session->rate_hz;
 
 	supervisor_stop(sup, true);
-	if (!session->why_empty || sup->stop_signal)
+	if (!session->why_empty || session->has_other_samples || sup->stop_signal)
 		return false;
 	rate_hz = rate_hz ? MAX(rate_hz, MIN(rate_hz * RETRY_FACTOR, RETRY_MAX_HZ)) : RETRY_MAX_HZ;
 	session->rate_hz = MIN(rate_hz, session->max_rate_hz);
@@ -90,7 +90,7 @@ static void record_command(struct supervisor *sup, int64_t deadline_ns)
 
 static void explain_emptiness(struct session *session)
 {
-	if (!session->why_empty)
+	if (!session->why_empty || session->has_other_samples)
 		return;
 	session_note(session, SOURCE, "no CPU samples: %s; %s", session->why_empty,
 		     session_follows_command(session) ? "try a higher -F, --retry or --repeat"

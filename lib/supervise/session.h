@@ -21,6 +21,7 @@ struct session {
 	uint64_t rate_hz;	  /* -F, as --retry has raised it */
 	uint64_t max_rate_hz;	  /* the kernel's limit; set by the CPU collector */
 	char *why_empty;	  /* set by the CPU collector, if it ends with no sample */
+	bool has_other_samples;	  /* set by another collector that took CPU samples */
 
 	/* The rest is for the supervisor. */
 	struct catalog *cat;

@@ -106,7 +106,8 @@ static void turn(struct supervisor *sup, int64_t longest_ns)
 	sleep_until_news(sup, longest_ns);
 	handle_signals(sup);
 	for_each_collector(sup, slot)
-		if ((*slot)->state != COLLECTOR_DONE && (*slot)->ops->step)
+		if ((*slot)->state != COLLECTOR_NEW && (*slot)->state != COLLECTOR_DONE &&
+		    (*slot)->ops->step)
 			(*slot)->ops->step(*slot);
 }
 
@@ -140,18 +141,24 @@ static void await(struct supervisor *sup, enum collector_state state)
 	}
 }
 
-static void start_one(struct collector *collector)
+static void start_new(struct supervisor *sup, bool starts_last)
 {
-	collector->state = collector->ops->start ? COLLECTOR_STARTING : COLLECTOR_READY;
-	if (collector->ops->start)
-		collector->ops->start(collector);
+	for_each_collector(sup, slot) {
+		struct collector *collector = *slot;
+
+		if (collector->state != COLLECTOR_NEW || collector->ops->starts_last != starts_last)
+			continue;
+		collector->state = collector->ops->start ? COLLECTOR_STARTING : COLLECTOR_READY;
+		if (collector->ops->start)
+			collector->ops->start(collector);
+	}
+	await(sup, COLLECTOR_STARTING);
 }
 
 void supervisor_start(struct supervisor *sup)
 {
-	for_each_collector(sup, slot)
-		start_one(*slot);
-	await(sup, COLLECTOR_STARTING);
+	start_new(sup, false);
+	start_new(sup, true);
 }
 
 void supervisor_restart(struct supervisor *sup, bool is_retry)
@@ -160,13 +167,11 @@ void supervisor_restart(struct supervisor *sup, bool is_retry)
 		if (is_retry && (*slot)->ops->is_per_attempt) {
 			discard(slot);
 			*slot = collector_constructors[slot - sup->collectors.items](sup->session);
-			if (*slot)
-				start_one(*slot);
 		} else if ((*slot)->state == COLLECTOR_READY && (*slot)->ops->rerun) {
 			(*slot)->ops->rerun(*slot);
 		}
 	}
-	await(sup, COLLECTOR_STARTING);
+	supervisor_start(sup);
 }
 
 bool supervisor_is_recording(const struct supervisor *sup)

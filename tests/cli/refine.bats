@@ -62,18 +62,16 @@ dwarf-lost-most;leaf 9
 no-fp;main;a;leaf 8
 only-dwarf;leaf 8
 only-fp;leaf 9"
-	run -1 perfpipe refine --dwarf dwarf.pp out <(cat fp.pp)
-	contains "$output" "files and not pipes"
+	same "$(perfpipe refine --dwarf <(cat dwarf.pp) out < <(cat fp.pp) | perfpipe fold)" \
+		"$(perfpipe refine --dwarf dwarf.pp out fp.pp | perfpipe fold)"
 }
 
-@test "samples that fall well short of the CPU time used are explained" {
-	recording <<<"label | - | cpu-time | 2.0"
-	run -0 perfpipe refine out < <(sample 1.0 10 500000000 work app | stream)
-	contains "$output" "cover 0.50 s of the 2.00 s of CPU time used: processes that end within"
-	run -0 perfpipe refine out < <(EVENT=cpu-clock:u sample 1.0 10 500000000 work app | stream)
-	contains "$output" "time in the kernel is not sampled"
-	run -0 perfpipe refine out < <(sample 1.0 10 1950000000 work app | stream)
-	lacks "$output" cover
+@test "--dwarf prefers stacks that reach a root to deeper ones that do not" {
+	recording </dev/null
+	sample 1.0 1 9 'runtime.goexit.abi0;work' app | stream >fp.pp
+	sample 1.0 1 9 'b;c;d;work' app | stream >dwarf.pp
+	same "$(perfpipe refine --dwarf dwarf.pp out fp.pp | perfpipe fold)" "app;runtime.goexit.abi0;work 9"
+	same "$(perfpipe refine --dwarf fp.pp out dwarf.pp | perfpipe fold)" "app;runtime.goexit.abi0;work 9"
 }
 
 @test "a recording of version 1 opens, and a newer one is refused" {

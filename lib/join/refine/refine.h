@@ -7,7 +7,7 @@
 struct refine_options {
 	const char *dir;
 	struct cli_operands files;
-	const char *dwarf_file; /* if set, it and @files are read twice */
+	const char *dwarf_file; /* or NULL */
 	bool keeps_idle;
 	bool only_stamps;
 };

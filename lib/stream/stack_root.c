@@ -1,0 +1,112 @@
+#include "stream/stack_root.h"
+
+bool symbol_is_thread_entry(struct slice symbol)
+{
+	static const char *const entries[] = {
+		/* glibc and musl. Without frame pointers in these, a walk ends below the first. */
+		"_start",
+		"_start_c",
+		"__libc_start_main",
+		"__libc_start_main_impl",
+		"__libc_start_call_main",
+		"libc_start_main_stage2",
+		"main",
+		"clone",
+		"__clone",
+		"__GI___clone",
+		"clone3",
+		"__clone3",
+		"__GI___clone3",
+		"start_thread",
+		"thread_start",
+		"_dl_start",
+		"_dl_start_user",
+		"__start_context",
+		/* Go: a goroutine, and the scheduler's own stack. */
+		"runtime.goexit",
+		"runtime.rt0_go",
+		"runtime.mstart",
+		"runtime.mcall",
+		"runtime.morestack",
+		"runtime.clone",
+		/* Boost.Context. */
+		"make_fcontext",
+	};
+	const char *version = memchr(symbol.ptr, '@', symbol.len);
+
+	if (version)
+		symbol = slice_between(symbol.ptr, version);
+	slice_strip_suffix(&symbol, SLICE(".abi0"));
+	for (size_t i = 0; i < ARRAY_LEN(entries); i++)
+		if (slice_equal(symbol, slice_of(entries[i])))
+			return true;
+	return false;
+}
+
+static struct slice file_name(const struct catalog *cat, const struct frame *frame)
+{
+	return slice_basename(catalog_name(cat, catalog_dso(cat, frame->dso)->path));
+}
+
+/* The walk may go on into data, which perf shows as frames in no binary. */
+static bool is_code(const struct catalog *cat, const struct frame *frame)
+{
+	return frame->symbol ||
+	       (frame->dso && !slice_equal(file_name(cat, frame), SLICE("[unknown]")));
+}
+
+/* The callers of main() and of a thread's function are static, so a stripped libc lacks their
+ * names. */
+static bool is_unnamed_entry(const struct catalog *cat, const struct frame *frame,
+			     const struct frame *callee)
+{
+	struct slice file = file_name(cat, frame);
+
+	return !frame->symbol && callee->dso != frame->dso && !(callee->flags & FRAME_KERNEL) &&
+	       (slice_starts_with(file, SLICE("libc.so")) ||
+		slice_starts_with(file, SLICE("libc-")) ||
+		slice_starts_with(file, SLICE("libpthread")));
+}
+
+bool stack_reaches_root(const struct catalog *cat, stack_id id)
+{
+	struct stack stack = catalog_stack(cat, id);
+
+	for (size_t i = 0; i < stack.depth; i++) {
+		const struct frame *frame = catalog_frame(cat, stack.frames[i]);
+
+		if (frame->flags & FRAME_KERNEL)
+			return !i;
+		if (!is_code(cat, frame))
+			continue;
+		if (symbol_is_thread_entry(catalog_name(cat, frame->symbol)))
+			return true;
+		if (frame->symbol || i + 1 == stack.depth)
+			return false;
+		if (is_unnamed_entry(cat, frame, catalog_frame(cat, stack.frames[i + 1])))
+			return true;
+	}
+	return false;
+}
+
+frame_id catalog_add_truncated(struct catalog *cat)
+{
+	return catalog_add_symbol(cat, SLICE(MARKER_TRUNCATED), FRAME_MARKER);
+}
+
+stack_id stack_mark_truncated(struct catalog *cat, stack_id id)
+{
+	struct stack stack = catalog_stack(cat, id);
+	frame_id marker = catalog_add_truncated(cat);
+	size_t kept = MIN(stack.depth, STACK_MAX_DEPTH - 1);
+
+	if (stack.depth && stack.frames[0] == marker)
+		return id;
+
+	AUTO_FREE frame_id *frames = xcalloc(kept + 1, sizeof(*frames));
+
+	frames[0] = marker;
+	for (size_t i = 1; i <= kept; i++)
+		frames[i] = stack.frames[stack.depth - kept + i - 1];
+	return catalog_add_stack(cat, frames, kept + 1);
+}
