@@ -1,5 +1,6 @@
 /* collectors.c - the list of collectors, and of what doctor checks for them. */
 #include "collect/census_collector.h"
+#include "collect/cpu_time/cpu_time_collector.h"
 #include "collect/cuda/cuda_collector.h"
 #include "collect/perf/cpu_collector.h"
 #include "collect/perf/cpu_doctor.h"
@@ -8,8 +9,10 @@
 #include "collect/runtime/runtime_collector.h"
 
 collector_constructor *const collector_constructors[] = {
-	cpu_collector_new,   cpu_collector_new_second, cuda_collector_new,   uprobe_collector_new,
-	power_collector_new, runtime_collector_new,    census_collector_new, NULL,
+	/* It steps first, as it tells the others of new processes. */
+	cpu_time_collector_new, cpu_collector_new,    cpu_collector_new_second,
+	cuda_collector_new,	uprobe_collector_new, power_collector_new,
+	runtime_collector_new,	census_collector_new, NULL,
 };
 
 doctor_check *const doctor_checks[] = {

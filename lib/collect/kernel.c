@@ -21,7 +21,7 @@
 /* perf_event_attr.build_id, which older headers lack, among the flags after read_format. */
 #define ATTR_BUILD_ID (UINT64_C(1) << 34)
 
-static int open_event(struct perf_event_attr *attr, pid_t pid, int cpu)
+int kernel_open_event(struct perf_event_attr *attr, pid_t pid, int cpu)
 {
 	attr->size = PERF_ATTR_SIZE_VER5;
 	attr->exclude_hv = true;
@@ -53,7 +53,8 @@ bool kernel_allows(enum kernel_feature feature, pid_t pid)
 	if (feature == KERNEL_BUILD_ID_MMAP)
 		ask_for_build_ids(&attr);
 
-	int fd = open_event(&attr, pid, pid == KERNEL_ALL_CPUS ? sched_getcpu() : KERNEL_ANY_CPU);
+	int fd = kernel_open_event(&attr, pid,
+				   pid == KERNEL_ALL_CPUS ? sched_getcpu() : KERNEL_ANY_CPU);
 
 	return fd >= 0 && !close(fd);
 }
@@ -121,7 +122,7 @@ int kernel_open_cpu_timer(pid_t pid)
 					.inherit = true,
 					.exclude_kernel = true };
 
-	return open_event(&attr, pid, KERNEL_ANY_CPU);
+	return kernel_open_event(&attr, pid, KERNEL_ANY_CPU);
 }
 
 int64_t kernel_read_cpu_timer(int fd)
@@ -146,5 +147,5 @@ int kernel_open_switch_log(pid_t tid, int cpu)
 		.clockid = CLOCK_MONOTONIC,
 	};
 
-	return open_event(&attr, tid, cpu);
+	return kernel_open_event(&attr, tid, cpu);
 }

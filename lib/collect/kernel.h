@@ -36,6 +36,10 @@ uint64_t kernel_max_rate_hz(void);
  */
 unsigned kernel_ring_pages(unsigned wanted, bool is_shared);
 
+/* perf_event_open(), with a descriptor that is closed on exec. */
+struct perf_event_attr;
+int kernel_open_event(struct perf_event_attr *attr, pid_t pid, int cpu);
+
 /* A descriptor for the CPU time of @pid and of all that it starts from now on, or -1. */
 int kernel_open_cpu_timer(pid_t pid);
 int64_t kernel_read_cpu_timer(int fd);

@@ -5,6 +5,7 @@
 #include <mntent.h>
 
 #include "base/file.h"
+#include "base/number.h"
 
 #define CONTAINER_ID_LEN 64
 
@@ -39,8 +40,14 @@ bool cgroup_find(struct cgroup *cgroup, const char *given, struct error *err)
 	slice_strip_prefix(&name, SLICE("/"));
 	cgroup->path = xasprintf("%s/%.*s", mount_point, SLICE_ARGS(name));
 	cgroup->name = cgroup->path + strlen(mount_point) + (name.len ? 1 : 0);
-	return file_is_directory(cgroup->path) ||
-	       error_set(err, "there is no cgroup %s in %s", given, mount_point);
+	if (!file_is_directory(cgroup->path))
+		return error_set(err, "there is no cgroup %s in %s", given, mount_point);
+
+	SCOPED(pid_list) members = { 0 };
+
+	cgroup_list_members(cgroup, &members);
+	cgroup->contains_us = pid_list_has(&members, getpid());
+	return true;
 }
 
 void cgroup_fini(struct cgroup *cgroup)
@@ -66,6 +73,25 @@ void cgroup_list_members(const struct cgroup *cgroup, struct pid_list *list)
 				vec_push(list, pid);
 	}
 	fts_close(walk);
+}
+
+bool cgroup_read_cpu_times(const struct cgroup *cgroup, struct cpu_times *times)
+{
+	AUTO_FREE char *path = xasprintf("%s/cpu.stat", cgroup->path);
+	SCOPED(buf) text = { 0 };
+	int64_t all_us = -1, kernel_us = 0;
+	struct slice rest, line;
+
+	file_read(path, &text);
+	for (rest = buf_slice(&text); slice_split(&rest, '\n', &line);) {
+		if (slice_strip_prefix(&line, SLICE("usage_usec ")))
+			number_parse_signed(line, &all_us);
+		else if (slice_strip_prefix(&line, SLICE("system_usec ")))
+			number_parse_signed(line, &kernel_us);
+	}
+	if (all_us >= 0)
+		*times = (struct cpu_times){ all_us * NS_PER_US, kernel_us * NS_PER_US };
+	return all_us >= 0;
 }
 
 /*

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -147,16 +148,23 @@ bool child_wait(struct child *child, int64_t timeout_ns)
 bool child_reap_all(struct session *session, pid_t pid, int *status)
 {
 	bool found = false;
+	struct rusage usage;
 	int how;
 
-	for (pid_t ended; (ended = waitpid(-1, &how, WNOHANG)) > 0;) {
+	for (pid_t ended; (ended = wait4(-1, &how, WNOHANG, &usage)) > 0;) {
+		bool is_of_command = !pid_list_has(&session->bystanders, ended);
+
 		if (ended == pid) {
 			found = true;
 			*status = how;
 		}
 		vec_for_each(&session->children, child)
-			if ((*child)->pid == ended && !(*child)->ended)
+			if ((*child)->pid == ended && !(*child)->ended) {
 				mark_ended(*child, how);
+				is_of_command = false;
+			}
+		if (is_of_command)
+			session->reaped = cpu_times_add(session->reaped, cpu_times_of(&usage));
 	}
 	return found;
 }

@@ -42,7 +42,7 @@ struct collector_ops {
 
 	/*
 	 * Called when a child has ended, when a descriptor given to session_watch() is readable,
-	 * every 100 ms, and every 2 ms while any collector is STARTING or STOPPING.
+	 * at least every 100 ms, and every 2 ms while any collector is STARTING or STOPPING.
 	 */
 	void (*step)(struct collector *self);
 

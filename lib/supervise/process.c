@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -40,14 +41,24 @@ bool process_read(pid_t pid, const char *name, struct buf *to)
 	return file_read(path, to);
 }
 
-#define STAT_FIELD_CPU 39
-
-struct process_stat {
-	char state;
-	pid_t parent;
-	int cpu; /* the last that it ran on */
+/* The fields of /proc/PID/stat, as proc(5) numbers them. */
+enum {
+	STAT_PARENT = 4,
+	STAT_USER_TICKS = 14,
+	STAT_KERNEL_TICKS = 15,
+	STAT_CHILDREN_USER_TICKS = 16,
+	STAT_CHILDREN_KERNEL_TICKS = 17,
+	STAT_BIRTH_TICKS = 22,
+	STAT_LAST_CPU = 39,
 };
 
+struct process_stat {
+	char comm[16];
+	char state;
+	int64_t fields[STAT_LAST_CPU + 1];
+};
+
+/* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
 static bool read_stat(pid_t pid, struct process_stat *stat)
 {
 	SCOPED(buf) text = { 0 };
@@ -55,24 +66,21 @@ static bool read_stat(pid_t pid, struct process_stat *stat)
 	if (!process_read(pid, "stat", &text))
 		return false;
 
-	/* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
+	const char *name_start = slice_find(buf_slice(&text), '(');
 	const char *name_end = slice_find_last(buf_slice(&text), ')');
-	struct slice rest, state, parent;
+	struct slice rest, field;
 
-	if (!name_end)
+	if (!name_start || !name_end)
 		return false;
+	*stat = (struct process_stat){ 0 };
+	memcpy(stat->comm, name_start + 1,
+	       MIN((size_t)(name_end - name_start - 1), sizeof(stat->comm) - 1));
 	rest = slice_trim(slice_between(name_end + 1, text.ptr + text.len));
-	if (!slice_split(&rest, ' ', &state) || !state.len || !slice_split(&rest, ' ', &parent))
+	if (!slice_split(&rest, ' ', &field) || !field.len)
 		return false;
-	*stat = (struct process_stat){ .state = state.ptr[0] };
-	pid_parse(parent, &stat->parent); /* init has none */
-
-	struct slice field = { 0 };
-	uint64_t cpu;
-
-	for (int number = 5; number <= STAT_FIELD_CPU && slice_split(&rest, ' ', &field);)
-		number++;
-	stat->cpu = number_parse(field, &cpu) && cpu <= INT32_MAX ? (int)cpu : 0;
+	stat->state = field.ptr[0];
+	for (int number = STAT_PARENT; number <= STAT_LAST_CPU && slice_split(&rest, ' ', &field);)
+		number_parse_signed(field, &stat->fields[number++]);
 	return true;
 }
 
@@ -111,7 +119,7 @@ int process_runnable_on(pid_t tid)
 {
 	struct process_stat stat;
 
-	return read_stat(tid, &stat) && stat.state == 'R' ? stat.cpu : -1;
+	return read_stat(tid, &stat) && stat.state == 'R' ? (int)stat.fields[STAT_LAST_CPU] : -1;
 }
 
 bool process_has_children(void)
@@ -139,6 +147,46 @@ int64_t process_cpu_ns(pid_t pid)
 	if (!clock_getcpuclockid(pid, &clock))
 		clock_gettime(clock, &used);
 	return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
+}
+
+static int64_t ns_of(struct timeval time)
+{
+	return time.tv_sec * NS_PER_SECOND + time.tv_usec * NS_PER_US;
+}
+
+struct cpu_times cpu_times_of(const struct rusage *usage)
+{
+	return (struct cpu_times){ ns_of(usage->ru_utime) + ns_of(usage->ru_stime),
+				   ns_of(usage->ru_stime) };
+}
+
+int64_t process_tick_ns(void)
+{
+	return NS_PER_SECOND / sysconf(_SC_CLK_TCK);
+}
+
+bool process_read_usage(pid_t pid, struct process_usage *usage)
+{
+	int64_t own_ns = process_cpu_ns(pid), tick_ns = process_tick_ns();
+	struct process_stat stat;
+
+	if (!read_stat(pid, &stat) || !own_ns)
+		return false;
+
+	const int64_t *ticks = stat.fields;
+	int64_t own_ticks = ticks[STAT_USER_TICKS] + ticks[STAT_KERNEL_TICKS];
+	int64_t children_ticks =
+		ticks[STAT_CHILDREN_USER_TICKS] + ticks[STAT_CHILDREN_KERNEL_TICKS];
+
+	/* The clock is exact, and the ticks say only how to divide it. */
+	*usage = (struct process_usage){
+		.born_ns = ticks[STAT_BIRTH_TICKS] * tick_ns,
+		.own = { own_ns, own_ns / MAX(own_ticks, 1) * ticks[STAT_KERNEL_TICKS] },
+		.children = { children_ticks * tick_ns,
+			      ticks[STAT_CHILDREN_KERNEL_TICKS] * tick_ns },
+	};
+	memcpy(usage->comm, stat.comm, sizeof(usage->comm));
+	return true;
 }
 
 uint64_t process_private_bytes(pid_t pid)
@@ -203,7 +251,7 @@ void process_add_descendants(struct pid_list *list, const struct pid_list *prune
 		    !read_stat(*pid, &stat))
 			continue;
 
-		uint64_t *first = map_put(&first_child, (uint64_t)stat.parent);
+		uint64_t *first = map_put(&first_child, (uint64_t)stat.fields[STAT_PARENT]);
 
 		*map_put(&next_sibling, (uint64_t)*pid) = *first;
 		*first = (uint64_t)*pid;

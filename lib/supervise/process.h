@@ -45,6 +45,36 @@ uint64_t process_private_bytes(pid_t pid);
 /* The CPU time of all its threads, or 0 if it has gone. */
 int64_t process_cpu_ns(pid_t pid);
 
+struct cpu_times {
+	int64_t all_ns;
+	int64_t kernel_ns; /* of that; most kernels estimate it from their timer's ticks */
+};
+
+static inline struct cpu_times cpu_times_add(struct cpu_times a, struct cpu_times b)
+{
+	return (struct cpu_times){ a.all_ns + b.all_ns, a.kernel_ns + b.kernel_ns };
+}
+
+static inline struct cpu_times cpu_times_subtract(struct cpu_times a, struct cpu_times b)
+{
+	return (struct cpu_times){ a.all_ns - b.all_ns, a.kernel_ns - b.kernel_ns };
+}
+
+struct rusage;
+struct cpu_times cpu_times_of(const struct rusage *usage);
+
+struct process_usage {
+	char comm[16];
+	int64_t born_ns;	   /* on CLOCK_BOOTTIME */
+	struct cpu_times own;	   /* of its threads, also those that have ended */
+	struct cpu_times children; /* of those that it has reaped */
+};
+
+bool process_read_usage(pid_t pid, struct process_usage *usage);
+
+/* The unit in which /proc gives times. */
+int64_t process_tick_ns(void);
+
 /* The time that one thread has spent on a CPU, and waiting for one. */
 bool process_thread_times(pid_t tid, uint64_t *cpu_ns, uint64_t *wait_ns);
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
@@ -15,6 +16,9 @@
 #include "supervise/child.h"
 
 #define LOOKING_SHARE 100
+
+/* A script can start thousands a second, which are gone before anyone looks at them. */
+#define MAX_ADDED_TARGETS 32
 
 static bool parse_attached(struct session *session, struct error *err)
 {
@@ -267,6 +271,7 @@ void session_list_targets(struct session *session, struct pid_list *list)
 		int64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
 		session_find_targets(session, &session->targets);
+		session->added_targets = 0;
 		session->targets_expire_ns =
 			clock_now_ns() +
 			LOOKING_SHARE * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns);
@@ -274,4 +279,29 @@ void session_list_targets(struct session *session, struct pid_list *list)
 	list->len = 0;
 	vec_for_each(&session->targets, pid)
 		vec_push(list, *pid);
+}
+
+void session_add_target(struct session *session, pid_t pid)
+{
+	if (session->added_targets >= MAX_ADDED_TARGETS || pid_list_has(&session->targets, pid) ||
+	    !process_cpu_ns(pid))
+		return;
+	session->added_targets++;
+	vec_push(&session->targets, pid);
+}
+
+struct cpu_times session_own_cpu_times(const struct session *session)
+{
+	struct rusage self, children;
+	struct process_usage usage;
+
+	getrusage(RUSAGE_SELF, &self);
+	getrusage(RUSAGE_CHILDREN, &children);
+
+	struct cpu_times own = cpu_times_add(cpu_times_of(&self), cpu_times_of(&children));
+
+	vec_for_each(&session->children, child)
+		if (!(*child)->ended && process_read_usage((*child)->pid, &usage))
+			own = cpu_times_add(own, usage.own);
+	return cpu_times_subtract(own, session->reaped);
 }

@@ -16,6 +16,7 @@ struct session {
 	pid_t launcher;	  /* every run of the command inherits its events; 0 with no command */
 
 	bool has_launched;
+	struct cpu_times reaped;  /* of the runs, and of their orphans, that have ended */
 	struct pid_list attached; /* by -p */
 	struct cgroup cgroup;	  /* by --cgroup */
 	uint64_t rate_hz;	  /* -F, as --retry has raised it */
@@ -31,6 +32,7 @@ struct session {
 	VEC(int) watched;
 	struct pid_list bystanders; /* the children of the shell that exec'd perfrec */
 	struct pid_list targets;
+	size_t added_targets;
 	int64_t targets_expire_ns;
 };
 
@@ -83,5 +85,11 @@ bool session_follows_command(const struct session *session);
  */
 void session_list_targets(struct session *session, struct pid_list *list);
 
-/* The same, as it is now. */
+/* Puts a process that a target has just started on that list. */
+void session_add_target(struct session *session, pid_t pid);
+
+/* What perfrec and the programs that it runs for collectors have used. */
+struct cpu_times session_own_cpu_times(const struct session *session);
+
+/* The targets as they are now. Parents come before their children. */
 void session_find_targets(const struct session *session, struct pid_list *list);

@@ -11,6 +11,7 @@
 #include "supervise/child.h"
 
 #define TICK_NS (100 * NS_PER_MS)
+#define FIRST_TICK_NS (10 * NS_PER_MS) /* a run changes most when it is young */
 #define BRISK_TICK_NS (2 * NS_PER_MS)
 
 /* Asking a cluster's file system is dear, so the checks of the disk grow rarer with age. */
@@ -229,12 +230,12 @@ static void guard_disk(struct supervisor *sup)
 
 bool supervisor_wait(struct supervisor *sup, int64_t deadline_ns)
 {
-	while (has_more_to_wait_for(sup)) {
+	for (int64_t began_ns = clock_now_ns(); has_more_to_wait_for(sup);) {
 		int64_t now_ns = clock_now_ns(), left_ns = deadline_ns - now_ns;
 
 		if (left_ns <= 0)
 			return false;
-		turn(sup, MIN(left_ns, TICK_NS));
+		turn(sup, MIN(left_ns, MIN(MAX(now_ns - began_ns, FIRST_TICK_NS), TICK_NS)));
 		if (has_more_to_wait_for(sup))
 			guard_disk(sup);
 		sup->recorded_ns += clock_now_ns() - now_ns;

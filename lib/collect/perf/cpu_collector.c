@@ -8,7 +8,6 @@
 #include "collect/perf/cpu_usage.h"
 #include "collect/perf/perf_plan.h"
 #include "collect/perf/segments.h"
-#include "recording/directory.h"
 
 #define SOURCE "perfrec"
 #define FLUSH_INTERVAL_NS (500 * NS_PER_MS)
@@ -339,7 +338,6 @@ static char *explain_emptiness(const struct cpu_collector *cpu)
 static void conclude(struct cpu_collector *cpu)
 {
 	struct session *session = cpu->base.session;
-	int64_t used_ns = cpu_usage_total_ns(&cpu->usage);
 
 	cpu->base.state = COLLECTOR_DONE;
 	report_gap(cpu, "the recording ended first");
@@ -347,8 +345,6 @@ static void conclude(struct cpu_collector *cpu)
 		segments_trim(&cpu->segments, disk_cap_bytes(cpu), 1);
 	if (cpu->is_second || !has_recorded(cpu))
 		return;
-	if (session->has_launched && used_ns != UNKNOWN)
-		session_label_time(session, 0, LABEL_CPU_TIME, used_ns);
 	if (!segments_have_samples(&cpu->segments))
 		session->why_empty = explain_emptiness(cpu);
 }
