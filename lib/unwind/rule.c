@@ -100,6 +100,15 @@ const struct rule *rule_find(struct binary *binary, uint64_t address, struct are
 	return to.rule;
 }
 
+const struct rule *rule_from_row(Dwarf_Frame *row, struct arena *arena)
+{
+	struct translation to = { arena, &frame_pointer_rule };
+
+	if (row)
+		translate(row, &to);
+	return to.rule;
+}
+
 static bool find_cfa(const struct rule *rule, const struct machine *machine, uint64_t *cfa)
 {
 	if (rule->cfa.len)

@@ -26,5 +26,8 @@ struct rule {
 /* The rule at @address, kept in @arena. Where @binary has none, it follows the frame pointer. */
 const struct rule *rule_find(struct binary *binary, uint64_t address, struct arena *arena);
 
+/* The same for a @row of call frame information that the caller looked up. It may be NULL. */
+const struct rule *rule_from_row(Dwarf_Frame *row, struct arena *arena);
+
 /* Turns @machine into its caller. Fails if there is none, or it was not saved. */
 bool rule_apply(const struct rule *rule, struct machine *machine);
