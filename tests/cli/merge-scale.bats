@@ -131,7 +131,7 @@ app;h 1"
 	contains "$(<notes)" "1.00 s where perf measured 0.20 s"
 }
 
-@test "the join takes weights and leaves from perf, and the frames above from the runtime" {
+@test "through a long phase, perf's native frames go under the runtime's stack" {
 	{
 		ticks 0 300 1 7 7 '_start;_PyEval_EvalFrameDefault;long_mod'
 		ticks 300 1000 10 7 7 '_start;_PyEval_EvalFrameDefault;zlib_compress;deflate'
@@ -157,10 +157,10 @@ app;start_thread;omp_worker 1000000000"
 	contains "$(<notes)" "missed part of the run"
 }
 
-@test "a sighting that is dated just after an exec is of the program before it" {
+@test "a stack that is dated just after an exec is of the program before it" {
 	{ ticks 0 50 1 7 7 leaf && ticks 50 100 1 7 7 scan awk; } | stream >perf.pp
 	ticks 0.5 51 10 7 7 f | stream >runtime.pp
-	same "$(merged perf.pp runtime.pp)" $'app;f;leaf 50\nawk;[no runtime stack];scan 50'
+	same "$(merged perf.pp runtime.pp)" $'app;f 50\nawk;[no runtime stack];scan 50'
 }
 
 @test "short bursts between sleeps do not land on the sleep" {
@@ -169,7 +169,7 @@ app;start_thread;omp_worker 1000000000"
 	done | stream >perf.pp
 	ticks 0.5 2300 10 7 - work | awk '($3 * 1000 - 100000) % 23 >= 2 { sub(/work/, "nap") } 1' |
 		stream measures=wall >runtime.pp
-	same "$(merged perf.pp runtime.pp)" "app;work;leaf 202"
+	same "$(merged perf.pp runtime.pp)" "app;work 202"
 }
 
 @test "runtime samples from while perf was down are kept" {
@@ -209,7 +209,7 @@ app;start_thread;omp_worker 1000000000"
 	contains "$output" unfold
 }
 
-@test "a sighting that weighs nothing gets none of perf's samples, and is kept if there are none" {
+@test "a stack that weighs nothing gets none of perf's samples, and is kept if there are none" {
 	ticks 0 400 1 7 7 leaf | stream >perf.pp
 	{ ticks 0.5 400 20 7 7 work && ticks 10.5 400 20 7 7 stopped | sed 's/| 20000000 |/| 0 |/'; } |
 		stream >runtime.pp
@@ -234,10 +234,11 @@ app;start_thread;omp_worker 1000000000"
 	same "$(merged perf.pp runtime.pp)" $'app;Svc.main 100\ncompiler;compile 50'
 }
 
-@test "in perfrec's recording, sightings without a thread serve only a brief one that ran then" {
-	{ ticks 0 400 1 7 8 gemm omp && ticks 100 120 1 7 9 leaf && ticks 200 220 1 7 10 leaf; } | stream >perf.pp
-	ticks 105 120 10 7 - handle | stream measures=cpu >runtime.pp
-	same "$(merged perf.pp runtime.pp)" $'app;handle;leaf 20\napp;leaf 20\nomp;gemm 400'
+@test "stacks without a thread serve all threads, unless perfrec named those that it could" {
+	{ ticks 0 400 1 7 8 gemm omp && ticks 0 400 1 7 7 leaf; } | stream >perf.pp
+	{ ticks 0 400 10 7 7 main && ticks 0 400 10 7 - handle; } >stacks
+	same "$(stream <stacks | merged perf.pp -)" $'app;main;leaf 400\nomp;handle 400'
+	same "$(stream threads=known <stacks | merged perf.pp -)" $'app;main;leaf 400\nomp;gemm 400'
 	same "$(<notes)" ""
 }
 
@@ -272,44 +273,110 @@ turns() {
 	stream <runtime >runtime.pp
 }
 
-@test "where functions change faster than the profiler looks, each keeps its own leaves" {
-	turns 5 squeeze:deflate digest:sha512 count:long_add,long_mod
-	merged perf.pp runtime.pp >got
-	same "$(total <got)" 20000
-	between "$(grep deflate got | share squeeze)" 85 100
-	between "$(grep long_ got | share count)" 85 100
-	between "$(share squeeze <got)" 31 36
-	merged perf.pp runtime.pp | diff -u got -
+@test "where functions change faster than the profiler looks, native frames are left out" {
+	local turn
+	for turn in 0.3 5 30; do
+		turns $turn squeeze:deflate digest:sha512 count:long_add,long_mod
+		merged perf.pp runtime.pp >got
+		same "$(total <got)" 20000
+		same "$(cut -d' ' -f1 got)" $'app;count\napp;digest\napp;squeeze'
+		between "$(share squeeze <got)" 30 37
+		merged perf.pp runtime.pp | diff -u got -
+	done
 }
 
-@test "a leaf that two functions run is shared as they ran it" {
-	turns 5 copy:memcpy,eval count:eval
-	merged perf.pp runtime.pp >got
-	between "$(share copy <got)" 47 53
-	between "$(grep memcpy got | share copy)" 85 100
-}
-
-@test "a function that is seldom seen keeps its leaf" {
+@test "a function that is seldom seen keeps its share, and its leaf goes under no other" {
 	# shellcheck disable=SC2046 # 24 words
 	turns 10 squeeze:deflate $(yes count:eval | head -n 24)
 	merged perf.pp runtime.pp >got
-	between "$(grep deflate got | share squeeze)" 80 100
+	same "$(grep -v squeeze got | total deflate)" 0
+	same "$(total 'squeeze;eval' <got)" 0
+	between "$(share 'count;eval' <got)" 88 96
 	between "$(share squeeze <got)" 3 6
 }
 
-@test "a sample does not move to a line of another phase" {
+@test "a leaf that ran only briefly in a phase counts as the runtime function's own time" {
 	{
 		ticks 0 500 1 7 7 copy_page && ticks 500 900 1 7 7 eval
 		ticks 900 903 1 7 7 copy_page && ticks 903 1500 1 7 7 eval
 	} | stream >perf.pp
 	{ ticks 4.9 500 10 7 7 load && ticks 504.9 1500 10 7 7 count; } | stream >runtime.pp
-	same "$(merged perf.pp runtime.pp)" $'app;count;copy_page 3\napp;count;eval 997\napp;load;copy_page 500'
+	same "$(merged perf.pp runtime.pp)" $'app;count 3\napp;count;eval 997\napp;load;copy_page 500'
 }
 
-@test "what ran before the profiler attached goes to the first stack only if it is like it" {
+@test "what ran before the profiler attached keeps perf's stacks" {
 	{ ticks 0 40 1 7 7 unmarshal && ticks 40 300 1 7 7 long_add; } | stream >perf.pp
 	ticks 90 300 10 7 7 count | stream >runtime.pp
-	same "$(merged perf.pp runtime.pp)" $'app;[no runtime stack];unmarshal 40\napp;count;long_add 260'
+	same "$(merged perf.pp runtime.pp)" "app;[no runtime stack];long_add 40
+app;[no runtime stack];unmarshal 40
+app;count;long_add 220"
+}
+
+@test "joined samples keep their times" {
+	ticks 0 200 5 7 7 leaf | stream >perf.pp
+	{ ticks 2.5 100 10 7 7 first && ticks 102.5 200 10 7 7 second; } | stream >runtime.pp
+	perfpipe merge-scale perf.pp runtime.pp | perfpipe expand | grep ^sample | cut -f2,9 >got
+	same "$(sed -n '1p;20,21p;$p' got)" \
+		$'100.000000000\tfirst\n100.095000000\tfirst\n100.100000000\tsecond\n100.195000000\tsecond'
+}
+
+# on EVENT < SAMPLES
+on() {
+	sed "s#cpu-clock(ns)#$1#"
+}
+
+@test "all the events that measure CPU time are merged, joined or scaled" {
+	local pair options
+	ticks 0 400 10 7 7 f | stream >runtime.pp
+	for pair in 'cpu-clock:u(ns) cpu-clock:k(ns)' 'cpu_core/cycles/(count) cpu_atom/cycles/(count)'; do
+		{
+			ticks 0 400 10 7 7 fault | on 'page-faults(count)'
+			ticks 0 100 10 7 7 leaf | on "${pair% *}" && ticks 100 400 10 7 7 leaf | on "${pair#* }"
+		} | stream >perf.pp
+		for options in --strict --scale; do
+			perfpipe merge-scale $options perf.pp runtime.pp >merged.pp
+			same "$(perfpipe fold merged.pp | total '^app;f[; ]')" 400000000
+			same "$(perfpipe fold merged.pp | total)" 400000000
+			same "$(perfpipe fold --count --event page-faults merged.pp)" "app;fault 40"
+		done
+	done
+}
+
+@test "two clocks that sampled the same time are merged once" {
+	local options
+	{
+		ticks 0 3000 10 7 7 leaf && ticks 0 3000 10 7 8 leaf && ticks 0 3000 10 9 9 other
+		{ ticks 1 3000 20 7 7 leaf && ticks 1 3000 20 9 9 other; } | on 'task-clock(ns)'
+	} | sort -k3,3n | stream >perf.pp
+	{ ticks 0 3000 10 7 7 f && ticks 0 3000 10 7 8 g; } | stream >runtime.pp
+	for options in --strict --scale; do
+		same "$(perfpipe merge-scale $options perf.pp runtime.pp | perfpipe fold | sed 's/;leaf//')" \
+			$'app;f 3000000000\napp;g 3000000000\napp;other 3000000000'
+	done
+	same "$(perfpipe merge-scale -e task-clock perf.pp runtime.pp | perfpipe fold --count --event task-clock)" \
+		$'app;f;leaf 150\napp;other 150'
+}
+
+@test "unsampled time passes through, less what the runtime's samples stand in for" {
+	echo 'sample | - | 7 | 7 | - | cpu-clock(ns) | 1 | 500000000 | [unsampled] | app' >unsampled
+	ticks 0 200 10 7 7 f | stream >runtime.pp
+	ticks 0 200 10 7 7 leaf | cat - unsampled | stream >perf.pp
+	same "$(perfpipe merge-scale perf.pp runtime.pp | perfpipe fold)" \
+		$'app;[unsampled] 500000000\napp;f;leaf 200000000'
+	same "$(stream <unsampled | perfpipe merge-scale - runtime.pp | perfpipe fold)" \
+		$'app;[unsampled] 300000000\napp;f 200000000'
+}
+
+@test "memory does not grow with the length of the pipes" {
+	need /usr/bin/time
+	local seconds
+	for seconds in 400 1200; do
+		/usr/bin/time -f %M -o "$seconds.kib" perfpipe merge-scale \
+			<(ticks 0 "${seconds}000" 1 7 7 leaf | tr -d ' ' | tr '|' '\t') \
+			<(ticks 0 "${seconds}000" 10 7 7 f | stream) | perfpipe fold --count >got
+		same "$(<got)" "app;f;leaf ${seconds}000"
+	done
+	between $(($(<1200.kib) - $(<400.kib))) -8000 8000
 }
 
 @test "notes on a missing rate or pid are made only where it mattered" {

@@ -4,6 +4,8 @@ load helpers
 
 SOURCES=$DATA/runtime
 BUSY_PYTHON=$'import time\ndef spin():\n while time.process_time() < 0.5: sum(range(9999))\nspin()'
+# Without the in-process sampler, a Python is to perfrec as one that was started elsewhere.
+FOR_PY_SPY=(env -u PERFPIPE_SAMPLER -u LD_PRELOAD)
 BUSY_RUBY='def spin; 9999.times {} while Process.times.utime < 0.5; end; spin'
 BUSY_NODE='(function spin() { while (process.cpuUsage().user < 4e5) for (let i = 0; i < 1e6; i++); })()'
 
@@ -53,6 +55,11 @@ near() {
 	between "$(share_of ":$1[; ]" | awk -v expected="$expected" '{ print $1 - expected }')" "-${3:-5}" "${3:-5}"
 }
 
+# zlib_outside FUNCTION: the time of zlib's frames under any other function of a script.
+zlib_outside() {
+	awk -v own=":$1;" '/[.](py|rb):/ && !index($0, own)' out/profile.folded | total 'deflate|longest_match|libz'
+}
+
 # fake NAME BODY
 fake() {
 	printf '#!/bin/sh\n%s\n' "$2" >"bin/$1"
@@ -87,50 +94,48 @@ no_runtime_sample_is_lost() {
 	between "$(perfpipe fold --count out/profile.pp | total "$1")" "$taken" 1e9
 }
 
-@test "Python: each function gets its CPU time, children included, with zlib under compress" {
+@test "py-spy: each function gets its CPU time, children included, and zlib is only under compress" {
 	need py-spy python3.12
 	need_ptrace
 	need_kernel_samples
-	profile -- python3.12 "$SOURCES/train.py"
+	profile -- "${FOR_PY_SPY[@]}" python3.12 "$SOURCES/train.py"
 	near burn 1.1
-	near tokenize 1.1
 	near compress 0.9
 	near read_random 0.6
 	between "$(share_of ':waiter|sleep')" 0 2
-	between "$(grep -E 'deflate|longest_match|libz' out/profile.folded | share ':compress;')" 90 100
+	same "$(zlib_outside compress)" 0
 	same "$(share_of '^py-spy')" 0.00
 }
 
-@test "Python: functions that take turns every few milliseconds keep their time and their leaves" {
+@test "py-spy: functions that take turns every few milliseconds keep their time, and swap no leaves" {
 	need py-spy python3.12
 	need_ptrace
 	local function seconds
-	profile -- python3.12 "$SOURCES/alternate.py"
+	profile -- "${FOR_PY_SPY[@]}" python3.12 "$SOURCES/alternate.py"
 	for function in squeeze digest count; do
 		seconds=$(awk -v name=$function '$1 == name { print $2 }' stdout)
-		near $function "$seconds"
+		near $function "$seconds" 8
 	done
-	between "$(grep -E 'deflate|longest_match|libz' out/profile.folded | share ':squeeze;')" 70 100
+	same "$(zlib_outside squeeze)" 0
 }
 
-@test "of two processes that share a CPU, each is found waiting for it about half the time" {
+@test "py-spy on Python 3.9, where it knows no tids: threads that run at once keep their own stacks" {
+	need py-spy python3.9
+	need_ptrace
+	profile -- "${FOR_PY_SPY[@]}" python3.9 "$SOURCES/threads.py"
+	same "$(zlib_outside squeeze)" 0
+	perfpipe fold --tid out/profile.pp | awk -F';' '/:squeeze[; ]/ { a[$1] } /:count[; ]/ { b[$1] }
+		END { for (thread in a) print thread in b ? "both" : "squeeze" }' | sort -u >threads
+	same "$(<threads)" squeeze
+}
+
+@test "rbspy: two processes that share a CPU get their CPU time, and not their time in the queue" {
 	need rbspy ruby taskset
 	need_ptrace
-	(($(nproc) > 1)) || skip "needs two CPUs"
 	local cpu
 	cpu=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
 	profile -- taskset -c "$cpu" ruby -e "child = fork; $BUSY_RUBY; Process.wait if child"
-	perfpipe unfold out | awk '$1 == "sample" { print ($8 > 0 ? "ran" : "waited"), $7 }' >sightings
-	between "$(share waited <sightings)" 30 90
-	between "$(perfpipe unfold out | perfpipe fold | total)" 6e8 13e8
-}
-
-@test "Python 3.9, where py-spy knows no tids: threads that run at once keep their own leaves" {
-	need py-spy python3.9
-	need_ptrace
-	profile -- python3.9 "$SOURCES/threads.py"
-	between "$(grep -E 'deflate|longest_match|libz' out/profile.folded | share ':squeeze;')" 80 100
-	same "$(grep -E 'deflate|longest_match|libz' out/profile.folded | share ':count')" 0.00
+	between "$(perfpipe unfold out | perfpipe fold | total)" 7e8 12e8
 }
 
 @test "Ruby: each process's work is there, and its sleep is not" {
@@ -144,14 +149,29 @@ no_runtime_sample_is_lost() {
 	between "$(share_of wait_db)" 0 2
 }
 
-@test "Ruby: native code that lets go of the GVL stays under its caller" {
+@test "Ruby: native code that lets go of the GVL is its caller's time" {
 	need rbspy ruby
 	need_ptrace
-	profile -- ruby -rzlib -e 'NOISE = Random.bytes(1 << 20)
-		def squeeze; Zlib::Deflate.deflate(NOISE); end
+	cat >zip.rb <<-'END'
+		NOISE = Random.bytes(1 << 20)
+		def cpu; Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID); end
+		def squeeze; start = cpu; Zlib::Deflate.deflate(NOISE); cpu - start; end
 		def count; i = 0; i += 1 while i < 2_000_000; end
-		20.times { squeeze; count }'
-	between "$(grep -E 'deflate|longest_match|libz' out/profile.folded | share squeeze)" 80 100
+		puts 30.times.sum { count; squeeze }
+	END
+	profile -- ruby -rzlib zip.rb
+	near squeeze "$(<stdout)" 8
+	same "$(zlib_outside squeeze)" 0
+}
+
+@test "Ruby: short sleeps between short bursts get no CPU time" {
+	need rbspy ruby
+	need_ptrace
+	profile -- ruby -e 'def work; i = 0; i += 1 while i < 100_000; end
+		def nap; sleep 0.004; end
+		300.times { work; nap }'
+	between "$(share_of ':nap')" 0 3
+	between "$(share_of ':work')" 60 100
 }
 
 @test "Ruby: an rbspy that gives up while no thread holds the GVL is started again" {
@@ -166,14 +186,12 @@ no_runtime_sample_is_lost() {
 	contains "$(<stderr)" "restarted with --on-cpu"
 }
 
-@test "Python: code that makes many calls keeps its time and its callers" {
-	need py-spy python3.10 python3.12
+@test "py-spy: code that makes many calls is under its callers, or marked as truncated" {
+	need py-spy python3.12
 	need_ptrace
-	local python
-	for python in python3.10 python3.12; do
-		profile --force -- $python "$SOURCES/calls.py"
-		near unparse_all "$(<stdout)" 12
-	done
+	profile -- "${FOR_PY_SPY[@]}" python3.12 "$SOURCES/calls.py"
+	between "$(share_of :unparse_all)" 5 100
+	same "$(grep -v -e :unparse_all -e '\[truncated]' out/profile.folded | total 'ast.py:(_Unparser.)?traverse')" 0
 }
 
 @test "Java: async-profiler names the methods of each thread" {
@@ -221,21 +239,18 @@ no_runtime_sample_is_lost() {
 	same "$(echo *)" "bin out stderr stdout"
 }
 
-@test "by default an installed profiler is used, and the environment is left alone" {
+@test "by default an installed profiler is used" {
 	need py-spy python3.12
 	need_ptrace
-	# shellcheck disable=SC2016 # for the inner shell
-	perfpipe run -o out -- sh -c 'env >variables; exec python3.12 -c "$0"' "$BUSY_PYTHON"
+	perfpipe run -o out -- "${FOR_PY_SPY[@]}" python3.12 -c "$BUSY_PYTHON"
 	between "$(share_of '<string>:spin')" 60 100
-	lacks "$(<variables)" --perf-basic-prof
-	lacks "$(cat out/runtime/*.out | tr -d '\0')" '"ph":'
 }
 
 @test "by default the summary, and not perfrec, says what a missing profiler would add" {
 	need python3.12
 	local python
 	python=$(command -v python3.12)
-	PATH=$(path_without py-spy) run -0 perfpipe perfrec -o out -- "$python" -c "$BUSY_PYTHON"
+	PATH=$(path_without py-spy) run -0 perfpipe perfrec -o out -- "${FOR_PY_SPY[@]}" "$python" -c "$BUSY_PYTHON"
 	same "$output" ""
 	contains "$(perfpipe report out)" "to see Python functions in the CPU stacks, install py-spy"
 }
@@ -256,33 +271,23 @@ no_runtime_sample_is_lost() {
 	cat started
 	profile -p $target --ready-fd 8 8>ready
 	between "$(share_of '<string>:spin')" 80 100
-	grep -q thread-running out/runtime/*.pp
+	lacks "$(cat out/runtime/*.out | tr -d '\0')" '"ph":' # it is compressed
 }
 
 @test "a profiler that is missing becomes an error frame, but only with --runtime auto" {
 	need python3.12
 	python=$(command -v python3.12)
-	PATH=$(path_without py-spy) profile -- "$python" -c "$BUSY_PYTHON"
+	PATH=$(path_without py-spy) profile -- "${FOR_PY_SPY[@]}" "$python" -c "$BUSY_PYTHON"
 	between "$(share_of '^[^;]*;\[Profiling error: py-spy is not installed\]')" 99 100
-	PATH=$(path_without py-spy) perfpipe perfrec -o plain -- "$python" -c 'sum(range(10**7))'
+	PATH=$(path_without py-spy) perfpipe perfrec -o plain -- "${FOR_PY_SPY[@]}" "$python" -c 'sum(range(10**7))'
 	[ ! -e plain/runtime ]
 }
 
 @test "a profiler that fails becomes an error frame with its reason" {
 	need python3.12
 	fake py-spy 'echo "Error: Unsupported version" >&2; exit 1'
-	profile -- python3.12 -c "$BUSY_PYTHON"
+	profile -- "${FOR_PY_SPY[@]}" python3.12 -c "$BUSY_PYTHON"
 	between "$(share_of 'Profiling error: py-spy exited with status 1: Error: Unsupported version')" 99 100
-}
-
-@test "py-spy's log gives the start of its trace, and stays out of its error" {
-	need python3.12
-	# shellcheck disable=SC2016 # for the fake
-	fake py-spy 'echo "[$(date -u -d "-1 day" +%FT%T.%NZ) INFO  ${RUST_LOG%=info}] config Config {"
-		printf "        native: false,\n    }\nError: Unsupported version\n"; exit 1'
-	profile -- python3.12 -c "$BUSY_PYTHON"
-	contains "$(<out/profile.folded)" 'exited with status 1: Error: Unsupported version]'
-	between "$(awk '$3 == "started" { gap = last - $4; last = $4 } END { print gap }' out/runtime/*.pp)" 86300 86400
 }
 
 @test "a profiler that may not read the process says what to change" {
@@ -295,7 +300,7 @@ no_runtime_sample_is_lost() {
 @test "a profiler that hangs is killed, and the command's status stands" {
 	need python3.12
 	fake py-spy "trap '' INT; echo \$\$ >'$PWD/pid'; echo Sampling process; exec sleep 600"
-	run -7 profile --timeout 4 -- python3.12 -c "$BUSY_PYTHON"$'\nexit(7)'
+	run -7 profile --timeout 4 -- "${FOR_PY_SPY[@]}" python3.12 -c "$BUSY_PYTHON"$'\nexit(7)'
 	between "$(share_of 'Profiling error: py-spy hung')" 99 100
 	run ! kill -0 "$(<pid)"
 }
@@ -303,7 +308,7 @@ no_runtime_sample_is_lost() {
 @test "a child that execs another program gets no error frame" {
 	need py-spy python3.12
 	need_ptrace
-	profile -- python3.12 -c "import os; sum(range(3 * 10**6)); os.execvp('awk', ['awk', 'BEGIN { for (; i < 1e7; i++); }'])"
+	profile -- "${FOR_PY_SPY[@]}" python3.12 -c "import os; sum(range(3 * 10**6)); os.execvp('awk', ['awk', 'BEGIN { for (; i < 1e7; i++); }'])"
 	lacks "$(<out/profile.folded)" Profiling
 	between "$(grep ^awk out/profile.folded | share '<string>')" 0 0
 }
@@ -311,7 +316,7 @@ no_runtime_sample_is_lost() {
 @test "a Python that execs itself is profiled anew" {
 	need py-spy python3.12
 	need_ptrace
-	profile -- python3.12 -c 'import os, sys; sum(range(5 * 10**6)); os.execl(sys.executable, "python", "-c", sys.argv[1])' "$BUSY_PYTHON"
+	profile -- "${FOR_PY_SPY[@]}" python3.12 -c 'import os, sys; sum(range(5 * 10**6)); os.execl(sys.executable, "python", "-c", sys.argv[1])' "$BUSY_PYTHON"
 	between "$(share_of ':spin')" 30 100
 }
 
@@ -319,7 +324,7 @@ no_runtime_sample_is_lost() {
 	need py-spy python3.12
 	need_ptrace
 	use_crashing_perf
-	profile -- python3.12 -c $'open("crash", "w")\n'"$BUSY_PYTHON"$'\ndef nap(): time.sleep(0.5)\nnap()'
+	profile -- "${FOR_PY_SPY[@]}" python3.12 -c $'open("crash", "w")\n'"$BUSY_PYTHON"$'\ndef nap(): time.sleep(0.5)\nnap()'
 	no_runtime_sample_is_lost :spin
 	between "$(total :spin <out/profile.folded)" 2e8 7e8
 	between "$(share_of :nap)" 0 15

@@ -170,16 +170,6 @@ static void runtime_rerun(struct collector *base)
 	runtime_step(base);
 }
 
-static void runtime_start(struct collector *base)
-{
-	struct runtime_context *context = &collector_of(base)->context;
-
-	if (session_follows_command(base->session) &&
-	    (context->profilers[RUNTIME_PYTHON] || context->profilers[RUNTIME_RUBY]))
-		switch_family_init(&context->family, base->session->launcher);
-	runtime_rerun(base);
-}
-
 static void runtime_free(struct collector *base)
 {
 	struct runtime_collector *self = collector_of(base);
@@ -187,7 +177,6 @@ static void runtime_free(struct collector *base)
 	vec_for_each(&self->targets, target)
 		runtime_target_free(*target);
 	vec_fini(&self->targets);
-	switch_family_fini(&self->context.family);
 	symbol_saver_fini(&self->context.maps);
 	vec_for_each(&self->context.files, path)
 		free(*path);
@@ -239,7 +228,7 @@ struct collector *runtime_collector_new(struct session *session)
 	self->ops = (struct collector_ops){
 		.name = "runtime",
 		.is_auxiliary = !expects_stacks(&context),
-		.start = runtime_start,
+		.start = runtime_rerun,
 		.step = runtime_step,
 		.rerun = runtime_rerun,
 		.stop = runtime_step,

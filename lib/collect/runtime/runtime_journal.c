@@ -9,7 +9,6 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/number.h"
-#include "collect/runtime/witness.h"
 #include "import/stacks/folder.h"
 #include "import/stacks/journal.h"
 #include "import/stacks/source.h"
@@ -24,10 +23,10 @@ struct runtime_journal {
 	struct output *output;
 	struct writer *writer;
 	name_id origin;
-	struct map cpu_ns, comms; /* by tid */
+	struct map cpu_ns, comms, sleeps; /* by tid */
 	int64_t last_poll_ns, next_poll_ns;
 	struct pid_list threads; /* at the last poll */
-	struct witness witness;
+	bool logs_sleep;
 };
 
 static void put(struct runtime_journal *journal, struct record rec)
@@ -44,29 +43,8 @@ static void put_sample(struct runtime_journal *journal, const char *event, struc
 	put(journal, (struct record){ .kind = RECORD_SAMPLE, .sample = sample });
 }
 
-static void put_look(struct witness *witness, struct look look)
-{
-	struct sample sample = SAMPLE_INIT;
-
-	sample.time_ns = look.end_ns;
-	sample.weight = (uint64_t)(look.end_ns - look.start_ns);
-	put_sample(CONTAINER_OF(witness, struct runtime_journal, witness), JOURNAL_LOOK_EVENT,
-		   sample);
-}
-
-static void put_view(struct witness *witness, pid_t tid, int64_t time_ns, enum view view)
-{
-	static const char *const events[VIEWS] = JOURNAL_VIEW_EVENTS;
-	struct sample sample = SAMPLE_INIT;
-
-	sample.time_ns = time_ns;
-	sample.tid = tid;
-	put_sample(CONTAINER_OF(witness, struct runtime_journal, witness), events[view], sample);
-}
-
 struct runtime_journal *runtime_journal_open(const struct session *session, pid_t pid,
-					     unsigned serial, struct switch_family *family,
-					     struct error *err)
+					     unsigned serial, struct error *err)
 {
 	AUTO_FREE char *path = session_path(session, "runtime/%d-%u" JOURNAL_SUFFIX, pid, serial);
 
@@ -91,8 +69,6 @@ struct runtime_journal *runtime_journal_open(const struct session *session, pid_
 	journal->origin =
 		catalog_add_name(journal->cat, catalog_name(session->log->cat, session->origin));
 	journal->path = TAKE(path);
-	journal->witness =
-		(struct witness){ .family = family, .on_look = put_look, .on_view = put_view };
 	return journal;
 }
 
@@ -108,8 +84,8 @@ void runtime_journal_free(struct runtime_journal *journal)
 	catalog_free(journal->cat);
 	map_fini(&journal->cpu_ns);
 	map_fini(&journal->comms);
+	map_fini(&journal->sleeps);
 	pid_list_fini(&journal->threads);
-	witness_fini(&journal->witness);
 	free(journal->path);
 	free(journal->profile_path);
 	free(journal);
@@ -146,7 +122,7 @@ void runtime_journal_start(struct runtime_journal *journal, enum runtime_kind ki
 {
 	char text[NUMBER_MAX_LEN];
 
-	journal->witness.reads_one_thread = kind == RUNTIME_RUBY;
+	journal->logs_sleep = kind == RUNTIME_RUBY; /* py-spy skips a thread that sleeps */
 	put_label(journal, journal->pid, JOURNAL_RATE,
 		  slice_between(text, number_put(text, rate_hz)));
 	put_time(journal, journal->pid, JOURNAL_START, clock_now_ns());
@@ -156,11 +132,6 @@ void runtime_journal_start(struct runtime_journal *journal, enum runtime_kind ki
 static int64_t monotonic_of(int64_t unix_ns)
 {
 	return unix_ns - (clock_read_ns(CLOCK_REALTIME) - clock_now_ns());
-}
-
-void runtime_journal_refine_start(struct runtime_journal *journal, int64_t unix_ns)
-{
-	put_time(journal, journal->pid, JOURNAL_START, monotonic_of(unix_ns));
 }
 
 void runtime_journal_end(struct runtime_journal *journal)
@@ -216,6 +187,20 @@ static int64_t advance(struct map *counters, pid_t tid, uint64_t value)
 	return (int64_t)growth;
 }
 
+/* Whether it was runnable when last asked, and has not given up the CPU of its own accord since. */
+static bool has_stayed_awake(struct runtime_journal *journal, pid_t tid, struct buf *status)
+{
+	uint64_t *known = map_put(&journal->sleeps, (uint64_t)tid); /* + 1; 0 if it was asleep */
+	uint64_t before = *known, sleeps;
+
+	*known = 0;
+	if (!number_parse(process_status(tid, SLICE("voluntary_ctxt_switches:"), status), &sleeps))
+		return false;
+	if (slice_search(buf_slice(status), SLICE("\nState:\tR")))
+		*known = sleeps + 1;
+	return before == sleeps + 1;
+}
+
 static void poll_thread(struct runtime_journal *journal, pid_t tid, struct buf *scratch)
 {
 	struct sample sample = SAMPLE_INIT;
@@ -239,10 +224,11 @@ static void poll_thread(struct runtime_journal *journal, pid_t tid, struct buf *
 	sample.tid = tid;
 	sample.weight = journal->last_poll_ns ? (uint64_t)ran_ns : 0;
 	sample.comm = (name_id)*comm;
-	put_sample(journal, JOURNAL_CPU_EVENT, sample);
-	/* Of a process that ran before, most threads may be idle for good. */
-	if (journal->last_poll_ns || tid == journal->pid)
-		witness_follow(&journal->witness, tid);
+	put_sample(journal,
+		   journal->logs_sleep && has_stayed_awake(journal, tid, scratch)
+			   ? JOURNAL_AWAKE_EVENT
+			   : JOURNAL_CPU_EVENT,
+		   sample);
 }
 
 /* Takes over @threads. */
@@ -274,20 +260,6 @@ void runtime_journal_poll(struct runtime_journal *journal)
 	journal->last_poll_ns = now_ns;
 	journal->next_poll_ns = now_ns + (int64_t)threads.len * POLL_NS_PER_THREAD;
 	writer_flush(journal->writer);
-}
-
-void runtime_journal_witness(struct runtime_journal *journal, pid_t profiler)
-{
-	witness_step(&journal->witness, profiler);
-}
-
-void runtime_journal_fail_look(struct runtime_journal *journal, int64_t unix_ns)
-{
-	struct sample sample = SAMPLE_INIT;
-
-	sample.time_ns = monotonic_of(unix_ns);
-	put_sample(journal, JOURNAL_FAILURE_EVENT, sample);
-	witness_count_failure(&journal->witness);
 }
 
 void runtime_journal_fail(struct runtime_journal *journal, struct slice comm, struct slice reason)

@@ -1,16 +1,14 @@
-/* runtime_journal.h - writes the journal of one profiler's run: see runtime/journal.h. */
+/* runtime_journal.h - writes the journal of one profiler's run: see stacks/journal.h. */
 #pragma once
 
 #include "collect/runtime/runtime_kind.h"
-#include "collect/runtime/switch_family.h"
 #include "supervise/session.h"
 
 struct runtime_journal;
 
-/* Creates DIR/runtime/PID-@serial.pp. Borrows @family. Returns NULL and fills @err on failure. */
+/* Creates DIR/runtime/PID-@serial.pp. Returns NULL and fills @err on failure. */
 struct runtime_journal *runtime_journal_open(const struct session *session, pid_t pid,
-					     unsigned serial, struct switch_family *family,
-					     struct error *err);
+					     unsigned serial, struct error *err);
 
 /* Ends the stream. Accepts NULL. */
 void runtime_journal_free(struct runtime_journal *journal);
@@ -24,9 +22,6 @@ const char *runtime_journal_profile_path(const struct runtime_journal *journal);
 void runtime_journal_start(struct runtime_journal *journal, enum runtime_kind kind,
 			   unsigned rate_hz);
 
-/* Replaces the time of the start with a closer one, which the profiler itself gave. */
-void runtime_journal_refine_start(struct runtime_journal *journal, int64_t unix_ns);
-
 /* The profiler has written its output. */
 void runtime_journal_end(struct runtime_journal *journal);
 
@@ -35,12 +30,6 @@ void runtime_journal_compress_profile(const struct runtime_journal *journal);
 
 /* Logs the CPU time of each thread, unless they are so many that it is too soon. */
 void runtime_journal_poll(struct runtime_journal *journal);
-
-/* Logs the looks that the process @profiler has taken. Call it about every 10 ms. */
-void runtime_journal_witness(struct runtime_journal *journal, pid_t profiler);
-
-/* The profiler said at this time that it could not read the stacks. */
-void runtime_journal_fail_look(struct runtime_journal *journal, int64_t unix_ns);
 
 /* Logs the error stack "[Profiling error: @reason]" for the thread name @comm. */
 void runtime_journal_fail(struct runtime_journal *journal, struct slice comm, struct slice reason);

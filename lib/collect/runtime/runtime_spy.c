@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "base/number.h"
@@ -25,8 +24,6 @@
 #define SHORTEST_SLICE_NS (100 * NS_PER_US)
 
 #define MAX_REASON_LEN 160
-
-#define LOG_BLOCK_BYTES 4096
 
 /* The JVM itself writes the file, and async-profiler gives a meaning to ',' and '%' in its name. */
 static bool jvm_can_write(pid_t pid, const struct session *session)
@@ -62,17 +59,6 @@ static void ask_for_prompt_wakeups(void)
 	syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
-/*
- * py-spy's trace counts from a moment that it does not state, and the dates of files are too coarse
- * to tell it. But it can log its options just before that moment, with the time in nanoseconds.
- * Its warnings say which looks failed.
- */
-static void prepare_pyspy(void)
-{
-	ask_for_prompt_wakeups();
-	setenv("RUST_LOG", "py_spy=warn,py_spy::config=info", 1);
-}
-
 /* rbspy keeps a steady beat, and two with the same one can be in each other's way at every look. */
 static unsigned rate_hz(const struct runtime_spy *spy)
 {
@@ -104,7 +90,7 @@ bool runtime_spy_start(struct runtime_spy *spy, struct session *session, struct 
 				   .stdout_path = to_stdout ? path : NULL };
 
 	if (spy->kind != RUNTIME_JAVA)
-		spec.prepare = spy->kind == RUNTIME_PYTHON ? prepare_pyspy : ask_for_prompt_wakeups;
+		spec.prepare = ask_for_prompt_wakeups;
 	runtime_journal_start(spy->journal, spy->kind, rate_hz(spy));
 	spy->child = child_start(session, &spec, err);
 	spy->started_ns = clock_now_ns();
@@ -165,74 +151,6 @@ static void supervise(struct runtime_spy *spy)
 	}
 }
 
-/* The Unix time in "[2025-01-31T13:35:29.945365605Z INFO  py_spy::config] ...", or UNKNOWN. */
-static int64_t time_of_log_line(const char *line)
-{
-	struct tm date = { 0 };
-	const char *digits = strptime(line, "[%Y-%m-%dT%H:%M:%S.", &date);
-	uint64_t ns;
-
-	if (!digits || strcspn(digits, "Z") != 9 || !number_parse((struct slice){ digits, 9 }, &ns))
-		return UNKNOWN;
-	return timegm(&date) * NS_PER_SECOND + (int64_t)ns;
-}
-
-static void take_logged_start(struct runtime_spy *spy)
-{
-	SCOPED(buf) messages = { 0 };
-
-	child_messages(spy->child, &messages);
-
-	int64_t unix_ns = time_of_log_line(buf_string(&messages));
-
-	if (unix_ns != UNKNOWN)
-		runtime_journal_refine_start(spy->journal, unix_ns);
-}
-
-static void take_failed_looks(struct runtime_spy *spy)
-{
-	char block[LOG_BLOCK_BYTES];
-	ssize_t got = pread(spy->child->messages_fd, block, sizeof(block) - 1, spy->messages_read);
-	const char *end = got > 0 ? memrchr(block, '\n', (size_t)got) : NULL;
-
-	if (!end) {
-		spy->messages_read += got == sizeof(block) - 1 ? got : 0;
-		return;
-	}
-	block[got] = '\0';
-	spy->messages_read += end + 1 - block;
-
-	struct slice rest = slice_between(block, end), line;
-
-	while (slice_split(&rest, '\n', &line)) {
-		int64_t unix_ns = time_of_log_line(line.ptr);
-
-		if (unix_ns != UNKNOWN && slice_search(line, SLICE("Failed to get stack trace")))
-			runtime_journal_fail_look(spy->journal, unix_ns);
-	}
-}
-
-/* As child_describe_end(), less the log entries that perfrec asked for and their indented lines. */
-static void describe_end(const struct runtime_spy *spy, struct buf *why)
-{
-	SCOPED(buf) messages = { 0 };
-	SCOPED(buf) others = { 0 };
-	bool is_log = false;
-
-	child_messages(spy->child, &messages);
-
-	struct slice rest = slice_of(buf_string(&messages)), line;
-
-	while (slice_split(&rest, '\n', &line)) {
-		is_log = time_of_log_line(line.ptr) != UNKNOWN ||
-			 (is_log && slice_starts_with(line, SLICE(" ")));
-		if (!is_log)
-			buf_printf(&others, "%.*s\n", SLICE_ARGS(line));
-	}
-	child_describe_status(spy->child, why);
-	child_quote(buf_slice(&others), why);
-}
-
 static void describe_failure(const struct runtime_spy *spy, struct buf *why)
 {
 	int status = spy->child->status;
@@ -246,7 +164,7 @@ static void describe_failure(const struct runtime_spy *spy, struct buf *why)
 	else if (child_succeeded(spy->child))
 		buf_printf(why, "wrote nothing");
 	else
-		describe_end(spy, why);
+		child_describe_end(spy->child, why);
 	why->len = MIN(why->len, MAX_REASON_LEN);
 }
 
@@ -256,7 +174,6 @@ static enum spy_state judge(struct runtime_spy *spy, struct buf *why)
 	bool wrote = !stat(runtime_journal_profile_path(spy->journal), &output) && output.st_size;
 	int64_t had_ns = (spy->stop_asked_ns ?: clock_now_ns()) - spy->started_ns;
 
-	take_logged_start(spy);
 	runtime_journal_end(spy->journal);
 	/* py-spy's trace is about 1 GB an hour, and shrinks 40 times. */
 	if (wrote && spy->kind == RUNTIME_PYTHON)
@@ -268,7 +185,7 @@ static enum spy_state judge(struct runtime_spy *spy, struct buf *why)
 		return SPY_DONE;
 	/* It reads the last thread to have held the GVL, and fails while that one has ended. */
 	if (spy->kind == RUNTIME_RUBY && !spy->skips_idle && has_said(spy, SLICE("Dropped ")))
-		return SPY_ASTRAY;
+		return SPY_GAVE_UP;
 	describe_failure(spy, why);
 	return SPY_FAILED;
 }
@@ -277,8 +194,6 @@ enum spy_state runtime_spy_step(struct runtime_spy *spy, struct buf *why)
 {
 	spy->is_ready =
 		spy->is_ready || has_said(spy, slice_of(runtime_facts[spy->kind].ready_text));
-	if (spy->kind == RUNTIME_PYTHON)
-		take_failed_looks(spy);
 	if (spy->child->ended)
 		return judge(spy, why);
 	supervise(spy);

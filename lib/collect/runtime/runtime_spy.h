@@ -21,14 +21,13 @@ struct runtime_spy {
 	int64_t started_ns;
 	int64_t stop_asked_ns; /* or 0 */
 	bool is_ready, was_signalled, was_killed;
-	off_t messages_read;
 };
 
 enum spy_state {
 	SPY_RUNNING,
 	SPY_DONE, /* it wrote its output, or the process ended before it could start */
 	SPY_FAILED,
-	SPY_ASTRAY, /* rbspy wrote its output and gave up, and would do better with @skips_idle */
+	SPY_GAVE_UP, /* rbspy wrote its output and gave up, and would do better with @skips_idle */
 };
 
 /* Fill in the first six fields, and zero the others. */

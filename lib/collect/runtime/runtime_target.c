@@ -106,8 +106,8 @@ static bool open_journal(struct runtime_target *target)
 
 	if (target->journal)
 		return true;
-	target->journal = runtime_journal_open(context->session, target->pid, ++context->serial,
-					       &context->family, &err);
+	target->journal =
+		runtime_journal_open(context->session, target->pid, ++context->serial, &err);
 	if (!target->journal)
 		session_lose(context->session, "runtime", "stacks", "%s", err.message);
 	return target->journal;
@@ -182,6 +182,16 @@ static void advise(struct runtime_target *target)
 	session_advise(target->context->session, "runtime", buf_slice(&text));
 }
 
+/* perfpipe's own sampler takes a Python's stacks from within, which is exact. */
+static bool has_sampler(const struct runtime_target *target)
+{
+	SCOPED(buf) environment = { 0 };
+
+	return target->kind == RUNTIME_PYTHON && target->context->session->options->command &&
+	       process_read(target->pid, "environ", &environment) &&
+	       slice_search(buf_slice(&environment), SLICE("PERFPIPE_SAMPLER="));
+}
+
 static void watch(struct runtime_target *target)
 {
 	int64_t now_ns = clock_now_ns();
@@ -199,7 +209,7 @@ static void watch(struct runtime_target *target)
 	target->is_embedded = !target->kind;
 	if (!target->kind && age_ns >= LOADED_NS)
 		target->kind = runtime_of_libraries(target->pid);
-	if (!target->kind)
+	if (!target->kind || has_sampler(target))
 		return;
 	process_read(target->pid, "comm", &target->comm);
 	process_read(target->pid, "auxv", &target->auxv);
@@ -271,21 +281,18 @@ static void tend_profiler(struct runtime_target *target)
 			runtime_spy_stop(&target->spy);
 	}
 
-	if (target->kind != RUNTIME_JAVA && !target->spy.child->ended)
-		runtime_journal_witness(target->journal, target->spy.child->pid);
-
 	enum spy_state state = runtime_spy_step(&target->spy, &why);
 
 	if (state == SPY_RUNNING)
 		return;
-	if (state == SPY_ASTRAY) {
+	if (state == SPY_GAVE_UP) {
 		target->skips_idle = true;
 		session_advise(
 			target->context->session, "runtime",
 			SLICE("rbspy gave up on a process and was restarted with --on-cpu; "
 			      "time without the GVL may then be under a neighbouring function"));
 	}
-	if (has_moved_on(target) || state == SPY_ASTRAY ||
+	if (has_moved_on(target) || state == SPY_GAVE_UP ||
 	    (state == SPY_DONE && target->spy.stop_asked_ns))
 		watch_again(target);
 	else if (state == SPY_FAILED)

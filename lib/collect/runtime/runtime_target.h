@@ -19,7 +19,6 @@ struct runtime_context {
 	unsigned serial; /* of the last journal */
 	size_t running;	 /* profilers */
 	struct symbol_saver maps;
-	struct switch_family family; /* of the command, if only that is recorded */
 
 	/* Finished files, oldest first, while there is a limit on disk use. */
 	VEC(char *) files;

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -10,15 +9,13 @@
 #include "base/number.h"
 #include "import/stacks/journal.h"
 #include "import/stacks/thread_log.h"
+#include "import/stacks/timed.h"
 #include "import/stacks/unfold.h"
 #include "stream/origin.h"
 #include "stream/reader.h"
 
 /* py-spy writes faster than this. An older file of that name was overwritten. */
 #define SLOWEST_WRITE_NS_PER_BYTE 100
-
-#define TELLING_FAILURES 10
-#define TELLING_FAILED_PERCENT 20
 
 int64_t folder_written_at(int fd)
 {
@@ -77,26 +74,13 @@ static void take_label(struct journal_reader *reader, const struct label *label)
 	}
 }
 
-/* Fails if @sample is not part of the thread log. */
-static bool take_sample(struct journal_reader *reader, const struct sample *sample)
+static void take_thread_sample(struct journal_reader *reader, const struct sample *sample)
 {
-	static const char *const view_events[VIEWS] = JOURNAL_VIEW_EVENTS;
 	struct slice event = catalog_event_name(reader->sink.cat, sample->event);
-	enum view view = 0;
+	bool is_awake = slice_equal(event, SLICE(JOURNAL_AWAKE_EVENT));
 
-	while (view < VIEWS && !slice_equal(event, slice_of(view_events[view])))
-		view++;
-	if (view < VIEWS)
-		thread_log_add_view(&reader->threads, sample, view);
-	else if (slice_equal(event, SLICE(JOURNAL_LOOK_EVENT)))
-		thread_log_add_look(&reader->threads, sample);
-	else if (slice_equal(event, SLICE(JOURNAL_FAILURE_EVENT)) && time_is_sane(sample->time_ns))
-		vec_push(&reader->threads.failures_ns, sample->time_ns);
-	else if (slice_equal(event, SLICE(JOURNAL_CPU_EVENT)))
-		thread_log_add_cpu(&reader->threads, sample);
-	else
-		return false;
-	return true;
+	if (is_awake || slice_equal(event, SLICE(JOURNAL_CPU_EVENT)))
+		thread_log_add_cpu(&reader->threads, sample, is_awake);
 }
 
 static void take_record(struct sink *sink, const struct record *rec)
@@ -106,21 +90,10 @@ static void take_record(struct sink *sink, const struct record *rec)
 	reader->source.origin = rec->origin;
 	if (rec->kind == RECORD_LABEL)
 		take_label(reader, &rec->label);
-	else if (rec->kind != RECORD_SAMPLE || !take_sample(reader, &rec->sample))
+	else if (rec->kind == RECORD_SAMPLE && !rec->sample.stack)
+		take_thread_sample(reader, &rec->sample);
+	else
 		sink_put(reader->next, rec);
-}
-
-static void take_failures(struct journal_reader *journal)
-{
-	size_t failed = thread_log_mark_failures(&journal->threads);
-	size_t percent = 100 * failed / MAX(journal->threads.looks.len, 1);
-
-	if (failed >= TELLING_FAILURES && percent >= TELLING_FAILED_PERCENT)
-		sink_note(journal->next,
-			  "pid %" PRId64
-			  ": py-spy could not read %zu%% of its stacks, as they were "
-			  "changing; code that makes many calls may get too small a share",
-			  journal->source.pid, percent);
 }
 
 static bool read_profile(const char *path, struct journal_reader *journal, struct error *err)
@@ -133,7 +106,8 @@ static bool read_profile(const char *path, struct journal_reader *journal, struc
 		parse_time(catalog_name(cat, origin_get(cat, source->origin, "realtime_offset")));
 	source->origin = origin_set(cat, source->origin, ORIGIN_MEASURES, SLICE(MEASURES_CPU));
 	source->threads = journal->threads.threads.len ? &journal->threads : NULL;
-	take_failures(journal);
+	if (source->threads)
+		source->origin = origin_set(cat, source->origin, ORIGIN_THREADS, SLICE("known"));
 	source->unit = FOLDED_UNIT_SAMPLES;
 	return in && unfold_input(in, source, journal->next, err);
 }

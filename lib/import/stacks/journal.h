@@ -2,7 +2,7 @@
  * journal.h - what perfrec notes about one run of a runtime profiler on one process.
  *
  * DIR/runtime/NAME.pp is a stream, and the profiler's own output is NAME.out beside it.
- * docs/commands/unfold.md describes the records.
+ * docs/runtimes.md describes the records.
  */
 #pragma once
 
@@ -23,17 +23,8 @@
 /* The event of samples that give the CPU time a thread has used since its last one. */
 #define JOURNAL_CPU_EVENT "thread-cpu"
 
+/* In its place, if the thread has not slept since then. */
+#define JOURNAL_AWAKE_EVENT "thread-cpu-awake"
+
 /* How often that is read, in a process with few threads. */
 #define JOURNAL_POLL_NS (50 * NS_PER_MS)
-
-/* The event of a sample at the end of each of the profiler's looks, weighed by its length. */
-#define JOURNAL_LOOK_EVENT "look"
-
-/* The event of a sample at which the profiler said that its look had failed. */
-#define JOURNAL_FAILURE_EVENT "look-failed"
-
-/* By enum view: the events that say how a thread was caught, from that look on. */
-#define JOURNAL_VIEW_EVENTS                                                               \
-	{                                                                                 \
-		"thread-unwatched", "thread-absent", "thread-switching", "thread-running" \
-	}

@@ -1,12 +1,15 @@
 /*
  * py-spy's Chrome trace: an array of "B" and "E" events, which push and pop a thread's frames. The
  * events of one sighting share their time, and its pops come first.
+ *
+ * There are events only where a stack changed, so the trace is read as intervals in which a thread
+ * had one stack. Each becomes as many samples as it lasted periods. The trace does not say when a
+ * thread slept, so where perfrec logged the thread's CPU time, only that is counted.
  */
 #include "base/number.h"
 #include "import/stacks/json.h"
 #include "import/stacks/pyspy.h"
-#include "import/stacks/repair_truncated.h"
-#include "import/stacks/spans.h"
+#include "import/stacks/thread_log.h"
 #include "import/stacks/timed.h"
 #include "stream/origin.h"
 
@@ -16,8 +19,8 @@
 /* Twice what py-spy will walk. Each event can cost a whole stack, so the limit is a low one. */
 #define MAX_TRACE_DEPTH 8192
 
-/* So many sightings are enough to line the trace up with the journal. */
-#define LAG_TIMES 64
+/* How many samples a thread may be ahead of its time before the excess is forgiven. */
+#define MAX_DEBT_SAMPLES 8
 
 struct event_fields {
 	name_id name, file;
@@ -34,9 +37,17 @@ struct level {
 };
 
 /* py-spy keeps one stack for each pthread_t, which a forked child shares with its parent. */
-struct lane {
+struct thread_stack {
 	VEC(struct level) levels;
-	size_t open_span; /* index + 1 */
+	size_t open_interval; /* index + 1 */
+};
+
+struct interval {
+	int64_t start_ns, end_ns;
+	int64_t pid, tid;
+	uint64_t pthread;
+	stack_id stack;
+	name_id comm;
 };
 
 struct trace_reader {
@@ -45,8 +56,8 @@ struct trace_reader {
 	struct event_fields event;
 	struct event_fields sighting; /* the last event, unless its sighting has been closed */
 	struct intern pthreads;
-	VEC(struct lane) lanes;
-	struct span_list spans;
+	VEC(struct thread_stack) threads;
+	VEC(struct interval) intervals;
 	int64_t last_ns;
 	uint64_t events, foreign_events, too_deep;
 };
@@ -55,15 +66,15 @@ static void trace_reader_fini(struct trace_reader *reader)
 {
 	draft_fini(&reader->draft);
 	intern_fini(&reader->pthreads);
-	vec_for_each(&reader->lanes, lane)
-		vec_fini(&lane->levels);
-	vec_fini(&reader->lanes);
-	vec_fini(&reader->spans);
+	vec_for_each(&reader->threads, thread)
+		vec_fini(&thread->levels);
+	vec_fini(&reader->threads);
+	vec_fini(&reader->intervals);
 }
 
-static struct lane *lane_of(struct trace_reader *reader, uint64_t pthread)
+static struct thread_stack *thread_of(struct trace_reader *reader, uint64_t pthread)
 {
-	return vec_at(&reader->lanes, intern_add(&reader->pthreads, KEY_OF(pthread)));
+	return vec_at(&reader->threads, intern_add(&reader->pthreads, KEY_OF(pthread)));
 }
 
 /* Without --threads, or before Python 3.11, only the root of its stack tells the main thread. */
@@ -77,18 +88,18 @@ static bool is_main_thread(const struct draft *draft)
 	       slice_equal(root, SLICE("_run_module_as_main"));
 }
 
-static void open_span(struct trace_reader *reader, struct lane *lane, int64_t time_ns)
+static void open_interval(struct trace_reader *reader, struct thread_stack *thread, int64_t time_ns)
 {
 	struct draft *draft = &reader->draft;
 	struct sample *sample = &draft->sample;
 
-	if (lane->levels.len > MAX_TRACE_DEPTH) {
+	if (thread->levels.len > MAX_TRACE_DEPTH) {
 		reader->too_deep++;
 		return;
 	}
 	draft_reset(draft);
 	sample->pid = reader->sighting.pid;
-	vec_for_each(&lane->levels, level)
+	vec_for_each(&thread->levels, level)
 		if (level->frame)
 			draft_push(draft, level->frame);
 		else
@@ -98,19 +109,22 @@ static void open_span(struct trace_reader *reader, struct lane *lane, int64_t ti
 	if (sample->tid == UNKNOWN && is_main_thread(draft))
 		sample->tid = sample->pid;
 	draft_finish(draft);
-	vec_push(&reader->spans, span_of_sample(sample, reader->sighting.pthread, time_ns));
-	lane->open_span = reader->spans.len;
+	vec_push(&reader->intervals,
+		 (struct interval){ time_ns, time_ns, sample->pid, sample->tid,
+				    reader->sighting.pthread, sample->stack, sample->comm });
+	thread->open_interval = reader->intervals.len;
 }
 
-static void close_span(struct trace_reader *reader, struct lane *lane, int64_t time_ns)
+static void close_interval(struct trace_reader *reader, struct thread_stack *thread,
+			   int64_t time_ns)
 {
-	if (!lane->open_span)
+	if (!thread->open_interval)
 		return;
 
-	struct span *span = &reader->spans.items[lane->open_span - 1];
+	struct interval *interval = &reader->intervals.items[thread->open_interval - 1];
 
-	span->end_ns = MAX(span->start_ns, time_ns);
-	lane->open_span = 0;
+	interval->end_ns = MAX(interval->start_ns, time_ns);
+	thread->open_interval = 0;
 }
 
 static void close_sighting(struct trace_reader *reader)
@@ -118,12 +132,12 @@ static void close_sighting(struct trace_reader *reader)
 	if (!reader->sighting.phase)
 		return;
 
-	struct lane *lane = lane_of(reader, reader->sighting.pthread);
+	struct thread_stack *thread = thread_of(reader, reader->sighting.pthread);
 	int64_t time_ns = (int64_t)reader->sighting.time_us * NS_PER_US;
 
-	close_span(reader, lane, time_ns);
-	if (lane->levels.len)
-		open_span(reader, lane, time_ns);
+	close_interval(reader, thread, time_ns);
+	if (thread->levels.len)
+		open_interval(reader, thread, time_ns);
 	reader->sighting.phase = 0;
 }
 
@@ -146,12 +160,12 @@ static void take_event(struct trace_reader *reader, const struct event_fields *e
 	    event->pid != last->pid || (event->phase == 'E' && last->phase == 'B'))
 		close_sighting(reader);
 
-	struct lane *lane = lane_of(reader, event->pthread);
+	struct thread_stack *thread = thread_of(reader, event->pthread);
 
 	if (event->phase == 'B')
-		vec_push(&lane->levels, level_of(reader, event));
-	else if (lane->levels.len)
-		lane->levels.len--;
+		vec_push(&thread->levels, level_of(reader, event));
+	else if (thread->levels.len)
+		thread->levels.len--;
 	reader->sighting = *event;
 	reader->last_ns = MAX(reader->last_ns, (int64_t)event->time_us * NS_PER_US);
 	reader->events++;
@@ -206,22 +220,117 @@ static int64_t find_zero(const struct source *source, int64_t length_ns)
 	return MAX(source->start_ns, by_end_ns);
 }
 
-static void shift_spans(struct span_list *spans, int64_t by_ns)
+/* The key of the function at @depth, in the thread of @interval. */
+static void function_key(const struct catalog *cat, const struct interval *interval, size_t depth,
+			 uint64_t key[2])
 {
-	vec_for_each(spans, span) {
-		span->start_ns += by_ns;
-		span->end_ns += by_ns;
+	const struct frame *frame =
+		catalog_frame(cat, catalog_stack(cat, interval->stack).frames[depth]);
+
+	key[0] = interval->pthread;
+	key[1] = map_key(frame->symbol, frame->file);
+}
+
+static stack_id mark_truncated(struct draft *draft, stack_id id)
+{
+	struct stack stack = catalog_stack(draft->cat, id);
+
+	draft_reset(draft);
+	draft_push(draft, catalog_add_symbol(draft->cat, SLICE(MARKER_TRUNCATED), FRAME_MARKER));
+	for (size_t i = 0; i < stack.depth; i++)
+		draft_push(draft, stack.frames[i]);
+	draft_finish(draft);
+	return draft->sample.stack;
+}
+
+/*
+ * If py-spy reads a frame while it returns, the frame has let go of its caller, and the walk ends
+ * there with no error. Such a stack starts in a function that its thread is elsewhere seen to call.
+ */
+static void find_truncated(struct trace_reader *reader)
+{
+	const struct catalog *cat = reader->draft.cat;
+	SCOPED(intern) called = { 0 };
+	SCOPED(map) started = { 0 };
+	uint64_t key[2];
+
+	vec_for_each(&reader->intervals, interval) {
+		for (size_t i = 1; i < catalog_stack(cat, interval->stack).depth; i++) {
+			function_key(cat, interval, i, key);
+			intern_add(&called, KEY_OF(key));
+		}
+	}
+	/* While the interpreter starts, importlib's functions really are roots. */
+	vec_for_each(&reader->intervals, interval) {
+		function_key(cat, interval, 0, key);
+		if (intern_find(&called, KEY_OF(key)) == INTERN_ABSENT)
+			map_put(&started, interval->pthread);
+		else if (map_get(&started, interval->pthread))
+			interval->stack = mark_truncated(&reader->draft, interval->stack);
 	}
 }
 
-static int64_t find_lag(const struct span_list *spans, const struct look_list *looks)
-{
-	int64_t times_ns[LAG_TIMES];
-	size_t count = MIN(spans->len, LAG_TIMES);
+/* Turns a thread's time into whole samples. Each interval began with a sighting, so it has one. */
+struct meter {
+	struct sink *sink;
+	struct record rec;
+	int64_t period_ns;
+	int64_t *unspent_ns; /* the thread's time that no sample stands for yet */
+	bool owes_sample;
+};
 
-	for (size_t i = 0; i < count; i++)
-		times_ns[i] = spans->items[i].start_ns;
-	return looks_find_lag(looks, times_ns, count);
+/* Carrying the remainder over keeps a thread's total true however short its intervals are. */
+static void meter_add(struct meter *meter, int64_t time_ns, int64_t used_ns)
+{
+	int64_t available_ns = *meter->unspent_ns + used_ns;
+	int64_t count = MAX(available_ns / meter->period_ns, (int64_t)meter->owes_sample);
+
+	*meter->unspent_ns =
+		MAX(available_ns - count * meter->period_ns, -MAX_DEBT_SAMPLES * meter->period_ns);
+	meter->owes_sample = false;
+	meter->rec.sample.time_ns = time_ns;
+	meter->rec.sample.count = (uint64_t)count;
+	meter->rec.sample.weight = (uint64_t)(count * meter->period_ns);
+	if (count)
+		sink_put(meter->sink, &meter->rec);
+}
+
+static void meter_add_bursts(struct meter *meter, const struct logged_thread *thread,
+			     int64_t start_ns, int64_t end_ns)
+{
+	for (size_t i = logged_thread_seek(thread, start_ns); i < thread->bursts.len; i++) {
+		const struct cpu_burst *burst = &thread->bursts.items[i];
+		int64_t from_ns = MAX(start_ns, burst->start_ns);
+		int64_t overlap_ns = MIN(end_ns, burst->end_ns) - from_ns;
+
+		if (overlap_ns <= 0)
+			break;
+
+		double share = (double)overlap_ns / (double)(burst->end_ns - burst->start_ns);
+
+		meter_add(meter, meter->owes_sample ? start_ns : from_ns,
+			  (int64_t)(share * (double)burst->cpu_ns));
+	}
+}
+
+static void put_interval(struct meter *meter, const struct interval *interval, int64_t zero_ns,
+			 const struct source *source)
+{
+	int64_t start_ns = zero_ns + interval->start_ns, end_ns = zero_ns + interval->end_ns;
+	const struct logged_thread *thread = thread_log_find(source->threads, interval->pthread,
+							     interval->tid, start_ns, end_ns);
+	struct sample *sample = &meter->rec.sample;
+
+	sample->pid = interval->pid == UNKNOWN ? source->pid : interval->pid;
+	sample->tid = thread ? thread->tid : interval->tid;
+	sample->comm = thread ? thread->comm : interval->comm;
+	sample->stack = interval->stack;
+	meter->owes_sample = true;
+	if (thread)
+		meter_add_bursts(meter, thread, start_ns, end_ns);
+	/* A thread that the log missed did not live long. */
+	if (meter->owes_sample)
+		meter_add(meter, start_ns, source->threads ? 0 : end_ns - start_ns);
 }
 
 static void put_samples(struct trace_reader *reader, const struct source *source, struct sink *sink)
@@ -234,15 +343,25 @@ static void put_samples(struct trace_reader *reader, const struct source *source
 	if (source->realtime_offset_ns == UNKNOWN)
 		origin = origin_set(sink->cat, origin, "clock",
 				    zero_ns == UNKNOWN ? SLICE("relative") : SLICE("realtime"));
-	vec_for_each(&reader->lanes, lane)
-		close_span(reader, lane, reader->last_ns);
-	if (zero_ns != UNKNOWN)
-		shift_spans(&reader->spans, zero_ns);
-	if (source->threads) {
-		shift_spans(&reader->spans, find_lag(&reader->spans, &source->threads->looks));
-		torn_mend(&reader->spans, sink->cat);
+	vec_for_each(&reader->threads, thread)
+		close_interval(reader, thread, reader->last_ns);
+	/* perfrec's py-spy does not stop the process. */
+	if (source->threads)
+		find_truncated(reader);
+
+	SCOPED(map) unspent = { 0 };
+	struct meter meter = {
+		.sink = sink,
+		.rec = { .kind = RECORD_SAMPLE, .origin = origin, .sample = SAMPLE_INIT },
+		.period_ns = source->period_ns ?: DEFAULT_PERIOD_NS,
+	};
+
+	meter.rec.sample.event = catalog_add_perf_event(sink->cat, SLICE(EVENT_CPU_CLOCK));
+	vec_for_each(&reader->intervals, interval) {
+		meter.unspent_ns =
+			(int64_t *)map_put(&unspent, interval->pthread ^ (uint64_t)interval->pid);
+		put_interval(&meter, interval, zero_ns == UNKNOWN ? 0 : zero_ns, source);
 	}
-	spans_put(&reader->spans, source, origin, sink);
 }
 
 bool pyspy_trace_read(struct input *in, const struct source *source, struct sink *sink,
@@ -273,7 +392,7 @@ bool pyspy_trace_read(struct input *in, const struct source *source, struct sink
 	if (!whole || input_damage(in))
 		sink_lose(sink, UNKNOWN, "samples", "%s: %s", input_name(in),
 			  input_damage(in) ?: "the JSON is cut or damaged");
-	if (reader.spans.len && !source->threads)
+	if (reader.intervals.len && !source->threads)
 		sink_note(
 			sink,
 			"%s: this format says when a stack changed and not when a thread slept, so "

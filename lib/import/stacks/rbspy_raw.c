@@ -1,10 +1,17 @@
-/* rbspy's raw file: "rbspy02", a line of JSON with the rate, then one for each sample. */
+/*
+ * rbspy's raw file: "rbspy02", a line of JSON with the rate, then one for each sample.
+ *
+ * rbspy also samples a thread that sleeps. The samples that are surely not of sleep come first, in
+ * a segment that says so. The rest follow as wall-clock time, for merge-scale to check against
+ * perf.
+ */
 #include <inttypes.h>
 
 #include "base/number.h"
+#include "base/spool.h"
 #include "import/stacks/json.h"
 #include "import/stacks/rbspy.h"
-#include "import/stacks/spans.h"
+#include "import/stacks/thread_log.h"
 #include "import/stacks/timed.h"
 #include "stream/origin.h"
 
@@ -30,13 +37,13 @@ struct raw_reader {
 	int64_t period_ns;
 	event_id event;
 	name_id runnable_origin, wall_origin;
-	struct span_list sightings; /* those that a thread log can weigh */
+	struct spool *doubtful; /* the samples that may be of sleep */
 };
 
 static void raw_reader_fini(struct raw_reader *reader)
 {
 	draft_fini(&reader->draft);
-	vec_fini(&reader->sightings);
+	spool_free(reader->doubtful);
 }
 
 static void take_frame_value(struct raw_reader *reader, struct slice key, struct slice text)
@@ -114,6 +121,23 @@ static void reverse_frames(struct draft *draft)
 	}
 }
 
+/* A thread sleeps only in C functions, and in the methods that are built into Ruby. */
+static bool ends_in_ruby_code(const struct draft *draft)
+{
+	const struct frame *leaf =
+		catalog_frame(draft->cat, draft->frames.items[draft->frames.len - 1]);
+	struct slice file = catalog_name(draft->cat, leaf->file);
+
+	return leaf->line && file.len && !slice_starts_with(file, SLICE("<internal:")) &&
+	       !slice_ends_with(catalog_name(draft->cat, leaf->symbol), SLICE("[c function]"));
+}
+
+static void put_on(struct raw_reader *reader, name_id origin, const struct sample *sample)
+{
+	sink_put(reader->sink,
+		 &(struct record){ .kind = RECORD_SAMPLE, .origin = origin, .sample = *sample });
+}
+
 static bool put_sample(struct raw_reader *reader)
 {
 	struct draft *draft = &reader->draft;
@@ -131,26 +155,25 @@ static bool put_sample(struct raw_reader *reader)
 	if (sample->pid == UNKNOWN)
 		sample->pid = reader->source->pid;
 
-	const struct thread_log *log = reader->source->threads;
-	const struct logged_thread *thread = thread_log_find(log, reader->line.pthread, UNKNOWN,
-							     sample->time_ns, sample->time_ns);
+	const struct logged_thread *thread =
+		thread_log_find(reader->source->threads, reader->line.pthread, UNKNOWN,
+				sample->time_ns, sample->time_ns);
+	const struct cpu_burst *burst =
+		thread ? logged_thread_burst(thread, sample->time_ns) : NULL;
 
-	if (thread && log->looks.len && time_is_sane(sample->time_ns)) {
-		struct span span = span_of_sample(sample, reader->line.pthread, sample->time_ns);
-
-		span.may_be_asleep = !reader->line.on_cpu;
-		vec_push(&reader->sightings, span);
-		return true;
-	}
 	if (thread) {
 		sample->tid = thread->tid;
 		sample->comm = thread->comm;
 	}
-	sink_put(reader->sink,
-		 &(struct record){ .kind = RECORD_SAMPLE,
-				   .origin = reader->line.on_cpu ? reader->runnable_origin
-								 : reader->wall_origin,
-				   .sample = *sample });
+	/* Should perf fail, these weights are all there is. So each is its share of the CPU time.
+	 */
+	if (burst && burst->cpu_ns && burst->cpu_ns < burst->end_ns - burst->start_ns)
+		sample->weight = 1 + (uint64_t)((double)reader->period_ns * (double)burst->cpu_ns /
+						(double)(burst->end_ns - burst->start_ns));
+	if (reader->line.on_cpu || ends_in_ruby_code(draft) || (burst && burst->is_awake))
+		put_on(reader, reader->runnable_origin, sample);
+	else if (burst || !thread)
+		spool_add(reader->doubtful, sample);
 	return true;
 }
 
@@ -197,6 +220,7 @@ bool rbspy_raw_read(struct input *in, const struct source *source, struct sink *
 		.runnable_origin =
 			origin_set(cat, origin, ORIGIN_MEASURES, SLICE(MEASURES_RUNNABLE)),
 		.wall_origin = origin_set(cat, origin, ORIGIN_MEASURES, SLICE(MEASURES_WALL)),
+		.doubtful = spool_new(sizeof(struct sample), NULL),
 	};
 	uint64_t bad_lines = 0, first_bad_line = 0;
 	enum line_state state;
@@ -212,11 +236,13 @@ bool rbspy_raw_read(struct input *in, const struct source *source, struct sink *
 	while ((state = input_line(in, &line)) != LINE_NONE)
 		if ((state == LINE_TOO_LONG || !take_line(&reader, line)) && !bad_lines++)
 			first_bad_line = input_line_number(in);
-	spans_put(&reader.sightings, source, origin, sink);
+	spool_rewind(reader.doubtful);
+	for (const struct sample *sample; (sample = spool_next(reader.doubtful));)
+		put_on(&reader, reader.wall_origin, sample);
 	if (bad_lines)
 		sink_lose(sink, (int64_t)bad_lines, "samples",
 			  "%s:%" PRIu64 ": cut or damaged JSON", input_name(in), first_bad_line);
 	if (input_damage(in))
 		sink_lose(sink, UNKNOWN, "samples", "%s: %s", input_name(in), input_damage(in));
-	return true;
+	return spool_ok(reader.doubtful, err);
 }

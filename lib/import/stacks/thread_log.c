@@ -10,12 +10,8 @@
 
 void thread_log_fini(struct thread_log *log)
 {
-	vec_for_each(&log->threads, thread) {
+	vec_for_each(&log->threads, thread)
 		vec_fini(&thread->bursts);
-		vec_fini(&thread->views);
-	}
-	vec_fini(&log->looks);
-	vec_fini(&log->failures_ns);
 	vec_fini(&log->threads);
 	map_fini(&log->by_tid);
 }
@@ -43,13 +39,15 @@ void thread_log_set_end(struct thread_log *log, int64_t tid, int64_t last_alive_
 	thread_of(log, tid)->alive_until_ns = last_alive_ns;
 }
 
-void thread_log_add_cpu(struct thread_log *log, const struct sample *sample)
+void thread_log_add_cpu(struct thread_log *log, const struct sample *sample, bool is_awake)
 {
 	if (!time_is_sane(sample->time_ns) || sample->weight > MAX_TIME_NS)
 		return;
 
 	struct logged_thread *thread = thread_of(log, sample->tid);
-	struct cpu_burst burst = { .end_ns = sample->time_ns, .cpu_ns = (int64_t)sample->weight };
+	struct cpu_burst burst = { .end_ns = sample->time_ns,
+				   .cpu_ns = (int64_t)sample->weight,
+				   .is_awake = is_awake };
 
 	/* A poll that finds nothing new is not logged, so the last one may be long ago. */
 	burst.start_ns = burst.end_ns - MAX(burst.cpu_ns, JOURNAL_POLL_NS);
@@ -57,50 +55,13 @@ void thread_log_add_cpu(struct thread_log *log, const struct sample *sample)
 		const struct cpu_burst *last = &thread->bursts.items[thread->bursts.len - 1];
 
 		burst.start_ns = MAX(burst.start_ns, last->end_ns);
-		burst.before_ns = last->before_ns + last->cpu_ns;
 	} else if (burst.cpu_ns && sample->tid != sample->pid) {
 		/* Those that the first poll finds have no weight. */
 		thread->born_by_ns = burst.end_ns - burst.cpu_ns;
 	}
 	thread->comm = sample->comm;
-	if (burst.start_ns < burst.end_ns && time_is_sane(burst.before_ns + burst.cpu_ns))
+	if (burst.start_ns < burst.end_ns)
 		vec_push(&thread->bursts, burst);
-}
-
-void thread_log_add_look(struct thread_log *log, const struct sample *sample)
-{
-	if (sample->time_ns < 0 || !time_is_sane(sample->time_ns) ||
-	    sample->weight > (uint64_t)sample->time_ns)
-		return;
-
-	struct look look = { sample->time_ns - (int64_t)sample->weight, sample->time_ns, false };
-
-	if (!log->looks.len || look.start_ns > log->looks.items[log->looks.len - 1].end_ns)
-		vec_push(&log->looks, look);
-}
-
-void thread_log_add_view(struct thread_log *log, const struct sample *sample, enum view view)
-{
-	struct logged_thread *thread = thread_of(log, sample->tid);
-	size_t len = thread->views.len;
-
-	if (!len || sample->time_ns > thread->views.items[len - 1].look_end_ns)
-		vec_push(&thread->views, (struct view_change){ sample->time_ns, view });
-}
-
-size_t thread_log_mark_failures(struct thread_log *log)
-{
-	size_t failed = 0;
-
-	vec_for_each(&log->failures_ns, time_ns) {
-		const struct look *look = looks_find(&log->looks, *time_ns, LOOK_LATE_NOTE_NS);
-
-		if (look && !look->has_failed) {
-			log->looks.items[look - log->looks.items].has_failed = true;
-			failed++;
-		}
-	}
-	return failed;
 }
 
 static bool has_pthread(const struct logged_thread *thread, uint64_t pthread)
@@ -143,29 +104,11 @@ size_t logged_thread_seek(const struct logged_thread *thread, int64_t time_ns)
 	return vec_bisect(&thread->bursts, burst, burst->end_ns <= time_ns);
 }
 
-bool logged_thread_was_busy(const struct logged_thread *thread, int64_t time_ns)
+const struct cpu_burst *logged_thread_burst(const struct logged_thread *thread, int64_t time_ns)
 {
 	size_t index = logged_thread_seek(thread, time_ns);
+	const struct cpu_burst *burst =
+		index < thread->bursts.len ? &thread->bursts.items[index] : NULL;
 
-	return index < thread->bursts.len && thread->bursts.items[index].start_ns <= time_ns;
-}
-
-int64_t logged_thread_cpu_ns(const struct logged_thread *thread, int64_t time_ns)
-{
-	if (!thread->bursts.len)
-		return 0;
-
-	size_t index = MIN(logged_thread_seek(thread, time_ns), thread->bursts.len - 1);
-	const struct cpu_burst *burst = &thread->bursts.items[index];
-	double share = ((double)time_ns - (double)burst->start_ns) /
-		       (double)(burst->end_ns - burst->start_ns);
-
-	return burst->before_ns + (int64_t)(MAX(0, MIN(share, 1)) * (double)burst->cpu_ns);
-}
-
-enum view logged_thread_view(const struct logged_thread *thread, const struct look *look)
-{
-	size_t changes = vec_bisect(&thread->views, change, change->look_end_ns <= look->end_ns);
-
-	return changes ? thread->views.items[changes - 1].view : VIEW_UNKNOWN;
+	return burst && burst->start_ns <= time_ns ? burst : NULL;
 }

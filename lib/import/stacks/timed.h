@@ -8,6 +8,9 @@
 #include "base/input.h"
 #include "import/stacks/source.h"
 
+/* An attribute of the origin: every thread that lived for long has its tid in the samples. */
+#define ORIGIN_THREADS "threads"
+
 /* Whether @in starts as rbspy's --raw-file does, once it is unzipped. Nothing is consumed. */
 bool rbspy_raw_is_next(struct input *in);
 

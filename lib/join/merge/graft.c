@@ -1,5 +1,7 @@
 #include "join/merge/graft.h"
 
+#include "base/buf.h"
+
 #define FRAME_INTERPRETED (FRAME_PYTHON | FRAME_RUBY | FRAME_JVM | FRAME_OTHER_RUNTIME)
 
 enum role {
@@ -41,6 +43,8 @@ void grafter_fini(struct grafter *grafter)
 {
 	map_fini(&grafter->grafted);
 	map_fini(&grafter->marked);
+	intern_fini(&grafter->paths);
+	vec_fini(&grafter->path_of_stack);
 	vec_fini(&grafter->roles);
 	vec_fini(&grafter->frames);
 }
@@ -100,22 +104,51 @@ static stack_id concatenate(struct grafter *grafter, struct stack roots, struct 
 				 MIN(grafter->frames.len, STACK_MAX_DEPTH));
 }
 
+static uint32_t find_path(struct grafter *grafter, stack_id perf)
+{
+	struct stack leaves = catalog_stack(grafter->cat, perf);
+	SCOPED(buf) key = { 0 };
+
+	if (!keep_leaves(grafter, &leaves))
+		return GRAFT_OUTSIDE;
+	for (size_t i = 0; i < leaves.depth; i++) {
+		const struct frame *frame = catalog_frame(grafter->cat, leaves.frames[i]);
+
+		buf_add(&key, KEY_OF(frame->symbol));
+		buf_add(&key, KEY_OF(frame->dso));
+	}
+	return intern_add(&grafter->paths, buf_slice(&key)) + 1;
+}
+
+uint32_t graft_native_path(struct grafter *grafter, stack_id perf)
+{
+	uint32_t *known = vec_at(&grafter->path_of_stack, perf);
+
+	*known = *known ?: find_path(grafter, perf);
+	return *known;
+}
+
+bool graft_has_code(const struct grafter *grafter, stack_id runtime)
+{
+	struct stack stack = catalog_stack(grafter->cat, runtime);
+
+	return stack.depth &&
+	       !(catalog_frame(grafter->cat, stack.frames[stack.depth - 1])->flags & FRAME_MARKER);
+}
+
 static stack_id graft_uncached(struct grafter *grafter, stack_id runtime, stack_id perf)
 {
 	struct stack roots = catalog_stack(grafter->cat, runtime);
 	struct stack leaves = catalog_stack(grafter->cat, perf);
 	size_t depth = roots.depth;
 
-	/* The profiler's own native leaves are from another moment than perf's. */
+	/* The profiler's own native leaves give way to perf's. */
 	while (depth &&
 	       !(catalog_frame(grafter->cat, roots.frames[depth - 1])->flags & FRAME_INTERPRETED))
 		depth--;
-	if (depth)
-		roots.depth = depth;
-	else if (!roots.depth ||
-		 (catalog_frame(grafter->cat, roots.frames[0])->flags & FRAME_MARKER))
-		return perf;
-	return keep_leaves(grafter, &leaves) ? concatenate(grafter, roots, leaves) : perf;
+	roots.depth = depth ?: roots.depth;
+	keep_leaves(grafter, &leaves);
+	return concatenate(grafter, roots, leaves);
 }
 
 stack_id graft_stacks(struct grafter *grafter, stack_id runtime, stack_id perf)

@@ -1,192 +1,386 @@
 #include "join/merge/join.h"
 
+#include <math.h>
+
 #include "base/number.h"
-#include "import/stacks/journal.h"
-#include "import/stacks/looks.h"
 #include "import/stacks/source.h"
-#include "join/merge/cpu_clock.h"
-#include "join/merge/rematch.h"
+#include "stream/origin.h"
+
+/* How much CPU time may lie between a sample and its runtime stack: the more of these two. */
+#define REACH_NS (100 * NS_PER_MS)
+#define REACH_PERIODS 10
+#define LONGEST_PERIOD_NS NS_PER_SECOND
+
+/* So that the samples within reach are never many more than this. */
+#define SAMPLES_IN_REACH 4096
 
 /*
- * How much CPU time may lie between a sample and its sighting. It has to bridge the time that a
- * profiler takes to attach, and the longest of py-spy's random gaps.
+ * A profiler misses N periods' worth of one native path with a chance of e^-N. A merge with R
+ * runs of one stack has R such chances, so it needs this many periods and ln R more.
  */
-#define REACH_NS (100 * NS_PER_MS)
+#define CERTAIN_PERIODS 10
 
-/* A slow profiler's sightings reach further. */
-#define REACH_PERIODS 10
+/* The most CPU time that a sample of cycles or the like is taken to stand for. */
+#define LONGEST_BEAT_NS (25 * NS_PER_MS)
 
-/* perfrec may not know whose the sightings of such a thread are. */
-#define BRIEF_THREAD_NS (3 * JOURNAL_POLL_NS)
+/* How far the profiler's times may be off. */
+#define CLOCK_ERROR_NS (10 * NS_PER_MS)
 
-/* A sighting that stands for several in a row lasts until the last of them. */
-static int64_t end_of(const struct sample *sighting)
-{
-	uint64_t lasted_ns = sighting->weight - sighting->weight / MAX(sighting->count, 1);
+#define MAX_UNDECIDED 64
 
-	return sighting->time_ns +
-	       (int64_t)MIN(lasted_ns, (uint64_t)(MAX_TIME_NS - MAX(sighting->time_ns, 0)));
-}
-
-/* An exec shows as a new name. The samples on its other side are of another program. */
-static bool has_exec_between(const struct sample_list *samples, const struct sample *sample,
-			     int64_t time_ns)
-{
-	/* A stack that was read just before the exec can be dated just after it. */
-	size_t after = sample_list_seek(samples, time_ns - LOOK_LATE_NOTE_NS);
-
-	return samples->items[after ? after - 1 : 0].comm != sample->comm;
-}
-
-struct nearest {
-	const struct sample *sighting;
-	int64_t cpu_ns, wall_ns;
+/* A sample of either profiler's, on perf's clock. */
+struct entry {
+	struct held_sample held;
+	int64_t thread; /* the tid, or UNKNOWN for all that the runtime profiler does not name */
+	bool may_sleep; /* a runtime stack from a profiler that samples sleeping threads too */
 };
 
-static void consider(struct nearest *nearest, const struct sample *sighting,
-		     const struct sample *sample, const struct cpu_clock *clock)
-{
-	int64_t time_ns = MAX(sighting->time_ns, MIN(end_of(sighting), sample->time_ns));
-	int64_t wall_ns = llabs(time_ns - sample->time_ns);
-	int64_t cpu_ns =
-		llabs(cpu_clock_read(clock, time_ns) - cpu_clock_read(clock, sample->time_ns));
+/* One of perf's samples. */
+struct tick {
+	struct sample sample;
+	int64_t cpu_ns;
+	bool is_continuous; /* its thread was on a CPU all the time since the one before */
+};
 
-	if (cpu_ns > REACH_NS &&
-	    (uint64_t)cpu_ns / REACH_PERIODS > sighting->weight / MAX(sighting->count, 1))
+/* A stack that the runtime profiler saw, once or several times in a row. */
+struct sighting {
+	stack_id stack; /* or 0 for none */
+	int64_t start_ns, end_ns;
+	bool may_sleep;
+};
+
+/* The walk along one thread. */
+struct walk {
+	const struct merge_process *process;
+	struct join_plan *plan;
+	int64_t thread, period_ns, reach_ns;
+
+	struct sample last; /* of perf's */
+	int64_t last_gap_ns;
+	int64_t exec_ns; /* when the thread's name last changed */
+
+	struct sighting current;
+	int64_t since_current_ns; /* CPU time, up to the first that is pending */
+	int64_t pending_ns;
+};
+
+struct joiner {
+	const struct merge_inputs *inputs;
+	struct join_plan *plans;
+	struct grafter *grafter;
+	struct sink *out;
+	struct spool *entries;
+	struct map wall_origins; /* 1 + whether its profiler samples sleeping threads */
+	bool is_writing;
+
+	struct walk walk;
+	VEC(struct tick) pending;	/* since the current sighting, waiting for the next */
+	VEC(struct sighting) undecided; /* since perf's last sample, waiting for its next */
+
+	struct map run_ns; /* by native path: its CPU time since the runtime stack last changed */
+	struct map best_periods; /* by runtime stack and native path: the most in any such run */
+	uint64_t runs;
+	double certain_periods;
+};
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct entry *a = left, *b = right;
+	const struct sample *one = &a->held.sample, *other = &b->held.sample;
+
+	return COMPARE(a->held.process, b->held.process) ?: COMPARE(a->thread, b->thread) ?:
+	       COMPARE(one->time_ns, other->time_ns) ?:
+	       COMPARE(b->held.is_runtime, a->held.is_runtime) ?: COMPARE(one->tid, other->tid) ?:
+	       COMPARE(one->stack, other->stack) ?: COMPARE(one->weight, other->weight);
+}
+
+struct joiner *joiner_new(const struct merge_inputs *inputs, struct join_plan *plans,
+			  struct grafter *grafter, struct sink *out)
+{
+	struct joiner *joiner = xmalloc(sizeof(*joiner));
+
+	*joiner = (struct joiner){ .inputs = inputs,
+				   .plans = plans,
+				   .grafter = grafter,
+				   .out = out,
+				   .entries = spool_new(sizeof(struct entry), compare_entries) };
+	return joiner;
+}
+
+void joiner_free(struct joiner *joiner)
+{
+	if (!joiner)
 		return;
-	if (has_exec_between(&clock->samples, sample, time_ns))
-		return;
-	if (!nearest->sighting || cpu_ns < nearest->cpu_ns ||
-	    (cpu_ns == nearest->cpu_ns && wall_ns < nearest->wall_ns))
-		*nearest = (struct nearest){ sighting, cpu_ns, wall_ns };
+	spool_free(joiner->entries);
+	map_fini(&joiner->wall_origins);
+	vec_fini(&joiner->pending);
+	vec_fini(&joiner->undecided);
+	map_fini(&joiner->run_ns);
+	map_fini(&joiner->best_periods);
+	free(joiner);
 }
 
-static const struct sample *find_sighting(const struct sample_list *sightings,
-					  const struct sample *sample,
-					  const struct cpu_clock *clock)
+static bool is_wall_clock(struct joiner *joiner, name_id origin)
 {
-	size_t next = sample_list_seek(sightings, sample->time_ns + 1);
-	struct nearest nearest = { 0 };
+	struct catalog *cat = joiner->out->cat;
+	uint64_t *known = map_put(&joiner->wall_origins, origin);
 
-	if (next)
-		consider(&nearest, &sightings->items[next - 1], sample, clock);
-	if (next < sightings->len)
-		consider(&nearest, &sightings->items[next], sample, clock);
-	return nearest.sighting;
+	if (!*known)
+		*known =
+			1 + slice_equal(catalog_name(cat, origin_get(cat, origin, ORIGIN_MEASURES)),
+					SLICE(MEASURES_WALL));
+	return *known - 1;
 }
 
-static struct sample_list sightings_of_thread(const struct merge_process *process,
-					      const struct sample_list *samples)
+void joiner_add(struct joiner *joiner, const struct held_sample *held)
 {
-	int64_t tid = samples->items[0].tid;
-	int64_t born_ns = samples->items[0].time_ns;
-	int64_t ended_ns = samples->items[samples->len - 1].time_ns;
-	struct sample_list own =
-		sample_list_of_thread(&process->runtime, tid == UNKNOWN ? process->pid : tid);
-	struct sample_list unowned = sample_list_of_thread(&process->runtime, UNKNOWN);
+	const struct merge_process *process = &joiner->inputs->processes.items[held->process];
+	struct join_plan *plan = &joiner->plans[held->process];
+	struct entry entry = { .held = *held, .thread = held->sample.tid };
 
-	if (own.len || !process->has_known_threads)
-		return own.len ? own : unowned;
-	if (ended_ns - born_ns > BRIEF_THREAD_NS)
-		return own;
-
-	size_t first = sample_list_seek(&unowned, born_ns);
-
-	return (struct sample_list){ .items = unowned.items + first,
-				     .len = sample_list_seek(&unowned, ended_ns + 1) - first };
-}
-
-/* Those are of a thread that was waiting for a CPU. */
-static void remove_weightless(struct sample_list *sightings)
-{
-	size_t kept = 0;
-
-	vec_for_each(sightings, sighting)
-		if (sighting->weight)
-			sightings->items[kept++] = *sighting;
-	if (kept)
-		sightings->len = kept;
-}
-
-void join_prepare(struct joiner *joiner, struct merge_process *process)
-{
-	remove_weightless(&process->runtime);
-	sample_list_sort_by_thread(&process->perf);
-	sample_list_sort_by_thread(&process->runtime);
-	for (size_t done = 0; done < process->perf.len;) {
-		int64_t tid = process->perf.items[done].tid;
-		struct sample_list samples = sample_list_of_thread(&process->perf, tid);
-		struct sample_list sightings = sightings_of_thread(process, &samples);
-
-		affinity_learn(&joiner->affinity, &samples, &sightings);
-		done += samples.len;
+	if (held->is_runtime) {
+		entry.held.sample.time_ns += plan->offset_ns;
+		entry.may_sleep = is_wall_clock(joiner, held->origin);
+		/* A stack that weighs nothing stands for no CPU time. */
+		if (held->sample.weight)
+			spool_add(joiner->entries, &entry);
+	} else if (held->sample.tid == UNKNOWN) {
+		entry.thread = process->runtime.has_unknown_thread ? UNKNOWN : process->pid;
+		spool_add(joiner->entries, &entry);
+	} else if (merge_inputs_thread(joiner->inputs, held)->runtime.records) {
+		spool_add(joiner->entries, &entry);
+	} else if (process->runtime.has_unknown_thread && !plan->knows_threads) {
+		entry.thread = UNKNOWN;
+		spool_add(joiner->entries, &entry);
+	} else {
+		if (graft_is_interpreting(joiner->grafter, held->sample.stack))
+			plan->unseen_weight = number_add(plan->unseen_weight, held->sample.weight);
+		sample_put(joiner->out, held->origin, &held->sample);
 	}
 }
 
-/*
- * Before the profiler attached, a forked worker was mostly at the line where it was first seen, but
- * a new interpreter was starting up. So those samples must be in functions that the line runs
- * later.
- */
-static void unmatch_start_up(struct affinity *affinity, const struct cpu_clock *clock,
-			     const struct sample *first, const struct sample **matches)
+static void count_evidence(struct joiner *joiner, const struct tick *tick, stack_id runtime)
 {
-	const struct sample_list *samples = &clock->samples;
-	size_t early = sample_list_seek(samples, first->time_ns - DEFAULT_PERIOD_NS);
-	uint32_t line = affinity_line(affinity, first->stack);
-	SCOPED(map) functions = { 0 };
+	const struct walk *walk = &joiner->walk;
+	int64_t tid = tick->sample.tid;
 
-	for (size_t i = early; early && i < samples->len; i++)
-		if (matches[i] && affinity_line(affinity, matches[i]->stack) == line)
-			map_put(&functions, affinity_function(affinity, samples->items[i].stack));
-	for (size_t i = 0; functions.len && i < early; i++)
-		if (!map_get(&functions, affinity_function(affinity, samples->items[i].stack)))
-			matches[i] = NULL;
+	/* Stacks that name no thread prove nothing of any but the main one. */
+	if (!tick->is_continuous ||
+	    (walk->thread == UNKNOWN && tid != UNKNOWN && tid != walk->process->pid))
+		return;
+
+	uint32_t path = graft_native_path(joiner->grafter, tick->sample.stack);
+	uint64_t *run_ns = map_put(&joiner->run_ns, path);
+
+	*run_ns = number_add(*run_ns, (uint64_t)tick->cpu_ns);
+
+	uint64_t periods = *run_ns / (uint64_t)walk->period_ns;
+
+	if (periods >= CERTAIN_PERIODS) {
+		uint64_t *best = map_put(&joiner->best_periods, map_key(runtime, path));
+
+		*best = MAX(*best, periods);
+	}
 }
 
-static uint64_t join_thread(struct joiner *joiner, const struct merge_process *process,
-			    struct sample_list samples, frame_id unseen)
+static stack_id joined_stack(struct joiner *joiner, stack_id runtime, stack_id perf)
 {
-	struct sample_list sightings = sightings_of_thread(process, &samples);
-	AUTO_FREE const struct sample **matches = xcalloc(samples.len, sizeof(struct sample *));
-	SCOPED(cpu_clock) clock;
-	uint64_t unseen_weight = 0;
+	uint32_t path = graft_native_path(joiner->grafter, perf);
+	const uint64_t *periods = map_get(&joiner->best_periods, map_key(runtime, path));
 
-	cpu_clock_init(&clock, samples, process->perf_in_ns);
-	for (size_t i = 0; i < samples.len; i++)
-		matches[i] = find_sighting(&sightings, &samples.items[i], &clock);
-	if (sightings.len) {
-		unmatch_start_up(&joiner->affinity, &clock, sightings.items, matches);
-		rematch_thread(&joiner->affinity, &clock, matches);
+	if (path == GRAFT_OUTSIDE || !graft_has_code(joiner->grafter, runtime))
+		return perf;
+	if (periods && (double)*periods >= joiner->certain_periods)
+		return graft_stacks(joiner->grafter, runtime, perf);
+	return runtime;
+}
+
+/* @runtime is 0 if no stack is within reach. */
+static void assign(struct joiner *joiner, const struct tick *tick, stack_id runtime)
+{
+	struct join_plan *plan = joiner->walk.plan;
+	struct sample joined = tick->sample;
+
+	if (!joiner->is_writing) {
+		if (runtime)
+			count_evidence(joiner, tick, runtime);
+		return;
 	}
-	for (size_t i = 0; i < samples.len; i++) {
-		struct sample joined = samples.items[i];
+	if (runtime) {
+		joined.stack = joined_stack(joiner, runtime, joined.stack);
+	} else {
+		joined.stack = graft_mark(joiner->grafter, plan->unseen, joined.stack);
+		plan->unseen_weight = number_add(plan->unseen_weight, joined.weight);
+	}
+	sample_put(joiner->out, joiner->walk.process->perf.origin, &joined);
+}
 
-		if (matches[i]) {
-			joined.stack =
-				graft_stacks(joiner->grafter, matches[i]->stack, joined.stack);
-		} else if (sightings.len) {
-			joined.stack = graft_mark(joiner->grafter, unseen, joined.stack);
-			unseen_weight = number_add(unseen_weight, joined.weight);
-		} else if (graft_is_interpreting(joiner->grafter, joined.stack)) {
-			unseen_weight = number_add(unseen_weight, joined.weight);
+/* Whether the first pending sample belongs to @next rather than to the current sighting. */
+static bool is_nearer_to(const struct walk *walk, const struct tick *tick,
+			 const struct sighting *next)
+{
+	int64_t time_ns = tick->sample.time_ns;
+
+	if (!next->stack || walk->pending_ns > walk->reach_ns)
+		return false;
+	return !walk->current.stack || walk->since_current_ns >= walk->reach_ns ||
+	       next->start_ns - time_ns < time_ns - walk->current.end_ns;
+}
+
+/* Gives the current sighting the pending samples that are its own, but leaves @keep_ns of them. */
+static void assign_to_current(struct joiner *joiner, const struct sighting *next, int64_t keep_ns)
+{
+	struct walk *walk = &joiner->walk;
+	size_t done = 0;
+
+	vec_for_each(&joiner->pending, tick) {
+		if (walk->pending_ns <= keep_ns || is_nearer_to(walk, tick, next))
+			break;
+		assign(joiner, tick,
+		       walk->since_current_ns < walk->reach_ns ? walk->current.stack : 0);
+		walk->since_current_ns = MIN(walk->since_current_ns + tick->cpu_ns, MAX_TIME_NS);
+		walk->pending_ns -= tick->cpu_ns;
+		done++;
+	}
+	joiner->pending.len -= done;
+	if (done)
+		memmove(joiner->pending.items, joiner->pending.items + done,
+			joiner->pending.len * sizeof(struct tick));
+}
+
+/* Deals the pending samples out, and goes on from @next, which may have no stack. */
+static void advance(struct joiner *joiner, struct sighting next)
+{
+	struct walk *walk = &joiner->walk;
+
+	assign_to_current(joiner, &next, 0);
+	if (next.stack != walk->current.stack) {
+		map_fini(&joiner->run_ns);
+		joiner->runs++;
+	}
+	vec_for_each(&joiner->pending, tick)
+		assign(joiner, tick, next.stack);
+	joiner->pending.len = 0;
+	walk->pending_ns = walk->since_current_ns = 0;
+	walk->current = next;
+}
+
+/* A stack that may be a sleeping thread's counts only if perf shows that the thread ran then. */
+static void decide_sightings(struct joiner *joiner, bool was_running)
+{
+	vec_for_each(&joiner->undecided, sighting)
+		if (was_running || !sighting->may_sleep)
+			advance(joiner, *sighting);
+	joiner->undecided.len = 0;
+}
+
+static void take_sighting(struct joiner *joiner, const struct entry *entry)
+{
+	const struct sample *sample = &entry->held.sample;
+	uint64_t lasted_ns = sample->weight - sample->weight / MAX(sample->count, 1);
+	int64_t room_ns = MAX_TIME_NS - MAX(sample->time_ns, 0);
+
+	/* A stack that was read just before an exec can be dated just after it. */
+	if (sample->time_ns - CLOCK_ERROR_NS < joiner->walk.exec_ns)
+		return;
+	if (joiner->undecided.len == MAX_UNDECIDED)
+		decide_sightings(joiner, false);
+	vec_push(&joiner->undecided,
+		 (struct sighting){ sample->stack, sample->time_ns,
+				    sample->time_ns + (int64_t)MIN(lasted_ns, (uint64_t)room_ns),
+				    entry->may_sleep });
+}
+
+/* Two samples that are a period apart, give or take the timer's jitter, had no pause between. */
+static struct tick make_tick(struct joiner *joiner, const struct sample *sample)
+{
+	struct walk *walk = &joiner->walk;
+	bool follows = walk->last.time_ns != UNKNOWN && walk->last.tid == sample->tid;
+	int64_t gap_ns = follows ? sample->time_ns - walk->last.time_ns : INT64_MAX;
+	int64_t cpu_ns = catalog_event_is_time(joiner->out->cat, sample->event)
+				 ? (int64_t)MIN(sample->weight, (uint64_t)walk->reach_ns)
+				 : MIN(MIN(walk->last_gap_ns, gap_ns), LONGEST_BEAT_NS);
+
+	walk->last = *sample;
+	walk->last_gap_ns = gap_ns;
+	return (struct tick){ *sample, MAX(cpu_ns, walk->reach_ns / SAMPLES_IN_REACH),
+			      gap_ns <= cpu_ns + cpu_ns / 8 };
+}
+
+static void take_tick(struct joiner *joiner, const struct sample *sample)
+{
+	struct walk *walk = &joiner->walk;
+	int64_t attached_ns = walk->process->runtime.first_ns + walk->plan->offset_ns;
+	bool has_exec = walk->last.time_ns != UNKNOWN && walk->last.tid == sample->tid &&
+			walk->last.comm != sample->comm;
+	struct tick tick = make_tick(joiner, sample);
+
+	decide_sightings(joiner, tick.is_continuous);
+	/* An exec shows as a new name. The stacks before it are of another program. */
+	if (has_exec) {
+		advance(joiner, (struct sighting){ 0 });
+		walk->exec_ns = sample->time_ns;
+	}
+	if (sample->time_ns + walk->period_ns < attached_ns) {
+		assign(joiner, &tick, 0);
+	} else if (walk->current.stack && sample->time_ns <= walk->current.end_ns) {
+		assign(joiner, &tick, walk->current.stack);
+	} else {
+		vec_push(&joiner->pending, tick);
+		walk->pending_ns += tick.cpu_ns;
+		if (walk->pending_ns > 2 * walk->reach_ns)
+			assign_to_current(joiner, &(struct sighting){ 0 }, walk->reach_ns);
+	}
+}
+
+static void end_walk(struct joiner *joiner)
+{
+	decide_sightings(joiner, false);
+	advance(joiner, (struct sighting){ 0 });
+}
+
+static void start_walk(struct joiner *joiner, const struct entry *entry)
+{
+	const struct merge_process *process = &joiner->inputs->processes.items[entry->held.process];
+	uint64_t mean_ns = process->runtime.weight / MAX(process->runtime.count, 1);
+	int64_t period_ns = MAX(DEFAULT_PERIOD_NS, (int64_t)MIN(mean_ns, LONGEST_PERIOD_NS));
+
+	joiner->walk = (struct walk){
+		.process = process,
+		.plan = &joiner->plans[process->number],
+		.thread = entry->thread,
+		.period_ns = period_ns,
+		.reach_ns = MAX(REACH_NS, REACH_PERIODS * period_ns),
+		.last = SAMPLE_INIT,
+		.exec_ns = INT64_MIN,
+	};
+}
+
+static void walk_all(struct joiner *joiner)
+{
+	const struct walk *walk = &joiner->walk;
+
+	joiner->walk = (struct walk){ 0 };
+	spool_rewind(joiner->entries);
+	for (const struct entry *entry; (entry = spool_next(joiner->entries));) {
+		if (!walk->process || walk->process->number != entry->held.process ||
+		    walk->thread != entry->thread) {
+			end_walk(joiner);
+			start_walk(joiner, entry);
 		}
-		sample_put(joiner->out, process->perf_origin, &joined);
+		if (entry->held.is_runtime)
+			take_sighting(joiner, entry);
+		else
+			take_tick(joiner, &entry->held.sample);
 	}
-	return unseen_weight;
+	end_walk(joiner);
 }
 
-uint64_t join_process(struct joiner *joiner, const struct merge_process *process, frame_id unseen)
+bool joiner_finish(struct joiner *joiner, struct error *err)
 {
-	uint64_t unseen_weight = 0;
-
-	for (size_t done = 0; done < process->perf.len;) {
-		struct sample_list samples =
-			sample_list_of_thread(&process->perf, process->perf.items[done].tid);
-
-		unseen_weight =
-			number_add(unseen_weight, join_thread(joiner, process, samples, unseen));
-		done += samples.len;
-	}
-	return unseen_weight;
+	walk_all(joiner);
+	joiner->certain_periods = CERTAIN_PERIODS + log((double)MAX(joiner->runs, 1));
+	joiner->is_writing = true;
+	walk_all(joiner);
+	return spool_ok(joiner->entries, err);
 }

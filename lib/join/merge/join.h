@@ -1,27 +1,40 @@
 /*
- * join.h - the join by thread and time: each of perf's samples keeps its weight and its native
- * leaves, and gets the frames above them from a nearby sighting of its thread.
+ * join.h - the merge of runtime stacks that have times.
+ *
+ * perf and a runtime profiler never sample at the same moment, and a program may change function
+ * between the two. Putting perf's native frames under the nearest runtime stack would thus make
+ * stacks that never ran. So each of perf's samples keeps its time and weight, and gives up its
+ * stack for the nearest one that the profiler saw in its thread. That scales the runtime's stacks
+ * to the thread's CPU time, moment by moment, and a thread that sleeps has no time to give.
+ *
+ * The native frames come back where they are certain. If a native path ran for many of the
+ * profiler's periods, and all that while the profiler saw one stack, then it cannot have missed the
+ * path every time: the path ran under that stack. A first pass finds such pairs, and a second
+ * writes the samples.
  */
 #pragma once
 
-#include "join/merge/affinity.h"
 #include "join/merge/graft.h"
+#include "join/merge/inputs.h"
 
-struct joiner {
-	struct grafter *grafter; /* borrowed */
-	struct sink *out;	 /* borrowed */
-	struct affinity affinity;
+/* How one process is joined. */
+struct join_plan {
+	int64_t offset_ns;	/* from the runtime profiler's clock to perf's */
+	bool knows_threads;	/* a runtime stack without a tid is then of a brief thread */
+	frame_id unseen;	/* goes above perf's stack where no runtime stack is near */
+	uint64_t unseen_weight; /* of those samples: joiner_finish() fills it in */
 };
 
-/*
- * Learns from @process, whose lists must be timed and on one clock, and reorders them. Prepare
- * every process and settle the affinity before joining any.
- */
-void join_prepare(struct joiner *joiner, struct merge_process *process);
+struct joiner;
 
-/*
- * Puts all of perf's samples. Those of a thread that the runtime profiler saw, but not near them,
- * go under the frame @unseen. Returns the weight of those, and of the interpreter's in threads that
- * it never saw.
- */
-uint64_t join_process(struct joiner *joiner, const struct merge_process *process, frame_id unseen);
+/* Borrows all four. @plans has one for each process. */
+struct joiner *joiner_new(const struct merge_inputs *inputs, struct join_plan *plans,
+			  struct grafter *grafter, struct sink *out);
+void joiner_free(struct joiner *joiner);
+DEFINE_AUTO(joiner)
+
+/* In any order. The sample must have a time. */
+void joiner_add(struct joiner *joiner, const struct held_sample *held);
+
+/* Puts each of perf's samples. Fails only if the spool does. */
+bool joiner_finish(struct joiner *joiner, struct error *err);

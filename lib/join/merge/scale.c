@@ -1,7 +1,64 @@
 #include "join/merge/scale.h"
 
-#include "base/map.h"
 #include "base/number.h"
+
+/* One runtime stack in one thread. It has no padding, as it is a key. */
+struct row {
+	int64_t tid;
+	uint64_t group;
+	stack_id stack;
+	name_id comm;
+};
+
+/* A process or a thread, whose rows are scaled together. */
+struct group {
+	uint32_t process;
+	uint64_t count, weight; /* perf's */
+	VEC(uint32_t) rows;
+};
+
+struct heaviest_comm {
+	name_id comm;
+	uint64_t weight;
+};
+
+struct scaler {
+	const struct merge_inputs *inputs;
+	struct sink *out;
+	struct intern group_keys, rows;
+	VEC(struct group) groups;
+	VEC(uint64_t) row_weights;
+
+	/* What perf calls each thread, and under an UNKNOWN tid each process. */
+	struct intern threads;
+	VEC(struct heaviest_comm) comms;
+	struct map comm_weights; /* by thread and comm */
+};
+
+struct scaler *scaler_new(const struct merge_inputs *inputs, struct sink *out)
+{
+	struct scaler *scaler = xcalloc(1, sizeof(*scaler));
+
+	scaler->inputs = inputs;
+	scaler->out = out;
+	return scaler;
+}
+
+void scaler_free(struct scaler *scaler)
+{
+	if (!scaler)
+		return;
+	vec_for_each(&scaler->groups, group)
+		vec_fini(&group->rows);
+	vec_fini(&scaler->groups);
+	intern_fini(&scaler->group_keys);
+	intern_fini(&scaler->rows);
+	vec_fini(&scaler->row_weights);
+	intern_fini(&scaler->threads);
+	vec_fini(&scaler->comms);
+	map_fini(&scaler->comm_weights);
+	free(scaler);
+}
 
 struct remainder {
 	unsigned __int128 value;
@@ -15,7 +72,11 @@ static int compare_remainders(const void *left, const void *right)
 	return COMPARE(b->value, a->value) ?: COMPARE(a->index, b->index);
 }
 
-void scale_apportion(uint64_t *parts, size_t count, uint64_t total)
+/*
+ * Splits @total into whole @parts in proportion to their values now. They then add up to exactly
+ * @total, unless all were 0. A tie goes to the earlier part.
+ */
+static void apportion(uint64_t *parts, size_t count, uint64_t total)
 {
 	unsigned __int128 sum = 0;
 	uint64_t left = total;
@@ -39,102 +100,101 @@ void scale_apportion(uint64_t *parts, size_t count, uint64_t total)
 		parts[remainders[i].index]++;
 }
 
-/* What perf calls each thread, and under UNKNOWN the process: the name with the most weight. */
-static void find_comms(const struct merge_process *process, struct map *comms)
+static uint32_t thread_number(struct intern *threads, uint32_t process, int64_t tid)
 {
-	SCOPED(map) weights = { 0 };
-	SCOPED(map) best = { 0 };
+	const int64_t key[] = { process, tid };
 
-	vec_for_each(&process->perf, sample) {
-		const int64_t tids[] = { UNKNOWN, sample->tid };
-
-		for (size_t i = 0; i < (sample->tid == UNKNOWN ? 1 : 2); i++) {
-			uint64_t *weight =
-				map_put(&weights, map_key((uint32_t)tids[i], sample->comm));
-			uint64_t *most = map_put(&best, (uint64_t)tids[i]);
-
-			*weight = number_add(*weight, sample->weight);
-			if (*weight >= *most) {
-				*most = *weight;
-				*map_put(comms, (uint64_t)tids[i]) = sample->comm;
-			}
-		}
-	}
+	return intern_add(threads, KEY_OF(key));
 }
 
-struct row {
-	int64_t tid;
-	stack_id stack;
-	name_id comm;
-};
-
-static struct row row_of(struct catalog *cat, const struct sample *sample, const struct map *comms)
+static void count_comm(struct scaler *scaler, const struct held_sample *held, int64_t tid)
 {
-	const uint64_t *comm = map_get(comms, (uint64_t)sample->tid);
-	struct row row = { sample->tid, sample->stack,
-			   comm && *comm ? (name_id)*comm : sample->comm };
-	struct stack stack = catalog_stack(cat, sample->stack);
+	uint32_t thread = thread_number(&scaler->threads, held->process, tid);
+	uint64_t *weight = map_put(&scaler->comm_weights, map_key(thread, held->sample.comm));
+	struct heaviest_comm *best = vec_at(&scaler->comms, thread);
 
-	if (!row.comm)
-		row.comm = (name_id)*map_get(comms, (uint64_t)UNKNOWN);
+	*weight = number_add(*weight, held->sample.weight);
+	if (*weight >= best->weight)
+		*best = (struct heaviest_comm){ held->sample.comm, *weight };
+}
+
+static name_id comm_of(struct scaler *scaler, uint32_t process, int64_t tid)
+{
+	return vec_at(&scaler->comms, thread_number(&scaler->threads, process, tid))->comm;
+}
+
+void scaler_add(struct scaler *scaler, const struct held_sample *held, bool by_thread)
+{
+	const struct sample *sample = &held->sample;
+	uint32_t number = thread_number(&scaler->group_keys, held->process,
+					by_thread ? sample->tid : UNKNOWN);
+	struct group *group = vec_at(&scaler->groups, number);
+
+	group->process = held->process;
+	if (!held->is_runtime) {
+		group->count = number_add(group->count, sample->count);
+		group->weight = number_add(group->weight, sample->weight);
+		count_comm(scaler, held, UNKNOWN);
+		if (sample->tid != UNKNOWN)
+			count_comm(scaler, held, sample->tid);
+		return;
+	}
+
+	struct row key = { sample->tid, number, sample->stack, sample->comm };
+	uint32_t row = intern_add(&scaler->rows, KEY_OF(key));
+	uint64_t *weight = vec_at(&scaler->row_weights, row);
+
+	if (!*weight)
+		vec_push(&group->rows, row);
+	*weight = number_add(*weight, MAX(sample->weight, 1));
+}
+
+static struct sample sample_of_row(struct scaler *scaler, uint32_t process, const struct row *row)
+{
+	struct catalog *cat = scaler->out->cat;
+	struct stack stack = catalog_stack(cat, row->stack);
+	struct sample sample = SAMPLE_INIT;
+
+	sample.pid = scaler->inputs->processes.items[process].pid;
+	sample.tid = row->tid;
+	sample.event = scaler->inputs->event;
+	sample.stack = row->stack;
+	sample.comm = comm_of(scaler, process, row->tid) ?: row->comm;
+	sample.comm = sample.comm ?: comm_of(scaler, process, UNKNOWN);
 	/* Folded stacks often start with the comm already. */
-	if (!sample->comm && stack.depth > 1 &&
-	    catalog_frame(cat, stack.frames[0])->symbol == row.comm)
-		row.stack = catalog_add_stack(cat, stack.frames + 1, stack.depth - 1);
-	return row;
+	if (!row->comm && stack.depth > 1 &&
+	    catalog_frame(cat, stack.frames[0])->symbol == sample.comm)
+		sample.stack = catalog_add_stack(cat, stack.frames + 1, stack.depth - 1);
+	return sample;
 }
 
-void scale_process(const struct merge_process *process, struct sink *sink)
+static void put_group(struct scaler *scaler, const struct group *group)
 {
-	struct sample_totals perf = sample_list_totals(&process->perf);
-	SCOPED(map) comms = { 0 };
-	SCOPED(intern) rows = { 0 };
-	AUTO_FREE uint64_t *counts = xcalloc(process->runtime.len, sizeof(*counts));
-	AUTO_FREE uint64_t *weights = xcalloc(process->runtime.len, sizeof(*weights));
-	struct sample scaled = SAMPLE_INIT;
+	size_t rows = group->rows.len;
+	AUTO_FREE uint64_t *counts = xcalloc(rows, sizeof(*counts));
+	AUTO_FREE uint64_t *weights = xcalloc(rows, sizeof(*weights));
 
-	find_comms(process, &comms);
-	vec_for_each(&process->runtime, sample) {
-		struct row row = row_of(sink->cat, sample, &comms);
-		uint64_t *sum = &counts[intern_add(&rows, KEY_OF(row))];
+	for (size_t i = 0; i < rows; i++)
+		counts[i] = scaler->row_weights.items[group->rows.items[i]];
+	apportion(counts, rows, MAX(group->count, 1));
+	memcpy(weights, counts, rows * sizeof(*counts));
+	apportion(weights, rows, group->weight);
+	for (size_t i = 0; i < rows; i++) {
+		const struct row *row =
+			(const void *)intern_key(&scaler->rows, group->rows.items[i]).ptr;
+		struct sample sample = sample_of_row(scaler, group->process, row);
 
-		*sum = number_add(*sum, MAX(sample->weight, 1));
-	}
-	scale_apportion(counts, intern_count(&rows), MAX(perf.count, 1));
-	memcpy(weights, counts, intern_count(&rows) * sizeof(*counts));
-	scale_apportion(weights, intern_count(&rows), perf.weight);
-
-	scaled.pid = process->pid;
-	scaled.event = process->perf.items[0].event;
-	for (uint32_t i = 0; i < intern_count(&rows); i++) {
-		const struct row *row = (const void *)intern_key(&rows, i).ptr;
-
-		scaled.tid = row->tid;
-		scaled.stack = row->stack;
-		scaled.comm = row->comm;
-		scaled.count = counts[i];
-		scaled.weight = weights[i];
-		if (scaled.count)
-			sample_put(sink, process->perf_origin, &scaled);
+		sample.count = counts[i];
+		sample.weight = weights[i];
+		if (sample.count)
+			sample_put(scaler->out,
+				   scaler->inputs->processes.items[group->process].perf.origin,
+				   &sample);
 	}
 }
 
-void scale_threads(struct merge_process *process, struct sink *sink)
+void scaler_finish(struct scaler *scaler)
 {
-	struct merge_process thread = *process;
-
-	sample_list_sort_by_thread(&process->perf);
-	sample_list_sort_by_thread(&process->runtime);
-	for (size_t done = 0; done < process->perf.len; done += thread.perf.len) {
-		int64_t tid = process->perf.items[done].tid;
-
-		thread.perf = sample_list_of_thread(&process->perf, tid);
-		thread.runtime = sample_list_of_thread(&process->runtime, tid);
-		if (thread.runtime.len) {
-			scale_process(&thread, sink);
-			continue;
-		}
-		vec_for_each(&thread.perf, sample)
-			sample_put(sink, process->perf_origin, sample);
-	}
+	vec_for_each(&scaler->groups, group)
+		put_group(scaler, group);
 }

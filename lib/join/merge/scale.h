@@ -1,16 +1,22 @@
-/* scale.h - plain scaling: a process's runtime stacks take the place of perf's. */
+/*
+ * scale.h - plain scaling, for runtime stacks that have no times.
+ *
+ * The runtime's stacks of a process, or of one thread, take the place of perf's. They are scaled
+ * and rounded by largest remainder, so that their counts and weights add up to exactly perf's.
+ */
 #pragma once
 
-#include "join/merge/process.h"
+#include "join/merge/inputs.h"
 
-/*
- * Splits @total into whole @parts in proportion to their values now, by largest remainder. They
- * then add up to exactly @total, unless all were 0. A tie goes to the earlier part.
- */
-void scale_apportion(uint64_t *parts, size_t count, uint64_t total);
+struct scaler;
 
-/* Puts samples whose counts add up to exactly perf's, and whose weights do too. */
-void scale_process(const struct merge_process *process, struct sink *sink);
+/* Borrows both. */
+struct scaler *scaler_new(const struct merge_inputs *inputs, struct sink *out);
+void scaler_free(struct scaler *scaler);
+DEFINE_AUTO(scaler)
 
-/* The same for each thread apart. One that the runtime profiler missed keeps perf's samples. */
-void scale_threads(struct merge_process *process, struct sink *sink);
+/* With @by_thread, only the samples of one thread are scaled to each other. */
+void scaler_add(struct scaler *scaler, const struct held_sample *held, bool by_thread);
+
+/* Puts the scaled samples. */
+void scaler_finish(struct scaler *scaler);

@@ -1,4 +1,4 @@
-#include "join/merge/align.h"
+#include "join/merge/clocks.h"
 
 #include "base/number.h"
 #include "import/stacks/source.h"
@@ -24,34 +24,24 @@ static int64_t offset_from_unix(struct catalog *cat, name_id origin)
 										 : UNKNOWN;
 }
 
-static int64_t first_time(const struct sample_list *list)
+static bool stays_sane(const struct sample_totals *runtime, int64_t offset_ns)
 {
-	return list->items[0].time_ns;
-}
-
-static int64_t last_time(const struct sample_list *list)
-{
-	return list->items[list->len - 1].time_ns;
-}
-
-static bool stays_sane(const struct sample_list *list, int64_t offset_ns)
-{
-	return time_is_sane(offset_ns) && time_is_sane(first_time(list) + offset_ns) &&
-	       time_is_sane(last_time(list) + offset_ns);
+	return time_is_sane(offset_ns) && time_is_sane(runtime->first_ns + offset_ns) &&
+	       time_is_sane(runtime->last_ns + offset_ns);
 }
 
 static bool overlaps(const struct merge_process *process, int64_t offset_ns)
 {
 	return stays_sane(&process->runtime, offset_ns) &&
-	       first_time(&process->runtime) + offset_ns <= last_time(&process->perf) + SLACK_NS &&
-	       last_time(&process->runtime) + offset_ns >= first_time(&process->perf) - SLACK_NS;
+	       process->runtime.first_ns + offset_ns <= process->perf.last_ns + SLACK_NS &&
+	       process->runtime.last_ns + offset_ns >= process->perf.first_ns - SLACK_NS;
 }
 
 static enum alignment find_offset(struct catalog *cat, const struct merge_process *process,
 				  int64_t *offset_ns)
 {
-	struct slice perf_clock = clock_of(cat, process->perf_origin);
-	struct slice runtime_clock = clock_of(cat, process->runtime_origin);
+	struct slice perf_clock = clock_of(cat, process->perf.origin);
+	struct slice runtime_clock = clock_of(cat, process->runtime.origin);
 
 	*offset_ns = 0;
 	if (slice_equal(runtime_clock, SLICE("monotonic")) &&
@@ -63,7 +53,7 @@ static enum alignment find_offset(struct catalog *cat, const struct merge_proces
 		return slice_equal(perf_clock, SLICE("perf")) ? ALIGNMENT_ASSUMED : ALIGNMENT_SURE;
 	if (!slice_equal(runtime_clock, SLICE("realtime")))
 		return ALIGNMENT_NONE;
-	*offset_ns = offset_from_unix(cat, process->perf_origin);
+	*offset_ns = offset_from_unix(cat, process->perf.origin);
 	if (*offset_ns != UNKNOWN)
 		return overlaps(process, *offset_ns) ? ALIGNMENT_SURE : ALIGNMENT_NONE;
 	/* The offset is read anew each time, so drop the digits that would differ between runs. */
@@ -71,17 +61,11 @@ static enum alignment find_offset(struct catalog *cat, const struct merge_proces
 	return overlaps(process, *offset_ns) ? ALIGNMENT_ASSUMED : ALIGNMENT_NONE;
 }
 
-enum alignment align_clocks(struct catalog *cat, struct merge_process *process, int64_t offset_ns)
+enum alignment align_clocks(struct catalog *cat, const struct merge_process *process,
+			    int64_t *offset_ns)
 {
-	enum alignment alignment = ALIGNMENT_SURE;
+	enum alignment alignment =
+		*offset_ns == UNKNOWN ? find_offset(cat, process, offset_ns) : ALIGNMENT_SURE;
 
-	sample_list_sort_by_time(&process->perf);
-	sample_list_sort_by_time(&process->runtime);
-	if (offset_ns == UNKNOWN)
-		alignment = find_offset(cat, process, &offset_ns);
-	if (alignment == ALIGNMENT_NONE || !stays_sane(&process->runtime, offset_ns))
-		return ALIGNMENT_NONE;
-	vec_for_each(&process->runtime, sample)
-		sample->time_ns += offset_ns;
-	return alignment;
+	return stays_sane(&process->runtime, *offset_ns) ? alignment : ALIGNMENT_NONE;
 }
