@@ -9,5 +9,5 @@ int main(int argc, char **argv)
 			"Record a command, running processes or the whole system into a directory.",
 	};
 
-	return perfrec_run(record_options_parse(about, argc, argv));
+	return perfrec_run(record_options_parse(about, NULL, argc, argv));
 }

@@ -2,11 +2,11 @@
  * perfrec, then report. It is no script: a shell would change the command's environment, and one
  * that stood between the user and the command would swallow some signals and double others.
  */
-#include <string.h>
+#include <sys/prctl.h>
 
+#include "base/diag.h"
 #include "base/install.h"
-#include "base/mem.h"
-#include "supervise/options.h"
+#include "supervise/perfrec.h"
 
 int main(int argc, char **argv)
 {
@@ -16,17 +16,10 @@ int main(int argc, char **argv)
 		.summary = "Record a command, then write its profile and flame graph and print a "
 			   "summary on stderr.",
 	};
-	AUTO_FREE char *perfrec = install_path("libexec/perfpipe/perfrec");
 	AUTO_FREE char *report = install_path("libexec/perfpipe/report");
-	AUTO_FREE char **words = xcalloc((size_t)argc + 3, sizeof(*words));
-	struct error err;
+	const struct record_options *options = record_options_parse(about, report, argc, argv);
 
-	words[0] = perfrec;
-	words[1] = "--then";
-	words[2] = report;
-	memcpy(words + 3, argv + 1, (size_t)(argc - 1) * sizeof(*words));
-	record_options_parse(about, argc, argv);
-	execv(perfrec, words);
-	error_errno(&err, "cannot run %s", perfrec);
-	return cli_fail(&err);
+	diag_set_tool("perfrec");
+	prctl(PR_SET_NAME, "perfrec");
+	return perfrec_run(options);
 }

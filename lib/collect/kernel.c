@@ -81,6 +81,14 @@ void kernel_explain_refusal(pid_t pid, int failure, struct buf *to)
 			      "start a container with --cap-add PERFMON"));
 }
 
+void kernel_explain_user_only(struct buf *to)
+{
+	buf_printf(to,
+		   "you have no permission to sample the kernel: perf_event_paranoid is %" PRId64
+		   "; run as root, or lower it with `sysctl kernel.perf_event_paranoid=1`",
+		   kernel_setting("perf_event_paranoid", 2));
+}
+
 int64_t kernel_setting(const char *name, int64_t otherwise)
 {
 	AUTO_FREE char *path = xasprintf("/proc/sys/kernel/%s", name);
@@ -112,24 +120,6 @@ unsigned kernel_ring_pages(unsigned wanted, bool is_shared)
 	while (wanted > 1 && wanted * page > bytes)
 		wanted /= 2;
 	return wanted;
-}
-
-int kernel_open_cpu_timer(pid_t pid)
-{
-	/* Anyone may count with exclude_kernel, and the clock counts kernel time regardless. */
-	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
-					.config = PERF_COUNT_SW_TASK_CLOCK,
-					.inherit = true,
-					.exclude_kernel = true };
-
-	return kernel_open_event(&attr, pid, KERNEL_ANY_CPU);
-}
-
-int64_t kernel_read_cpu_timer(int fd)
-{
-	int64_t ns;
-
-	return read(fd, &ns, sizeof(ns)) == sizeof(ns) ? ns : 0;
 }
 
 int kernel_open_switch_log(pid_t tid, int cpu)

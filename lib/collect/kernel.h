@@ -25,6 +25,9 @@ bool kernel_allows(enum kernel_feature feature, pid_t pid);
 /* Appends why KERNEL_USER_SAMPLES of @pid failed with @failure, and what to change. */
 void kernel_explain_refusal(pid_t pid, int failure, struct buf *to);
 
+/* Appends why KERNEL_KERNEL_SAMPLES is refused, and what to change. */
+void kernel_explain_user_only(struct buf *to);
+
 /* The number in /proc/sys/kernel/@name, or @otherwise. */
 int64_t kernel_setting(const char *name, int64_t otherwise);
 
@@ -39,10 +42,6 @@ unsigned kernel_ring_pages(unsigned wanted, bool is_shared);
 /* perf_event_open(), with a descriptor that is closed on exec. */
 struct perf_event_attr;
 int kernel_open_event(struct perf_event_attr *attr, pid_t pid, int cpu);
-
-/* A descriptor for the CPU time of @pid and of all that it starts from now on, or -1. */
-int kernel_open_cpu_timer(pid_t pid);
-int64_t kernel_read_cpu_timer(int fd);
 
 /*
  * A descriptor whose ring gets context switches, each with its thread, time and CPU, or -1. With

@@ -11,8 +11,9 @@
 #include "recording/labels.h"
 #include "supervise/process.h"
 
-/* A request is this or a signal's number. The answer to this is a pid or a negated errno. */
+/* A request is one of these or a signal's number. The answer to a run is a pid or -errno. */
 #define REQUEST_RUN 0
+#define REQUEST_RELEASE (-1)
 
 /* execvp() builds a path, and for a script without "#!" a copy of argv, on the stack. */
 #define STACK_BYTES ((size_t)16 << 20)
@@ -81,6 +82,28 @@ static void close_private_descriptors(int socket)
 			close(*fd);
 }
 
+void launcher_list_user_fds(struct pid_list *fds)
+{
+	SCOPED(pid_list) all = { 0 };
+
+	process_list_numbers("/proc/self/fd", &all);
+	vec_for_each(&all, fd)
+		if (*fd > STDERR_FILENO && !fcntl(*fd, F_GETFD))
+			vec_push(fds, *fd);
+}
+
+/* Their numbers stay taken, or a file of ours could get one and be mistaken for stdout. */
+static int release(const struct pid_list *fds)
+{
+	AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	dup2(null, STDIN_FILENO);
+	dup2(null, STDOUT_FILENO);
+	vec_for_each(fds, fd)
+		close(*fd);
+	return 0;
+}
+
 static _Noreturn void serve(const struct launcher_spec *spec, int socket)
 {
 	char *stack = xmalloc(STACK_BYTES);
@@ -89,9 +112,14 @@ static _Noreturn void serve(const struct launcher_spec *spec, int socket)
 	prctl(PR_SET_NAME, LAUNCHER_COMM);
 	close_private_descriptors(socket);
 	send_number(socket, 0);
-	while (receive_number(socket, &request))
-		send_number(socket, request == REQUEST_RUN ? start_run(spec, stack)
-							   : take_pending(request));
+	while (receive_number(socket, &request)) {
+		if (request == REQUEST_RUN)
+			send_number(socket, start_run(spec, stack));
+		else if (request == REQUEST_RELEASE)
+			send_number(socket, release(spec->user_fds));
+		else
+			send_number(socket, take_pending(request));
+	}
 	_exit(0);
 }
 
@@ -144,6 +172,12 @@ pid_t launcher_run(const struct launcher *launcher)
 		return answer;
 	errno = -answer;
 	return -1;
+}
+
+void launcher_release_user_fds(const struct launcher *launcher, const struct pid_list *fds)
+{
+	ask(launcher, REQUEST_RELEASE);
+	release(fds);
 }
 
 bool launcher_saw_signal(const struct launcher *launcher, int signal)

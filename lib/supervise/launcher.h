@@ -10,6 +10,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "supervise/process.h"
 
 struct launcher {
 	pid_t pid;
@@ -18,6 +19,7 @@ struct launcher {
 
 struct launcher_spec {
 	char **command;
+	const struct pid_list *user_fds;
 	const sigset_t *mask; /* the command's; the launcher keeps perfrec's */
 	bool ignores_sigchld;
 	bool lets_profilers_trace;
@@ -30,6 +32,12 @@ void launcher_fini(struct launcher *launcher);
 
 /* Starts a run, and returns its pid once it has called exec(). Or -1, and errno says why. */
 pid_t launcher_run(const struct launcher *launcher);
+
+/* Appends the descriptors above stderr that a program started now would inherit. */
+void launcher_list_user_fds(struct pid_list *fds);
+
+/* Closes @fds, stdin and stdout, both in the launcher and here. No run may follow. */
+void launcher_release_user_fds(const struct launcher *launcher, const struct pid_list *fds);
 
 /*
  * Whether the launcher too was sent @signal since this was last asked. It shares perfrec's

@@ -1,5 +1,6 @@
 #include "supervise/options.h"
 
+#include "base/mem.h"
 #include "base/number.h"
 
 static void check_usage(const struct record_options *options)
@@ -23,7 +24,8 @@ static void check_usage(const struct record_options *options)
 		cli_usage("-o needs the name of a directory");
 }
 
-const struct record_options *record_options_parse(struct cli about, int argc, char **argv)
+const struct record_options *record_options_parse(struct cli about, const char *report, int argc,
+						  char **argv)
 {
 	static struct record_options o = {
 		.repeat = 1,
@@ -31,7 +33,7 @@ const struct record_options *record_options_parse(struct cli about, int argc, ch
 		.runtime = RUNTIME_PASSIVE,
 		.max_memory_bytes = 512 << 20,
 	};
-	const struct cli_option options[] = {
+	struct cli_option options[] = {
 		CLI_TEXT("output", 'o', "DIR", &o.output, "record into DIR (a new perfpipe.out)"),
 		CLI_FLAG("force", 'f', &o.force, "replace an earlier recording in DIR"),
 		CLI_CHOICE("mode", 0, "auto|cpu|gpu|both", &o.mode,
@@ -72,6 +74,11 @@ const struct record_options *record_options_parse(struct cli about, int argc, ch
 		{ 0 },
 	};
 
+	if (report) {
+		options[ARRAY_LEN(options) - 2] = (struct cli_option){ 0 };
+		o.then_program = report;
+		o.has_summary = true;
+	}
 	about.operands = "[-p PID | -a | --cgroup NAME] [-- COMMAND [ARGUMENT...]]";
 	about.options = options;
 	about.runs_command = true;

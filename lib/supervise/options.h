@@ -14,6 +14,7 @@ struct record_options {
 	const char *output;
 	bool force;
 	const char *then_program; /* --then */
+	bool has_summary;	  /* that program shows the notes */
 
 	/* What is recorded. */
 	char **command; /* ends with NULL; NULL if there is none */
@@ -46,5 +47,9 @@ struct record_options {
 	bool power;
 };
 
-/* For the tool whose name, example and summary are in @about. It exits as cli_parse() does. */
-const struct record_options *record_options_parse(struct cli about, int argc, char **argv);
+/*
+ * For the tool whose name, example and summary are in @about. With the program @report there is no
+ * --then. It exits as cli_parse() does.
+ */
+const struct record_options *record_options_parse(struct cli about, const char *report, int argc,
+						  char **argv);

@@ -19,13 +19,17 @@
 #define RETRY_FACTOR 10
 #define RETRY_MAX_HZ 24999
 
+/* What outlives the command is idle once it has used less than the first in the second. */
+#define SURVIVOR_BUSY_CPU_NS (15 * NS_PER_MS)
+#define SURVIVOR_IDLE_NS (1500 * NS_PER_MS)
+
 enum outcome {
 	OUTCOME_COMPLETE,  /* every run succeeded */
 	OUTCOME_CUT_SHORT, /* by a failure or a signal */
 	OUTCOME_TIME_UP,
 };
 
-static enum outcome run_repeatedly(struct supervisor *sup, int64_t deadline_ns)
+static enum outcome run_repeatedly(struct supervisor *sup, int64_t deadline_ns, bool may_retry)
 {
 	uint64_t repeat = sup->session->options->repeat;
 
@@ -38,6 +42,8 @@ static enum outcome run_repeatedly(struct supervisor *sup, int64_t deadline_ns)
 		}
 		if (!supervisor_launch(sup))
 			return OUTCOME_CUT_SHORT;
+		if (done + 1 == repeat && !may_retry)
+			supervisor_release_descriptors(sup);
 		if (!supervisor_wait(sup, deadline_ns))
 			return OUTCOME_TIME_UP;
 		if (!sup->run_status)
@@ -59,15 +65,100 @@ static bool prepare_retry(struct supervisor *sup)
 	uint64_t rate_hz = session->rate_hz;
 
 	supervisor_stop(sup, true);
-	if (!session->why_empty || session->has_other_samples || sup->stop_signal)
+	if (!session->rate_was_too_low || session->has_other_samples || sup->stop_signal)
 		return false;
 	rate_hz = rate_hz ? MAX(rate_hz, MIN(rate_hz * RETRY_FACTOR, RETRY_MAX_HZ)) : RETRY_MAX_HZ;
 	session->rate_hz = MIN(rate_hz, session->max_rate_hz);
 	session_note(session, SOURCE, "no CPU samples: %s; running it again at %" PRIu64 " Hz",
 		     session->why_empty, session->rate_hz);
 	free(TAKE(session->why_empty));
+	session->rate_was_too_low = false;
 	supervisor_restart(sup, true);
 	return true;
+}
+
+/* The command's processes that are still there. Zeroed is empty. */
+struct survivors {
+	struct pid_list pids;
+	int64_t cpu_ns; /* of those, and of all that have been reaped */
+	pid_t first_pid;
+	struct process_usage first;
+};
+
+static void survivors_fini(struct survivors *left)
+{
+	pid_list_fini(&left->pids);
+}
+
+/* Returns false once there is none. One that has just died may have left a child that was missed.
+ */
+static bool find_survivors(struct session *session, struct survivors *left)
+{
+	struct process_usage usage;
+	bool has_first = false;
+
+	session_find_targets(session, &left->pids);
+	if (!left->pids.len)
+		return false;
+	left->cpu_ns = session->reaped.all_ns;
+	vec_for_each(&left->pids, pid) {
+		if (!process_is_alive(*pid) || !process_read_usage(*pid, &usage))
+			continue;
+		left->cpu_ns += usage.own.all_ns + usage.children.all_ns;
+		if (!has_first) {
+			left->first_pid = *pid;
+			left->first = usage;
+		}
+		has_first = true;
+	}
+	return true;
+}
+
+/*
+ * A daemon, or a script that ends in "&", does its work after the command has ended. That work is
+ * recorded too. But a server never ends, so not once it is idle, and not beyond --timeout.
+ */
+static void follow_survivors(struct supervisor *sup, int64_t deadline_ns)
+{
+	struct session *session = sup->session;
+	SCOPED(survivors) left = { 0 };
+	int64_t began_ns = clock_now_ns(), now_ns = began_ns, busy_ns = began_ns, busy_cpu_ns = 0;
+	bool has_told = false;
+
+	if (!session_follows_command(session) || !supervisor_is_recording(sup))
+		return;
+	if (!session->options->duration_ns)
+		deadline_ns = now_ns + MIN(session->options->timeout_ns, INT64_MAX - now_ns);
+	for (;; supervisor_tend(sup), now_ns = clock_now_ns()) {
+		if (!find_survivors(session, &left))
+			return;
+		if (llabs(left.cpu_ns - busy_cpu_ns) >= SURVIVOR_BUSY_CPU_NS) {
+			busy_ns = now_ns;
+			busy_cpu_ns = left.cpu_ns;
+		}
+		if (sup->stop_signal || now_ns >= deadline_ns ||
+		    now_ns - busy_ns >= SURVIVOR_IDLE_NS)
+			break;
+		if (!has_told && now_ns - began_ns > SURVIVOR_IDLE_NS) {
+			diag_print(
+				"the command has ended, but %s (pid %d) is at work; recording it "
+				"until it ends or idles, or Ctrl-C",
+				left.first.comm, left.first_pid);
+			has_told = true;
+		}
+	}
+	if (!left.first_pid)
+		return;
+	if (sup->stop_signal || now_ns - busy_ns >= SURVIVOR_IDLE_NS)
+		session_note(session, SOURCE,
+			     "%s (pid %d) runs on after the recording; -p can follow it",
+			     left.first.comm, left.first_pid);
+	else
+		session_lose(session, SOURCE, "later samples",
+			     "%s (pid %d) runs on, and was still at work %.1f s after the command; "
+			     "--duration or -p can follow it for longer",
+			     left.first.comm, left.first_pid,
+			     (double)(now_ns - began_ns) / NS_PER_SECOND);
 }
 
 static void record_command(struct supervisor *sup, int64_t deadline_ns)
@@ -75,9 +166,12 @@ static void record_command(struct supervisor *sup, int64_t deadline_ns)
 	uint64_t retries = sup->session->options->retry;
 	enum outcome outcome;
 
-	do
-		outcome = run_repeatedly(sup, deadline_ns);
-	while (outcome == OUTCOME_COMPLETE && retries-- && prepare_retry(sup));
+	do {
+		outcome = run_repeatedly(sup, deadline_ns, retries);
+		if (outcome != OUTCOME_TIME_UP)
+			follow_survivors(sup, deadline_ns);
+	} while (outcome == OUTCOME_COMPLETE && retries-- && prepare_retry(sup));
+	supervisor_release_descriptors(sup);
 	supervisor_stop(sup, false);
 	if (outcome != OUTCOME_TIME_UP || !sup->run)
 		return;
@@ -92,29 +186,13 @@ static void explain_emptiness(struct session *session)
 {
 	if (!session->why_empty || session->has_other_samples)
 		return;
-	session_note(session, SOURCE, "no CPU samples: %s; %s", session->why_empty,
-		     session_follows_command(session) ? "try a higher -F, --retry or --repeat"
-						      : "try a higher -F or a longer recording");
-}
 
-/* A server that detaches, or a script that ends in "&", would leave an unexplained stub. */
-static void note_survivors(struct session *session)
-{
-	SCOPED(pid_list) pids = { 0 };
-	SCOPED(buf) comm = { 0 };
+	const char *advice = session_follows_command(session)
+				     ? "; try a higher -F, --retry or --repeat"
+				     : "; try a higher -F or a longer recording";
 
-	if (!session_follows_command(session) || !process_has_children())
-		return;
-	session_find_targets(session, &pids);
-	vec_for_each(&pids, pid) {
-		if (!process_is_alive(*pid) || !process_read(*pid, "comm", &comm))
-			continue;
-		session_note(session, SOURCE,
-			     "the recording ended with the command, but %.*s (pid %d) runs on; -p "
-			     "can follow it",
-			     SLICE_ARGS(slice_trim(buf_slice(&comm))), *pid);
-		return;
-	}
+	session_note(session, SOURCE, "no CPU samples: %s%s", session->why_empty,
+		     session->rate_was_too_low ? advice : "");
 }
 
 /* Wrapping a job in a profiler must not keep it from running. */
@@ -208,7 +286,6 @@ static char *make_recording(const struct record_options *options, struct signals
 		return NULL;
 	}
 	explain_emptiness(session);
-	note_survivors(session);
 	if (!session_finish(session, &err)) {
 		cli_fail(&err);
 		*status = *status ?: EXIT_FAILURE;

@@ -170,7 +170,7 @@ bool process_read_usage(pid_t pid, struct process_usage *usage)
 	int64_t own_ns = process_cpu_ns(pid), tick_ns = process_tick_ns();
 	struct process_stat stat;
 
-	if (!read_stat(pid, &stat) || !own_ns)
+	if (!read_stat(pid, &stat))
 		return false;
 
 	const int64_t *ticks = stat.fields;

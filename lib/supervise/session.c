@@ -83,6 +83,7 @@ struct session *session_open(const struct record_options *options, struct error 
 	const char *rank = rank_from_environment();
 
 	session->options = options;
+	session->opened_ns = clock_now_ns();
 	session->rate_hz = options->rate_hz;
 	find_bystanders(session);
 	if (!parse_attached(session, err))
@@ -160,7 +161,8 @@ void session_note(struct session *session, const char *source, const char *text,
 	SCOPED(buf) line = { 0 };
 
 	FORMAT_REST(&line, text);
-	diag_print("%s", buf_string(&line));
+	if (!session->options->has_summary)
+		diag_print("%s", buf_string(&line));
 	session_advise(session, source, buf_slice(&line));
 }
 
@@ -284,7 +286,7 @@ void session_list_targets(struct session *session, struct pid_list *list)
 void session_add_target(struct session *session, pid_t pid)
 {
 	if (session->added_targets >= MAX_ADDED_TARGETS || pid_list_has(&session->targets, pid) ||
-	    !process_cpu_ns(pid))
+	    getpgid(pid) < 0)
 		return;
 	session->added_targets++;
 	vec_push(&session->targets, pid);

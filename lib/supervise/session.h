@@ -15,6 +15,7 @@ struct session {
 	name_id origin;	  /* for records put to @log */
 	pid_t launcher;	  /* every run of the command inherits its events; 0 with no command */
 
+	int64_t opened_ns;
 	bool has_launched;
 	struct cpu_times reaped;  /* of the runs, and of their orphans, that have ended */
 	struct pid_list attached; /* by -p */
@@ -22,7 +23,12 @@ struct session {
 	uint64_t rate_hz;	  /* -F, as --retry has raised it */
 	uint64_t max_rate_hz;	  /* the kernel's limit; set by the CPU collector */
 	char *why_empty;	  /* set by the CPU collector, if it ends with no sample */
+	bool rate_was_too_low;	  /* with that: it is the reason */
 	bool has_other_samples;	  /* set by another collector that took CPU samples */
+
+	/* The targets' CPU time so far, in this attempt. With -a both stay 0. */
+	int64_t charged_ns;
+	int64_t lasting_ns; /* of the processes that lived to be looked at */
 
 	/* The rest is for the supervisor. */
 	struct catalog *cat;
@@ -51,7 +57,10 @@ PRINTF_LIKE(2, 3) char *session_path(const struct session *session, const char *
 /* Makes the private folder DIR/@name, if it is not there. */
 bool session_make_folder(const struct session *session, const char *name, struct error *err);
 
-/* Each prints a line and keeps it for the report. @source names the collector. */
+/*
+ * Each keeps a line for the report. A loss is also printed at once, and so is a note if no summary
+ * will follow. @source names the collector.
+ */
 PRINTF_LIKE(3, 4)
 void session_note(struct session *session, const char *source, const char *text, ...);
 PRINTF_LIKE(4, 5)

@@ -38,12 +38,14 @@ bool supervisor_init(struct supervisor *sup, struct session *session, struct sig
 	*sup = (struct supervisor){ .session = session,
 				    .signals = signals,
 				    .began_ns = clock_now_ns() };
+	launcher_list_user_fds(&sup->user_fds);
 	for (size_t i = 0; collector_constructors[i]; i++)
 		vec_push(&sup->collectors, collector_constructors[i](session));
 	if (!options->command)
 		return true;
 
 	struct launcher_spec spec = { .command = options->command,
+				      .user_fds = &sup->user_fds,
 				      .mask = &signals->user_mask,
 				      .ignores_sigchld = signals->user_ignores_sigchld,
 				      .lets_profilers_trace = options->runtime != RUNTIME_NONE };
@@ -61,6 +63,7 @@ void supervisor_fini(struct supervisor *sup)
 	for_each_collector(sup, slot)
 		discard(slot);
 	launcher_fini(&sup->launcher);
+	pid_list_fini(&sup->user_fds);
 	vec_fini(&sup->collectors);
 }
 
@@ -241,6 +244,22 @@ bool supervisor_wait(struct supervisor *sup, int64_t deadline_ns)
 		sup->recorded_ns += clock_now_ns() - now_ns;
 	}
 	return true;
+}
+
+void supervisor_tend(struct supervisor *sup)
+{
+	int64_t began_ns = clock_now_ns();
+
+	turn(sup, TICK_NS);
+	guard_disk(sup);
+	sup->recorded_ns += clock_now_ns() - began_ns;
+}
+
+void supervisor_release_descriptors(struct supervisor *sup)
+{
+	if (!sup->has_released_fds)
+		launcher_release_user_fds(&sup->launcher, &sup->user_fds);
+	sup->has_released_fds = true;
 }
 
 void supervisor_stop(struct supervisor *sup, bool only_per_attempt)

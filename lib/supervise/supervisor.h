@@ -9,6 +9,8 @@ struct supervisor {
 	struct session *session;
 	struct signals *signals;
 	struct launcher launcher;
+	struct pid_list user_fds; /* those above stderr that the command inherits */
+	bool has_released_fds;
 	VEC(struct collector *) collectors; /* by place in collector_constructors; or NULL */
 
 	int64_t began_ns, next_disk_check_ns;
@@ -39,6 +41,15 @@ bool supervisor_launch(struct supervisor *sup);
 
 /* Tends everything until the run has ended; or if there is none, the targets, or on a signal. */
 bool supervisor_wait(struct supervisor *sup, int64_t deadline_ns); /* false at the deadline */
+
+/* Tends everything once, as soon as there is news. */
+void supervisor_tend(struct supervisor *sup);
+
+/*
+ * Once no other run will need them, closes our copies of the command's descriptors, but for stderr.
+ * Then the other end of a pipe sees the command close it, and a lock is freed when it would be.
+ */
+void supervisor_release_descriptors(struct supervisor *sup);
 
 /* Stops all the collectors or the per-attempt ones, and waits for them. */
 void supervisor_stop(struct supervisor *sup, bool only_per_attempt);

@@ -22,7 +22,7 @@
 #define MAX_ACCOUNTS 100000
 #define MAX_DISK_PER_ACCOUNT (UINT64_C(16) * 128)
 
-/* Each takes a ring and a descriptor for every CPU. */
+/* Each takes two rings for every CPU. */
 #define MAX_FOLLOWED_PIDS 4
 
 /* Looking takes at most this part of the time. */
@@ -116,7 +116,11 @@ static void update_account(struct cpu_time_collector *self, pid_t pid,
 		account->last = is_older ? usage->own : (struct cpu_times){ 0 };
 	}
 	account->born_ns = usage->born_ns;
-	account->seen = cpu_times_add(account->seen, cpu_times_subtract(usage->own, account->last));
+
+	struct cpu_times growth = cpu_times_subtract(usage->own, account->last);
+
+	self->base.session->lasting_ns += growth.all_ns;
+	account->seen = cpu_times_add(account->seen, growth);
 	account->last = usage->own;
 	account->comm = catalog_add_string(self->base.session->cat, usage->comm);
 }
@@ -124,7 +128,7 @@ static void update_account(struct cpu_time_collector *self, pid_t pid,
 /* Parents come first in @pids, so a child that is reaped meanwhile is not counted twice. */
 static void look(struct cpu_time_collector *self, const struct pid_list *pids)
 {
-	const struct session *session = self->base.session;
+	struct session *session = self->base.session;
 	struct cpu_times total = { 0 };
 	struct process_usage usage;
 
@@ -147,6 +151,7 @@ static void look(struct cpu_time_collector *self, const struct pid_list *pids)
 	total = cpu_times_subtract(total, self->first_total);
 	if (total.all_ns > self->total.all_ns)
 		self->total = total;
+	session->charged_ns = self->total.all_ns;
 }
 
 static void look_afresh(struct cpu_time_collector *self)
@@ -257,6 +262,7 @@ static void cpu_time_start(struct collector *base)
 	self->boot_clock_start_ns = clock_read_ns(CLOCK_BOOTTIME) - process_tick_ns();
 	self->began_ns = clock_now_ns();
 	self->next_save_ns = self->began_ns + FIRST_SAVE_NS;
+	session->lasting_ns = 0;
 	look_afresh(self);
 	base->state = COLLECTOR_READY;
 }
@@ -297,8 +303,8 @@ static void cpu_time_stop(struct collector *base)
 	drain_log(self);
 	session_unwatch(session, task_log_fd(self->log));
 	/* A parent that ignores SIGCHLD gets no rusage, so the sum can be the larger. */
-	session_label_time(session, 0, LABEL_CPU_TIME,
-			   MAX(self->total.all_ns, sum_accounts(self).all_ns));
+	session->charged_ns = MAX(self->total.all_ns, sum_accounts(self).all_ns);
+	session_label_time(session, 0, LABEL_CPU_TIME, session->charged_ns);
 	if (session->options->mode != MODE_GPU && !save(self, &err))
 		session_lose(session, "perfrec", "the CPU time of each process", "%s", err.message);
 	base->state = COLLECTOR_DONE;

@@ -2,7 +2,6 @@
 
 #include <linux/perf_event.h>
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 
@@ -10,16 +9,15 @@
 #include "base/mem.h"
 #include "collect/kernel.h"
 
-/* A thread takes 24 bytes in the first kind of ring, and 80 to 120 in the second. */
-#define EXIT_RING_PAGES 8
-#define NAME_RING_PAGES 4
+/* For some hundreds of threads, each of which takes 24 to 120 bytes. */
+#define RING_PAGES 4
 
 /* Longer than any record that is asked for. */
 #define MAX_RECORD_BYTES 128
 
 struct task_log {
 	int epoll_fd;
-	VEC(int) fds;
+	VEC(int) anchors;
 	VEC(struct perf_event_mmap_page *) rings;
 	size_t current; /* the ring that is being emptied */
 	char record[MAX_RECORD_BYTES];
@@ -39,70 +37,60 @@ void task_log_free(struct task_log *log)
 		return;
 	vec_for_each(&log->rings, ring)
 		munmap(*ring, (*ring)->data_offset + (*ring)->data_size);
-	vec_for_each(&log->fds, fd)
-		close(*fd);
+	vec_for_each(&log->anchors, fd)
+		auto_close(fd);
+	vec_fini(&log->anchors);
 	vec_fini(&log->rings);
-	vec_fini(&log->fds);
 	auto_close(&log->epoll_fd);
 	free(log);
 }
 
-static int open_event(struct task_log *log, struct perf_event_attr attr, pid_t tid, int cpu)
+/* The mapping keeps the event open. */
+static void add_ring(struct task_log *log, struct perf_event_attr attr, pid_t tid, int cpu)
 {
 	attr.type = PERF_TYPE_SOFTWARE;
+	attr.inherit = true;
 	attr.exclude_kernel = true; /* anyone may, and the clock counts kernel time regardless */
 
-	int fd = kernel_open_event(&attr, tid, cpu);
-
-	if (fd >= 0)
-		vec_push(&log->fds, fd);
-	return fd;
-}
-
-static bool map_ring(struct task_log *log, int fd, size_t pages)
-{
-	void *ring = mmap(NULL, (1 + pages) * (size_t)getpagesize(), PROT_READ | PROT_WRITE,
+	AUTO_CLOSE int fd = kernel_open_event(&attr, tid, cpu);
+	void *ring = mmap(NULL, (1 + RING_PAGES) * (size_t)getpagesize(), PROT_READ | PROT_WRITE,
 			  MAP_SHARED, fd, 0);
 
 	if (ring == MAP_FAILED)
-		return false;
+		return;
 	vec_push(&log->rings, ring);
 	/* Edge-triggered, as an event whose threads have all ended is readable for ever. */
 	epoll_ctl(log->epoll_fd, EPOLL_CTL_ADD, fd,
 		  &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
-	return true;
 }
 
 /*
- * An inherited event can have a ring only for each CPU, but it may write to that of another event.
- * The kernel writes one counter's totals under a lock, so that ring is safe if it takes nothing
- * else.
+ * An inherited event can have a ring only if it is for one CPU. A thread that exits writes its part
+ * of the total to every CPU's ring from where it is, so those rings must have no other writer.
  */
-static bool follow_exits(struct task_log *log, pid_t tid)
-{
-	const struct perf_event_attr holder = { .config = PERF_COUNT_SW_DUMMY };
-	const struct perf_event_attr counter = { .config = PERF_COUNT_SW_TASK_CLOCK,
-						 .inherit = true,
-						 .inherit_stat = true };
-	int holder_fd = open_event(log, holder, tid, KERNEL_ANY_CPU);
-
-	return map_ring(log, holder_fd, EXIT_RING_PAGES) &&
-	       !ioctl(open_event(log, counter, tid, KERNEL_ANY_CPU), PERF_EVENT_IOC_SET_OUTPUT,
-		      holder_fd);
-}
-
 void task_log_follow(struct task_log *log, pid_t tid)
 {
+	const struct perf_event_attr totals = { .config = PERF_COUNT_SW_TASK_CLOCK,
+						.inherit_stat = true };
 	const struct perf_event_attr names = { .config = PERF_COUNT_SW_DUMMY,
 					       .sample_type = PERF_SAMPLE_TIME,
 					       .sample_id_all = true,
-					       .inherit = true,
 					       .comm = true,
 					       .task = true };
+	struct perf_event_attr anchor = { .type = PERF_TYPE_SOFTWARE,
+					  .config = PERF_COUNT_SW_DUMMY,
+					  .exclude_kernel = true };
 
-	if (follow_exits(log, tid))
-		for (int cpu = 0; cpu < get_nprocs_conf(); cpu++)
-			map_ring(log, open_event(log, names, tid, cpu), NAME_RING_PAGES);
+	/*
+	 * Between tasks that have all the same events, the kernel swaps them to save time. A child
+	 * that exits with the originals logs no total. One event that is not inherited keeps them
+	 * in place.
+	 */
+	vec_push(&log->anchors, kernel_open_event(&anchor, tid, KERNEL_ANY_CPU));
+	for (int cpu = 0, cpus = get_nprocs_conf(); cpu < cpus; cpu++) {
+		add_ring(log, totals, tid, cpu);
+		add_ring(log, names, tid, cpu);
+	}
 }
 
 int task_log_fd(const struct task_log *log)

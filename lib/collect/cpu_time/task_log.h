@@ -2,7 +2,7 @@
  * task_log.h - the names and CPU times of processes that end too soon to be seen in /proc.
  *
  * A counter of CPU time with inherit_stat makes the kernel log each thread's total as it exits. A
- * second event, on each CPU, logs forks and names. Neither takes a sample or needs privilege.
+ * second event logs forks and names. Neither takes a sample or needs privilege.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ struct task_event {
 	pid_t parent;	   /* FORKED */
 	struct slice comm; /* NAMED; borrowed until the next event */
 	int64_t time_ns;   /* NAMED */
-	int64_t cpu_ns;	   /* THREAD_ENDED */
+	int64_t cpu_ns;	   /* THREAD_ENDED: on one CPU */
 };
 
 struct task_log;

@@ -2,10 +2,11 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/sysinfo.h>
 
 #include "base/clock.h"
+#include "collect/kernel.h"
 #include "collect/perf/attachment.h"
-#include "collect/perf/cpu_usage.h"
 #include "collect/perf/perf_plan.h"
 #include "collect/perf/segments.h"
 
@@ -20,8 +21,8 @@
 #define MAX_FAILURES 5
 #define HEALTHY_NS (5 * NS_PER_SECOND)
 
-/* A command that ran for this many periods was not simply too short. */
-#define SURELY_SAMPLED_PERIODS 10
+/* The time of processes that come and go between two looks counts this many times less. */
+#define BRIEF_DISCOUNT 10
 
 /* With --max-disk, deleting one segment frees at most this part of it. */
 #define SEGMENTS_IN_CAP 4
@@ -35,11 +36,11 @@ struct cpu_collector {
 	struct perf_plan plan;
 	struct segments segments;
 	struct attachment attachment;
-	struct cpu_usage usage;
 	struct perf_process *incoming, *active, *outgoing;
 	bool is_second; /* the DWARF half of --call-graph smart */
 
 	int64_t incoming_since_ns, active_since_ns, flushed_ns, answered_ns, paced_ns;
+	int64_t pace_origin_ns; /* paced_time_ns() when the run began */
 	unsigned failures;
 	struct buf trouble;   /* why no perf is recording */
 	int64_t gap_start_ns; /* since when; 0 before the first perf */
@@ -53,6 +54,19 @@ static struct cpu_collector *cpu_of(struct collector *base)
 static bool has_recorded(const struct cpu_collector *cpu)
 {
 	return cpu->segments.next;
+}
+
+/*
+ * The CPU time by which the rate steps down. The kernel starts a whole period anew in each process,
+ * so a slow rate misses much of a script or a build that is made of brief ones. Their time is
+ * discounted, which keeps the rate up for longer, and still not for ever.
+ */
+static int64_t paced_time_ns(const struct session *session)
+{
+	/* There the periods belong to the CPUs, and brief processes get their share. */
+	if (session_is_system_wide(session))
+		return (clock_now_ns() - session->opened_ns) * get_nprocs();
+	return MAX(session->lasting_ns, session->charged_ns / BRIEF_DISCOUNT);
 }
 
 static void discard_incoming(struct cpu_collector *cpu)
@@ -168,11 +182,8 @@ static void promote(struct cpu_collector *cpu)
 	cpu->active_since_ns = cpu->flushed_ns = cpu->answered_ns = clock_now_ns();
 	report_gap(cpu, "was restarted");
 	attachment_find_latecomers(&cpu->attachment, cpu->base.session);
-	if (!has_recorded(cpu)) {
-		cpu_usage_reset(&cpu->usage);
-		if (!cpu->is_second)
-			perf_plan_report(&cpu->plan);
-	}
+	if (!has_recorded(cpu) && !cpu->is_second)
+		perf_plan_report(&cpu->plan);
 	cpu->segments.next++;
 }
 
@@ -282,7 +293,7 @@ static void keep_pace(struct cpu_collector *cpu)
 	size_t step = pace->current;
 
 	if (step + 1 < pace->len)
-		step = pace_due(pace, cpu_usage_discounted_ns(&cpu->usage));
+		step = pace_due(pace, paced_time_ns(cpu->base.session) - cpu->pace_origin_ns);
 	pace_switch(pace, step, cpu->plan.event_name, cpu->active);
 }
 
@@ -310,35 +321,52 @@ static void tend_active(struct cpu_collector *cpu)
 		launch(cpu);
 }
 
-static char *explain_emptiness(const struct cpu_collector *cpu)
+/* Only the kernel's own code makes these happen. */
+static bool occurs_only_in_kernel(const char *event)
 {
+	static const char *const names[] = { "context-switches", "cs", "cpu-migrations",
+					     "migrations", "cgroup-switches" };
+	struct slice name = event_name_split(slice_of(event)).event;
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++)
+		if (slice_equal(name, slice_of(names[i])))
+			return true;
+	return false;
+}
+
+/* Says why there is no sample, and whether a higher rate could change that. */
+static void explain_emptiness(const struct cpu_collector *cpu)
+{
+	struct session *session = cpu->base.session;
 	const struct perf_plan *plan = &cpu->plan;
+	const char *event = plan->events[plan->event];
 	uint64_t rate_hz = plan->pace.len ? plan->pace.steps[0].rate_hz : 0;
-	int64_t used_ns = cpu_usage_total_ns(&cpu->usage);
+	SCOPED(buf) why = { 0 };
 
-	if (!rate_hz)
-		return xasprintf("%s did not occur often enough", plan->events[plan->event]);
-	if (used_ns == UNKNOWN)
-		return xasprintf("what was recorded was idle, or too brief for %" PRIu64 " Hz",
-				 rate_hz);
-
-	double used_ms = (double)used_ns / NS_PER_MS;
-	double period_ms = 1000.0 / (double)rate_hz;
-
-	if (used_ms > SURELY_SAMPLED_PERIODS * period_ms)
-		return xasprintf(
-			"the command used %.1f ms of CPU time, but %sin processes briefer than "
-			"the period of %.1f ms, or perf lost the samples",
-			used_ms, plan->is_user_only ? "in the kernel, " : "", period_ms);
-	return xasprintf("the command used %.1f ms of CPU time, and %" PRIu64
-			 " Hz takes a sample every %.1f ms",
-			 used_ms, rate_hz, period_ms);
+	if (plan->is_user_only && occurs_only_in_kernel(event)) {
+		buf_printf(&why, "%s occur in the kernel, and ", event);
+		kernel_explain_user_only(&why);
+	} else if (!event_name_is_clock(slice_of(event))) {
+		buf_printf(&why, "%s did not occur%s", event,
+			   plan->is_user_only ? " outside the kernel" : "");
+	} else if (!session->charged_ns || !rate_hz) {
+		buf_add(&why, SLICE("what was recorded was idle"));
+	} else {
+		buf_printf(
+			&why,
+			"%s used %.1f ms of CPU time, and no thread ran%s for the %.1f ms between "
+			"samples at %" PRIu64 " Hz",
+			session_follows_command(session) ? "the command" : "what was recorded",
+			(double)session->charged_ns / NS_PER_MS,
+			plan->is_user_only ? " its own code" : "", 1000.0 / (double)rate_hz,
+			rate_hz);
+		session->rate_was_too_low = true;
+	}
+	session->why_empty = xstrdup(buf_string(&why));
 }
 
 static void conclude(struct cpu_collector *cpu)
 {
-	struct session *session = cpu->base.session;
-
 	cpu->base.state = COLLECTOR_DONE;
 	report_gap(cpu, "the recording ended first");
 	if (disk_cap_bytes(cpu))
@@ -346,7 +374,7 @@ static void conclude(struct cpu_collector *cpu)
 	if (cpu->is_second || !has_recorded(cpu))
 		return;
 	if (!segments_have_samples(&cpu->segments))
-		session->why_empty = explain_emptiness(cpu);
+		explain_emptiness(cpu);
 }
 
 static void cpu_step(struct collector *base)
@@ -378,10 +406,7 @@ static void cpu_step(struct collector *base)
 
 static void cpu_start(struct collector *base)
 {
-	struct cpu_collector *cpu = cpu_of(base);
-
-	cpu_usage_init(&cpu->usage, base->session);
-	launch(cpu);
+	launch(cpu_of(base));
 }
 
 /* Each run is as short as the first, and needs its rate. */
@@ -394,7 +419,7 @@ static void cpu_rerun(struct collector *base)
 		base->state = COLLECTOR_STARTING;
 	if (!session_follows_command(base->session) || cpu->incoming || !cpu->active)
 		return;
-	cpu_usage_reset(&cpu->usage);
+	cpu->pace_origin_ns = paced_time_ns(base->session);
 	pace_switch(pace, 0, cpu->plan.event_name, cpu->active);
 }
 
@@ -419,7 +444,6 @@ static void cpu_free(struct collector *base)
 	perf_plan_fini(&cpu->plan);
 	attachment_fini(&cpu->attachment);
 	buf_fini(&cpu->trouble);
-	cpu_usage_fini(&cpu->usage);
 	free(cpu);
 }
 

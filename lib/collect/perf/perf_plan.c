@@ -310,6 +310,27 @@ bool perf_plan_fall_back(struct perf_plan *plan)
 	return true;
 }
 
+/* A tracepoint is "GROUP:NAME", and other events have only a few letters after a colon. */
+static bool needs_kernel(const char *event)
+{
+	const char *colon = strchr(event, ':');
+
+	return colon && (colon[1 + strspn(colon + 1, "ukhpPGHSDIWe")] || strchr(colon, 'k'));
+}
+
+static void report_other_event(const struct perf_plan *plan)
+{
+	SCOPED(buf) text = { 0 };
+
+	buf_printf(&text, "the event %s is not available, so %s is sampled", plan->events[0],
+		   plan->events[plan->event]);
+	if (plan->is_user_only && needs_kernel(plan->events[0])) {
+		buf_add(&text, SLICE("; "));
+		kernel_explain_user_only(&text);
+	}
+	session_note(plan->session, "perfrec", "%s", buf_string(&text));
+}
+
 void perf_plan_report(const struct perf_plan *plan)
 {
 	struct session *session = plan->session;
@@ -328,8 +349,7 @@ void perf_plan_report(const struct perf_plan *plan)
 		session_note(session, "perfrec", "%s would not record, so %s does",
 			     plan->perfs.paths[0], plan->perfs.paths[plan->perf]);
 	if (plan->event)
-		session_note(session, "perfrec", "the event %s is not available, so %s is sampled",
-			     plan->events[0], plan->events[plan->event]);
+		report_other_event(plan);
 	if (session->rate_hz > pace_rate_hz(&plan->pace))
 		session_note(session, "perfrec",
 			     "sampling at %" PRIu64 " Hz, which is all that "
