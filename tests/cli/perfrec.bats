@@ -102,7 +102,7 @@ load recording
 	contains "$output" "already holds a recording"
 	[ ! -e ran ]
 	perfpipe perfrec -o out --force -- touch ran
-	same "$(ls out)" $'notes.txt\nperf.data\nrecording.pp'
+	same "$(ls -I sampler -I wait out)" $'cpu-time.pp\nnotes.txt\nperf.data\nrecording.pp'
 	mkdir -p project/gpu
 	run -1 perfpipe perfrec -o project --force -- true
 	contains "$output" "project/gpu is in the way"
