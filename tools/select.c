@@ -1,6 +1,9 @@
+/* select - keep some of a stream's records. */
 #include "view/select.h"
 #include "stream/reader.h"
 #include "stream/writer.h"
+#include "view/own.h"
+#include "view/time_range.h"
 
 int main(int argc, char **argv)
 {
@@ -11,14 +14,14 @@ int main(int argc, char **argv)
 		CLI_WORDS("comm", 0, "REGEX", &wanted.comms, "threads with such a name"),
 		CLI_WORDS("name", 0, "REGEX", &wanted.comms, "the same as --comm"),
 		CLI_WORDS("event", 'e', "NAME", &wanted.events, "samples of this event"),
-		CLI_WORDS("frame", 0, "REGEX", &wanted.frames, "stacks with such a function"),
-		CLI_WORDS("exclude", 0, "REGEX", &wanted.excluded, "stacks with no such function"),
+		CLI_WORDS("frame", 0, "NAME", &wanted.frames, "stacks with such a function"),
+		CLI_WORDS("exclude", 0, "NAME", &wanted.excluded, "stacks with no such function"),
 		CLI_WORDS("dso", 0, "REGEX", &wanted.dsos, "stacks with such a binary or file"),
-		CLI_TEXT("from", 0, "TIME", &wanted.from, "from this time; +1.5 is relative"),
-		CLI_TEXT("to", 0, "TIME", &wanted.to, "before this time"),
+		CLI_TIME_RANGE(&wanted.from, &wanted.to),
 		CLI_WORDS("host", 0, "REGEX", &wanted.hosts, "these machines"),
 		CLI_WORDS("rank", 0, "RANK,...", &wanted.ranks, "these ranks"),
 		CLI_WORDS("label", 0, "KEY=VALUE", &wanted.labels, "processes with this label"),
+		CLI_OWN(&wanted.own),
 		CLI_FLAG("invert", 'v', &wanted.invert, "keep the records that fail instead"),
 		{ 0 },
 	};

@@ -5,15 +5,15 @@
 #include "base/number.h"
 #include "stream/catalog.h"
 
-/* Each of @names is 1,000 times the one before. */
-static struct amount amount_scaled(uint64_t weight, const char *const *names)
+/* Each of @names is @factor times the one before. */
+static struct amount amount_scaled(uint64_t weight, const char *const *names, double factor)
 {
 	struct amount amount;
 	double value = (double)weight;
 	size_t step = 0;
 
 	for (; value >= 999.5 && names[step + 1]; step++)
-		value /= 1000;
+		value /= factor;
 
 	int decimals = !step || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
 
@@ -25,12 +25,20 @@ struct amount amount_of(uint64_t weight, struct slice unit)
 {
 	static const char *const times[] = { "ns", "us", "ms", "s", NULL };
 	static const char *const energies[] = { "uJ", "mJ", "J", "kJ", "MJ", NULL };
+	static const char *const sizes[] = { "B", "KiB", "MiB", "GiB", "TiB", NULL };
 
 	if (slice_equal(unit, SLICE(UNIT_NS)))
-		return amount_scaled(weight, times);
+		return amount_scaled(weight, times, 1000);
 	if (slice_equal(unit, SLICE(UNIT_MICROJOULES)))
-		return amount_scaled(weight, energies);
+		return amount_scaled(weight, energies, 1000);
+	if (slice_equal(unit, SLICE(UNIT_BYTES)))
+		return amount_scaled(weight, sizes, 1024);
 	return amount_count(weight);
+}
+
+struct amount amount_time(uint64_t ns)
+{
+	return amount_of(ns, SLICE(UNIT_NS));
 }
 
 struct amount amount_count(uint64_t count)

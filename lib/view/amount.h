@@ -10,8 +10,9 @@ struct amount {
 	char text[32];
 };
 
-/* Three digits and a unit for ns and uJ, such as "12.5 ms" or "1.20 kJ"; else amount_count(). */
+/* Three digits and a unit, such as "12.5 ms", "1.20 kJ" or "512 MiB"; else amount_count(). */
 struct amount amount_of(uint64_t weight, struct slice unit);
+struct amount amount_time(uint64_t ns);
 
 /* "1,234,567". */
 struct amount amount_count(uint64_t count);

@@ -126,10 +126,17 @@ static struct changes changes_of(const struct comparison *comparison, const stru
 	SCOPED(ranking) ranking = { 0 };
 	SCOPED(intern) names = { 0 };
 
+	struct error err;
+	AUTO(own) *own = own_new(functions, NULL, &err);
+
 	functions->by_name = true;
-	ranking_build(&ranking, comparison->before, functions, pair->before, RANK_FUNCTIONS, order);
+	ranking_build(&ranking,
+		      &(struct view){ cat, (struct profile *)comparison->before, functions, own },
+		      pair->before, RANK_FUNCTIONS, order);
 	add_side(&changes, &names, &ranking, false);
-	ranking_build(&ranking, comparison->after, functions, pair->after, RANK_FUNCTIONS, order);
+	ranking_build(&ranking,
+		      &(struct view){ cat, (struct profile *)comparison->after, functions, own },
+		      pair->after, RANK_FUNCTIONS, order);
 	add_side(&changes, &names, &ranking, true);
 	if (comparison->absolute) {
 		double after = (double)profile_total(comparison->after, pair->after).weight;
@@ -152,7 +159,7 @@ static bool is_beyond_noise(const struct change *change)
 }
 
 /* GPU work has no noise, but a change that the table shows as 0.0% is no news. */
-static enum table_tone verdict_of(const struct change *change)
+static enum table_tone tone_of(const struct change *change)
 {
 	if (!is_beyond_noise(change) || fabs(growth_of(change)) < SMALLEST_SHOWN_CHANGE)
 		return TONE_PLAIN;
@@ -161,10 +168,10 @@ static enum table_tone verdict_of(const struct change *change)
 
 static void add_row(struct table *table, const struct changed *row, enum ranking_order order)
 {
-	enum table_tone verdict = verdict_of(&row->by[order]);
+	enum table_tone verdict = tone_of(&row->by[order]);
 
 	if (verdict == TONE_PLAIN)
-		verdict = verdict_of(&row->by[order == ORDER_SELF ? ORDER_TOTAL : ORDER_SELF]);
+		verdict = tone_of(&row->by[order == ORDER_SELF ? ORDER_TOTAL : ORDER_SELF]);
 	table_row(table, verdict);
 	for (const struct change *change = row->by; change < row->by + 2; change++) {
 		table_share(table, change->before);

@@ -90,6 +90,13 @@ static inline struct stack frames_of(const struct catalog *cat, stack_id stack)
 	return stack ? catalog_stack(cat, stack) : (struct stack){ &unknown, 1 };
 }
 
+/* Whether the root of @stack is no code, but such as "[truncated]" or "[unattributed]". */
+static inline bool starts_with_marker(const struct catalog *cat, struct stack stack)
+{
+	return stack.depth &&
+	       (catalog_frame(cat, stack.frames[0])->flags & (FRAME_MARKER | FRAME_ERROR));
+}
+
 /* From -FUNCTION_SHADES to FUNCTION_SHADES, and the same for a name in every picture. */
 #define FUNCTION_SHADES 4
 int functions_shade(const struct functions *functions, function_id id);

@@ -1,23 +1,28 @@
 #include "view/groups.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
 #include "base/number.h"
+#include "recording/labels.h"
 #include "view/noise.h"
 
 /* How far above the median a straggler is, at least. */
 #define STRAGGLER_EXCESS 0.1
 
-unsigned groups_keep(enum top_by by)
+#define LONGEST_WHOLE_CMDLINE 60
+
+unsigned groups_keep(enum group_by by)
 {
 	static const unsigned keeps[] = {
-		[BY_THREAD] = KEEP_HOST | KEEP_PID | KEEP_TID | KEEP_COMM,
-		[BY_PROCESS] = KEEP_HOST | KEEP_PID | KEEP_TID | KEEP_COMM,
-		[BY_CONTAINER] = KEEP_HOST | KEEP_PID,
-		[BY_DEVICE] = KEEP_HOST | KEEP_RANK | KEEP_DEVICE,
-		[BY_HOST] = KEEP_HOST,
-		[BY_RANK] = KEEP_HOST | KEEP_RANK,
+		[GROUP_COMMS] = KEEP_HOST | KEEP_PID | KEEP_COMM,
+		[GROUP_THREADS] = KEEP_HOST | KEEP_PID | KEEP_TID | KEEP_COMM,
+		[GROUP_PROCESSES] = KEEP_HOST | KEEP_PID | KEEP_TID | KEEP_COMM,
+		[GROUP_CONTAINERS] = KEEP_HOST | KEEP_PID,
+		[GROUP_DEVICES] = KEEP_HOST | KEEP_RANK | KEEP_PID | KEEP_DEVICE,
+		[GROUP_HOSTS] = KEEP_HOST,
+		[GROUP_RANKS] = KEEP_HOST | KEEP_RANK,
 	};
 
 	return keeps[by];
@@ -41,23 +46,27 @@ static void add_numbered(struct buf *to, const char *noun, int64_t number, struc
 
 /* The text that tells the group of @key from the others. */
 static void describe(struct buf *to, const struct profile *profile, const struct tally_key *key,
-		     enum top_by by)
+		     enum group_by by)
 {
 	const struct catalog *cat = profile->sink.cat;
 
-	if (by == BY_HOST) {
+	if (by == GROUP_COMMS) {
+		add_name(to, cat, key->comm, "[no comm]");
+		return;
+	}
+	if (by == GROUP_HOSTS) {
 		add_name(to, cat, key->host, "[no host]");
 		return;
 	}
-	if (by == BY_CONTAINER) {
+	if (by == GROUP_CONTAINERS) {
 		add_name(to, cat, profile_container(profile, key), "[no container]");
 		return;
 	}
-	if (by == BY_THREAD)
+	if (by == GROUP_THREADS)
 		add_numbered(to, "thread", key->tid, catalog_name(cat, key->comm));
-	else if (by == BY_PROCESS)
+	else if (by == GROUP_PROCESSES)
 		add_numbered(to, "process", key->pid, catalog_name(cat, key->comm));
-	else if (by == BY_DEVICE)
+	else if (by == GROUP_DEVICES)
 		add_numbered(to, "device", key->device, SLICE(""));
 	if (key->rank)
 		buf_printf(to, "%srank %s", to->len ? " of " : "",
@@ -68,17 +77,41 @@ static void describe(struct buf *to, const struct profile *profile, const struct
 		buf_printf(to, " on %s", catalog_name(cat, key->host).ptr);
 }
 
-static void add_tally(struct group *group, const struct tally *tally, enum top_by by)
+/* Each process numbers the GPUs that it may see from 0, so only the UUID tells them apart. */
+static name_id uuid_of(const struct profile *profile, const struct tally_key *key)
+{
+	AUTO_FREE char *label = xasprintf("gpu%" PRId64 ".uuid", key->device);
+
+	return profile_label(profile, key, label);
+}
+
+/* @weights has each process's weight under each comm. */
+static void add_to_comm(struct group *group, const struct profile *profile,
+			const struct tally *tally, struct intern *processes, struct map *weights)
 {
 	const struct tally_key *key = tally->key;
-	int64_t id = by == BY_THREAD ? key->tid : key->pid;
+	const uint32_t process[] = { key->host, (uint32_t)key->pid, key->comm };
+	uint32_t known = intern_count(processes), number = intern_add(processes, KEY_OF(process));
+	uint64_t *weight = map_put(weights, number);
 
-	group->count = number_add(group->count, tally->count);
-	group->weight = number_add(group->weight, tally->weight);
-	interval_widen(&group->times, tally->times);
-	/* A process goes by the last name of its main thread: the one after exec(). */
+	group->processes += number == known;
+	*weight = number_add(*weight, tally->weight);
+	if (*weight > group->heaviest_process) {
+		group->heaviest_process = *weight;
+		group->cmdline = profile_label(profile, key, LABEL_CMDLINE);
+	}
+}
+
+/* A process goes by the last name of its main thread: the one after exec(). */
+static void add_to_task(struct group *group, const struct profile *profile,
+			const struct tally_key *key, enum group_by by)
+{
+	int64_t id = by == GROUP_THREADS ? key->tid : key->pid;
+
 	if (id != UNKNOWN && key->comm && (!group->comm || key->tid == id))
 		group->comm = key->comm;
+	if (by == GROUP_PROCESSES)
+		group->cmdline = profile_label(profile, key, LABEL_CMDLINE);
 }
 
 static int compare_groups(const void *left, const void *right, void *cat)
@@ -105,10 +138,12 @@ static void find_stragglers(struct groups *groups, double grain)
 }
 
 void groups_build(struct groups *groups, const struct profile *profile, event_id event,
-		  enum top_by by)
+		  enum group_by by)
 {
 	struct catalog *cat = profile->sink.cat;
 	SCOPED(intern) names = { 0 };
+	SCOPED(intern) processes = { 0 };
+	SCOPED(map) weights = { 0 };
 	SCOPED(buf) text = { 0 };
 
 	groups->list.len = 0;
@@ -118,12 +153,21 @@ void groups_build(struct groups *groups, const struct profile *profile, event_id
 		text.len = 0;
 		describe(&text, profile, tally->key, by);
 
-		struct group *group = vec_at(&groups->list, intern_add(&names, buf_slice(&text)));
+		name_id uuid = by == GROUP_DEVICES ? uuid_of(profile, tally->key) : 0;
+		struct slice identity = uuid ? catalog_name(cat, uuid) : buf_slice(&text);
+		struct group *group = vec_at(&groups->list, intern_add(&names, identity));
 
 		if (!group->name)
 			*group = (struct group){ .name = catalog_add_name(cat, buf_slice(&text)),
-						 .times = INTERVAL_NONE };
-		add_tally(group, tally, by);
+						 .times = INTERVAL_NONE,
+						 .uuid = uuid };
+		group->count = number_add(group->count, tally->count);
+		group->weight = number_add(group->weight, tally->weight);
+		interval_widen(&group->times, tally->times);
+		if (by == GROUP_COMMS)
+			add_to_comm(group, profile, tally, &processes, &weights);
+		else if (by == GROUP_THREADS || by == GROUP_PROCESSES)
+			add_to_task(group, profile, tally->key, by);
 	}
 	if (!groups->list.len)
 		return;
@@ -135,4 +179,39 @@ void groups_build(struct groups *groups, const struct profile *profile, event_id
 void groups_fini(struct groups *groups)
 {
 	vec_fini(&groups->list);
+}
+
+static bool looks_like_file(struct slice word)
+{
+	struct slice name = slice_basename(word);
+	const char *dot = slice_find_last(name, '.');
+
+	return dot && dot > name.ptr && dot + 1 < slice_end(name) &&
+	       isalpha((unsigned char)dot[1]) && word.ptr[0] != '-';
+}
+
+void cmdline_abridge(struct slice cmdline, struct buf *to)
+{
+	SCOPED(intern) files = { 0 };
+	struct slice rest = cmdline, word;
+	bool is_cut = false;
+
+	slice_split(&rest, ' ', &word);
+	buf_add(to, slice_basename(word));
+
+	bool is_long = rest.len > LONGEST_WHOLE_CMDLINE;
+
+	while (slice_split(&rest, ' ', &word)) {
+		uint32_t known = intern_count(&files);
+
+		if (is_long &&
+		    (!looks_like_file(word) || intern_add(&files, slice_basename(word)) < known)) {
+			buf_add(to, is_cut ? SLICE("") : SLICE(" ..."));
+			is_cut = true;
+			continue;
+		}
+		buf_add_byte(to, ' ');
+		buf_add(to, word);
+		is_cut = false;
+	}
 }

@@ -1,14 +1,28 @@
 /* groups.h - a profile's weight by who ran it, and who stands out from the others. */
 #pragma once
 
-#include "view/top.h"
+#include "view/profile.h"
+
+enum group_by {
+	GROUP_COMMS,
+	GROUP_THREADS,
+	GROUP_PROCESSES,
+	GROUP_CONTAINERS,
+	GROUP_DEVICES,
+	GROUP_HOSTS,
+	GROUP_RANKS,
+};
 
 struct group {
 	name_id name; /* "rank 3 on node7" */
-	name_id comm; /* of a thread or a process */
 	uint64_t count, weight;
 	struct interval times;
 	bool straggles; /* well above the median, by more than chance */
+
+	name_id comm;	 /* of a thread or a process */
+	name_id uuid;	 /* of a device */
+	name_id cmdline; /* of a process, or of the heaviest one that has a comm */
+	uint64_t processes, heaviest_process; /* of a comm */
 };
 
 /* Zeroed is empty. */
@@ -17,15 +31,21 @@ struct groups {
 	uint64_t median;	/* of peers; else 0 */
 };
 
-/* What a profile must keep for @by, which is BY_THREAD or later. */
-unsigned groups_keep(enum top_by by);
+/* What a profile must keep for @by. */
+unsigned groups_keep(enum group_by by);
 
 /* Whether the groups should all do the same work, so that they have a median and stragglers. */
-static inline bool groups_are_peers(enum top_by by)
+static inline bool groups_are_peers(enum group_by by)
 {
-	return by == BY_HOST || by == BY_RANK;
+	return by == GROUP_HOSTS || by == GROUP_RANKS;
 }
 
 void groups_build(struct groups *groups, const struct profile *profile, event_id event,
-		  enum top_by by);
+		  enum group_by by);
 void groups_fini(struct groups *groups);
+
+/*
+ * Appends a command line with no directory before its program. Of a long one, such as a compiler's,
+ * it keeps only the arguments that look like files, which are what tells one run from another.
+ */
+void cmdline_abridge(struct slice cmdline, struct buf *to);

@@ -5,7 +5,8 @@
 struct own {
 	struct functions *functions;
 	struct patterns patterns;
-	VEC(uint8_t) owners; /* by site: one more than the owner, or 0 */
+	VEC(uint8_t) owners;   /* by site: one more than the owner, or 0 */
+	VEC(uint8_t) wrappers; /* by site: an enum verdict */
 };
 
 /* These lists are of shell patterns, in which '*' also matches '/'. */
@@ -57,6 +58,11 @@ static const char *const vm_names[] = {
 	"StubRoutines*", "*table stub*", "*table chunks*", "*2? adapter*", "*Blob*", "*_arraycopy",
 	"*_Java", NULL
 };
+
+/* Python's decorators, and what stands between a call of an nn.Module and its forward(). */
+static const char *const wrapper_names[] = {
+	"*<locals>.*", "*wrapper", "*wrapped", "*_call_impl", "*:inner", "*:decorate_context", NULL
+};
 /* clang-format on */
 
 static bool is_listed(const char *text, const char *const *patterns)
@@ -96,6 +102,8 @@ static enum code_owner owner_by_file(const char *file, const char *symbol)
 {
 	if (*file != '<')
 		return is_listed(file, installed_paths) ? OWNER_LIBRARY : OWNER_USER;
+	if (!fnmatch("<frozen importlib*", file, 0))
+		return OWNER_SYSTEM;
 	if (!strcmp(file, "<string>"))
 		return strstr(symbol, "__") ? OWNER_LIBRARY : OWNER_USER;
 	return !strcmp(file, "<stdin>") || strstr(file, "-input-") ? OWNER_USER : OWNER_LIBRARY;
@@ -169,6 +177,7 @@ void own_free(struct own *own)
 		return;
 	patterns_fini(&own->patterns);
 	vec_fini(&own->owners);
+	vec_fini(&own->wrappers);
 	free(own);
 }
 
@@ -191,4 +200,41 @@ size_t own_depth(struct own *own, struct stack stack, enum code_owner least)
 	while (stack.depth && own_frame_owner(own, stack.frames[stack.depth - 1]) < least)
 		stack.depth--;
 	return stack.depth;
+}
+
+static const struct function *function_of(const struct own *own, frame_id frame)
+{
+	site_id site = functions_frame_site(own->functions, frame);
+
+	return &own->functions->list.items[functions_site(own->functions, site)->function];
+}
+
+static bool is_wrapper(struct own *own, frame_id frame)
+{
+	site_id site = functions_frame_site(own->functions, frame);
+	uint8_t *verdict = vec_at(&own->wrappers, site);
+	const struct function *function = function_of(own, frame);
+
+	if (*verdict == VERDICT_NONE)
+		*verdict =
+			verdict_of(function->kind == CODE_PYTHON &&
+				   is_listed(catalog_name(own->functions->cat, function->name).ptr,
+					     wrapper_names));
+	return *verdict == VERDICT_PASSES;
+}
+
+size_t own_callee(struct own *own, struct stack stack)
+{
+	size_t at = own_depth(own, stack, OWNER_USER), wrapper = stack.depth;
+
+	if (!at || function_of(own, stack.frames[at - 1])->kind == CODE_NATIVE)
+		return at ?: stack.depth;
+	for (; at < stack.depth; at++) {
+		if (own_frame_owner(own, stack.frames[at]) == OWNER_SYSTEM)
+			continue;
+		if (!is_wrapper(own, stack.frames[at]))
+			return at;
+		wrapper = MIN(wrapper, at);
+	}
+	return wrapper;
 }

@@ -43,3 +43,9 @@ enum code_owner own_frame_owner(struct own *own, frame_id frame);
 
 /* The depth of @stack down to and with its deepest frame of @least or above; 0 if it has none. */
 size_t own_depth(struct own *own, struct stack stack, enum code_owner least);
+
+/*
+ * The index in @stack of what the user's code called last, or its depth if that is nothing. Under a
+ * script that is the first frame of a library, past the interpreter and any decorators.
+ */
+size_t own_callee(struct own *own, struct stack stack);

@@ -1,12 +1,25 @@
 #include "view/profile.h"
 
+#include <sys/stat.h>
+
 #include "base/diag.h"
 #include "base/number.h"
 #include "import/stacks/folded.h"
+#include "recording/directory.h"
+#include "recording/labels.h"
 #include "stream/origin.h"
 #include "stream/reader.h"
 #include "stream/sniff.h"
 #include "view/amount.h"
+
+/*
+ * Slots of time grow with their distance from the start: each begins at a number of milliseconds
+ * that has this many significant bits. They are made coarser while there are too many tallies.
+ */
+#define MOST_SLOT_BITS 6
+#define FEWEST_SLOT_BITS 3
+#define SPARE_TALLIES 200000
+#define TALLIES_PER_STACK 4
 
 const struct place *profile_place(struct profile *profile, name_id origin)
 {
@@ -16,14 +29,13 @@ const struct place *profile_place(struct profile *profile, name_id origin)
 	if (likely(place->looked_up))
 		return place;
 
-	struct slice clock = catalog_name(cat, origin_get(cat, origin, "clock"));
-	struct slice offset = catalog_name(cat, origin_get(cat, origin, "realtime_offset"));
+	int64_t offset_ns = origin_unix_offset(cat, origin);
 
 	place->looked_up = true;
 	place->host = origin_get(cat, origin, "host");
 	place->rank = origin_get(cat, origin, "rank");
-	place->has_unix_time = slice_equal(clock, SLICE("realtime")) ||
-			       number_parse_seconds(offset, &place->realtime_offset_ns);
+	place->has_unix_time = offset_ns != UNKNOWN;
+	place->realtime_offset_ns = place->has_unix_time ? offset_ns : 0;
 	return place;
 }
 
@@ -37,6 +49,69 @@ static struct tally *tally_at(struct profile *profile, const struct tally_key *k
 			(struct tally){ .key = (const void *)intern_key(&profile->keys, number).ptr,
 					.times = INTERVAL_NONE });
 	return &profile->tallies.items[number];
+}
+
+static void add_tally(struct profile *profile, const struct tally_key *key,
+		      const struct tally *part)
+{
+	struct tally *tally = tally_at(profile, key);
+
+	tally->count = number_add(tally->count, part->count);
+	tally->weight = number_add(tally->weight, part->weight);
+	tally->squares += part->squares;
+	interval_widen(&tally->times, part->times);
+}
+
+/* Builds the tallies anew. @rekey changes the key of one, or returns false to drop it. */
+static void regroup(struct profile *profile,
+		    bool (*rekey)(const struct profile *profile, struct tally_key *key))
+{
+	struct profile old = *profile;
+
+	profile->keys = (struct intern){ 0 };
+	memset(&profile->tallies, 0, sizeof(profile->tallies));
+	vec_for_each(&old.tallies, tally) {
+		struct tally_key key = *tally->key;
+
+		if (rekey(profile, &key))
+			add_tally(profile, &key, tally);
+	}
+	intern_fini(&old.keys);
+	vec_fini(&old.tallies);
+}
+
+static bool round_slot(const struct profile *profile, struct tally_key *key)
+{
+	unsigned bits = key->slot_ms ? 32 - (unsigned)__builtin_clz(key->slot_ms) : 0;
+
+	if (key->slot_ms != NO_SLOT && bits > profile->slot_bits)
+		key->slot_ms &= UINT32_MAX << (bits - profile->slot_bits);
+	return true;
+}
+
+static int64_t offset_of(const struct place *place)
+{
+	return place->has_unix_time ? place->realtime_offset_ns : UNKNOWN;
+}
+
+static void set_slot(struct profile *profile, struct tally_key *key, int64_t time_ns,
+		     const struct place *place)
+{
+	size_t stacks = intern_count(&profile->sink.cat->stacks);
+
+	if (profile->tallies.len > SPARE_TALLIES + TALLIES_PER_STACK * stacks &&
+	    profile->slot_bits > FEWEST_SLOT_BITS) {
+		profile->slot_bits--;
+		regroup(profile, round_slot);
+	}
+	key->slot_ms = NO_SLOT;
+	if (time_ns == UNKNOWN)
+		return;
+
+	int64_t ms = time_range_elapsed(&profile->range, time_ns, offset_of(place)) / NS_PER_MS;
+
+	key->slot_ms = (uint32_t)MIN(MAX(ms, 0), INT32_MAX);
+	round_slot(profile, key);
 }
 
 series_id profile_add_sample(struct profile *profile, const struct record *rec)
@@ -56,6 +131,10 @@ series_id profile_add_sample(struct profile *profile, const struct record *rec)
 		.device = keep & KEEP_DEVICE ? sample->device : UNKNOWN,
 		.stream = keep & KEEP_STREAM ? sample->stream : UNKNOWN,
 	};
+
+	if (keep & KEEP_SLOT)
+		set_slot(profile, &key, sample->time_ns, place);
+
 	struct tally *tally = tally_at(profile, &key);
 	double weight = (double)sample->weight;
 	int64_t time_ns;
@@ -63,12 +142,16 @@ series_id profile_add_sample(struct profile *profile, const struct record *rec)
 	profile->has_weight |= sample->weight > 0;
 	tally->count = number_add(tally->count, sample->count);
 	tally->weight = number_add(tally->weight, sample->weight);
-	tally->squares += weight * weight / (double)MAX(sample->count, 1);
+	/* A count of 0 is weight that no sample saw, such as [unsampled]: it is no estimate. */
+	if (sample->count)
+		tally->squares += weight * weight / (double)sample->count;
 	if (sample->time_ns != UNKNOWN &&
 	    !__builtin_add_overflow(sample->time_ns, place->realtime_offset_ns, &time_ns)) {
 		profile->unix_times &= place->has_unix_time;
 		interval_widen(&tally->times, (struct interval){ time_ns, time_ns });
 	}
+	if (profile->observe)
+		profile->observe(profile->observer, rec, series);
 	return series;
 }
 
@@ -89,34 +172,67 @@ static void add_loss(struct profile *profile, const struct lost *lost)
 	}
 }
 
-/* An unknown pid, which stands for every process, becomes 0. */
-static uint64_t process_key(name_id host, int64_t pid)
+static void add_note(struct profile *profile, const struct note *note)
 {
-	return map_key(host, (uint32_t)pid);
+	/* Several stages can make the same remark. */
+	if (intern_add(&profile->note_keys, KEY_OF(note->text)) == profile->notes.len)
+		vec_push(&profile->notes, *note);
+}
+
+static uint64_t seconds_in(const struct catalog *cat, name_id text)
+{
+	int64_t ns;
+
+	return number_parse_seconds(catalog_name(cat, text), &ns) && ns > 0 ? (uint64_t)ns : 0;
 }
 
 static void add_label(struct profile *profile, const struct label *label, name_id origin)
 {
-	name_id host = profile_place(profile, origin)->host;
+	const struct catalog *cat = profile->sink.cat;
+	struct slice name = catalog_name(cat, label->key);
+	/* An unknown pid, which stands for every process, becomes 0. */
+	const uint32_t key[] = { profile_place(profile, origin)->host, (uint32_t)label->pid,
+				 label->key };
 
-	if (slice_equal(catalog_name(profile->sink.cat, label->key), SLICE("container")))
-		*map_put(&profile->containers, process_key(host, label->pid)) = label->value;
+	*vec_at(&profile->label_values, intern_add(&profile->label_keys, KEY_OF(key))) =
+		label->value;
+	if (slice_equal(name, SLICE(LABEL_SOURCE)))
+		vec_push(&profile->checksums, label->value);
+	else if (label->pid == UNKNOWN && slice_equal(name, SLICE(LABEL_WALL_TIME)))
+		profile->places.items[origin].wall_ns = seconds_in(cat, label->value);
+	else if (label->pid == UNKNOWN && slice_equal(name, SLICE(LABEL_CPU_TIME)))
+		profile->places.items[origin].cpu_ns = seconds_in(cat, label->value);
+}
+
+static void add_sample_in_range(struct profile *profile, const struct record *rec)
+{
+	struct record cut = *rec;
+
+	profile->untimed_samples += rec->sample.time_ns == UNKNOWN;
+	if (time_range_admits(&profile->range, profile->sink.cat, &cut,
+			      offset_of(profile_place(profile, rec->origin))))
+		profile_add_sample(profile, &cut);
 }
 
 static void profile_put(struct sink *sink, const struct record *rec)
 {
 	struct profile *profile = CONTAINER_OF(sink, struct profile, sink);
 
+	if (unlikely(!profile->range.has_start) && record_time(rec) && *record_time(rec) != UNKNOWN)
+		time_range_elapsed(&profile->range, *record_time(rec),
+				   offset_of(profile_place(profile, rec->origin)));
 	switch (rec->kind) {
 	case RECORD_SAMPLE:
-		profile_add_sample(profile, rec);
+		if (time_range_is_set(&profile->range))
+			add_sample_in_range(profile, rec);
+		else
+			profile_add_sample(profile, rec);
 		break;
 	case RECORD_LOST:
 		add_loss(profile, &rec->lost);
 		break;
 	case RECORD_NOTE:
-		if (intern_add(&profile->note_keys, KEY_OF(rec->note)) == profile->notes.len)
-			vec_push(&profile->notes, rec->note);
+		add_note(profile, &rec->note);
 		break;
 	case RECORD_LABEL:
 		add_label(profile, &rec->label, rec->origin);
@@ -138,6 +254,8 @@ struct profile *profile_new(struct catalog *cat, unsigned keep)
 	profile->sink = (struct sink){ .cat = cat, .put = profile_put };
 	profile->keep = keep;
 	profile->unix_times = true;
+	profile->oldest_input_ns = INT64_MAX;
+	profile->slot_bits = MOST_SLOT_BITS;
 	return profile;
 }
 
@@ -152,46 +270,13 @@ void profile_free(struct profile *profile)
 	intern_fini(&profile->keys);
 	intern_fini(&profile->loss_keys);
 	intern_fini(&profile->note_keys);
-	map_fini(&profile->containers);
+	intern_fini(&profile->label_keys);
+	vec_fini(&profile->label_values);
+	vec_fini(&profile->checksums);
 	vec_fini(&profile->totals);
 	vec_fini(&profile->places);
 	event_choice_fini(&profile->choice);
 	free(profile);
-}
-
-static void add_to_view(struct profile *profile, const struct tally *part, event_id view)
-{
-	struct tally_key key = *part->key;
-
-	key.event = view;
-
-	struct tally *tally = tally_at(profile, &key);
-	struct event_total *total = vec_at(&profile->totals, view);
-
-	tally->count = number_add(tally->count, part->count);
-	tally->weight = number_add(tally->weight, part->weight);
-	tally->squares += part->squares;
-	interval_widen(&tally->times, part->times);
-	total->count = number_add(total->count, part->count);
-	total->weight = number_add(total->weight, part->weight);
-	total->squares += part->squares;
-}
-
-/* Until now a tally's event has been its series. */
-static void regroup_by_view(struct profile *profile)
-{
-	struct profile by_series = *profile;
-
-	profile->keys = (struct intern){ 0 };
-	memset(&profile->tallies, 0, sizeof(profile->tallies));
-	vec_for_each(&by_series.tallies, tally) {
-		event_id view = profile_view(profile, tally->key->event);
-
-		if (view != NO_VIEW)
-			add_to_view(profile, tally, view);
-	}
-	intern_fini(&by_series.keys);
-	vec_fini(&by_series.tallies);
 }
 
 event_id profile_view(const struct profile *profile, series_id series)
@@ -199,17 +284,34 @@ event_id profile_view(const struct profile *profile, series_id series)
 	return event_choice_view(&profile->choice, series);
 }
 
-static void list_views(struct profile *profile, enum event_kind kind)
+/* Until the profile is settled, a tally's event is its series. */
+static bool key_by_view(const struct profile *profile, struct tally_key *key)
 {
-	SCOPED(map) listed = { 0 };
+	key->event = profile_view(profile, key->event);
+	return key->event != NO_VIEW;
+}
 
+/* Adds up each event, and lists those that have weight by kind and then as first seen. */
+static void total_events(struct profile *profile)
+{
+	VEC(event_id) seen = { 0 };
+
+	vec_fini(&profile->totals);
 	vec_for_each(&profile->tallies, tally) {
-		event_id view = tally->key->event;
+		struct event_total *total = vec_at(&profile->totals, tally->key->event);
 
-		if (catalog_event_kind(profile->sink.cat, view) == kind && tally->weight &&
-		    !(*map_put(&listed, view))++)
-			vec_push(&profile->events, view);
+		if (tally->weight && !total->weight)
+			vec_push(&seen, tally->key->event);
+		total->count = number_add(total->count, tally->count);
+		total->weight = number_add(total->weight, tally->weight);
+		total->squares += tally->squares;
 	}
+	profile->events.len = 0;
+	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+		vec_for_each(&seen, event)
+			if (catalog_event_kind(profile->sink.cat, *event) == kind)
+				vec_push(&profile->events, *event);
+	vec_fini(&seen);
 }
 
 void profile_settle(struct profile *profile, struct cli_words *names)
@@ -223,12 +325,44 @@ void profile_settle(struct profile *profile, struct cli_words *names)
 	/* Views keep events apart, so their units may differ. */
 	event_choice_settle(&profile->choice, cat, names, true, &never);
 	event_choice_explain(&profile->choice, cat, names);
-	regroup_by_view(profile);
-	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
-		list_views(profile, kind);
+	regroup(profile, key_by_view);
+	total_events(profile);
 }
 
-static bool read_file(struct sink *sink, const char *path, struct error *err)
+static bool is_kept(const struct profile *profile, struct tally_key *key)
+{
+	(void)profile;
+	return key->event != NO_VIEW;
+}
+
+void profile_filter(struct profile *profile, bool (*keeps)(const struct tally *, void *context),
+		    void *context)
+{
+	static const struct tally_key dropped = { .event = NO_VIEW };
+	AUTO_FREE bool *kept = xcalloc(profile->tallies.len, sizeof(*kept));
+
+	for (size_t i = 0; i < profile->tallies.len; i++)
+		kept[i] = keeps(&profile->tallies.items[i], context);
+	for (size_t i = 0; i < profile->tallies.len; i++)
+		if (!kept[i])
+			profile->tallies.items[i].key = &dropped;
+	regroup(profile, is_kept);
+	total_events(profile);
+}
+
+void profile_add(struct profile *sum, const struct profile *part)
+{
+	vec_for_each(&part->tallies, tally)
+		add_tally(sum, tally->key, tally);
+	vec_for_each(&part->losses, lost)
+		add_loss(sum, lost);
+	vec_for_each(&part->notes, note)
+		add_note(sum, note);
+	sum->unix_times &= part->unix_times;
+	total_events(sum);
+}
+
+static bool read_file(struct sink *sink, const char *path, unsigned flags, struct error *err)
 {
 	AUTO(input) *in = input_open(path, err);
 
@@ -236,16 +370,37 @@ static bool read_file(struct sink *sink, const char *path, struct error *err)
 		return false;
 	if (sniff_input(in) == KIND_FOLDED)
 		return folded_read(in, sink, err);
-	return reader_read(in, sink, READER_SHOW_LOST, err);
+	return reader_read(in, sink, flags, err);
+}
+
+static bool read_files(struct sink *sink, struct cli_operands files, unsigned flags,
+		       struct error *err)
+{
+	files = cli_or_stdin(files);
+	for (size_t i = 0; i < files.len; i++)
+		if (!read_file(sink, files.items[i], flags, err))
+			return false;
+	return true;
 }
 
 bool profile_read(struct sink *sink, struct cli_operands files, struct error *err)
 {
-	files = cli_or_stdin(files);
-	for (size_t i = 0; i < files.len; i++)
-		if (!read_file(sink, files.items[i], err))
-			return false;
-	return true;
+	return read_files(sink, files, READER_SHOW_LOST, err);
+}
+
+bool profile_read_quietly(struct sink *sink, struct cli_operands files, struct error *err)
+{
+	return read_files(sink, files, 0, err);
+}
+
+static void note_input_date(struct profile *profile, const char *path)
+{
+	struct stat status;
+
+	if (!stat(path, &status) && S_ISREG(status.st_mode) &&
+	    status.st_mtim.tv_sec < profile->oldest_input_ns / NS_PER_SECOND)
+		profile->oldest_input_ns =
+			MAX(status.st_mtim.tv_sec, 0) * NS_PER_SECOND + status.st_mtim.tv_nsec;
 }
 
 bool profile_load(struct profile *profile, struct cli_operands files, struct cli_words *names,
@@ -253,7 +408,11 @@ bool profile_load(struct profile *profile, struct cli_operands files, struct cli
 {
 	if (!profile_read(&profile->sink, files, err))
 		return false;
+	for (size_t i = 0; i < files.len; i++)
+		note_input_date(profile, files.items[i]);
 	profile_settle(profile, names);
+	if (profile->untimed_samples && profile->events.len)
+		diag_print("what has no time, such as [unsampled], is left out by --from and --to");
 	if (!profile->events.len)
 		diag_print("nothing to show: %s", profile_why_empty(profile));
 	else if (profile->saw_gpu_work)
@@ -269,6 +428,9 @@ const char *profile_why_empty(const struct profile *profile)
 		return "no sample is of the event that was asked for";
 	if (profile->choice.order.len)
 		return "every sample weighs 0";
+	if (time_range_is_set(&profile->range))
+		return profile->range.has_start ? "no sample is between --from and --to"
+						: "--from and --to need samples that have a time";
 	if (profile->saw_gpu_work)
 		return "the input has GPU work but no samples; pass it through perfpipe correlate";
 	return "the input has no samples";
@@ -289,13 +451,59 @@ struct interval profile_interval(const struct profile *profile)
 	return times;
 }
 
+int64_t profile_unix_start(const struct profile *profile)
+{
+	const struct time_range *range = &profile->range;
+	int64_t first_ns = profile->unix_times ? profile_interval(profile).first_ns : UNKNOWN;
+	int64_t start_ns;
+
+	if (!range->has_start || range->start_offset_ns == UNKNOWN ||
+	    __builtin_add_overflow(range->start_ns, range->start_offset_ns, &start_ns))
+		return first_ns;
+	return first_ns == UNKNOWN ? start_ns : MIN(start_ns, first_ns);
+}
+
+uint64_t profile_wall_ns(const struct profile *profile)
+{
+	uint64_t longest = 0;
+
+	vec_for_each(&profile->places, place)
+		longest = MAX(longest, place->wall_ns);
+	return longest;
+}
+
+uint64_t profile_charged_ns(const struct profile *profile)
+{
+	uint64_t sum = 0;
+
+	vec_for_each(&profile->places, place)
+		sum = number_add(sum, place->cpu_ns);
+	return sum;
+}
+
+event_id profile_event_of_kind(const struct profile *profile, enum event_kind kind)
+{
+	vec_for_each(&profile->events, event)
+		if (catalog_event_kind(profile->sink.cat, *event) == kind)
+			return *event;
+	return NO_VIEW;
+}
+
+name_id profile_label(const struct profile *profile, const struct tally_key *key, const char *name)
+{
+	uint32_t wanted[] = { key->host, (uint32_t)key->pid,
+			      intern_find(&profile->sink.cat->names, slice_of(name)) };
+	uint32_t found = intern_find(&profile->label_keys, KEY_OF(wanted));
+
+	wanted[1] = 0;
+	if (found == INTERN_ABSENT)
+		found = intern_find(&profile->label_keys, KEY_OF(wanted));
+	return found == INTERN_ABSENT ? 0 : profile->label_values.items[found];
+}
+
 name_id profile_container(const struct profile *profile, const struct tally_key *key)
 {
-	const uint64_t *found = map_get(&profile->containers, process_key(key->host, key->pid));
-
-	if (!found)
-		found = map_get(&profile->containers, process_key(key->host, UNKNOWN));
-	return found ? (name_id)*found : 0;
+	return profile_label(profile, key, "container");
 }
 
 bool event_is_sampled(const struct catalog *cat, event_id event)
@@ -303,6 +511,13 @@ bool event_is_sampled(const struct catalog *cat, event_id event)
 	enum event_kind kind = catalog_event_kind(cat, event);
 
 	return kind == EVENT_KIND_CPU || kind == EVENT_KIND_OTHER;
+}
+
+bool event_counts_calls(const struct catalog *cat, event_id event)
+{
+	enum event_kind kind = catalog_event_kind(cat, event);
+
+	return kind == EVENT_KIND_GPU || kind == EVENT_KIND_GPU_WAIT;
 }
 
 struct slice profile_event_title(const struct profile *profile, event_id event)
@@ -318,6 +533,12 @@ struct slice profile_event_title(const struct profile *profile, event_id event)
 	const char *title = titles[catalog_event_kind(cat, event)];
 	struct slice name = catalog_event_name(cat, event);
 
+	if (slice_equal(name, SLICE(EVENT_WALL)))
+		return SLICE("Running and waiting");
+	if (slice_equal(name, SLICE(EVENT_GPU_MEMORY)))
+		return SLICE("GPU memory at the peak");
+	if (slice_equal(name, SLICE(EVENT_GPU_ALLOC)))
+		return SLICE("GPU memory allocated");
 	if (title)
 		return slice_of(title);
 	if (event_name_is_clock(name) && event == profile->events.items[0])
@@ -328,9 +549,8 @@ struct slice profile_event_title(const struct profile *profile, event_id event)
 const char *profile_count_noun(const struct profile *profile, event_id event)
 {
 	struct event_total total = profile_total(profile, event);
-	enum event_kind kind = catalog_event_kind(profile->sink.cat, event);
 
-	if (kind == EVENT_KIND_GPU || kind == EVENT_KIND_GPU_WAIT)
+	if (event_counts_calls(profile->sink.cat, event))
 		return "call";
 	return event_is_sampled(profile->sink.cat, event) && total.count != total.weight ? "sample"
 											 : NULL;

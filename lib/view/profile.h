@@ -10,6 +10,10 @@
 #include "base/map.h"
 #include "stream/event_choice.h"
 #include "stream/sink.h"
+#include "view/time_range.h"
+
+/* "XXH64 PATH": the checksum that a source file had when it was recorded. See source.h. */
+#define LABEL_SOURCE "source"
 
 /* What tells one tally from another, beside its event. The rest of its key is 0 or UNKNOWN. */
 enum profile_keep {
@@ -21,6 +25,7 @@ enum profile_keep {
 	KEEP_TID = 1 << 5,
 	KEEP_DEVICE = 1 << 6,
 	KEEP_STREAM = 1 << 7,
+	KEEP_SLOT = 1 << 8,
 };
 
 struct tally_key {
@@ -28,8 +33,10 @@ struct tally_key {
 	event_id event;
 	stack_id stack;
 	name_id comm, host, rank;
-	uint32_t zero; /* no padding, as it is hashed whole */
-};
+	uint32_t slot_ms; /* when its slot of time began, after the start of the profile's range */
+};			  /* no padding, as it is hashed whole */
+
+#define NO_SLOT UINT32_MAX /* of samples with no time */
 
 /* Both are UNKNOWN if nothing had a time. */
 struct interval {
@@ -69,20 +76,30 @@ struct place {
 	int64_t realtime_offset_ns;
 	bool has_unix_time;
 	bool looked_up;
+	uint64_t wall_ns, cpu_ns; /* as its labels give them */
 };
 
 struct profile {
 	struct sink sink; /* takes any record */
 	unsigned keep;
+	struct time_range range; /* set it first: the sink leaves out the samples of other times */
+	/* Optional: told of each sample that is added. */
+	void (*observe)(void *observer, const struct record *sample, series_id series);
+	void *observer;
 	VEC(struct tally) tallies; /* as first seen */
 	VEC(event_id) events;	   /* set by profile_settle(): the CPU's first, then the GPU's */
 	VEC(struct lost) losses;   /* those that differ only in time and pid are added up */
 	VEC(struct note) notes;	   /* each once */
 	bool unix_times;	   /* every time in the tallies is Unix time */
+	int64_t oldest_input_ns;   /* when a file of profile_load()'s was written, or INT64_MAX */
+	VEC(name_id) checksums;	   /* the values of its LABEL_SOURCE labels */
 
 	/* The rest is private. */
 	struct intern keys, loss_keys, note_keys;
-	struct map containers;
+	struct intern label_keys;
+	VEC(name_id) label_values;
+	unsigned slot_bits;
+	uint64_t untimed_samples; /* that the range left out */
 	VEC(struct event_total) totals;
 	VEC(struct place) places;
 	struct event_choice choice;
@@ -105,8 +122,18 @@ event_id profile_view(const struct profile *profile, series_id series);
  */
 void profile_settle(struct profile *profile, struct cli_words *names);
 
+/* Drops the tallies of a settled profile that @keeps refuses. It sees them all before any goes. */
+void profile_filter(struct profile *profile, bool (*keeps)(const struct tally *, void *context),
+		    void *context);
+
+/* Adds the samples, losses and notes of @part to @sum. Both are settled, and share a catalog. */
+void profile_add(struct profile *sum, const struct profile *part);
+
 /* Reads streams or folded stacks, or stdin if there are no @files, and prints their losses. */
 bool profile_read(struct sink *sink, struct cli_operands files, struct error *err);
+
+/* The same without the losses, for a caller that lists them itself. */
+bool profile_read_quietly(struct sink *sink, struct cli_operands files, struct error *err);
 
 /* profile_read() and profile_settle(). It says why on stderr if that leaves nothing to show. */
 bool profile_load(struct profile *profile, struct cli_operands files, struct cli_words *names,
@@ -120,14 +147,30 @@ struct event_total profile_total(const struct profile *profile, event_id event);
 /* From the first sample to the last. */
 struct interval profile_interval(const struct profile *profile);
 
+/* When the recording began, in Unix time, whatever its range. Or UNKNOWN. */
+int64_t profile_unix_start(const struct profile *profile);
+
 /* Borrowed until the next call. */
 const struct place *profile_place(struct profile *profile, name_id origin);
+
+/* The wall time of the longest recording, and the CPU time that the kernel charged to all. Or 0. */
+uint64_t profile_wall_ns(const struct profile *profile);
+uint64_t profile_charged_ns(const struct profile *profile);
+
+/* The first event of @kind, or NO_VIEW. */
+event_id profile_event_of_kind(const struct profile *profile, enum event_kind kind);
+
+/* The last value of the label @name for the process of @key, or 0. Needs KEEP_HOST and KEEP_PID. */
+name_id profile_label(const struct profile *profile, const struct tally_key *key, const char *name);
 
 /* The container of the process of @key, or 0. It needs KEEP_HOST and KEEP_PID. */
 name_id profile_container(const struct profile *profile, const struct tally_key *key);
 
 /* Whether its samples are statistical, as perf's are, so that its shares have sampling error. */
 bool event_is_sampled(const struct catalog *cat, event_id event);
+
+/* Whether each of its samples is one call, so that they have a mean. */
+bool event_counts_calls(const struct catalog *cat, event_id event);
 
 /* "CPU", "GPU", "GPU idle" or "Energy"; any other event goes by its name. */
 struct slice profile_event_title(const struct profile *profile, event_id event);

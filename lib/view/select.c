@@ -7,32 +7,37 @@
 #include "stream/event_choice.h"
 #include "stream/hosts.h"
 #include "stream/origin.h"
-#include "view/patterns.h"
+#include "view/finder.h"
+#include "view/time_range.h"
 
-struct bound {
-	int64_t ns; /* UNKNOWN: none */
-	bool relative;
+/* What is known of a segment's header. */
+struct origin_facts {
+	uint8_t verdict;
+	bool has_offset;
+	int64_t unix_offset_ns;
 };
 
 struct selection {
 	struct sink sink, *next;
 	const struct select_options *options;
 	struct map pids, tids, ranks;
-	struct patterns comms, hosts, frames, excluded, dsos;
-	struct bound from, to;
-	name_id unknown_symbol;
+	struct patterns comms, hosts, dsos;
+	struct finder frames, excluded;
+	struct time_range range;
 
-	int64_t first_ns;
+	struct functions *functions;
+	struct own *own;
 	struct hosts places;
 	struct map labelled; /* of hosts_process() */
-	VEC(uint8_t) stack_verdicts, origin_verdicts;
+	VEC(uint8_t) stack_verdicts;
+	VEC(struct origin_facts) origins;
 	uint64_t tested, kept;
 	bool lacks_pid;
 };
 
 /* The fields of a record that can be tested. NULL is a field that its kind does not have. */
 struct subject {
-	const int64_t *time_ns, *pid, *tid;
+	const int64_t *pid, *tid;
 	const name_id *comm;
 	const event_id *event;
 	const stack_id *stack;
@@ -45,56 +50,54 @@ static struct subject subject_of(const struct record *rec)
 
 	switch (rec->kind) {
 	case RECORD_SAMPLE:
-		return (struct subject){ &sample->time_ns, &sample->pid,   &sample->tid,
-					 &sample->comm,	   &sample->event, &sample->stack };
+		return (struct subject){ &sample->pid, &sample->tid, &sample->comm, &sample->event,
+					 &sample->stack };
 	case RECORD_LAUNCH:
-		return (struct subject){ &launch->time_ns, &launch->pid, &launch->tid,
-					 &launch->comm,	   NULL,	 &launch->stack };
+		return (struct subject){ &launch->pid, &launch->tid, &launch->comm, NULL,
+					 &launch->stack };
 	case RECORD_KERNEL:
 	case RECORD_MEMCPY:
 	case RECORD_MEMSET:
-		return (struct subject){ .time_ns = &rec->gpu.start_ns, .pid = &rec->gpu.pid };
+		return (struct subject){ .pid = &rec->gpu.pid };
 	case RECORD_RANGE:
-		return (struct subject){ .time_ns = &rec->range.start_ns,
-					 .pid = &rec->range.pid,
-					 .tid = &rec->range.tid };
-	case RECORD_COUNTER:
-		return (struct subject){ .time_ns = &rec->counter.time_ns };
+		return (struct subject){ .pid = &rec->range.pid, .tid = &rec->range.tid };
 	default:
 		return (struct subject){ 0 };
 	}
 }
 
-static bool stack_passes(struct selection *selection, stack_id id)
+static bool has_wanted_dso(struct selection *selection, struct stack stack)
 {
 	const struct catalog *cat = selection->sink.cat;
-	uint8_t *verdict = vec_at(&selection->stack_verdicts, id);
-	struct stack stack = catalog_stack(cat, id);
-
-	if (*verdict != VERDICT_NONE)
-		return *verdict == VERDICT_PASSES;
-
-	bool has_frame = !selection->frames.list.len, has_dso = !selection->dsos.list.len;
-	bool is_excluded = false;
 
 	for (size_t i = 0; i < stack.depth; i++) {
 		const struct frame *frame = catalog_frame(cat, stack.frames[i]);
-		name_id symbol = frame->symbol ? frame->symbol : selection->unknown_symbol;
 
-		has_frame |= patterns_match(&selection->frames, cat, symbol);
-		is_excluded |= patterns_match(&selection->excluded, cat, symbol);
-		has_dso |=
-			patterns_match(&selection->dsos, cat, catalog_dso(cat, frame->dso)->path) ||
-			patterns_match(&selection->dsos, cat, frame->file);
+		if (patterns_match(&selection->dsos, cat, catalog_dso(cat, frame->dso)->path) ||
+		    patterns_match(&selection->dsos, cat, frame->file))
+			return true;
 	}
-	*verdict = verdict_of(has_frame && has_dso && !is_excluded);
+	return false;
+}
+
+static bool stack_passes(struct selection *selection, stack_id id)
+{
+	const struct select_options *options = selection->options;
+	uint8_t *verdict = vec_at(&selection->stack_verdicts, id);
+	struct stack stack = frames_of(selection->sink.cat, id);
+
+	if (*verdict == VERDICT_NONE)
+		*verdict = verdict_of(
+			(!options->frames.len || finder_finds_stack(&selection->frames, stack)) &&
+			(!options->dsos.len || has_wanted_dso(selection, stack)) &&
+			!finder_finds_stack(&selection->excluded, stack));
 	return *verdict == VERDICT_PASSES;
 }
 
 static bool origin_passes(struct selection *selection, name_id origin)
 {
 	struct catalog *cat = selection->sink.cat;
-	uint8_t *verdict = vec_at(&selection->origin_verdicts, origin);
+	uint8_t *verdict = &vec_at(&selection->origins, origin)->verdict;
 	uint64_t rank;
 
 	if (*verdict == VERDICT_NONE) {
@@ -118,18 +121,26 @@ static bool event_passes(const struct selection *selection, event_id event)
 	return false;
 }
 
-static bool is_before(const struct selection *selection, int64_t time_ns, struct bound bound)
+static bool time_passes(struct selection *selection, struct record *rec)
 {
-	return (__int128)time_ns - (bound.relative ? selection->first_ns : 0) < bound.ns;
+	struct catalog *cat = selection->sink.cat;
+	struct origin_facts *origin = vec_at(&selection->origins, rec->origin);
+
+	if (!origin->has_offset)
+		origin->unix_offset_ns = origin_unix_offset(cat, rec->origin);
+	origin->has_offset = true;
+	return time_range_admits(&selection->range, cat, rec, origin->unix_offset_ns);
 }
 
-static bool time_passes(struct selection *selection, int64_t time_ns)
+/* By its own name, or by the one that fold prints, with '_' for each space. */
+static bool comm_passes(struct selection *selection, name_id comm)
 {
-	if (selection->first_ns == UNKNOWN)
-		selection->first_ns = time_ns;
-	return time_ns != UNKNOWN &&
-	       (selection->from.ns == UNKNOWN || !is_before(selection, time_ns, selection->from)) &&
-	       (selection->to.ns == UNKNOWN || is_before(selection, time_ns, selection->to));
+	struct functions *functions = selection->functions;
+	site_id site = functions_thread_site(functions, comm);
+	function_id shown = functions_site(functions, site)->function;
+
+	return patterns_match(&selection->comms, functions->cat, comm) ||
+	       patterns_match(&selection->comms, functions->cat, functions->list.items[shown].name);
 }
 
 static void learn_label(struct selection *selection, const struct record *rec)
@@ -167,16 +178,16 @@ static void combine(uint8_t *verdict, bool passes)
 	*verdict = verdict_of(passes && *verdict != VERDICT_FAILS);
 }
 
-/* VERDICT_NONE if no test applies. */
-static enum verdict judge(struct selection *selection, const struct record *rec)
+/* VERDICT_NONE if no test applies. A wait is cut to the times that are wanted. */
+static enum verdict judge(struct selection *selection, struct record *rec)
 {
 	const struct select_options *options = selection->options;
 	struct subject subject = subject_of(rec);
 	uint8_t verdict = VERDICT_NONE;
 
-	if (subject.time_ns && (options->from || options->to))
-		combine(&verdict, time_passes(selection, *subject.time_ns));
-	if (subject.time_ns && (options->ranks.len || options->hosts.len))
+	if (record_time(rec) && time_range_is_set(&selection->range))
+		combine(&verdict, time_passes(selection, rec));
+	if (record_time(rec) && (options->ranks.len || options->hosts.len))
 		combine(&verdict, origin_passes(selection, rec->origin));
 	if (subject.pid && options->pids.len)
 		combine(&verdict, pid_passes(selection, &subject));
@@ -185,8 +196,7 @@ static enum verdict judge(struct selection *selection, const struct record *rec)
 	if (subject.tid && options->tids.len)
 		combine(&verdict, map_get(&selection->tids, (uint64_t)*subject.tid));
 	if (subject.comm && options->comms.len)
-		combine(&verdict,
-			patterns_match(&selection->comms, selection->sink.cat, *subject.comm));
+		combine(&verdict, comm_passes(selection, *subject.comm));
 	if (subject.event && options->events.len)
 		combine(&verdict, event_passes(selection, *subject.event));
 	if (subject.stack && (options->frames.len || options->excluded.len || options->dsos.len))
@@ -194,20 +204,31 @@ static enum verdict judge(struct selection *selection, const struct record *rec)
 	return verdict;
 }
 
+/* For --invert: makes @cut the part of @whole that it left out. Returns false if there is none. */
+static bool invert_cut(const struct record *whole, struct record *cut)
+{
+	if (whole->kind != RECORD_SAMPLE || cut->sample.weight == whole->sample.weight)
+		return false;
+	cut->sample.weight = whole->sample.weight - cut->sample.weight;
+	cut->sample.time_ns = whole->sample.time_ns;
+	return true;
+}
+
 static void put_record(struct sink *sink, const struct record *rec)
 {
 	struct selection *selection = CONTAINER_OF(sink, struct selection, sink);
-	enum verdict verdict = judge(selection, rec);
+	struct record cut = *rec;
+	enum verdict verdict = judge(selection, &cut);
+	bool is_kept = verdict != VERDICT_FAILS;
 
 	if (rec->kind == RECORD_LABEL)
 		learn_label(selection, rec);
-	if (verdict != VERDICT_NONE) {
-		selection->tested++;
-		if ((verdict == VERDICT_PASSES) == selection->options->invert)
-			return;
-		selection->kept++;
-	}
-	sink_put(selection->next, rec);
+	if (verdict != VERDICT_NONE && selection->options->invert)
+		is_kept = !is_kept || invert_cut(rec, &cut);
+	selection->tested += verdict != VERDICT_NONE;
+	selection->kept += verdict != VERDICT_NONE && is_kept;
+	if (is_kept)
+		sink_put(selection->next, verdict == VERDICT_PASSES ? &cut : rec);
 }
 
 static bool parse_numbers(struct map *set, const struct cli_words *lists, const char *option,
@@ -227,21 +248,6 @@ static bool parse_numbers(struct map *set, const struct cli_words *lists, const 
 	return true;
 }
 
-static bool parse_bound(struct bound *bound, const char *text, const char *option,
-			struct error *err)
-{
-	bound->ns = UNKNOWN;
-	if (!text)
-		return true;
-	bound->relative = *text == '+';
-
-	struct slice time = slice_of(text + bound->relative);
-
-	return number_parse_seconds(time, &bound->ns) || number_parse_duration(time, &bound->ns) ||
-	       error_set(err, "--%s: expected a time such as 333.7, +1.5 or +200ms, not '%s'",
-			 option, text);
-}
-
 static bool check_labels(const struct cli_words *labels, struct error *err)
 {
 	vec_for_each(labels, text)
@@ -259,20 +265,21 @@ struct selection *selection_new(const struct select_options *options, struct sin
 		.sink = { .cat = next->cat, .put = put_record },
 		.next = next,
 		.options = options,
-		.unknown_symbol = catalog_add_string(next->cat, "[unknown]"),
-		.first_ns = UNKNOWN,
+		.functions = functions_new(next->cat),
 		.places.cat = next->cat,
 	};
-	if (!parse_numbers(&selection->pids, &options->pids, "pid", err) ||
+	selection->own = own_new(selection->functions, &options->own, err);
+	selection->frames = selection->excluded =
+		(struct finder){ .functions = selection->functions, .own = selection->own };
+	if (!selection->own || !parse_numbers(&selection->pids, &options->pids, "pid", err) ||
 	    !parse_numbers(&selection->tids, &options->tids, "tid", err) ||
 	    !parse_numbers(&selection->ranks, &options->ranks, "rank", err) ||
 	    !patterns_compile(&selection->comms, &options->comms, err) ||
 	    !patterns_compile(&selection->hosts, &options->hosts, err) ||
-	    !patterns_compile(&selection->frames, &options->frames, err) ||
-	    !patterns_compile(&selection->excluded, &options->excluded, err) ||
+	    !finder_compile(&selection->frames, &options->frames, err) ||
+	    !finder_compile(&selection->excluded, &options->excluded, err) ||
 	    !patterns_compile(&selection->dsos, &options->dsos, err) ||
-	    !parse_bound(&selection->from, options->from, "from", err) ||
-	    !parse_bound(&selection->to, options->to, "to", err) ||
+	    !time_range_parse(&selection->range, options->from, options->to, err) ||
 	    !check_labels(&options->labels, err))
 		return NULL;
 	return TAKE(selection);
@@ -288,12 +295,14 @@ void selection_free(struct selection *selection)
 	map_fini(&selection->labelled);
 	patterns_fini(&selection->comms);
 	patterns_fini(&selection->hosts);
-	patterns_fini(&selection->frames);
-	patterns_fini(&selection->excluded);
+	finder_fini(&selection->frames);
+	finder_fini(&selection->excluded);
 	patterns_fini(&selection->dsos);
 	hosts_fini(&selection->places);
 	vec_fini(&selection->stack_verdicts);
-	vec_fini(&selection->origin_verdicts);
+	vec_fini(&selection->origins);
+	own_free(selection->own);
+	functions_free(selection->functions);
 	free(selection);
 }
 
@@ -302,7 +311,7 @@ void select_options_fini(struct select_options *options)
 	struct cli_words *lists[] = { &options->pids,	&options->tids,	  &options->ranks,
 				      &options->events, &options->labels, &options->comms,
 				      &options->hosts,	&options->frames, &options->excluded,
-				      &options->dsos };
+				      &options->dsos,	&options->own };
 
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
 		vec_fini(lists[i]);

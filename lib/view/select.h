@@ -8,8 +8,8 @@
 struct select_options {
 	struct cli_words pids, tids, ranks; /* each may be a list with commas */
 	struct cli_words events;
-	struct cli_words labels;			       /* KEY=VALUE */
-	struct cli_words comms, hosts, frames, excluded, dsos; /* patterns */
+	struct cli_words labels;				    /* KEY=VALUE */
+	struct cli_words comms, hosts, frames, excluded, dsos, own; /* patterns */
 	const char *from, *to;
 	bool invert;
 };

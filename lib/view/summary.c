@@ -111,8 +111,12 @@ static void print_functions(const struct summary *summary, event_id event, uint6
 	uint64_t whole = profile_total(summary->profile, event).weight;
 	SCOPED(ranking) ranking = { 0 };
 
-	ranking_build(&ranking, summary->profile, summary->functions, event, RANK_FUNCTIONS,
-		      ORDER_SELF);
+	struct error err;
+	AUTO(own) *own = own_new(summary->functions, NULL, &err);
+	ranking_build(
+		&ranking,
+		&(struct view){ summary->sink.cat, summary->profile, summary->functions, own },
+		event, RANK_FUNCTIONS, ORDER_SELF);
 	for (size_t i = 0; i < MIN(ranking.rows.len, limit) && ranking.rows.items[i].self; i++) {
 		const struct ranked *row = &ranking.rows.items[i];
 		SCOPED(buf) name = { 0 };

@@ -1,32 +1,35 @@
 #include "view/top.h"
 
-#include "view/groups.h"
+#include "base/diag.h"
 #include "view/table.h"
 
 struct top {
-	const struct profile *profile;
+	const struct view *view;
 	const struct top_options *options;
-	struct functions *functions;
 	struct table table;
 };
 
 static const char *const name_headings[] = {
-	[BY_FUNCTION] = "FUNCTION", [BY_LINE] = "LINE",	      [BY_BINARY] = "BINARY",
-	[BY_THREAD] = "THREAD",	    [BY_PROCESS] = "PROCESS", [BY_CONTAINER] = "CONTAINER",
-	[BY_DEVICE] = "DEVICE",	    [BY_HOST] = "HOST",	      [BY_RANK] = "RANK",
+	"FUNCTION", "LINE",    "BINARY",    "FUNCTION", "LINE", "MODULE", "COMM",
+	"THREAD",   "PROCESS", "CONTAINER", "DEVICE",	"HOST", "RANK",
 };
+
+static enum group_by grouping_of(enum top_by by)
+{
+	return (enum group_by)(by - BY_COMM);
+}
 
 unsigned top_keep(enum top_by by)
 {
-	return by < BY_THREAD ? KEEP_STACK : groups_keep(by);
+	return by < BY_COMM ? KEEP_STACK : groups_keep(grouping_of(by));
 }
 
 static void start_table(struct top *top, event_id event, const char *const *headings)
 {
-	const struct catalog *cat = top->profile->sink.cat;
+	const struct catalog *cat = top->view->cat;
 	SCOPED(buf) title = { 0 };
 
-	profile_describe_event(top->profile, event, &title);
+	profile_describe_event(top->view->profile, event, &title);
 	table_start(&top->table, catalog_event_name(cat, event), catalog_event_unit(cat, event),
 		    buf_slice(&title), headings);
 }
@@ -48,84 +51,126 @@ static void add_code_row(struct table *table, const struct ranked *row, uint64_t
 
 static void print_code(struct top *top, event_id event)
 {
-	const struct catalog *cat = top->profile->sink.cat;
+	const struct view *view = top->view;
 	const char *name = name_headings[top->options->by];
 	const char *sampled[] = { "SELF", "SELF%", "TOTAL", "TOTAL%", "KIND", name, NULL };
 	const char *timed[] = { "SELF", "SELF%", "TOTAL", "TOTAL%", "CALLS",
 				"MEAN", "KIND",	 name,	  NULL };
-	bool with_calls = top->options->tsv || catalog_event_kind(cat, event) == EVENT_KIND_GPU;
+	bool with_calls = top->options->tsv || event_counts_calls(view->cat, event);
+	enum ranking_by by = (enum ranking_by)top->options->by;
 	SCOPED(ranking) ranking = { 0 };
 
-	ranking_build(&ranking, top->profile, top->functions, event,
-		      (enum ranking_by)top->options->by, top->options->order);
+	if (top->options->order == ORDER_TOTAL)
+		ranking_build_pruned(&ranking, view, event, by);
+	else
+		ranking_build(&ranking, view, event, by, ORDER_SELF);
 
 	size_t shown = table_rows_shown(ranking.rows.len, top->options->limit);
 
 	start_table(top, event, with_calls ? timed : sampled);
 	for (size_t i = 0; i < shown; i++) {
 		add_code_row(&top->table, &ranking.rows.items[i],
-			     profile_total(top->profile, event).weight, with_calls);
-		table_text(&top->table, catalog_name(cat, ranking.rows.items[i].name));
+			     profile_total(view->profile, event).weight, with_calls);
+		table_text(&top->table, catalog_name(view->cat, ranking.rows.items[i].name));
 	}
 	table_finish(&top->table, ranking.rows.len - shown);
 }
 
-static void add_group_name(struct table *table, const struct catalog *cat,
-			   const struct group *group)
+static void add_cmdline(struct buf *to, const struct top *top, const struct group *group)
 {
+	struct slice cmdline = catalog_name(top->view->cat, group->cmdline);
+
+	if (top->options->tsv)
+		buf_add(to, cmdline);
+	else
+		cmdline_abridge(cmdline, to);
+}
+
+static void add_group_name(struct top *top, const struct group *group)
+{
+	const struct catalog *cat = top->view->cat;
 	SCOPED(buf) name = { 0 };
 
 	buf_add(&name, catalog_name(cat, group->name));
-	if (group->comm)
-		buf_printf(&name, " (%s)", catalog_name(cat, group->comm).ptr);
+	if (group->comm || group->uuid)
+		buf_printf(&name, " (%s)", catalog_name(cat, group->comm ?: group->uuid).ptr);
 	if (group->straggles)
 		buf_add(&name, SLICE(": straggler"));
-	table_text(table, buf_slice(&name));
+	if (group->cmdline && top->options->by != BY_COMM) {
+		buf_add(&name, SLICE(": "));
+		add_cmdline(&name, top, group);
+	} else if (group->cmdline && group->processes > 1 && !top->options->tsv) {
+		buf_printf(&name, "  (most, %s: ",
+			   amount_of(group->heaviest_process, top->table.unit).text);
+		add_cmdline(&name, top, group);
+		buf_add_byte(&name, ')');
+	}
+	table_text(&top->table, buf_slice(&name));
+}
+
+static void add_group_row(struct top *top, const struct groups *groups, const struct group *group,
+			  uint64_t whole)
+{
+	struct table *table = &top->table;
+
+	table_row(table, group->straggles ? TONE_WORSE : TONE_PLAIN);
+	table_weight(table, group->weight);
+	table_share(table, fraction_of(group->weight, whole));
+	table_count(table, group->count);
+	if (group->times.first_ns == UNKNOWN)
+		table_blank(table);
+	else
+		table_duration(table, interval_ns(group->times));
+	if (top->options->by == BY_COMM)
+		table_count(table, group->processes);
+	else if (groups->median)
+		table_change(table, fraction_of(group->weight, groups->median) - 1);
+	else if (groups_are_peers(grouping_of(top->options->by)))
+		table_blank(table);
+	add_group_name(top, group);
 }
 
 static void print_groups(struct top *top, event_id event)
 {
-	const struct catalog *cat = top->profile->sink.cat;
-	enum top_by by = top->options->by;
-	const char *count = catalog_event_kind(cat, event) == EVENT_KIND_GPU ? "CALLS" : "SAMPLES";
-	const char *peers[] = { "TOTAL",     "TOTAL%",		count, "ELAPSED",
-				"VS-MEDIAN", name_headings[by], NULL };
-	const char *others[] = { "TOTAL", "TOTAL%", count, "ELAPSED", name_headings[by], NULL };
-	struct table *table = &top->table;
+	enum group_by by = grouping_of(top->options->by);
+	const char *count = event_counts_calls(top->view->cat, event) ? "CALLS" : "SAMPLES";
+	const char *headings[7] = { "TOTAL", "TOTAL%", count, "ELAPSED" };
+	size_t columns = 4;
 	SCOPED(groups) groups = { 0 };
 
-	groups_build(&groups, top->profile, event, by);
+	if (groups_are_peers(by) || by == GROUP_COMMS)
+		headings[columns++] = by == GROUP_COMMS ? "PROCESSES" : "VS-MEDIAN";
+	headings[columns] = name_headings[top->options->by];
+	groups_build(&groups, top->view->profile, event, by);
 
 	size_t shown = table_rows_shown(groups.list.len, top->options->limit);
 
-	start_table(top, event, groups_are_peers(by) ? peers : others);
-	for (const struct group *group = groups.list.items; group < groups.list.items + shown;
-	     group++) {
-		table_row(table, group->straggles ? TONE_WORSE : TONE_PLAIN);
-		table_weight(table, group->weight);
-		table_share(table,
-			    fraction_of(group->weight, profile_total(top->profile, event).weight));
-		table_count(table, group->count);
-		if (group->times.first_ns == UNKNOWN)
-			table_blank(table);
-		else
-			table_duration(table, interval_ns(group->times));
-		if (groups.median)
-			table_change(table, fraction_of(group->weight, groups.median) - 1);
-		else if (groups_are_peers(by))
-			table_blank(table);
-		add_group_name(table, cat, group);
-	}
-	table_finish(table, groups.list.len - shown);
+	start_table(top, event, headings);
+	for (size_t i = 0; i < shown; i++)
+		add_group_row(top, &groups, &groups.list.items[i],
+			      profile_total(top->view->profile, event).weight);
+	table_finish(&top->table, groups.list.len - shown);
 }
 
-void top_print(const struct profile *profile, const struct top_options *options, struct output *out)
+static void explain_no_own_code(const struct view *view)
 {
-	AUTO(functions) *functions = functions_new(profile->sink.cat);
-	struct top top = { profile, options, functions, { .out = out, .tsv = options->tsv } };
+	vec_for_each(&view->profile->events, event)
+		if (view_own_weight(view, *event))
+			return;
+	if (view->profile->events.len)
+		diag_print(
+			"no frame is in your own code; --own REGEX says which code is yours, and "
+			"--by module shows what there is");
+}
 
-	vec_for_each(&profile->events, event) {
-		if (options->by < BY_THREAD)
+void top_print(const struct view *view, const struct top_options *options, struct output *out)
+{
+	struct top top = { view, options, { .out = out, .tsv = options->tsv } };
+
+	if (ranks_own_code((enum ranking_by)options->by))
+		explain_no_own_code(view);
+	vec_for_each(&view->profile->events, event) {
+		if (options->by < BY_COMM)
 			print_code(&top, *event);
 		else
 			print_groups(&top, *event);

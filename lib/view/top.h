@@ -2,19 +2,16 @@
 #pragma once
 
 #include "base/output.h"
+#include "view/groups.h"
 #include "view/ranking.h"
 
-#define TOP_BY_CHOICES "function|line|binary|thread|process|container|device|host|rank"
+/* Those of enum ranking_by, and then those of enum group_by. */
+#define TOP_BY_CHOICES \
+	"function|line|binary|own|own-line|module|comm|thread|process|container|device|host|rank"
 enum top_by {
 	BY_FUNCTION = RANK_FUNCTIONS,
-	BY_LINE = RANK_LINES,
-	BY_BINARY = RANK_BINARIES,
-	BY_THREAD,
-	BY_PROCESS,
-	BY_CONTAINER,
-	BY_DEVICE,
-	BY_HOST,
-	BY_RANK,
+	BY_COMM = RANK_MODULES + 1,
+	BY_RANK = BY_COMM + GROUP_RANKS,
 };
 
 struct top_options {
@@ -27,6 +24,5 @@ struct top_options {
 /* What a profile must keep for @by. */
 unsigned top_keep(enum top_by by);
 
-/* One table for each event of the settled @profile. */
-void top_print(const struct profile *profile, const struct top_options *options,
-	       struct output *out);
+/* One table for each event of the view's settled profile. */
+void top_print(const struct view *view, const struct top_options *options, struct output *out);

@@ -11,7 +11,18 @@
 #include "view/page/flame.h"
 #include "view/top.h"
 
-enum view { TOP, SVG, HTML, DIFF, DIFF_SVG, TRACE, SPEEDSCOPE, GPROFILER, PPROF, VIEW_COUNT };
+enum output_kind {
+	TOP,
+	SVG,
+	HTML,
+	DIFF,
+	DIFF_SVG,
+	TRACE,
+	SPEEDSCOPE,
+	GPROFILER,
+	PPROF,
+	VIEW_COUNT
+};
 
 static void read_into(struct sink *sink, struct slice bytes)
 {
@@ -43,7 +54,7 @@ static void check_page(struct slice page)
 	check_is_text(slice_between(data, end));
 }
 
-static void compare(const struct profile *after, struct slice earlier, enum view view,
+static void compare(const struct profile *after, struct slice earlier, enum output_kind view,
 		    struct output *out)
 {
 	AUTO(profile) *before = profile_new(after->sink.cat, KEEP_STACK);
@@ -65,20 +76,20 @@ static void compare(const struct profile *after, struct slice earlier, enum view
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct slice bytes = { (const char *)data, size };
-	enum view view = size % VIEW_COUNT;
+	enum output_kind view = size % VIEW_COUNT;
 	enum top_by by = size / VIEW_COUNT % (BY_RANK + 1);
-	AUTO(catalog) *cat = catalog_new();
-	AUTO(profile) *profile = profile_new(cat, PPROF_KEEP);
+	struct error err;
+	AUTO(view) *shown = view_new(&(struct view_options){ 0 }, PPROF_KEEP, &err);
+	struct profile *profile = shown->profile;
 	AUTO(timeline) *timeline = timeline_new(profile);
 	AUTO(output) *out = output_from_fd(-1, "output");
 	struct flame flame = { .profile = profile, .title = "" };
-	struct error err;
 
 	read_into(view == TRACE ? &timeline->sink : &profile->sink, bytes);
 	profile_settle(profile, NULL);
 	switch (view) {
 	case TOP:
-		top_print(profile, &(struct top_options){ .by = by }, out);
+		top_print(shown, &(struct top_options){ .by = by }, out);
 		break;
 	case SVG:
 		flame_write_svg(&flame, out);

@@ -1,0 +1,117 @@
+#include "view/time_range.h"
+
+#include "base/number.h"
+#include "stream/origin.h"
+
+/* Times in a stream may be anything, so sums of them are taken in more bits. */
+typedef __int128 wide_ns;
+
+static int64_t narrow(wide_ns ns)
+{
+	return (int64_t)MAX(MIN(ns, INT64_MAX), -INT64_MAX);
+}
+
+static bool parse_bound(struct time_bound *bound, const char *text, const char *option,
+			struct error *err)
+{
+	if (!text)
+		return true;
+	*bound = (struct time_bound){ .is_set = true, .is_relative = *text == '+' };
+
+	struct slice time = slice_of(text + bound->is_relative);
+
+	return number_parse_seconds(time, &bound->ns) || number_parse_duration(time, &bound->ns) ||
+	       error_set(err, "--%s: expected a time such as 333.7, +1.5 or +200ms, not '%s'",
+			 option, text);
+}
+
+bool time_range_parse(struct time_range *range, const char *from, const char *to, struct error *err)
+{
+	return parse_bound(&range->from, from, "from", err) &&
+	       parse_bound(&range->to, to, "to", err);
+}
+
+const int64_t *record_time(const struct record *rec)
+{
+	switch (rec->kind) {
+	case RECORD_SAMPLE:
+		return &rec->sample.time_ns;
+	case RECORD_LAUNCH:
+		return &rec->launch.time_ns;
+	case RECORD_KERNEL:
+	case RECORD_MEMCPY:
+	case RECORD_MEMSET:
+		return &rec->gpu.start_ns;
+	case RECORD_RANGE:
+		return &rec->range.start_ns;
+	case RECORD_COUNTER:
+		return &rec->counter.time_ns;
+	default:
+		return NULL;
+	}
+}
+
+int64_t time_range_elapsed(struct time_range *range, int64_t time_ns, int64_t offset_ns)
+{
+	if (!range->has_start) {
+		range->has_start = true;
+		range->start_ns = time_ns;
+		range->start_offset_ns = offset_ns;
+	}
+
+	wide_ns elapsed = (wide_ns)time_ns - range->start_ns;
+
+	if (offset_ns != UNKNOWN && range->start_offset_ns != UNKNOWN)
+		elapsed += (wide_ns)offset_ns - range->start_offset_ns;
+	return narrow(elapsed);
+}
+
+/* How long after @bound a record is. */
+static wide_ns time_past(struct time_bound bound, int64_t time_ns, int64_t elapsed_ns)
+{
+	return (wide_ns)(bound.is_relative ? elapsed_ns : time_ns) - bound.ns;
+}
+
+/* A wait's time is its end. */
+static bool cut_wait(const struct time_range *range, struct sample *wait, int64_t elapsed_ns)
+{
+	wide_ns length = wait->weight, excess = 0;
+
+	if (range->from.is_set)
+		length = MIN(length, time_past(range->from, wait->time_ns, elapsed_ns));
+	if (range->to.is_set)
+		excess = MAX(0, time_past(range->to, wait->time_ns, elapsed_ns));
+	if (length <= excess)
+		return false;
+	wait->weight = (uint64_t)(length - excess);
+	wait->time_ns = narrow(wait->time_ns - excess);
+	return true;
+}
+
+bool time_range_admits(struct time_range *range, const struct catalog *cat, struct record *rec,
+		       int64_t offset_ns)
+{
+	int64_t time_ns = *record_time(rec);
+
+	if (time_ns == UNKNOWN)
+		return false;
+
+	int64_t elapsed_ns = time_range_elapsed(range, time_ns, offset_ns);
+
+	if (rec->kind == RECORD_SAMPLE && catalog_event_is_time(cat, rec->sample.event) &&
+	    catalog_event_kind(cat, rec->sample.event) == EVENT_KIND_WAIT)
+		return cut_wait(range, &rec->sample, elapsed_ns);
+	return (!range->from.is_set || time_past(range->from, time_ns, elapsed_ns) >= 0) &&
+	       (!range->to.is_set || time_past(range->to, time_ns, elapsed_ns) < 0);
+}
+
+int64_t origin_unix_offset(struct catalog *cat, name_id origin)
+{
+	struct slice clock = catalog_name(cat, origin_get(cat, origin, "clock"));
+	struct slice offset = catalog_name(cat, origin_get(cat, origin, "realtime_offset"));
+	int64_t offset_ns;
+
+	if (slice_equal(clock, SLICE("realtime")))
+		return 0;
+	return number_parse_seconds(offset, &offset_ns) ? offset_ns : UNKNOWN;
+}

@@ -1,0 +1,52 @@
+/* time_range.h - --from and --to: which records are of a span of time. */
+#pragma once
+
+#include "base/cli.h"
+#include "stream/record.h"
+
+/* The two options. Each target is a const char *. */
+#define CLI_TIME_RANGE(from, to)                                                         \
+	CLI_TEXT("from", 0, "TIME", from, "from this time; +1.5 counts from the start"), \
+		CLI_TEXT("to", 0, "TIME", to, "before this time")
+
+struct time_bound {
+	bool is_set, is_relative;
+	int64_t ns;
+};
+
+/* Zeroed is all of time. */
+struct time_range {
+	struct time_bound from, to;
+
+	/* The start, which is the first record's time, and that record's offset to Unix time. */
+	bool has_start;
+	int64_t start_ns, start_offset_ns;
+};
+
+/* Either text may be NULL. */
+bool time_range_parse(struct time_range *range, const char *from, const char *to,
+		      struct error *err);
+
+static inline bool time_range_is_set(const struct time_range *range)
+{
+	return range->from.is_set || range->to.is_set;
+}
+
+/* When @rec was, or began: perhaps UNKNOWN. NULL if its kind has no time. */
+const int64_t *record_time(const struct record *rec);
+
+/*
+ * How long after the start @time_ns is; the first call sets the start. @offset_ns takes that time
+ * to Unix time, or is UNKNOWN: it lines up the clocks of several machines.
+ */
+int64_t time_range_elapsed(struct time_range *range, int64_t time_ns, int64_t offset_ns);
+
+/*
+ * Whether @rec, of a kind that has a time, is in the range. A wait can be longer than the range, so
+ * its weight is cut to the part that is in it.
+ */
+bool time_range_admits(struct time_range *range, const struct catalog *cat, struct record *rec,
+		       int64_t offset_ns);
+
+/* The offset for the records of @origin, or UNKNOWN. It searches text: cache the answer. */
+int64_t origin_unix_offset(struct catalog *cat, name_id origin);
