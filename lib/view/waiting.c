@@ -1,0 +1,306 @@
+#include "view/waiting.h"
+
+#include <stdio.h>
+
+#include "base/number.h"
+#include "stream/wait_reason.h"
+
+/* A busy thread runs for this much of its own time, and this much of what the busiest does. */
+#define BUSY_OF_WALL 0.05
+#define BUSY_OF_BUSIEST 0.25
+
+/* A parked one spends this much of its time waiting to be called on, and is seldom woken. */
+#define PARKED_OF_WALL 0.9
+#define PARKED_WAITS_PER_SECOND 20
+
+/* Of main threads whose lives are this close in length, the first is the command's. */
+#define SAME_LIFE 0.98
+
+/* What a wait is, by its stack alone. */
+struct wait_traits {
+	bool is_known;
+	bool is_own;	    /* the user's code is on the stack */
+	bool is_for_others; /* for another thread or process, and not for time or a device */
+	bool is_for_work;   /* in a way that a thread with nothing to do waits */
+	bool is_on_condition;
+	name_id reason;
+};
+
+struct thread_key {
+	int64_t host, pid, tid;
+};
+
+struct thread_time {
+	const struct thread_key *key;
+	double running_ns, waiting_ns;
+	double for_others_ns, for_work_ns, on_condition_ns;
+	uint64_t waits;
+	bool runs_own_code, matters;
+};
+
+struct survey {
+	const struct profile *profile;
+	const struct catalog *cat;
+	struct own *own;
+	VEC(struct wait_traits) traits; /* by stack */
+	struct intern keys;
+	VEC(struct thread_time) threads;
+	double busiest_ns;
+};
+
+static void survey_fini(struct survey *survey)
+{
+	vec_fini(&survey->traits);
+	intern_fini(&survey->keys);
+	vec_fini(&survey->threads);
+}
+
+void waiting_fini(struct waiting *waiting)
+{
+	vec_fini(&waiting->reasons);
+	vec_fini(&waiting->counts);
+}
+
+static bool is_among(const char *name, const char *const *names)
+{
+	while (*names && strcmp(name, *names))
+		names++;
+	return *names;
+}
+
+#define IS_AMONG(name, ...) is_among(name, (const char *const[]){ __VA_ARGS__, NULL })
+
+static bool has_own_code(const struct survey *survey, stack_id stack)
+{
+	return own_depth(survey->own, catalog_stack(survey->cat, stack), OWNER_USER);
+}
+
+static struct wait_traits traits_of(struct survey *survey, stack_id id)
+{
+	struct wait_traits *traits = vec_at(&survey->traits, id);
+
+	if (traits->is_known)
+		return *traits;
+
+	struct stack stack = frames_of(survey->cat, id);
+	const struct frame *leaf = catalog_frame(survey->cat, stack.frames[stack.depth - 1]);
+	name_id reason = leaf->flags & FRAME_MARKER
+				 ? leaf->symbol
+				 : catalog_add_string(survey->profile->sink.cat, WAIT_OTHER);
+	const char *name = catalog_name(survey->cat, reason).ptr;
+
+	*traits = (struct wait_traits){ true, has_own_code(survey, id), .reason = reason };
+	traits->is_for_others =
+		IS_AMONG(name, WAIT_LOCK, WAIT_CHILD, WAIT_PIPE, WAIT_POLL, WAIT_SIGNAL);
+	traits->is_for_work =
+		traits->is_for_others || IS_AMONG(name, WAIT_TERMINAL, WAIT_GPU, MARKER_UNSAMPLED);
+	for (size_t i = 0; i < stack.depth; i++) {
+		struct slice symbol = catalog_name(
+			survey->cat, catalog_frame(survey->cat, stack.frames[i])->symbol);
+
+		traits->is_on_condition |=
+			slice_search(symbol, SLICE("pthread_cond_")) && !strcmp(name, WAIT_LOCK);
+		traits->is_for_work |= IS_AMONG(symbol.ptr, "accept", "accept4", "__libc_accept");
+	}
+	return *traits;
+}
+
+static struct thread_time *thread_of(struct survey *survey, const struct tally *tally)
+{
+	/* CPU time that is known only by process goes to its first thread. */
+	struct thread_key key = { tally->key->host, tally->key->pid,
+				  tally->key->tid == UNKNOWN ? tally->key->pid : tally->key->tid };
+	uint32_t number = intern_add(&survey->keys, KEY_OF(key));
+	struct thread_time *thread = vec_at(&survey->threads, number);
+
+	thread->key = (const void *)intern_key(&survey->keys, number).ptr;
+	return thread;
+}
+
+static bool is_wait(const struct survey *survey, const struct tally *tally)
+{
+	return catalog_event_kind(survey->cat, tally->key->event) == EVENT_KIND_WAIT;
+}
+
+static void add_tally(struct survey *survey, const struct tally *tally)
+{
+	double weight_ns = (double)tally->weight;
+
+	if (catalog_event_is_cpu_time(survey->cat, tally->key->event)) {
+		struct thread_time *thread = thread_of(survey, tally);
+
+		thread->running_ns += weight_ns;
+		thread->runs_own_code =
+			thread->runs_own_code || has_own_code(survey, tally->key->stack);
+		survey->busiest_ns = MAX(survey->busiest_ns, thread->running_ns);
+	} else if (is_wait(survey, tally)) {
+		struct thread_time *thread = thread_of(survey, tally);
+		struct wait_traits traits = traits_of(survey, tally->key->stack);
+
+		thread->waiting_ns += weight_ns;
+		thread->waits += tally->count;
+		thread->runs_own_code |= traits.is_own;
+		thread->for_others_ns += traits.is_for_others * weight_ns;
+		thread->on_condition_ns += traits.is_on_condition * weight_ns;
+		/* A library's timer or watchdog sleeps, and its server listens. */
+		thread->for_work_ns += (traits.is_for_work || !traits.is_own) * weight_ns;
+	}
+}
+
+static double wall_ns(const struct thread_time *thread)
+{
+	return thread->running_ns + thread->waiting_ns;
+}
+
+static bool is_busy(const struct survey *survey, const struct thread_time *thread)
+{
+	return thread->running_ns > BUSY_OF_WALL * wall_ns(thread) &&
+	       thread->running_ns >= BUSY_OF_BUSIEST * survey->busiest_ns;
+}
+
+static bool is_parked(const struct survey *survey, const struct thread_time *thread)
+{
+	double most_ns = PARKED_OF_WALL * wall_ns(thread);
+	/* Even one that is never woken has a few samples, from its start and its end. */
+	double few_waits = 10 + PARKED_WAITS_PER_SECOND * wall_ns(thread) / NS_PER_SECOND;
+
+	return !is_busy(survey, thread) &&
+	       (thread->on_condition_ns >= most_ns ||
+		(thread->for_work_ns >= most_ns && (double)thread->waits < few_waits));
+}
+
+static struct thread_time *find_main_thread(const struct survey *survey)
+{
+	struct thread_time *first = NULL;
+	double longest_ns = 0;
+
+	vec_for_each(&survey->threads, thread)
+		if (thread->key->tid == thread->key->pid)
+			longest_ns = MAX(longest_ns, wall_ns(thread));
+	vec_for_each(&survey->threads, thread)
+		if (thread->key->tid == thread->key->pid &&
+		    wall_ns(thread) >= SAME_LIFE * longest_ns &&
+		    (!first || thread->key->pid < first->key->pid))
+			first = thread;
+	return first;
+}
+
+static bool tells_the_story(const struct survey *survey, const struct thread_time *main_thread)
+{
+	return (main_thread->runs_own_code || is_busy(survey, main_thread)) &&
+	       !is_parked(survey, main_thread) &&
+	       main_thread->for_others_ns < wall_ns(main_thread) / 2;
+}
+
+static void choose_threads(struct survey *survey, struct thread_time *main_thread)
+{
+	bool follows_main = main_thread && tells_the_story(survey, main_thread);
+	double longest_ns = 0, chosen_ns = 0;
+
+	vec_for_each(&survey->threads, thread) {
+		thread->matters =
+			follows_main ? is_busy(survey, thread) : !is_parked(survey, thread);
+		longest_ns = MAX(longest_ns, wall_ns(thread));
+		chosen_ns += thread->matters * wall_ns(thread);
+	}
+	if (main_thread) {
+		/* Where the others are at work for only a moment, they are not what it waits for.
+		 */
+		main_thread->matters |= follows_main || chosen_ns < longest_ns / 2 ||
+					(main_thread->runs_own_code &&
+					 main_thread->for_others_ns >= wall_ns(main_thread) / 2);
+	} else if (chosen_ns <= 0) {
+		vec_for_each(&survey->threads, thread)
+			thread->matters = true;
+	}
+}
+
+/* A worker that runs the user's tasks is parked while it waits in its pool's own code. */
+static bool is_between_tasks(const struct thread_time *thread,
+			     const struct thread_time *main_thread, struct wait_traits traits)
+{
+	return thread != main_thread && thread->runs_own_code && !traits.is_own &&
+	       traits.is_for_others;
+}
+
+static void add_reason(struct waiting *waiting, name_id name, uint64_t weight_ns)
+{
+	waiting->waiting_ns = number_add(waiting->waiting_ns, weight_ns);
+	vec_for_each(&waiting->reasons, reason) {
+		if (reason->name == name) {
+			reason->weight_ns = number_add(reason->weight_ns, weight_ns);
+			return;
+		}
+	}
+	vec_push(&waiting->reasons, (struct wait_reason){ name, weight_ns });
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+	const struct wait_reason *a = left, *b = right;
+
+	return COMPARE(b->weight_ns, a->weight_ns) ?: COMPARE(a->name, b->name);
+}
+
+static void say_whose(struct waiting *waiting, bool has_main)
+{
+	size_t others = waiting->thread_count - has_main;
+
+	if (!others)
+		snprintf(waiting->whose, sizeof(waiting->whose), "the main thread");
+	else if (has_main)
+		snprintf(waiting->whose, sizeof(waiting->whose), "the main thread and %zu other%s",
+			 others, others == 1 ? "" : "s");
+	else if (others == 1)
+		snprintf(waiting->whose, sizeof(waiting->whose), "the busy thread");
+	else
+		snprintf(waiting->whose, sizeof(waiting->whose), "the %zu busy threads", others);
+}
+
+static void count_tally(struct waiting *waiting, struct survey *survey, const struct tally *tally,
+			const struct thread_time *main_thread)
+{
+	if (catalog_event_is_cpu_time(survey->cat, tally->key->event) &&
+	    thread_of(survey, tally)->matters)
+		waiting->running_ns = number_add(waiting->running_ns, tally->weight);
+	if (!is_wait(survey, tally))
+		return;
+
+	const struct thread_time *thread = thread_of(survey, tally);
+	struct wait_traits traits = traits_of(survey, tally->key->stack);
+
+	if (!thread->matters || is_between_tasks(thread, main_thread, traits)) {
+		waiting->parked_ns = number_add(waiting->parked_ns, tally->weight);
+		return;
+	}
+	*vec_at(&waiting->counts, (size_t)(tally - waiting->tallies)) = true;
+	add_reason(waiting, traits.reason, tally->weight);
+}
+
+void waiting_build(struct waiting *waiting, const struct profile *profile, struct own *own)
+{
+	SCOPED(survey) survey = { .profile = profile, .cat = profile->sink.cat, .own = own };
+
+	*waiting = (struct waiting){ .tallies = profile->tallies.items };
+	vec_for_each(&profile->tallies, tally)
+		add_tally(&survey, tally);
+	if (!survey.traits.len)
+		return;
+
+	struct thread_time *main_thread = find_main_thread(&survey);
+
+	choose_threads(&survey, main_thread);
+	vec_for_each(&profile->tallies, tally)
+		count_tally(waiting, &survey, tally, main_thread);
+	vec_for_each(&survey.threads, thread)
+		*(thread->matters ? &waiting->thread_count : &waiting->parked_count) += 1;
+	vec_sort(&waiting->reasons, heaviest_first);
+	say_whose(waiting, main_thread && main_thread->matters);
+}
+
+bool waiting_counts(const struct waiting *waiting, const struct tally *tally)
+{
+	size_t index = (size_t)(tally - waiting->tallies);
+
+	return index < waiting->counts.len && waiting->counts.items[index];
+}

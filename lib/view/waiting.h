@@ -1,0 +1,44 @@
+/*
+ * waiting.h - whose waiting explains why a program is slow.
+ *
+ * Most waiting is nobody's problem: a pool's workers are parked until there is work, and a shell
+ * waits for its command. Added up, that drowns the one thread that is stuck. So the threads that
+ * matter are chosen first. That is the main thread if its own time tells the story, with any that
+ * are about as busy. If it only waits for others, it is all the threads that are not parked.
+ */
+#pragma once
+
+#include "view/own.h"
+#include "view/profile.h"
+
+struct wait_reason {
+	name_id name; /* "[lock]" */
+	uint64_t weight_ns;
+};
+
+/* Zeroed is empty. */
+struct waiting {
+	/* Of the threads that matter. With no waits in the profile, all is zero. */
+	uint64_t running_ns, waiting_ns;
+	char whose[48]; /* "the main thread", "the 8 busy threads" */
+	size_t thread_count;
+	VEC(struct wait_reason) reasons; /* heaviest first; they add up to @waiting_ns */
+
+	/* The waiting that was left out, and the threads that were left out altogether. */
+	uint64_t parked_ns;
+	size_t parked_count;
+
+	/* The rest is private. */
+	const struct tally *tallies;
+	VEC(bool) counts;
+};
+
+/*
+ * @profile is settled with all its events, and keeps stacks, hosts, pids and tids. Its tallies must
+ * stay as they are while @waiting is in use.
+ */
+void waiting_build(struct waiting *waiting, const struct profile *profile, struct own *own);
+void waiting_fini(struct waiting *waiting);
+
+/* Whether @tally, one of the profile's, is waiting that is part of the answer. */
+bool waiting_counts(const struct waiting *waiting, const struct tally *tally);
