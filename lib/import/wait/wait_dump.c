@@ -1,0 +1,261 @@
+#include "import/wait/wait_dump.h"
+
+#include <libgen.h>
+
+#include "base/file.h"
+#include "base/listing.h"
+#include "base/number.h"
+#include "import/guest/plumbing.h"
+#include "stream/reader.h"
+#include "stream/wait_reason.h"
+
+struct frame_list {
+	frame_id *items;
+	size_t len;
+	size_t cap;
+};
+
+struct wait_namer {
+	struct sink sink;
+	struct sink *out;
+	const struct wait_dump_options *options;
+	struct binaries *binaries;
+	VEC(struct binary *) by_dso;
+	VEC(stack_id) by_frame; /* one more than the stack of the frames that it stands for */
+	VEC(stack_id) by_stack;
+	struct frame_list frames;
+};
+
+static void wait_namer_fini(struct wait_namer *namer)
+{
+	binaries_free(namer->binaries);
+	vec_fini(&namer->by_dso);
+	vec_fini(&namer->by_frame);
+	vec_fini(&namer->by_stack);
+	vec_fini(&namer->frames);
+}
+
+static struct slice path_of(const struct catalog *cat, const struct frame *frame)
+{
+	return catalog_name(cat, catalog_dso(cat, frame->dso)->path);
+}
+
+static struct binary *binary_of(struct wait_namer *namer, const struct frame *frame)
+{
+	const struct catalog *cat = namer->sink.cat;
+	struct binary **binary = vec_at(&namer->by_dso, frame->dso);
+
+	if (*binary)
+		return *binary;
+
+	struct slice hex = catalog_name(cat, catalog_dso(cat, frame->dso)->build_id);
+	char bytes[BUILD_ID_MAX];
+	struct binary_id id = { BINARY_ELF, path_of(cat, frame), .build_id.ptr = bytes };
+
+	for (uint64_t byte; id.build_id.len < sizeof(bytes) && hex.len >= 2 &&
+			    number_parse_hex(slice_head(hex, 2), &byte);
+	     hex = slice_skip(hex, 2))
+		bytes[id.build_id.len++] = (char)byte;
+	if (frame->flags & FRAME_JIT)
+		id.kind = BINARY_JIT;
+	else if (slice_equal(id.path, SLICE("[vdso]")))
+		id.kind = BINARY_VDSO;
+	return *binary = binaries_add(namer->binaries, &id);
+}
+
+static stack_id name_frame(struct wait_namer *namer, frame_id id)
+{
+	struct catalog *cat = namer->sink.cat;
+	struct frame frame = *catalog_frame(cat, id);
+	frame_id frames[BINARY_MAX_FRAMES];
+	size_t kept = 0;
+
+	if (frame.symbol || !frame.dso)
+		return catalog_add_stack(cat, &id, 1);
+	if (slice_starts_with(slice_basename(path_of(cat, &frame)), SLICE("libperfpipe_")))
+		return 0;
+
+	size_t count = binary_frames(binary_of(namer, &frame),
+				     (struct place){ .address = frame.address }, cat, frames);
+
+	for (size_t i = 0; i < count; i++)
+		if (namer->options->show_plumbing || plumbing_keeps(cat, &frames[i]))
+			frames[kept++] = frames[i];
+	return catalog_add_stack(cat, frames, kept);
+}
+
+static struct stack frames_at(struct wait_namer *namer, frame_id id)
+{
+	if (!*vec_at(&namer->by_frame, id))
+		namer->by_frame.items[id] = name_frame(namer, id) + 1;
+	return catalog_stack(namer->sink.cat, namer->by_frame.items[id] - 1);
+}
+
+/* A Python frame comes right after the native frame that runs it. */
+static dso_id find_interpreter(const struct catalog *cat, struct stack stack)
+{
+	for (size_t i = stack.depth; i-- > 1;) {
+		const struct frame *caller = catalog_frame(cat, stack.frames[i - 1]);
+
+		if (catalog_frame(cat, stack.frames[i])->flags & FRAME_PYTHON && caller->dso)
+			return caller->dso;
+	}
+	return 0;
+}
+
+/*
+ * Programs that have a scheduler of their own make one kind of system call for every kind of wait.
+ * Then a caller says what it is for.
+ */
+static const char *reason_given_by(const struct catalog *cat, frame_id id, struct stack named)
+{
+	static const struct {
+		const char *function, *reason;
+	} callers[] = {
+		{ "take_gil", WAIT_GIL },   /* of a subinterpreter, whose GIL is on the heap */
+		{ "ProcSleep", WAIT_LOCK }, /* PostgreSQL */
+		{ "pg_sleep", WAIT_SLEEP },	  { "JVM_Sleep", WAIT_SLEEP },
+		{ "JVM_SleepNanos", WAIT_SLEEP }, { "rb_f_sleep", WAIT_SLEEP },
+	};
+
+	if (slice_starts_with(slice_basename(path_of(cat, catalog_frame(cat, id))),
+			      SLICE("libcuda.")))
+		return WAIT_GPU;
+	for (size_t i = 0; i < named.depth; i++) {
+		const char *name =
+			catalog_name(cat, catalog_frame(cat, named.frames[i])->symbol).ptr;
+
+		for (size_t j = 0; j < ARRAY_LEN(callers); j++)
+			if (!strcmp(name, callers[j].function))
+				return callers[j].reason;
+	}
+	return NULL;
+}
+
+static void refine_reason(struct wait_namer *namer, const char *reason)
+{
+	struct catalog *cat = namer->sink.cat;
+	frame_id *leaf = &namer->frames.items[namer->frames.len - 1];
+	const char *by_call = catalog_name(cat, catalog_frame(cat, *leaf)->symbol).ptr;
+
+	if (!strcmp(by_call, WAIT_LOCK) || !strcmp(by_call, WAIT_POLL) ||
+	    !strcmp(by_call, WAIT_PIPE))
+		*leaf = catalog_add_symbol(cat, slice_of(reason), FRAME_MARKER);
+}
+
+static stack_id name_stack(struct wait_namer *namer, stack_id id)
+{
+	struct catalog *cat = namer->sink.cat;
+	struct stack stack = catalog_stack(cat, id);
+	dso_id hidden = namer->options->show_interpreter ? 0 : find_interpreter(cat, stack);
+	const char *reason = NULL;
+
+	namer->frames.len = 0;
+	for (size_t i = 0; i < stack.depth; i++) {
+		struct stack named = frames_at(namer, stack.frames[i]);
+
+		reason = reason_given_by(cat, stack.frames[i], named) ?: reason;
+		if (hidden && catalog_frame(cat, stack.frames[i])->dso == hidden)
+			continue;
+		for (size_t j = 0; j < named.depth && namer->frames.len < STACK_MAX_DEPTH; j++)
+			vec_push(&namer->frames, named.frames[j]);
+	}
+	if (reason && namer->frames.len)
+		refine_reason(namer, reason);
+	return catalog_add_stack(cat, namer->frames.items, namer->frames.len);
+}
+
+static void put_record(struct sink *sink, const struct record *rec)
+{
+	struct wait_namer *namer = CONTAINER_OF(sink, struct wait_namer, sink);
+	struct record named = *rec;
+
+	if (rec->kind == RECORD_SAMPLE) {
+		stack_id *known = vec_at(&namer->by_stack, rec->sample.stack);
+
+		named.sample.stack = *known = *known ?: name_stack(namer, rec->sample.stack);
+	}
+	sink_put(namer->out, &named);
+}
+
+static struct wait_namer namer_for(const struct wait_dump_options *options,
+				   const struct binary_search *search, struct sink *out)
+{
+	return (struct wait_namer){ .sink = { out->cat, put_record },
+				    .out = out,
+				    .options = options,
+				    .binaries = binaries_new(search) };
+}
+
+static bool dump_file(struct wait_namer *namer, const char *path, struct error *err)
+{
+	AUTO(input) *in = input_open(path, err);
+
+	return in && reader_read(in, &namer->sink, 0, err);
+}
+
+static bool dump_folder(struct wait_namer *namer, const char *folder, struct error *err)
+{
+	SCOPED(listing) names = { 0 };
+
+	if (!listing_init(&names, folder, err))
+		return false;
+	vec_for_each(&names, name) {
+		AUTO_FREE char *path = xasprintf("%s/%s", folder, *name);
+		struct error failure;
+
+		/* People compress old recordings in place. */
+		if (strstr(*name, ".pp") && !dump_file(namer, path, &failure))
+			sink_lose(namer->out, UNKNOWN, "waiting time", "%s", failure.message);
+	}
+	return true;
+}
+
+/* The wait/ folder that @path is, has or is in. */
+static char *find_folder(const char *path)
+{
+	AUTO_FREE char *inside = xasprintf("%s/wait", path);
+	AUTO_FREE char *copy = xstrdup(path);
+
+	if (file_is_directory(inside))
+		return TAKE(inside);
+	return xstrdup(file_is_directory(path) ? path : dirname(copy));
+}
+
+bool wait_dump_path(const char *path, const struct wait_dump_options *options,
+		    const struct binary_search *search, struct sink *sink, struct error *err)
+{
+	AUTO_FREE char *folder = find_folder(path);
+	AUTO_FREE char *log = xasprintf("%s/recording.pp", folder);
+	AUTO_FREE char *symbols = xasprintf("%s/../symbols", folder);
+	AUTO_FREE char *pack_mark = xasprintf("%s/../PACK", folder);
+	struct binary_search where = *search;
+
+	if (file_is_directory(path) && !access(log, F_OK))
+		return error_set(err,
+				 "%s has no waits: it was recorded with --no-wait, -a or --cgroup",
+				 path);
+	if (!where.saved_dir && strcmp(path, "-") && file_is_directory(symbols)) {
+		where.saved_dir = symbols;
+		where.is_foreign = !access(pack_mark, F_OK);
+	}
+
+	SCOPED(wait_namer) namer = namer_for(options, &where, sink);
+
+	if (file_is_directory(path) ? !dump_folder(&namer, folder, err)
+				    : !dump_file(&namer, path, err))
+		return false;
+	binaries_report(namer.binaries, sink);
+	return true;
+}
+
+bool wait_save_binaries(const char *wait_dir, const struct binary_search *search,
+			const char *to_dir, struct error *err)
+{
+	const struct wait_dump_options options = { 0 };
+	AUTO(catalog) *cat = catalog_new();
+	struct sink sink = null_sink(cat);
+	SCOPED(wait_namer) namer = namer_for(&options, search, &sink);
+
+	return dump_folder(&namer, wait_dir, err) && binaries_save(namer.binaries, to_dir, err);
+}
