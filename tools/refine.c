@@ -9,6 +9,8 @@ int main(int argc, char **argv)
 		CLI_FLAG("keep-idle", 0, &refine.keeps_idle, "keep the samples of the idle loop"),
 		CLI_TEXT("dwarf", 0, "FILE", &refine.dwarf_file,
 			 "give each process the better of these stacks and the others"),
+		CLI_TEXT("fp", 0, "FILE", &refine.fp_file,
+			 "take from these the Go stacks that DWARF cannot give"),
 		CLI_FLAG("stamp", 0, &refine.only_stamps,
 			 "only mark the records with the host and rank"),
 		{ 0 },
@@ -25,8 +27,8 @@ int main(int argc, char **argv)
 
 	if (!operands.len)
 		cli_usage("name the recording directory");
-	if (refine.only_stamps && refine.dwarf_file)
-		cli_usage("--stamp cannot be used with --dwarf");
+	if (refine.only_stamps && (refine.dwarf_file || refine.fp_file))
+		cli_usage("--stamp cannot be used with --dwarf or --fp");
 	refine.dir = operands.items[0];
 	refine.files = (struct cli_operands){ operands.items + 1, operands.len - 1 };
 

@@ -9,3 +9,6 @@
 
 /* Of the recording, in seconds. */
 #define LABEL_WALL_TIME "wall-time"
+
+/* Of the recording: how perf took the stacks in perf.data. It is "fp", "dwarf" or "smart". */
+#define LABEL_CALL_GRAPH "call-graph"

@@ -1,6 +1,7 @@
 #include "stream/stack_root.h"
 
-bool symbol_is_thread_entry(struct slice symbol)
+/* Threads, or coroutines, begin in these. */
+static bool symbol_is_thread_entry(struct slice symbol)
 {
 	static const char *const entries[] = {
 		/* glibc and musl. Without frame pointers in these, a walk ends below the first. */
@@ -48,6 +49,12 @@ static struct slice file_name(const struct catalog *cat, const struct frame *fra
 	return slice_basename(catalog_name(cat, catalog_dso(cat, frame->dso)->path));
 }
 
+/* Code without a symbol may be given a name in brackets, after its place. */
+static bool is_named(const struct catalog *cat, const struct frame *frame)
+{
+	return frame->symbol && catalog_name(cat, frame->symbol).ptr[0] != '[';
+}
+
 /* The walk may go on into data, which perf shows as frames in no binary. */
 static bool is_code(const struct catalog *cat, const struct frame *frame)
 {
@@ -62,7 +69,7 @@ static bool is_unnamed_entry(const struct catalog *cat, const struct frame *fram
 {
 	struct slice file = file_name(cat, frame);
 
-	return !frame->symbol && callee->dso != frame->dso && !(callee->flags & FRAME_KERNEL) &&
+	return callee->dso != frame->dso && !(callee->flags & FRAME_KERNEL) &&
 	       (slice_starts_with(file, SLICE("libc.so")) ||
 		slice_starts_with(file, SLICE("libc-")) ||
 		slice_starts_with(file, SLICE("libpthread")));
@@ -81,7 +88,7 @@ bool stack_reaches_root(const struct catalog *cat, stack_id id)
 			continue;
 		if (symbol_is_thread_entry(catalog_name(cat, frame->symbol)))
 			return true;
-		if (frame->symbol || i + 1 == stack.depth)
+		if (is_named(cat, frame) || i + 1 == stack.depth)
 			return false;
 		if (is_unnamed_entry(cat, frame, catalog_frame(cat, stack.frames[i + 1])))
 			return true;
@@ -89,18 +96,33 @@ bool stack_reaches_root(const struct catalog *cat, stack_id id)
 	return false;
 }
 
-frame_id catalog_add_truncated(struct catalog *cat)
+bool stack_is_broken(const struct catalog *cat, stack_id id)
 {
-	return catalog_add_symbol(cat, SLICE(MARKER_TRUNCATED), FRAME_MARKER);
+	struct stack stack = catalog_stack(cat, id);
+	size_t user_frames = 0;
+	bool has_evidence = false;
+
+	for (size_t i = 0; i < stack.depth; i++) {
+		const struct frame *frame = catalog_frame(cat, stack.frames[i]);
+
+		if (frame->flags & ~(uint64_t)(FRAME_KERNEL | FRAME_JIT | FRAME_INLINED))
+			return false;
+		if (frame->flags & FRAME_KERNEL || !frame->dso || !is_code(cat, frame))
+			continue;
+		user_frames++;
+		has_evidence |=
+			is_named(cat, frame) || slice_search(file_name(cat, frame), SLICE(".so"));
+	}
+	return (has_evidence || user_frames == 1) && !stack_reaches_root(cat, id);
 }
 
 stack_id stack_mark_truncated(struct catalog *cat, stack_id id)
 {
 	struct stack stack = catalog_stack(cat, id);
-	frame_id marker = catalog_add_truncated(cat);
+	frame_id marker = catalog_add_symbol(cat, SLICE(MARKER_TRUNCATED), FRAME_MARKER);
 	size_t kept = MIN(stack.depth, STACK_MAX_DEPTH - 1);
 
-	if (stack.depth && stack.frames[0] == marker)
+	if (!stack.depth || stack.frames[0] == marker || stack_reaches_root(cat, id))
 		return id;
 
 	AUTO_FREE frame_id *frames = xcalloc(kept + 1, sizeof(*frames));
@@ -109,4 +131,27 @@ stack_id stack_mark_truncated(struct catalog *cat, stack_id id)
 	for (size_t i = 1; i <= kept; i++)
 		frames[i] = stack.frames[stack.depth - kept + i - 1];
 	return catalog_add_stack(cat, frames, kept + 1);
+}
+
+/* With frame pointers the limit is on the whole stack, and with DWARF on the user's part. */
+static bool is_at_frame_limit(const struct catalog *cat, struct stack stack)
+{
+	size_t all = 0, user = 0;
+
+	for (size_t i = 0; i < stack.depth; i++) {
+		uint64_t flags = catalog_frame(cat, stack.frames[i])->flags;
+
+		all += !(flags & FRAME_INLINED);
+		user += !(flags & (FRAME_INLINED | FRAME_KERNEL));
+	}
+	return all == PERF_DEFAULT_MAX_FRAMES || user == PERF_DEFAULT_MAX_FRAMES;
+}
+
+stack_id stack_mark_if_perf_script_cut(struct catalog *cat, stack_id id)
+{
+	struct stack stack = catalog_stack(cat, id);
+
+	return stack.depth >= PERF_DEFAULT_MAX_FRAMES && is_at_frame_limit(cat, stack)
+		       ? stack_mark_truncated(cat, id)
+		       : id;
 }

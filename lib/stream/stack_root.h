@@ -9,14 +9,20 @@
 
 #include "stream/catalog.h"
 
-/* Whether threads, or coroutines, begin in the function named @symbol. */
-bool symbol_is_thread_entry(struct slice symbol);
+/* The most frames that the kernel walks, and that `perf script` prints, unless told otherwise. */
+#define PERF_DEFAULT_MAX_FRAMES 127
 
 /* True also for a stack that has only the kernel's frames. */
 bool stack_reaches_root(const struct catalog *cat, stack_id id);
 
-/* The frame that stands for the callers that could not be had. */
-frame_id catalog_add_truncated(struct catalog *cat);
+/*
+ * Whether a walk by frame pointers that gave @id is sure to have ended early. That is not known of
+ * a program that has no symbols at all, or of frames that are in no binary.
+ */
+bool stack_is_broken(const struct catalog *cat, stack_id id);
 
-/* @id under that frame, unless it already is. */
+/* @id under the frame [truncated], unless it reaches a root or is there already. */
 stack_id stack_mark_truncated(struct catalog *cat, stack_id id);
+
+/* The same if `perf script` may have cut @id. It is cheap for a stack that is not. */
+stack_id stack_mark_if_perf_script_cut(struct catalog *cat, stack_id id);

@@ -22,6 +22,7 @@ struct session {
 	struct cgroup cgroup;	  /* by --cgroup */
 	uint64_t rate_hz;	  /* -F, as --retry has raised it */
 	uint64_t max_rate_hz;	  /* the kernel's limit; set by the CPU collector */
+	bool has_dwarf_stacks;	  /* in perf.data; likewise */
 	char *why_empty;	  /* set by the CPU collector, if it ends with no sample */
 	bool rate_was_too_low;	  /* with that: it is the reason */
 	bool has_other_samples;	  /* set by another collector that took CPU samples */

@@ -1,12 +1,10 @@
-/* machine.h - one frame's x86-64 registers, and the stack bytes that were saved with a sample. */
+/* machine.h - one frame's registers, and the stack bytes that were saved with a sample. */
 #pragma once
 
 #include <elfutils/libdw.h>
 
 #include "base/slice.h"
-
-/* DWARF's numbers. */
-enum { REG_BX = 3, REG_BP = 6, REG_SP = 7, REG_IP = 16, REG_COUNT };
+#include "unwind/x86_64.h"
 
 struct machine {
 	uint64_t registers[REG_COUNT];

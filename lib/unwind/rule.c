@@ -4,21 +4,6 @@
 
 #include "symbols/cfi.h"
 
-/* rbx, rbp and r12 to r15, which a callee preserves unless its rules say otherwise. */
-#define CALLEE_SAVED (1u << REG_BX | 1u << REG_BP | 0xfu << 12)
-
-static const struct recipe frame_pointer_recipes[] = {
-	{ .number = REG_BP, .offset = -16 },
-	{ .number = REG_IP, .offset = -8 },
-};
-
-static const struct rule frame_pointer_rule = {
-	.cfa_register = REG_BP,
-	.cfa_offset = 16,
-	.recipe_count = ARRAY_LEN(frame_pointer_recipes),
-	.recipes = frame_pointer_recipes,
-};
-
 struct translation {
 	struct arena *arena;
 	const struct rule *rule;
@@ -94,7 +79,7 @@ static void translate(Dwarf_Frame *frame, void *context)
 
 const struct rule *rule_find(struct binary *binary, uint64_t address, struct arena *arena)
 {
-	struct translation to = { arena, &frame_pointer_rule };
+	struct translation to = { arena, &x86_64_frame_pointer_rule };
 
 	cfi_visit(binary, address, translate, &to);
 	return to.rule;
@@ -102,7 +87,7 @@ const struct rule *rule_find(struct binary *binary, uint64_t address, struct are
 
 const struct rule *rule_from_row(Dwarf_Frame *row, struct arena *arena)
 {
-	struct translation to = { arena, &frame_pointer_rule };
+	struct translation to = { arena, &x86_64_frame_pointer_rule };
 
 	if (row)
 		translate(row, &to);
@@ -142,7 +127,7 @@ bool rule_apply(const struct rule *rule, struct machine *machine)
 
 	if (!find_cfa(rule, &callee, &cfa))
 		return false;
-	machine->known &= CALLEE_SAVED;
+	machine->known &= REGS_CALLEE_SAVED;
 	machine_set(machine, REG_SP, cfa);
 	for (size_t i = 0; i < rule->recipe_count; i++) {
 		const struct recipe *recipe = &rule->recipes[i];
@@ -155,4 +140,12 @@ bool rule_apply(const struct rule *rule, struct machine *machine)
 	/* A caller is further up the stack, unless a signal handler ran on a stack of its own. */
 	return machine_get(machine, REG_IP, &value) && value &&
 	       (rule->is_signal || machine->registers[REG_SP] >= callee.registers[REG_SP]);
+}
+
+bool rule_is_outermost(const struct rule *rule)
+{
+	for (size_t i = 0; i < rule->recipe_count; i++)
+		if (rule->recipes[i].number == REG_IP)
+			return false;
+	return true;
 }

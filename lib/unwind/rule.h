@@ -31,3 +31,6 @@ const struct rule *rule_from_row(Dwarf_Frame *row, struct arena *arena);
 
 /* Turns @machine into its caller. Fails if there is none, or it was not saved. */
 bool rule_apply(const struct rule *rule, struct machine *machine);
+
+/* Whether it says that the function has no caller, as those in which threads begin do. */
+bool rule_is_outermost(const struct rule *rule);

@@ -7,7 +7,7 @@
 struct unwinder {
 	VEC(struct map) rules; /* for each binary, from an address to its rule */
 	struct arena arena;
-	bool ran_out;
+	bool reached_root;
 };
 
 struct unwinder *unwinder_new(void)
@@ -38,21 +38,16 @@ static const struct rule *cached_rule(struct unwinder *unwinder, const struct un
 
 static bool read_sample(const struct unwind_sample *sample, struct machine *machine)
 {
-	/* In the order of <asm/perf_regs.h>, where the flags and segment registers follow ip. */
-	static const int numbers[] = { 0,  3,  2,  1,  4, 5, 6,	 7,  16, -1, -1, -1,
-				       -1, -1, -1, -1, 8, 9, 10, 11, 12, 13, 14, 15 };
 	struct cursor cur = cursor_over(sample->registers);
 	uint64_t ip;
 
 	*machine = (struct machine){ .stack = sample->stack };
-	for (size_t bit = 0; bit < ARRAY_LEN(numbers); bit++) {
-		if (!(sample->register_mask >> bit & 1))
-			continue;
-
+	for (uint64_t mask = sample->register_mask; mask; mask &= mask - 1) {
+		int number = x86_64_register_of_bit((unsigned)__builtin_ctzll(mask));
 		uint64_t value = cursor_u64(&cur);
 
-		if (numbers[bit] >= 0)
-			machine_set(machine, (unsigned)numbers[bit], value);
+		if (number >= 0)
+			machine_set(machine, (unsigned)number, value);
 	}
 	return cursor_ok(&cur) && machine_get(machine, REG_SP, &machine->stack_start) &&
 	       machine_get(machine, REG_IP, &ip);
@@ -63,9 +58,10 @@ size_t unwinder_walk(struct unwinder *unwinder, const struct unwind_sample *samp
 {
 	struct machine machine;
 	bool is_return = false;
+	bool chain_has_ended = false; /* one of frame pointers ends with 0 */
 	size_t depth = 0;
 
-	unwinder->ran_out = false;
+	unwinder->reached_root = false;
 	if (!read_sample(sample, &machine))
 		return 0;
 	while (depth < UNWIND_MAX_DEPTH) {
@@ -86,16 +82,16 @@ size_t unwinder_walk(struct unwinder *unwinder, const struct unwind_sample *samp
 		frame.address += rule->is_signal && is_return;
 		frames[depth++] = frame;
 		if (!rule_apply(rule, &machine)) {
-			unwinder->ran_out =
-				machine.registers[REG_SP] > machine.stack_start + machine.stack.len;
+			unwinder->reached_root = rule_is_outermost(rule) || chain_has_ended;
 			break;
 		}
+		chain_has_ended = rule == &x86_64_frame_pointer_rule && !machine.registers[REG_BP];
 		is_return = !rule->is_signal;
 	}
 	return depth;
 }
 
-bool unwinder_ran_out(const struct unwinder *unwinder)
+bool unwinder_reached_root(const struct unwinder *unwinder)
 {
-	return unwinder->ran_out;
+	return unwinder->reached_root;
 }

@@ -46,5 +46,5 @@ DEFINE_AUTO(unwinder)
 size_t unwinder_walk(struct unwinder *unwinder, const struct unwind_sample *sample,
 		     struct unwind_space *space, struct unwind_frame frames[UNWIND_MAX_DEPTH]);
 
-/* Whether the last walk stopped because a caller's frame lay beyond the saved stack. */
-bool unwinder_ran_out(const struct unwinder *unwinder);
+/* Whether the last walk ended in a function that has no caller. */
+bool unwinder_reached_root(const struct unwinder *unwinder);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "collect/kernel.h"
 #include "collect/perf/attachment.h"
+#include "collect/perf/go_programs.h"
 #include "collect/perf/perf_plan.h"
 #include "collect/perf/segments.h"
 
@@ -27,6 +28,12 @@
 /* With --max-disk, deleting one segment frees at most this part of it. */
 #define SEGMENTS_IN_CAP 4
 
+enum role {
+	ROLE_MAIN,
+	ROLE_SMART, /* the DWARF half of --call-graph smart */
+	ROLE_GO,    /* frame pointers beside DWARF, once there is a Go program: see go_stacks.h */
+};
+
 /*
  * A perf is first @incoming, then @active, and if a successor takes over, @outgoing. The two
  * overlap at a rotation, so that it leaves no gap.
@@ -37,7 +44,9 @@ struct cpu_collector {
 	struct segments segments;
 	struct attachment attachment;
 	struct perf_process *incoming, *active, *outgoing;
-	bool is_second; /* the DWARF half of --call-graph smart */
+	enum role role;
+	struct go_finder go_finder;
+	bool awaits_go;
 
 	int64_t incoming_since_ns, active_since_ns, flushed_ns, answered_ns, paced_ns;
 	int64_t pace_origin_ns; /* paced_time_ns() when the run began */
@@ -85,7 +94,7 @@ static void retire(struct perf_process **perf)
 
 static void report_gap(struct cpu_collector *cpu, const char *outcome)
 {
-	if (cpu->gap_start_ns)
+	if (cpu->gap_start_ns && cpu->role != ROLE_GO)
 		session_lose(cpu->base.session, SOURCE, "samples", "%s, and %s: a gap of %.3f s",
 			     buf_string(&cpu->trouble), outcome,
 			     (double)(clock_now_ns() - cpu->gap_start_ns) / NS_PER_SECOND);
@@ -95,8 +104,11 @@ static void report_gap(struct cpu_collector *cpu, const char *outcome)
 
 static void give_up(struct cpu_collector *cpu)
 {
-	session_lose(cpu->base.session, SOURCE, has_recorded(cpu) ? "later samples" : "CPU samples",
-		     "%s", buf_string(&cpu->trouble));
+	/* Without that one the time is all there, and the stacks that need it say [truncated]. */
+	if (cpu->role != ROLE_GO)
+		session_lose(cpu->base.session, SOURCE,
+			     has_recorded(cpu) ? "later samples" : "CPU samples", "%s",
+			     buf_string(&cpu->trouble));
 	cpu->base.state = COLLECTOR_DONE;
 }
 
@@ -182,7 +194,7 @@ static void promote(struct cpu_collector *cpu)
 	cpu->active_since_ns = cpu->flushed_ns = cpu->answered_ns = clock_now_ns();
 	report_gap(cpu, "was restarted");
 	attachment_find_latecomers(&cpu->attachment, cpu->base.session);
-	if (!has_recorded(cpu) && !cpu->is_second)
+	if (!has_recorded(cpu) && cpu->role == ROLE_MAIN)
 		perf_plan_report(&cpu->plan);
 	cpu->segments.next++;
 }
@@ -206,7 +218,7 @@ static void report_unfinished(struct cpu_collector *cpu, const struct perf_proce
 {
 	SCOPED(buf) how = { 0 };
 
-	if (perf_process_ended_well(perf))
+	if (perf_process_ended_well(perf) || cpu->role == ROLE_GO)
 		return;
 	perf_process_describe_end(perf, &how);
 	session_lose(cpu->base.session, SOURCE, "the last samples", "%s", buf_string(&how));
@@ -252,7 +264,7 @@ static bool is_due_to_rotate(struct cpu_collector *cpu, int64_t age_ns)
 	size_t missed = age_ns >= SETTLED_NS ? attachment_take_latecomers(&cpu->attachment) : 0;
 	uint64_t cap = disk_cap_bytes(cpu);
 
-	if (missed)
+	if (missed && cpu->role != ROLE_GO)
 		session_lose(session, SOURCE, "samples",
 			     "%zu of the threads began while perf was attaching, and may have been "
 			     "missed for a second",
@@ -371,16 +383,25 @@ static void conclude(struct cpu_collector *cpu)
 	report_gap(cpu, "the recording ended first");
 	if (disk_cap_bytes(cpu))
 		segments_trim(&cpu->segments, disk_cap_bytes(cpu), 1);
-	if (cpu->is_second || !has_recorded(cpu))
+	if (cpu->role != ROLE_MAIN || !has_recorded(cpu))
 		return;
 	if (!segments_have_samples(&cpu->segments))
 		explain_emptiness(cpu);
+}
+
+static void launch_for_go(struct cpu_collector *cpu)
+{
+	cpu->awaits_go = !go_finder_look(&cpu->go_finder, cpu->base.session);
+	if (!cpu->awaits_go)
+		launch(cpu);
 }
 
 static void cpu_step(struct collector *base)
 {
 	struct cpu_collector *cpu = cpu_of(base);
 
+	if (cpu->awaits_go && base->state == COLLECTOR_READY)
+		launch_for_go(cpu);
 	if (cpu->outgoing) {
 		perf_process_poll(cpu->outgoing);
 		if (cpu->outgoing->child->ended) {
@@ -406,7 +427,16 @@ static void cpu_step(struct collector *base)
 
 static void cpu_start(struct collector *base)
 {
-	launch(cpu_of(base));
+	struct cpu_collector *cpu = cpu_of(base);
+
+	if (cpu->role != ROLE_GO)
+		launch(cpu);
+	else if (base->session->has_dwarf_stacks)
+		launch_for_go(cpu);
+	else
+		base->state = COLLECTOR_DONE;
+	if (cpu->awaits_go)
+		base->state = COLLECTOR_READY;
 }
 
 /* Each run is as short as the first, and needs its rate. */
@@ -443,6 +473,7 @@ static void cpu_free(struct collector *base)
 	perf_process_free(cpu->outgoing);
 	perf_plan_fini(&cpu->plan);
 	attachment_fini(&cpu->attachment);
+	go_finder_fini(&cpu->go_finder);
 	buf_fini(&cpu->trouble);
 	free(cpu);
 }
@@ -457,18 +488,35 @@ static const struct collector_ops cpu_ops = {
 	.free = cpu_free,
 };
 
-static struct collector *create(struct session *session, bool is_second)
+static const struct collector_ops go_ops = {
+	.name = "perf",
+	.is_auxiliary = true,
+	.is_per_attempt = true,
+	.starts_last = true,
+	.start = cpu_start,
+	.step = cpu_step,
+	.rerun = cpu_rerun,
+	.stop = cpu_stop,
+	.free = cpu_free,
+};
+
+static struct collector *create(struct session *session, enum role role, const char *stem,
+				enum call_graph call_graph)
 {
+	if (session->options->mode == MODE_GPU)
+		return NULL;
+
 	struct cpu_collector *cpu = xmalloc(sizeof(*cpu));
 	struct error err;
 
-	*cpu = (struct cpu_collector){ .base = { .ops = &cpu_ops, .session = session },
-				       .is_second = is_second };
-	segments_init(&cpu->segments, session, is_second ? "dwarf" : "perf");
-	if (perf_plan_init(&cpu->plan, session,
-			   is_second ? CALL_GRAPH_DWARF : session->options->call_graph, &err))
+	*cpu = (struct cpu_collector){
+		.base = { .ops = role == ROLE_GO ? &go_ops : &cpu_ops, .session = session },
+		.role = role,
+	};
+	segments_init(&cpu->segments, session, stem);
+	if (perf_plan_init(&cpu->plan, session, call_graph, &err))
 		return &cpu->base;
-	if (!is_second)
+	if (role == ROLE_MAIN)
 		session_lose(session, SOURCE, "CPU samples", "%s", err.message);
 	cpu_free(&cpu->base);
 	return NULL;
@@ -476,12 +524,13 @@ static struct collector *create(struct session *session, bool is_second)
 
 struct collector *cpu_collector_new(struct session *session)
 {
-	return session->options->mode == MODE_GPU ? NULL : create(session, false);
+	return create(session, ROLE_MAIN, "perf", session->options->call_graph);
 }
 
 struct collector *cpu_collector_new_second(struct session *session)
 {
-	if (session->options->mode == MODE_GPU || session->options->call_graph != CALL_GRAPH_SMART)
-		return NULL;
-	return create(session, true);
+	if (session->options->call_graph == CALL_GRAPH_SMART)
+		return create(session, ROLE_SMART, "dwarf", CALL_GRAPH_DWARF);
+	return perf_plan_prefers_dwarf(session) ? create(session, ROLE_GO, "fp", CALL_GRAPH_FP)
+						: NULL;
 }

@@ -6,5 +6,5 @@
 /* perf.data and its successors. */
 collector_constructor cpu_collector_new;
 
-/* dwarf.data and its successors, for --call-graph smart. */
+/* dwarf.data for --call-graph smart, or fp.data for Go, and their successors. */
 collector_constructor cpu_collector_new_second;

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
+#include <sys/random.h>
 
 #include "base/diag.h"
 #include "base/number.h"
@@ -10,6 +12,11 @@
 #include "import/perfdata/format.h"
 
 #define LAST_HZ 99
+
+/* 2% off a loop's period, 1,000 samples pass through every point of the loop 20 times. */
+#define LEAST_OFF 0.02
+#define MOST_OFF 0.15
+#define MOST_OFF_ASKED 0.05 /* of a rate that the user chose */
 
 #define FIRST_UNTIL_NS (250 * NS_PER_MS)
 #define MIDDLE_UNTIL_NS (20 * NS_PER_SECOND)
@@ -20,9 +27,23 @@
 /* More than the event descriptions of any perf.data that perfrec asks for. */
 #define MAX_DESCRIPTIONS_BYTES ((uint64_t)256 << 20)
 
+/* Up to @most_off above or below @rate_hz, as a fraction, and within what the kernel allows. */
+static uint64_t draw_rate(uint64_t rate_hz, double most_off)
+{
+	int16_t random = 0;
+
+	if (getrandom(&random, sizeof(random), GRND_NONBLOCK) < 0)
+		random = 0;
+
+	double off = LEAST_OFF + (most_off - LEAST_OFF) * abs(random) / INT16_MAX;
+	double limit = (double)kernel_max_rate_hz(), nominal = MIN((double)rate_hz, limit);
+
+	return (uint64_t)round(nominal *
+			       (random < 0 || nominal * (1 + off) > limit ? 1 - off : 1 + off));
+}
+
 static void add_step(struct pace *pace, uint64_t rate_hz, int64_t until_ns)
 {
-	rate_hz = MIN(rate_hz, kernel_max_rate_hz());
 	if (!pace->len || rate_hz < pace->steps[pace->len - 1].rate_hz)
 		pace->len++;
 	pace->steps[pace->len - 1] = (struct pace_step){ rate_hz, until_ns };
@@ -31,16 +52,16 @@ static void add_step(struct pace *pace, uint64_t rate_hz, int64_t until_ns)
 void pace_init_fixed(struct pace *pace, uint64_t rate_hz)
 {
 	*pace = (struct pace){ 0 };
-	add_step(pace, rate_hz, INT64_MAX);
+	add_step(pace, draw_rate(rate_hz, MOST_OFF_ASKED), INT64_MAX);
 }
 
 void pace_init_slowing(struct pace *pace, uint64_t first_hz)
 {
 	*pace = (struct pace){ 0 };
 	if (first_hz)
-		add_step(pace, first_hz, FIRST_UNTIL_NS);
-	add_step(pace, PACE_MIDDLE_HZ, MIDDLE_UNTIL_NS);
-	add_step(pace, LAST_HZ, INT64_MAX);
+		add_step(pace, draw_rate(first_hz, MOST_OFF), FIRST_UNTIL_NS);
+	add_step(pace, draw_rate(PACE_MIDDLE_HZ, MOST_OFF), MIDDLE_UNTIL_NS);
+	add_step(pace, draw_rate(LAST_HZ, MOST_OFF), INT64_MAX);
 }
 
 size_t pace_due(const struct pace *pace, int64_t spent_ns)
@@ -64,7 +85,7 @@ static char *step_name(const struct pace *pace, size_t step, const char *event)
 	return xasprintf("%s" STEP_MARK "%" PRIu64, event, pace->steps[step].rate_hz);
 }
 
-void pace_spell_events(const struct pace *pace, const char *event, struct buf *to)
+void pace_describe_events(const struct pace *pace, const char *event, struct buf *to)
 {
 	struct slice clock = slice_of(event);
 	const char *modifier = slice_strip_suffix(&clock, SLICE(":u")) ? "u" : "";

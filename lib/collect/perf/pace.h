@@ -4,6 +4,10 @@
  * The kernel cannot change the period of an event that children have inherited. So perf opens one
  * event for each rate and runs one at a time. Each sample carries its own period, so weights stay
  * true. perf tells events apart by name only, and the names are made equal once it has finished.
+ *
+ * A loop that keeps step with the samples is seen always at the same point. As the period cannot
+ * vary from sample to sample either, each rate is drawn at random, near the nominal one and never
+ * on it. No program has that period but by a rare chance, which the next recording will not repeat.
  */
 #pragma once
 
@@ -11,7 +15,6 @@
 
 #define PACE_MAX_STEPS 3
 
-/* Rates are just under round numbers, so as not to keep step with the timers of a program. */
 #define PACE_MIDDLE_HZ 999
 
 /* Zeroed has no steps: the rate is perf's affair. */
@@ -25,7 +28,7 @@ struct pace {
 	bool must_repeat;
 };
 
-/* One rate throughout. */
+/* One rate throughout, within 5% of @rate_hz. */
 void pace_init_fixed(struct pace *pace, uint64_t rate_hz);
 
 /* From @first_hz down, or with 0 from the middle rate down. */
@@ -43,7 +46,7 @@ size_t pace_due(const struct pace *pace, int64_t spent_ns);
 void pace_drop_past(struct pace *pace);
 
 /* Appends the value of perf's -e. @event is "cpu-clock" or "task-clock", perhaps with ":u". */
-void pace_spell_events(const struct pace *pace, const char *event, struct buf *to);
+void pace_describe_events(const struct pace *pace, const char *event, struct buf *to);
 
 /* Tells a @perf that has just been started to keep only the current step. */
 void pace_begin(struct pace *pace, const char *event, struct perf_process *perf);

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "collect/kernel.h"
-#include "collect/perf/frame_pointers.h"
+#include "recording/labels.h"
 #include "recording/rank.h"
 
 #define FP_RING_PAGES 128
@@ -52,7 +52,10 @@ static bool has_small_ring(const struct perf_plan *plan)
 
 static uint64_t first_rate_hz(const struct perf_plan *plan)
 {
-	if (session_is_system_wide(plan->session))
+	/* Frame pointers beside DWARF are for the few stacks that DWARF cannot give. */
+	if (session_is_system_wide(plan->session) ||
+	    (!plan->uses_dwarf && !plan->may_give_up_dwarf &&
+	     perf_plan_prefers_dwarf(plan->session)))
 		return 0;
 	if (!plan->uses_dwarf)
 		return FP_FIRST_HZ;
@@ -111,16 +114,20 @@ static bool check_permission(pid_t pid, struct error *err)
 			 buf_string(&why));
 }
 
-static bool needs_dwarf(const struct session *session)
+/*
+ * A walk by frame pointers is right only if every function on the stack keeps one, and a program
+ * may call or start anything: few C libraries do, and compilers leave them out of leaves. DWARF
+ * unwinding follows frame pointers where code has no tables, so it serves all. But the stack dumps
+ * of a whole system are too many, and hold other people's data.
+ */
+bool perf_plan_prefers_dwarf(const struct session *session)
 {
-	if (session_is_system_wide(session))
-		return false;
-
-	AUTO_FREE char *program = session->attached.len
-					  ? xasprintf("/proc/%d/exe", session->attached.items[0])
-					  : install_search_path(session->options->command[0]);
-
-	return program && frame_pointers_are_omitted(program);
+#ifdef __x86_64__
+	return session->options->call_graph == CALL_GRAPH_AUTO && !session_is_system_wide(session);
+#else
+	(void)session;
+	return false; /* read could not unwind it */
+#endif
 }
 
 bool perf_plan_init(struct perf_plan *plan, struct session *session, enum call_graph call_graph,
@@ -144,7 +151,7 @@ bool perf_plan_init(struct perf_plan *plan, struct session *session, enum call_g
 	plan->is_user_only = !kernel_allows(KERNEL_KERNEL_SAMPLES, 0);
 	if (!kernel_allows(KERNEL_BUILD_ID_MMAP, 0))
 		plan->dropped_flags |= 1U << FLAG_BUILD_ID_MMAP;
-	plan->may_give_up_dwarf = call_graph == CALL_GRAPH_AUTO && needs_dwarf(session);
+	plan->may_give_up_dwarf = call_graph == CALL_GRAPH_AUTO && perf_plan_prefers_dwarf(session);
 	plan->uses_dwarf = call_graph == CALL_GRAPH_DWARF || plan->may_give_up_dwarf;
 	plan->ring_pages = kernel_ring_pages(plan->uses_dwarf ? DWARF_RING_PAGES : FP_RING_PAGES,
 					     rank_from_environment() != NULL);
@@ -193,7 +200,7 @@ static void add_events(const struct perf_plan *plan, struct arguments *args)
 	SCOPED(buf) events = { 0 };
 
 	if (plan->pace.len > 1)
-		pace_spell_events(&plan->pace, plan->event_name, &events);
+		pace_describe_events(&plan->pace, plan->event_name, &events);
 	else
 		buf_add(&events, slice_of(is_clock(event) ? plan->event_name : event));
 	add_option(args, "-e", "%s", buf_string(&events));
@@ -335,24 +342,25 @@ void perf_plan_report(const struct perf_plan *plan)
 {
 	struct session *session = plan->session;
 
+	session->has_dwarf_stacks = plan->uses_dwarf;
 	if (session->options->call_graph == CALL_GRAPH_SMART)
-		session_label(session, 0, "call-graph", SLICE("smart"));
+		session_label(session, 0, LABEL_CALL_GRAPH, SLICE("smart"));
 	else
-		session_label(session, 0, "call-graph",
+		session_label(session, 0, LABEL_CALL_GRAPH,
 			      plan->uses_dwarf ? SLICE("dwarf") : SLICE("fp"));
 	if (plan->may_give_up_dwarf && !plan->uses_dwarf)
 		session_note(session, "perfrec",
-			     "stacks will be broken: the program has no frame "
-			     "pointers, and too little memory may be locked for DWARF; raise "
+			     "perf follows frame pointers, which much code lacks: too little "
+			     "memory may be locked for DWARF; raise "
 			     "`ulimit -l`");
 	if (plan->perf)
 		session_note(session, "perfrec", "%s would not record, so %s does",
 			     plan->perfs.paths[0], plan->perfs.paths[plan->perf]);
 	if (plan->event)
 		report_other_event(plan);
-	if (session->rate_hz > pace_rate_hz(&plan->pace))
+	if (session->rate_hz > session->max_rate_hz)
 		session_note(session, "perfrec",
-			     "sampling at %" PRIu64 " Hz, which is all that "
+			     "sampling at about %" PRIu64 " Hz, which is all that "
 			     "kernel.perf_event_max_sample_rate allows",
-			     pace_rate_hz(&plan->pace));
+			     session->max_rate_hz);
 }

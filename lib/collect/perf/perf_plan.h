@@ -26,6 +26,9 @@ struct perf_plan {
 	struct pace pace;
 };
 
+/* Whether the options leave the kind of stacks to us, and DWARF is the one to try. */
+bool perf_plan_prefers_dwarf(const struct session *session);
+
 /* Fails, and says why in @err, if there is no perf or the kernel refuses the targets. */
 bool perf_plan_init(struct perf_plan *plan, struct session *session, enum call_graph call_graph,
 		    struct error *err);

@@ -1,16 +1,12 @@
 #include "import/perfdata/stacks.h"
 
 #include "import/perfdata/places.h"
+#include "stream/stack_root.h"
 #include "unwind/unwind.h"
 
 /* Processes number their layouts from 1 up, and the kernel from here up. */
 #define FIRST_KERNEL_LAYOUT (UINT32_C(3) << 29)
 #define BRANCH_WORDS 3
-
-/* The kernel cuts a dump so that its record fits in 64 KiB, with up to this much beside it. */
-#define MAX_BESIDE_DUMP 2048
-
-#define TELLING_SHORT_PERCENT 5
 
 /* Whose addresses a part of a call chain has. */
 enum side { SIDE_USER, SIDE_KERNEL, SIDE_OTHER };
@@ -22,12 +18,12 @@ struct stacks {
 	struct unwinder *unwinder;
 	struct unwind_space unwind_space;
 	int64_t not_unwound;
-	uint64_t dumps, short_dumps;
 	bool has_kernel_frames;
 
 	/* The sample at hand. Its frames come leaf first, so they fill @frames from the end. */
 	const struct process *process;
 	int64_t time_ns;
+	bool is_cut; /* unless it ends in a root by chance */
 	frame_id *top;
 	frame_id frames[STACK_MAX_DEPTH];
 	struct unwind_frame unwound[UNWIND_MAX_DEPTH];
@@ -82,15 +78,6 @@ void stacks_report(const struct stacks *stacks, const char *file_name, struct si
 		sink_lose(sink, stacks->not_unwound, "user stacks",
 			  "%s has DWARF stacks that are not x86-64's; use `perfpipe parse --data`",
 			  file_name);
-
-	uint64_t short_percent = 100 * stacks->short_dumps / MAX(stacks->dumps, 1);
-
-	if (short_percent >= TELLING_SHORT_PERCENT)
-		sink_advise(
-			sink,
-			"%u%% of the native stacks were deeper than perf copied, and lack their "
-			"outer callers; `--call-graph dwarf,65528` is the most that perf takes",
-			(unsigned)short_percent);
 	if (stacks->has_kernel_frames && !stacks->kernel.mappings.len)
 		sink_note(sink,
 			  "the kernel's frames have no names: %s does not say where it was loaded; "
@@ -223,10 +210,19 @@ static void push_unwound(struct stacks *stacks, const struct perf_record *rec)
 
 	for (size_t i = 0; i < depth; i++)
 		push(stacks, SIDE_USER, stacks->unwound[i].ip, false);
-	stacks->dumps++;
-	stacks->short_dumps +=
-		unwinder_ran_out(stacks->unwinder) &&
-		state.stack.len + MAX_BESIDE_DUMP >= rec->event->attr.sample_stack_user;
+	stacks->is_cut = depth && !unwinder_reached_root(stacks->unwinder);
+}
+
+/* The kernel stops walking at a number of frames, and leaves no sign of it. */
+static bool fills_chain(const struct perf_event_attr *attr, struct slice chain)
+{
+	size_t limit = attr->sample_max_stack ?: PERF_DEFAULT_MAX_FRAMES, frames = 0;
+
+	if (likely(word_count(chain) < limit))
+		return false;
+	for (size_t i = 0; i < word_count(chain); i++)
+		frames += !is_mark(word_at(chain, i));
+	return frames == limit;
 }
 
 stack_id stacks_add(struct stacks *stacks, const struct perf_record *rec,
@@ -240,6 +236,7 @@ stack_id stacks_add(struct stacks *stacks, const struct perf_record *rec,
 	stacks->process = process;
 	stacks->time_ns = (int64_t)rec->time_ns;
 	stacks->top = bottom;
+	stacks->is_cut = fills_chain(attr, sample->callchain) || fills_chain(attr, late_chain);
 	if (sample->branches.len && (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
 		push_branches(stacks, side, sample);
 	else if (!push_chain(stacks, side, sample->callchain) && sample->user_registers.len &&
@@ -248,5 +245,9 @@ stack_id stacks_add(struct stacks *stacks, const struct perf_record *rec,
 	push_chain(stacks, SIDE_USER, late_chain);
 	if (stacks->top == bottom && (attr->sample_type & PERF_SAMPLE_IP))
 		push(stacks, side, sample->ip, false);
-	return catalog_add_stack(stacks->places.cat, stacks->top, (size_t)(bottom - stacks->top));
+
+	struct catalog *cat = stacks->places.cat;
+	stack_id id = catalog_add_stack(cat, stacks->top, (size_t)(bottom - stacks->top));
+
+	return unlikely(stacks->is_cut) ? stack_mark_truncated(cat, id) : id;
 }

@@ -8,6 +8,7 @@ struct refine_options {
 	const char *dir;
 	struct cli_operands files;
 	const char *dwarf_file; /* or NULL */
+	const char *fp_file;	/* or NULL */
 	bool keeps_idle;
 	bool only_stamps;
 };
