@@ -116,6 +116,20 @@ bool stack_is_broken(const struct catalog *cat, stack_id id)
 	return (has_evidence || user_frames == 1) && !stack_reaches_root(cat, id);
 }
 
+/* Go's scheduler starts afresh on the thread's stack, and a walk beyond reads what was left there.
+ */
+static size_t find_scheduler_entry(const struct catalog *cat, struct stack stack)
+{
+	for (size_t i = 0; i < stack.depth; i++) {
+		struct slice symbol =
+			catalog_name(cat, catalog_frame(cat, stack.frames[i])->symbol);
+
+		if (slice_starts_with(symbol, SLICE("runtime.m")) && symbol_is_thread_entry(symbol))
+			return i;
+	}
+	return stack.depth;
+}
+
 stack_id stack_mark_truncated(struct catalog *cat, stack_id id)
 {
 	struct stack stack = catalog_stack(cat, id);
@@ -124,6 +138,11 @@ stack_id stack_mark_truncated(struct catalog *cat, stack_id id)
 
 	if (!stack.depth || stack.frames[0] == marker || stack_reaches_root(cat, id))
 		return id;
+
+	size_t entry = find_scheduler_entry(cat, stack);
+
+	if (entry < stack.depth)
+		return catalog_add_stack(cat, stack.frames + entry, stack.depth - entry);
 
 	AUTO_FREE frame_id *frames = xcalloc(kept + 1, sizeof(*frames));
 
