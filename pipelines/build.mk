@@ -1,5 +1,5 @@
 # The pipelines that are commands go beside the filters, and the recipes go where users can copy them.
-SCRIPT_COMMANDS := gather report reprocess run stackcollapse-perf
+SCRIPT_COMMANDS := gather.sh report reprocess run stackcollapse-perf
 SCRIPTS := $(patsubst pipelines/%,$(LIBEXEC)/%, \
 	$(wildcard $(SCRIPT_COMMANDS:%=pipelines/%) pipelines/*.bash))
 RECIPES := $(patsubst %,$(BUILD)/share/perfpipe/%,$(wildcard pipelines/*.sbatch) pipelines/perfpipe.mk)
@@ -7,7 +7,7 @@ RECIPES := $(patsubst %,$(BUILD)/share/perfpipe/%,$(wildcard pipelines/*.sbatch)
 all: $(SCRIPTS) $(RECIPES) $(BUILD)/bin/stackcollapse-perf
 
 $(SCRIPTS): $(LIBEXEC)/%: pipelines/%
-	install -D -m $(if $(suffix $<),644,755) $< $@
+	install -D -m $(if $(filter %.bash,$<),644,755) $< $@
 
 $(RECIPES): $(BUILD)/share/perfpipe/%: %
 	install -D -m 644 $< $@

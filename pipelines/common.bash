@@ -73,8 +73,8 @@ make_scratch() {
 # render PROFILE STAGE > FILE. Losses are not repeated, but an event that is left out is named.
 render() {
 	local status=0
-	perfpipe "$2" "$1" 2>"$work/render.log" || status=$?
-	grep -avE "^$2: ([^ ]+ lost |.*the input has no samples)" "$work/render.log" >&2
+	PERFPIPE_QUIET=lost,note perfpipe "$2" "$1" 2>"$work/render.log" || status=$?
+	grep -av "^$2: .*the input has no samples" "$work/render.log" >&2
 	return $status
 }
 
@@ -85,24 +85,6 @@ how_it_ended() {
 	else
 		echo "failed with status $1"
 	fi
-}
-
-# segment FIELD...: one record as a stream, to go after whatever a stage left behind.
-segment() {
-	local fields=("${@//\\/\\\\}") IFS=$'\t'
-	fields=("${fields[@]//[[:cntrl:]]/?}")
-	printf '\n#perfpipe 1\n%s\n#end\n' "${fields[*]}"
-}
-
-# lose WHAT REASON
-lose() {
-	say "lost $1: $2"
-	segment lost - - "$tool" - "$2" "$1"
-}
-
-note() {
-	say "$1"
-	segment note "$tool" "$1"
 }
 
 # has KIND FILE: whether a stream has a record of that kind.

@@ -1,6 +1,7 @@
 /* pack - a recording and its symbols in one archive. */
-#include "recording/pack/pack.h"
+#include "export/pack.h"
 #include "import/perfdata/search_options.h"
+#include "recording/unpack.h"
 #include "stream/sink.h"
 
 static bool extract(const char *path, const char *dir, struct sink *sink, struct error *err)

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
-#include <fts.h>
 #include <limits.h>
 #include <stdint.h>
 #include <sys/file.h>
@@ -14,30 +12,6 @@
 #include "base/listing.h"
 
 #define DEFAULT_NAME "perfpipe.out"
-
-/* What perfrec and report write beside recording.pp. Nothing else is ever removed. */
-static const char *const own_patterns[] = {
-	"perf.data",
-	"perf.[0-9]*.data",
-	"dwarf.data",
-	"dwarf.[0-9]*.data",
-	"launches.data",
-	"symbols",
-	"gpu",
-	"runtime",
-	"power.pp",
-	"profile.pp",
-	"profile.folded",
-	"flame.html",
-};
-
-static bool is_own(const char *name)
-{
-	for (size_t i = 0; i < ARRAY_LEN(own_patterns); i++)
-		if (!fnmatch(own_patterns[i], name, 0))
-			return true;
-	return false;
-}
 
 static bool remove_entry(const char *path, struct error *err)
 {
@@ -53,7 +27,7 @@ static bool clear(const char *dir, struct error *err)
 	vec_for_each(&names, name) {
 		AUTO_FREE char *path = xasprintf("%s/%s", dir, *name);
 
-		if (is_own(*name) && !remove_entry(path, err))
+		if (recording_owns_name(*name) && !remove_entry(path, err))
 			return false;
 	}
 	return true;
@@ -67,7 +41,7 @@ static bool check_unused(const char *dir, struct error *err)
 	if (!listing_init(&names, dir, err))
 		return false;
 	vec_for_each(&names, name)
-		if (is_own(*name) && strcmp(*name, "perf.data"))
+		if (recording_owns_name(*name) && strcmp(*name, "perf.data"))
 			return error_set(err, "%s/%s is in the way; move it, or choose another -o",
 					 dir, *name);
 	return true;
@@ -162,37 +136,14 @@ int directory_claim(const char *wanted, const char *rank, bool replace, char **p
 	return fd;
 }
 
-static uint64_t tree_bytes(char *path)
-{
-	FTS *walk = fts_open((char *[]){ path, NULL }, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
-	uint64_t bytes = 0;
-
-	if (!walk)
-		return 0;
-	for (const FTSENT *entry; (entry = fts_read(walk));)
-		if (entry->fts_info == FTS_F)
-			bytes += (uint64_t)entry->fts_statp->st_size;
-	fts_close(walk);
-	return bytes;
-}
-
 bool directory_crowds_disk(const char *path)
 {
-	SCOPED(listing) names = { 0 };
 	struct statvfs disk;
-	struct error ignored;
-	uint64_t bytes = 0;
 
 	/* Some network and FUSE file systems give no size. */
-	if (statvfs(path, &disk) || !disk.f_blocks || !listing_init(&names, path, &ignored))
-		return false;
-	vec_for_each(&names, name) {
-		AUTO_FREE char *entry = xasprintf("%s/%s", path, *name);
-
-		if (is_own(*name))
-			bytes += tree_bytes(entry);
-	}
-	return bytes > (uint64_t)(geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
+	return !statvfs(path, &disk) && disk.f_blocks &&
+	       recording_size(path) >
+		       (uint64_t)(geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
 }
 
 void directory_discard(const char *path)

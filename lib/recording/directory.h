@@ -1,10 +1,7 @@
-/* directory.h - the recording directory's names, and who may write there: docs/recording.md. */
+/* directory.h - makes a recording directory, and says who may write there. */
 #pragma once
 
-#include "base/error.h"
-
-#define RECORDING_VERSION 1
-#define RECORDING_LOG "recording.pp"
+#include "recording/recording.h"
 
 #define LABEL_PROFILER "profiler"
 #define LABEL_PROFILER_START "profiler-start"

@@ -18,6 +18,7 @@ struct event_tally {
 	bool seen, chosen;
 	event_id view;
 	bool has_chosen_twin; /* another chosen event has its quantity */
+	bool is_named_apart;  /* from those: by "all", or by a name that means none of them */
 };
 
 void duplicates_fini(struct duplicates *duplicates)
@@ -93,7 +94,7 @@ series_id event_choice_add(struct event_choice *choice, const struct catalog *ca
 event_id event_choice_view(const struct event_choice *choice, series_id series)
 {
 	const struct event_tally *tally = &choice->tallies.items[series / 2];
-	bool is_duplicate = series % 2;
+	bool is_duplicate = series % 2 && !(choice->obeys_names && tally->is_named_apart);
 
 	return tally->chosen && !(is_duplicate && tally->has_chosen_twin) ? tally->view : NO_VIEW;
 }
@@ -227,6 +228,22 @@ static bool check_units(const struct event_choice *choice, const struct catalog 
 	return true;
 }
 
+static void choose_named(struct event_choice *choice, const struct catalog *cat, const char *name)
+{
+	vec_for_each(&choice->order, event) {
+		struct event_tally *tally = &choice->tallies.items[*event];
+
+		if (!is_meant_by(choice, cat, *event, name))
+			continue;
+		tally->chosen = tally->is_named_apart = true;
+		vec_for_each(&choice->order, other)
+			if (*other != *event && strcmp(name, "all") &&
+			    events_measure_alike(cat, *event, *other) &&
+			    is_meant_by(choice, cat, *other, name))
+				tally->is_named_apart = false;
+	}
+}
+
 bool event_choice_settle(struct event_choice *choice, struct catalog *cat,
 			 const struct cli_words *names, bool by_count, struct error *err)
 {
@@ -236,9 +253,7 @@ bool event_choice_settle(struct event_choice *choice, struct catalog *cat,
 		choose_default(choice, cat, by_count);
 	vec_for_each(names, name) {
 		wants_wall |= !strcmp(*name, EVENT_WALL);
-		vec_for_each(&choice->order, event)
-			if (is_meant_by(choice, cat, *event, *name))
-				choice->tallies.items[*event].chosen = true;
+		choose_named(choice, cat, *name);
 	}
 	vec_for_each(&choice->order, event)
 		assign_view(choice, cat, *event, wants_wall);

@@ -38,6 +38,7 @@ typedef uint32_t series_id;
 
 struct event_choice {
 	bool is_literal;     /* set it first: as stackcollapse-perf.pl, which joins no events */
+	bool obeys_names;    /* likewise: "all", or two clocks by name, adds duplicates too */
 	VEC(event_id) order; /* as first seen */
 
 	/* The rest is private. Zeroed is empty. */

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/command.h"
 #include "base/diag.h"
+#include "base/file.h"
 #include "base/number.h"
 #include "stream/decode.h"
 #include "stream/sniff.h"
@@ -142,8 +144,9 @@ static void read_record(struct reader *reader, struct slice line)
 		return;
 	}
 	if (unlikely(rec->kind == RECORD_LOST)) {
-		diag_mark_loss();
-		if (reader->flags & READER_SHOW_LOST)
+		if (!(reader->flags & READER_IGNORE_LOSS))
+			diag_mark_loss();
+		if (reader->flags & READER_SHOW_LOST && !sink_is_quiet("lost"))
 			show_lost(reader->sink->cat, &rec->lost);
 	}
 	sink_put(reader->sink, rec);
@@ -193,6 +196,8 @@ bool reader_read(struct input *in, struct sink *sink, unsigned flags, struct err
 
 	if (kind != KIND_STREAM && kind != KIND_EMPTY)
 		return sniff_refuse(in, kind, err);
+	if (kind == KIND_EMPTY && flags & READER_IGNORE_LOSS)
+		return true;
 	if (kind == KIND_EMPTY && !input_damage(in)) {
 		sink_lose(sink, UNKNOWN, "records", "%s %s", input_name(in),
 			  is_cut_header(in)
@@ -204,6 +209,8 @@ bool reader_read(struct input *in, struct sink *sink, unsigned flags, struct err
 	bool good = read_lines(&reader, err);
 
 	decoder_fini(&reader.decoder);
+	if (flags & READER_IGNORE_LOSS)
+		return good;
 	note_open_segment(&reader);
 	report_damage(&reader, &reader.samples, "samples");
 	report_damage(&reader, &reader.other_lines, "lines");
@@ -214,15 +221,44 @@ bool reader_read(struct input *in, struct sink *sink, unsigned flags, struct err
 	return good;
 }
 
+static bool read_recording(const char *path, struct sink *sink, unsigned flags, struct error *err)
+{
+	SCOPED(command) gather = { 0 };
+
+	command_add_stage(&gather, "gather");
+	command_add(&gather, "--saved");
+	command_add(&gather, "--");
+	command_add(&gather, "%s", path);
+	if (flags & (READER_SHOW_LOST | READER_QUIET_STAGES) && !sink_is_quiet("note"))
+		vec_push(&gather.settings,
+			 xasprintf(QUIET_VARIABLE "=%s",
+				   flags & READER_QUIET_STAGES ? "lost,note" : "lost"));
+	if (!command_start(&gather, path, err) ||
+	    (input_peek(gather.output, 1).len && !reader_read(gather.output, sink, flags, err)))
+		return false;
+
+	int status = command_wait(&gather);
+	AUTO_FREE char *ending = command_describe_end(status);
+
+	return !status || error_set(err, "cannot open %s: gather %s", path, ending);
+}
+
+bool reader_read_path(const char *path, struct sink *sink, unsigned flags, struct error *err)
+{
+	if (strcmp(path, "-") && file_is_directory(path))
+		return read_recording(path, sink, flags, err);
+
+	AUTO(input) *in = input_open(path, err);
+
+	return in && reader_read(in, sink, flags, err);
+}
+
 bool reader_read_files(struct cli_operands files, struct sink *sink, unsigned flags,
 		       struct error *err)
 {
 	files = cli_or_stdin(files);
-	for (size_t i = 0; i < files.len; i++) {
-		AUTO(input) *in = input_open(files.items[i], err);
-
-		if (!in || !reader_read(in, sink, flags, err))
+	for (size_t i = 0; i < files.len; i++)
+		if (!reader_read_path(files.items[i], sink, flags, err))
 			return false;
-	}
 	return true;
 }

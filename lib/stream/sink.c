@@ -20,6 +20,11 @@ void lost_describe(const struct catalog *cat, const struct lost *lost, struct bu
 	buf_add(to, catalog_name(cat, lost->reason));
 }
 
+bool sink_is_quiet(const char *kind)
+{
+	return strstr(getenv(QUIET_VARIABLE) ?: "", kind);
+}
+
 void sink_put_lost(struct sink *sink, const struct lost *lost)
 {
 	struct record rec = { .kind = RECORD_LOST, .origin = sink->origin, .lost = *lost };
@@ -28,7 +33,8 @@ void sink_put_lost(struct sink *sink, const struct lost *lost)
 	if (!lost->source)
 		rec.lost.source = catalog_add_string(sink->cat, diag_tool());
 	lost_describe(sink->cat, lost, &text);
-	diag_print("%s", buf_string(&text));
+	if (!sink_is_quiet("lost"))
+		diag_print("%s", buf_string(&text));
 	diag_mark_loss();
 	sink_put(sink, &rec);
 }
@@ -72,7 +78,8 @@ void sink_note(struct sink *sink, const char *text, ...)
 	name_id line = add_formatted(sink->cat, text, args);
 
 	va_end(args);
-	diag_print("%s", catalog_name(sink->cat, line).ptr);
+	if (!sink_is_quiet("note"))
+		diag_print("%s", catalog_name(sink->cat, line).ptr);
 	put_note(sink, line);
 }
 

@@ -38,6 +38,13 @@ PRINTF_LIKE(2, 3) void sink_note(struct sink *sink, const char *text, ...);
 /* A note that is not printed: it is for the summary, and no reason to interrupt a pipeline. */
 PRINTF_LIKE(2, 3) void sink_advise(struct sink *sink, const char *text, ...);
 
+/*
+ * Whether records of @kind, "lost" or "note", are not to be printed as they are made. Whoever will
+ * show them at the end of the pipeline names them in this variable, so that each is said once.
+ */
+#define QUIET_VARIABLE "PERFPIPE_QUIET"
+bool sink_is_quiet(const char *kind);
+
 /* Appends "lost 3 samples: REASON". */
 struct buf;
 void lost_describe(const struct catalog *cat, const struct lost *lost, struct buf *to);

@@ -117,10 +117,11 @@ label() {
 		$'app;main;other 2\ngo;leaf 4\nrun;leaf 1'
 }
 
-@test "the first event is folded, and the others are named" {
+@test "CPU time is folded, once, and the other events are named" {
 	run -0 --separate-stderr folds multi-event
-	same "$(total <<<"$output")" 40
-	contains "$stderr" 'left out task-clock:u (1 sample), cpu-clock/period=1000000/u (1 sample)'
+	same "$(total <<<"$output")" 250000
+	contains "$stderr" 'left out page-faults/period=20/ (2 samples)'
+	same "$(folds multi-event --compat 2>/dev/null | total)" 40
 	run -0 --separate-stderr folds multi-event --quiet
 	same "$stderr" ''
 }

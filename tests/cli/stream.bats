@@ -8,13 +8,18 @@ records() {
 	grep -aEv '^(#|$)'
 }
 
-@test "a version 1 stream is written again byte for byte" {
+# The fixture is from before events had a kind.
+without_kinds() {
+	sed -E '/^event\t/s/\t(cpu|gpu|gpu-idle|energy|other)$//'
+}
+
+@test "a version 1 stream is written again byte for byte, with each event's kind" {
 	perfpipe select "$fixture" >got
-	diff <(grep -v '^#tool' "$fixture") <(grep -v '^#tool' got)
+	diff <(grep -v '^#tool' "$fixture") <(grep -v '^#tool' got | without_kinds)
 }
 
 @test "the expanded form loses nothing" {
-	perfpipe expand "$fixture" | perfpipe select | records >got
+	perfpipe expand "$fixture" | perfpipe select | records | without_kinds >got
 	diff <(records <"$fixture") got
 }
 

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/listing.h"
-#include "recording/pack/pack.h"
-#include "recording/pack/tar.h"
+#include "recording/tar.h"
+#include "recording/unpack.h"
 #include "tests/support/fuzz.h"
 
 #define CHECKSUM_OFFSET 148

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "import/perfdata/reading.h"
+#include "import/perfdata/perf_reader.h"
 
 void transcript_fini(struct transcript *transcript)
 {
@@ -64,13 +64,13 @@ struct input *transcript_input(struct slice bytes)
 const char *transcript_read(struct transcript *transcript, struct slice bytes)
 {
 	AUTO(catalog) *cat = catalog_new();
-	AUTO(reading) *reading = reading_new(&(struct reading_options){
+	AUTO(perf_reader) *reader = perf_reader_new(&(struct perf_reader_options){
 		.search.symfs = "/nonexistent", .sink = &transcript->sink });
 	struct error err;
 
 	transcript->samples.len = transcript->losses.len = 0;
 	transcript->sink = (struct sink){ .cat = cat, .put = put };
-	if (!reading_add_input(reading, transcript_input(bytes), "-", &err))
+	if (!perf_reader_add_input(reader, transcript_input(bytes), "-", &err))
 		buf_printf(&transcript->losses, "refused: %s\n", err.message);
 	return buf_string(&transcript->samples);
 }

@@ -6,47 +6,28 @@
 
 #include "base/file.h"
 #include "base/number.h"
-#include "import/perfdata/numbered.h"
+#include "recording/manifest.h"
+#include "recording/recording.h"
 #include "stream/origin.h"
-#include "stream/reader.h"
-
-struct listener {
-	struct sink sink;
-	name_id kernel_release;
-};
-
-static void listen_for_kernel(struct sink *sink, const struct record *rec)
-{
-	if (rec->kind == RECORD_LABEL &&
-	    slice_equal(catalog_name(sink->cat, rec->label.key), SLICE("kernel")))
-		CONTAINER_OF(sink, struct listener, sink)->kernel_release = rec->label.value;
-}
 
 static char *copy_name(const struct catalog *cat, name_id name)
 {
 	return name ? xstrdup(catalog_name(cat, name).ptr) : NULL;
 }
 
-static void take_recording(struct setting *setting, struct buf *text)
+static void take_manifest(struct setting *setting)
 {
 	AUTO(catalog) *cat = catalog_new();
-	struct listener listener = { .sink = { .cat = cat, .put = listen_for_kernel } };
-	const char *newline = slice_find_last(buf_slice(text), '\n');
+	SCOPED(manifest) manifest = { 0 };
 	struct error ignored;
 
-	/* That perfrec was killed is for the reader of that file to tell. */
-	text->len = newline ? (size_t)(newline - text->ptr) : 0;
-	buf_add(text, SLICE("\n#end\n"));
-
-	AUTO(input) *in = input_from_memory(buf_slice(text), RECORDING_FILE);
-
-	reader_read(in, &listener.sink, 0, &ignored);
+	manifest_read_quietly(&manifest, setting->directory, cat, &ignored);
 	setting->is_recording = true;
-	setting->host = copy_name(cat, origin_get(cat, listener.sink.origin, "host"));
-	setting->rank = copy_name(cat, origin_get(cat, listener.sink.origin, "rank"));
+	setting->host = copy_name(cat, origin_get(cat, manifest.origin, "host"));
+	setting->rank = copy_name(cat, origin_get(cat, manifest.origin, "rank"));
 	setting->realtime_offset =
-		copy_name(cat, origin_get(cat, listener.sink.origin, "realtime_offset"));
-	setting->kernel_release = copy_name(cat, listener.kernel_release);
+		copy_name(cat, origin_get(cat, manifest.origin, "realtime_offset"));
+	setting->kernel_release = copy_name(cat, manifest.kernel_release);
 }
 
 static int64_t unix_ns(struct statx_timestamp time)
@@ -70,25 +51,18 @@ struct file_times file_times_of(const char *path)
 static int64_t last_rotation_ns(const char *directory)
 {
 	SCOPED(listing) parts = { 0 };
-	struct error ignored;
 
-	numbered_files_list(&parts, directory, "perf", ".data", &ignored);
+	recording_list_perf_files(&parts, directory, RECORDING_PERF);
 	return parts.len ? file_times_of(parts.items[parts.len - 1]).written_ns : 0;
 }
 
 void setting_init(struct setting *setting, const char *directory)
 {
-	AUTO_FREE char *saved_dir = xasprintf("%s/" SYMBOLS_DIRECTORY, directory);
-	AUTO_FREE char *mark = xasprintf("%s/" PACK_MARK_FILE, directory);
-	AUTO_FREE char *recording = xasprintf("%s/" RECORDING_FILE, directory);
-	SCOPED(buf) text = { 0 };
-
-	*setting = (struct setting){ .directory = xstrdup(directory) };
-	if (file_is_directory(saved_dir))
-		setting->saved_dir = TAKE(saved_dir);
-	setting->is_unpacked = !access(mark, F_OK);
-	if (file_read(recording, &text)) {
-		take_recording(setting, &text);
+	*setting = (struct setting){ .directory = xstrdup(directory),
+				     .saved_dir = recording_symbols_dir(directory),
+				     .is_unpacked = recording_has(directory, RECORDING_PACK_MARK) };
+	if (recording_has(directory, RECORDING_LOG)) {
+		take_manifest(setting);
 		setting->written_ns = last_rotation_ns(directory);
 	}
 }

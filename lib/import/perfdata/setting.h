@@ -4,10 +4,6 @@
 #include "import/perfdata/header.h"
 #include "stream/catalog.h"
 
-#define RECORDING_FILE "recording.pp"
-#define SYMBOLS_DIRECTORY "symbols"
-#define PACK_MARK_FILE "PACK"
-
 /* Zeroed is a file with nothing around it. A string that is not known is NULL. */
 struct setting {
 	char *directory;

@@ -91,6 +91,7 @@ struct fold *fold_new(const struct fold_options *options)
 	fold->sink = (struct sink){ .cat = catalog_new(), .put = put_record };
 	fold->options = options;
 	fold->events.is_literal = options->names.compat;
+	fold->events.obeys_names = true;
 	fold->namer = namer_new(fold->sink.cat, &options->names);
 	if (options->names.finds_inlined)
 		fold->inliner = inliner_new(fold->sink.cat, options->names.compat);

@@ -13,9 +13,9 @@
 #include "base/listing.h"
 #include "base/number.h"
 #include "base/progress.h"
-#include "import/perfdata/setting.h"
-#include "recording/pack/pack.h"
-#include "recording/pack/tar.h"
+#include "recording/recording.h"
+#include "recording/tar.h"
+#include "recording/unpack.h"
 #include "stream/sniff.h"
 
 #define MAX_MEMBERS 1000000
@@ -119,7 +119,7 @@ static bool extract_file(struct extraction *ex, const char *path, struct error *
 					  { .tv_sec = ex->member.mtime } };
 
 	if (!check_room(ex, err) ||
-	    (slice_ends_with(name, SLICE("/" PACK_MARK_FILE)) && !check_version(ex, err)))
+	    (slice_ends_with(name, SLICE("/" RECORDING_PACK_MARK)) && !check_version(ex, err)))
 		return false;
 
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
@@ -127,7 +127,7 @@ static bool extract_file(struct extraction *ex, const char *path, struct error *
 	if (fd < 0 || !copy_contents(ex, ex->member.size, fd))
 		return fail_member(ex, err);
 	futimens(fd, times);
-	if (!slice_search(name, SLICE("/" SYMBOLS_DIRECTORY "/")))
+	if (!slice_search(name, SLICE("/" RECORDING_SYMBOLS "/")))
 		return true;
 	/* Half a recording is worth reading, but half a symbol table could give wrong names. */
 	if (ex->is_cut)

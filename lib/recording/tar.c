@@ -1,4 +1,4 @@
-#include "recording/pack/tar.h"
+#include "recording/tar.h"
 
 #include <inttypes.h>
 

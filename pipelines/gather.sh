@@ -1,0 +1,53 @@
+#!/usr/bin/env bash
+# gather.sh RECORDING STEP... [STAGE:OPTION]...
+#
+# Joins the sources of one recording in one pass. `perfpipe gather` runs this with the steps that
+# the recording has sources for, and learns from descriptor 3 which stages failed.
+stages=${BASH_SOURCE[0]%/*} dir=$1 words=("${@:2}")
+
+main() {
+	samples perf | step sampler | step labels | step runtime | step unsampled | step waits |
+		step gpu | step power | step stamps | step span
+}
+
+add_sampler() { join sampler-join "$dir"; }
+add_labels() {
+	# A bare perf.data has no directory with anything to say, and nor has this one.
+	[ -d "$dir" ] || local dir=$stages
+	if has dwarf; then join refine --dwarf <(samples dwarf) "$dir"; else join refine "$dir"; fi
+}
+add_runtime() { join merge-scale - <(source_of unfold "$dir/runtime"); }
+add_unsampled() { join balance "$dir"; }
+add_waits() { cat - <(source_of wait-dump "$dir/wait"); }
+add_gpu() { join correlate --quiet --with-idle - <(gpu_records); }
+add_power() { join energy --keep - "$dir/power.pp"; }
+add_stamps() { join refine --stamp "$dir"; }
+add_span() { join select; }
+
+samples() { source_of gather --only "$1" -- "$dir"; }
+
+gpu_records() {
+	if has launches; then
+		samples launches
+		source_of cupti-dump --no-launches "$dir/gpu"
+	else
+		source_of cupti-dump "$dir/gpu"
+	fi
+}
+
+has() { [[ $'\n'$(printf '%s\n' "${words[@]}")$'\n' == *$'\n'$1$'\n'* ]]; }
+step() { if has "$1"; then step=$1 "add_$1"; else exec cat; fi; }
+join() { stage join "$@"; }
+source_of() { stage source "$@"; }
+
+# stage ROLE NAME ARGUMENT...: bash's own word on a stage that was killed goes nowhere.
+stage() {
+	local word options=()
+	for word in "${words[@]}"; do
+		[[ $word != "$2":* ]] || options+=("${word#*:}")
+	done
+	{ "$stages/$2" "${options[@]}" "${@:3}" 2>&4 3>&- 4>&-; } 4>&2 2>/dev/null ||
+		echo "${step:-samples} $1 $2 $?" >&3
+}
+
+main
