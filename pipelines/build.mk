@@ -1,5 +1,5 @@
 # The pipelines that are commands go beside the filters, and the recipes go where users can copy them.
-SCRIPT_COMMANDS := gather.sh report reprocess run stackcollapse-perf
+SCRIPT_COMMANDS := gather.sh report reprocess stackcollapse-perf
 SCRIPTS := $(patsubst pipelines/%,$(LIBEXEC)/%, \
 	$(wildcard $(SCRIPT_COMMANDS:%=pipelines/%) pipelines/*.bash))
 RECIPES := $(patsubst %,$(BUILD)/share/perfpipe/%,$(wildcard pipelines/*.sbatch) pipelines/perfpipe.mk)

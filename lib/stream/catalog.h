@@ -45,7 +45,7 @@ struct dso {
 };
 
 /* In the order of their letters in the stream. */
-#define FRAME_FLAG_LETTERS "kjigprvonme"
+#define FRAME_FLAG_LETTERS "kjigprvonmew"
 enum frame_flag {
 	FRAME_KERNEL = 1 << 0,
 	FRAME_JIT = 1 << 1,
@@ -55,9 +55,10 @@ enum frame_flag {
 	FRAME_RUBY = 1 << 5,
 	FRAME_JVM = 1 << 6,
 	FRAME_OTHER_RUNTIME = 1 << 7,
-	FRAME_RANGE = 1 << 8,  /* an NVTX range */
-	FRAME_MARKER = 1 << 9, /* not code: "[unattributed]", "[idle]" */
-	FRAME_ERROR = 1 << 10, /* a profiler's failure */
+	FRAME_RANGE = 1 << 8,	    /* an NVTX range */
+	FRAME_MARKER = 1 << 9,	    /* not code: "[unattributed]", "[idle]" */
+	FRAME_ERROR = 1 << 10,	    /* a profiler's failure */
+	FRAME_AS_WRITTEN = 1 << 11, /* another tool chose this name, so it is not shortened */
 };
 
 /* Every field may be 0, for unknown. It has no padding, as it is hashed whole. */

@@ -17,15 +17,18 @@
 #define UNIT_MICROJOULES "uJ"
 #define UNIT_BYTES "bytes"
 #define UNIT_COUNT "count" /* of whatever the event counts: cycles, faults, bare samples */
+#define UNIT_MILLIONTHS "millionths" /* of a number with decimals whose unit is not known */
+#define UNIT_BILLIONTHS "billionths"
 
 /* The events that perfpipe itself makes. */
-#define EVENT_CPU_CLOCK "cpu-clock"   /* ns on a CPU */
-#define EVENT_SAMPLES "samples"	      /* a count, where the input names no event */
-#define EVENT_WAIT "wait"	      /* ns in which a thread was off the CPU */
-#define EVENT_WALL "wall"	      /* only in views: CPU time and waiting together */
-#define EVENT_GPU "gpu"		      /* ns of kernels, copies and memsets */
-#define EVENT_GPU_IDLE "gpu-idle"     /* ns in which a GPU had nothing to run */
-#define EVENT_GPU_WAIT "gpu-wait"     /* ns in which a thread was blocked on the GPU */
+#define EVENT_CPU_CLOCK "cpu-clock" /* ns on a CPU */
+#define EVENT_SAMPLES "samples"	    /* a count, where the input names no event */
+#define EVENT_WEIGHT "weight"	    /* the numbers of folded stacks, where nobody said their unit */
+#define EVENT_WAIT "wait"	    /* ns in which a thread was off the CPU */
+#define EVENT_WALL "wall"	    /* only in views: CPU time and waiting together */
+#define EVENT_GPU "gpu"		    /* ns of kernels, copies and memsets */
+#define EVENT_GPU_IDLE "gpu-idle"   /* ns in which a GPU had nothing to run */
+#define EVENT_GPU_WAIT "gpu-wait"   /* ns in which a thread was blocked on the GPU */
 #define EVENT_GPU_MEMORY "gpu-memory" /* bytes alive at a device's peak */
 #define EVENT_GPU_ALLOC "gpu-alloc"   /* bytes allocated */
 #define EVENT_ENERGY "energy"	      /* uJ */

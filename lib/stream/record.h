@@ -16,6 +16,7 @@ enum record_kind {
 	RECORD_KERNEL,
 	RECORD_MEMCPY,
 	RECORD_MEMSET,
+	RECORD_CAPTURE,
 	RECORD_RANGE,
 	RECORD_COUNTER,
 	RECORD_LABEL,
@@ -61,6 +62,12 @@ struct gpu_work {
 	name_id direction;   /* memcpy: "HtoD" */
 };
 
+/* The stack that made a node of a CUDA graph. */
+struct capture {
+	int64_t pid, graph, node;
+	stack_id stack;
+};
+
 struct range {
 	int64_t start_ns, end_ns, pid, tid;
 	name_id name;
@@ -98,6 +105,7 @@ struct record {
 		struct sample sample;
 		struct launch launch;
 		struct gpu_work gpu;
+		struct capture capture;
 		struct range range;
 		struct counter counter;
 		struct label label;

@@ -87,6 +87,10 @@ static const struct schema record_schemas[RECORD_OTHER] = {
 	[RECORD_MEMSET] = { WORD("memset"), 9, {
 		GPU_WORK_FIELDS, IN_RECORD(NUMBER, gpu.bytes),
 	} },
+	[RECORD_CAPTURE] = { WORD("capture"), 4, {
+		IN_RECORD(NUMBER, capture.pid), IN_RECORD(NUMBER, capture.graph),
+		IN_RECORD(NUMBER, capture.node), IN_RECORD(STACK, capture.stack), DETAIL,
+	} },
 	[RECORD_RANGE] = { WORD("range"), 5, {
 		IN_RECORD(TIME, range.start_ns), IN_RECORD(TIME, range.end_ns),
 		IN_RECORD(NUMBER, range.pid), IN_RECORD(NUMBER, range.tid),

@@ -136,6 +136,13 @@ void compat_thread(const struct catalog *cat, const struct sample *sample,
 	replace_from(to, start, ' ', '_');
 }
 
+bool compat_drops_frame(const struct catalog *cat, const struct frame *frame)
+{
+	if (frame->flags & FRAME_MARKER)
+		return slice_equal(catalog_name(cat, frame->symbol), SLICE(MARKER_TRUNCATED));
+	return (frame->flags & FRAME_AS_WRITTEN) && !frame->symbol;
+}
+
 bool compat_marks_unended(const struct catalog *cat, const struct record *rec)
 {
 	return rec->kind == RECORD_LABEL &&

@@ -22,3 +22,6 @@ bool compat_marks_unended(const struct catalog *cat, const struct record *rec);
 
 /* The script weighs a sample as 1 unless it finds a period after a time. */
 uint64_t compat_weight(const struct sample *sample);
+
+/* The script has no [truncated], and leaves out a name that is only an offset: "11c4 +0x1b". */
+bool compat_drops_frame(const struct catalog *cat, const struct frame *frame);

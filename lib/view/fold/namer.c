@@ -164,7 +164,8 @@ static struct shown name_frame(struct namer *namer, frame_id id, bool is_java)
 	const struct frame *frame = catalog_frame(namer->cat, id);
 	size_t first = namer->pool.len;
 
-	if (!namer->options->hide_inlined || !(frame->flags & FRAME_INLINED))
+	if ((!namer->options->hide_inlined || !(frame->flags & FRAME_INLINED)) &&
+	    !(namer->options->compat && compat_drops_frame(namer->cat, frame)))
 		add_labels(namer, *frame, is_java);
 	return (struct shown){ .first = (uint32_t)first,
 			       .count = (uint32_t)(namer->pool.len - first),

@@ -2,6 +2,10 @@
 
 #include <ctype.h>
 
+#include "base/number.h"
+
+#define RUST_HASH_DIGITS 16
+
 /* "Lorg/example/Ledger;::post", and not V8's "LazyCompile:*post /srv/ledger.js". */
 static bool is_jvm_descriptor(struct slice symbol)
 {
@@ -55,7 +59,77 @@ static void add_unquoted(struct buf *to, struct slice text)
 			buf_add_byte(to, text.ptr[i]);
 }
 
-void tidy_symbol(struct slice symbol, struct buf *to)
+/* Removes the "::h0123456789abcdef" that ends a name of rustc's legacy mangling, and LLVM's id. */
+static bool strip_rust_hash(struct slice *symbol)
+{
+	const char *suffix = slice_search(*symbol, SLICE(".llvm."));
+	struct slice name = suffix ? slice_between(symbol->ptr, suffix) : *symbol;
+	uint64_t hash;
+
+	slice_strip_suffix(&name, SLICE(" ("));
+	if (name.len < RUST_HASH_DIGITS ||
+	    !number_parse_hex(slice_skip(name, name.len - RUST_HASH_DIGITS), &hash))
+		return false;
+	name.len -= RUST_HASH_DIGITS;
+	if (!slice_strip_suffix(&name, SLICE("::h")))
+		return false;
+	*symbol = name;
+	return true;
+}
+
+/* Takes an escape of that mangling, such as "$LT$" or "$u7b$", off @rest. Returns its byte, or 0.
+ */
+static char take_rust_escape(struct slice *rest)
+{
+	static const struct {
+		const char *code;
+		char byte;
+	} escapes[] = { { "$LT$", '<' }, { "$GT$", '>' }, { "$LP$", '(' }, { "$RP$", ')' },
+			{ "$RF$", '&' }, { "$BP$", '*' }, { "$SP$", '@' }, { "$C$", ',' } };
+	const size_t hex_len = strlen("$u7b$");
+	uint64_t code;
+
+	for (size_t i = 0; i < ARRAY_LEN(escapes); i++)
+		if (slice_strip_prefix(rest, slice_of(escapes[i].code)))
+			return escapes[i].byte;
+	if (rest->len < hex_len || rest->ptr[hex_len - 1] != '$' ||
+	    !slice_starts_with(*rest, SLICE("$u")) ||
+	    !number_parse_hex((struct slice){ rest->ptr + 2, 2 }, &code) || !isprint((int)code))
+		return '\0';
+	*rest = slice_skip(*rest, hex_len);
+	return (char)code;
+}
+
+/*
+ * A legacy Rust name is a valid C++ one, so a demangler for C++ alone gets halfway: it leaves the
+ * escapes and the hash. Appends the finished name, or returns false if @symbol is no such name.
+ */
+static bool finish_rust_name(struct slice symbol, struct buf *to)
+{
+	if (!strip_rust_hash(&symbol) && !slice_search(symbol, SLICE("$LT$")) &&
+	    !slice_search(symbol, SLICE("$u7b$")))
+		return false;
+
+	bool has_escapes = slice_find(symbol, '$');
+
+	if (slice_starts_with(symbol, SLICE("_$")))
+		symbol = slice_skip(symbol, 1);
+	while (symbol.len) {
+		char byte = take_rust_escape(&symbol);
+
+		if (byte) {
+			buf_add_byte(to, byte);
+		} else if (has_escapes && slice_strip_prefix(&symbol, SLICE(".."))) {
+			buf_add(to, SLICE("::"));
+		} else {
+			buf_add_byte(to, symbol.ptr[0]);
+			symbol = slice_skip(symbol, 1);
+		}
+	}
+	return true;
+}
+
+static void shorten(struct slice symbol, struct buf *to)
 {
 	struct slice rest = slice_skip(symbol, is_jvm_descriptor(symbol));
 	size_t start = to->len;
@@ -84,4 +158,11 @@ void tidy_symbol(struct slice symbol, struct buf *to)
 	}
 	if (to->len == start)
 		buf_add(to, symbol);
+}
+
+void tidy_symbol(struct slice symbol, struct buf *to)
+{
+	SCOPED(buf) rust = { 0 };
+
+	shorten(finish_rust_name(symbol, &rust) && rust.len ? buf_slice(&rust) : symbol, to);
 }

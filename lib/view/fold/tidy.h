@@ -5,6 +5,6 @@
 
 /*
  * Appends @symbol without its parameter lists, its quotes and the 'L' of a JVM class descriptor.
- * The result is never empty.
+ * A Rust name that was demangled only as C++ is finished. The result is never empty.
  */
 void tidy_symbol(struct slice symbol, struct buf *to);
