@@ -35,7 +35,11 @@ gpu_records() {
 	fi
 }
 
-has() { [[ $'\n'$(printf '%s\n' "${words[@]}")$'\n' == *$'\n'$1$'\n'* ]]; }
+has() {
+	local word
+	for word in "${words[@]}"; do [ "$word" != "$1" ] || return 0; done
+	return 1
+}
 step() { if has "$1"; then step=$1 "add_$1"; else exec cat; fi; }
 join() { stage join "$@"; }
 source_of() { stage source "$@"; }

@@ -10,6 +10,7 @@
 #include "base/scratch.h"
 #include "import/gpu/directory.h"
 #include "import/perfdata/perf_reader.h"
+#include "import/wait/wait_dump.h"
 #include "recording/recording.h"
 #include "recording/tar.h"
 #include "recording/unpack.h"
@@ -133,15 +134,29 @@ static bool part_finish(struct part *part, struct contents *contents, struct err
 	       add_tree(contents, part->symbols_dir, part->prefix, RECORDING_SYMBOLS, err);
 }
 
-static bool save_gpu_symbols(const struct part *part, const struct contents *contents,
-			     const char *dir, const char *gpu_dir, struct error *err)
+/* The folders whose records have addresses in them. */
+static const struct {
+	const char *name;
+	bool (*save_binaries)(const char *folder, const struct binary_search *search,
+			      const char *save_dir, struct error *err);
+} sources[] = {
+	{ RECORDING_GPU, gpu_save_binaries },
+	{ RECORDING_WAIT, wait_save_binaries },
+};
+
+static bool save_symbols(const struct part *part, const struct contents *contents, const char *dir,
+			 const char *name, struct error *err)
 {
+	AUTO_FREE char *folder = xasprintf("%s/%s", dir, name);
 	struct binary_search search = *contents->search;
 	AUTO_FREE char *saved_dir = recording_symbols_dir(dir);
 
 	search.saved_dir = saved_dir;
 	search.is_foreign = recording_has(dir, RECORDING_PACK_MARK);
-	return gpu_save_binaries(gpu_dir, &search, part->symbols_dir, err);
+	for (size_t i = 0; i < ARRAY_LEN(sources); i++)
+		if (!strcmp(name, sources[i].name) && recording_has(dir, name))
+			return sources[i].save_binaries(folder, &search, part->symbols_dir, err);
+	return true;
 }
 
 /* A file that cannot be read is packed all the same: perhaps perf can read it. */
@@ -155,7 +170,7 @@ static bool part_add(struct part *part, struct contents *contents, const char *d
 		return true;
 	if (is_perf_data(name) && !perf_reader_add_path(part->reader, path, &failure))
 		sink_lose(contents->sink, UNKNOWN, "symbols", "%s", failure.message);
-	if (!strcmp(name, RECORDING_GPU) && !save_gpu_symbols(part, contents, dir, path, &failure))
+	if (!save_symbols(part, contents, dir, name, &failure))
 		sink_lose(contents->sink, UNKNOWN, "symbols", "%s", failure.message);
 	return add_tree(contents, path, part->prefix, name, err);
 }

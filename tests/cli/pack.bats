@@ -207,11 +207,11 @@ stacks() {
 	: >run/perf.data
 	tar -cf run.tar run
 	run -0 perfpipe read run.tar
-	contains "$output" "run.tar(perf.data) is empty"
+	contains "$output" "run.tar/perf.data is empty"
 	mv run/{perf.data,other}
 	tar -cf run.tar run
 	run -1 perfpipe read run.tar
-	contains "$output" "read: run.tar holds no perf.data"
+	contains "$output" "read: run.tar is not a recording"
 	run -1 perfpipe pack run -o again.tar
 }
 

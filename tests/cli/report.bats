@@ -238,3 +238,43 @@ crashing_perf() {
 	env SHELLOPTS=errexit:noclobber:noglob BASH_ENV="$PWD/greeting" perfpipe report --strict out
 	diff plain/profile.folded out/profile.folded
 }
+
+@test "read, gather and every view give one answer for a recording directory" {
+	cp -r "$DATA/examples/gpu-out/gpu" out/
+	perfpipe gather out >whole.pp
+	grep -q '_\[g\] ' < <(perfpipe fold whole.pp)
+	perfpipe read out | perfpipe fold | diff <(perfpipe fold whole.pp) -
+	for view in fold top summary expand select 'export --to speedscope'; do
+		# shellcheck disable=SC2086 # A view may have options.
+		diff <(perfpipe $view whole.pp | grep -a hot_) <(perfpipe $view out/ | grep -a hot_)
+	done
+	contains "$(perfpipe flame out)" hot_quarter
+	perfpipe diff --strict out out/
+}
+
+@test "a view uses a report's profile only while it is whole and up to date" {
+	local all
+	all=$(count_samples out)
+	perfpipe report --to +0.1 out
+	between "$(count_samples out/profile.pp)" 1 $((all / 2))
+	same "$(count_samples out)" "$all"
+	perfpipe report out
+	copy_tree
+	ln -sf /bin/false "$TREE/libexec/perfpipe/gather.sh"
+	"$TREE/bin/perfpipe" top out
+	touch -d '1 minute' out/perf.data
+	run -1 "$TREE/bin/perfpipe" top out
+}
+
+@test "gather needs no temporary file" {
+	cp -r "$DATA/examples/gpu-out/gpu" out/
+	same "$(TMPDIR=/nonexistent perfpipe gather --strict out | count_samples -)" "$(count_samples out)"
+}
+
+@test "a loss or a note is said once" {
+	truncate -s -5000 out/perf.data
+	for command in report top summary gather; do
+		same "$command $(perfpipe $command out 2>&1 | grep -av ^lost | grep -ac 'perf.data is cut')" "$command 1"
+	done
+	same "$(flock out/recording.pp perfpipe report out 2>&1 | grep -c 'still being recorded')" 1
+}

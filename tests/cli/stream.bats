@@ -150,7 +150,7 @@ without_kinds() {
 	run -1 perfpipe expand < <(printf 'PERFILE2\x68\0\0\0')
 	contains "$output" "perfpipe read"
 	run -1 perfpipe expand .
-	contains "$output" "perfpipe report"
+	contains "$output" ". is not a recording"
 	run -1 perfpipe expand absent.pp
 	same "$output" "expand: absent.pp: No such file or directory"
 }
