@@ -2,19 +2,26 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "guest/cpython_layout.h"
 #include "guest/hash.h"
-#include "guest/journal.h"
 #include "guest/linetable.h"
 #include "guest/modules.h"
 #include "guest/utf8.h"
 
-/* The field of @type at @offset in one of CPython's structures. */
-#define FIELD(type, object, offset) (*(type const *)(const void *)((object) + (offset)))
+/* The field of @type at @offset in one of CPython's structures, or 0 if @guard refuses it. */
+#define FIELD(type, object, offset) \
+	(*(type const *)readable(guard, (uintptr_t)(object) + (offset), sizeof(type)))
 #define POINTER(object, offset) FIELD(const char *, object, offset)
+
+/* Longer than any real chain of frames, shims included: a stale one can be a circle. */
+#define MAX_LINKS (3 * MAX_PYTHON_DEPTH)
+
+/* The walk's parts are inlined, so that without a guard nothing is left of its checks. */
+#define WALK_PART __attribute__((always_inline)) static inline
 
 static struct {
 	struct cpython_layout layout; /* its minor is 0 unless frames can be read */
@@ -23,6 +30,13 @@ static struct {
 	const char *code_type;
 	uintptr_t eval_start, eval_end;
 } python;
+
+WALK_PART const void *readable(struct guard *guard, uintptr_t address, size_t size)
+{
+	static const uint64_t zero;
+
+	return !guard || guard_allows(guard, address, size) ? (const void *)address : &zero;
+}
 
 static bool find_symbols(void)
 {
@@ -46,6 +60,7 @@ static const struct cpython_layout *find_layout(const char *version)
 {
 	long minor = strncmp(version, "3.", 2) == 0 ? strtol(version + 2, NULL, 10) : 0;
 	const struct cpython_layout *layout = cpython_layout(minor);
+	struct guard *guard = NULL;
 
 	if (!layout || !find_symbols())
 		return NULL;
@@ -54,25 +69,27 @@ static const struct cpython_layout *find_layout(const char *version)
 										      : NULL;
 }
 
-void cpython_init(void)
+const char *cpython_init(void)
 {
+	static char problem[160];
 	const char *(*get_version)(void) = dlsym(RTLD_DEFAULT, "Py_GetVersion");
 	const struct cpython_layout *layout;
 	const char *version;
 
 	if (!get_version)
-		return;
+		return NULL;
 	version = get_version();
 	layout = find_layout(version);
-	if (layout)
+	if (layout) {
 		python.layout = *layout;
-	else
-		journal_note(
-			"launch stacks have native frames only: Python %.*s%s is not one of the "
-			"standard builds of CPython 3.%d to 3.%d",
-			(int)strcspn(version, " "), version,
-			strstr(version, "free-threading") ? " (free-threaded)" : "",
-			CPYTHON_OLDEST_MINOR, CPYTHON_NEWEST_MINOR);
+		return NULL;
+	}
+	snprintf(problem, sizeof(problem),
+		 "Python %.*s%s is not one of the standard builds of CPython 3.%d to 3.%d",
+		 (int)strcspn(version, " "), version,
+		 strstr(version, "free-threading") ? " (free-threaded)" : "", CPYTHON_OLDEST_MINOR,
+		 CPYTHON_NEWEST_MINOR);
+	return problem;
 }
 
 uintptr_t cpython_address(void)
@@ -80,10 +97,10 @@ uintptr_t cpython_address(void)
 	return python.layout.minor ? python.eval_start : 0;
 }
 
-static struct wide_text text_of(const char *str)
+static struct wide_text text_of(struct guard *guard, const char *str)
 {
 	uint32_t state = FIELD(uint32_t, str, STR_STATE);
-	struct wide_text text = { .length = FIELD(size_t, str, OBJECT_LENGTH),
+	struct wide_text text = { .length = FIELD(uint32_t, str, OBJECT_LENGTH),
 				  .width = state >> 2 & 7 };
 
 	if (!(state & STR_IS_COMPACT))
@@ -92,23 +109,29 @@ static struct wide_text text_of(const char *str)
 		text.characters = str + python.layout.str.ascii_size;
 	else
 		text.characters = str + python.layout.str.compact_size;
+	if ((text.width != 1 && text.width != 2 && text.width != 4) ||
+	    (guard && !guard_allows(guard, (uintptr_t)text.characters, text.length * text.width)))
+		text.length = 0;
 	return text;
 }
 
-static struct linetable linetable_of(const char *code)
+static struct linetable linetable_of(struct guard *guard, const char *code)
 {
 	const char *bytes = POINTER(code, python.layout.code.lines);
-
-	return (struct linetable){
+	struct linetable table = {
 		.bytes = (const uint8_t *)bytes + BYTES_DATA,
 		.size = FIELD(size_t, bytes, OBJECT_LENGTH),
 		.first_line = FIELD(int, code, python.layout.code.first_line),
 	};
+
+	if (guard && !guard_allows(guard, (uintptr_t)table.bytes, table.size))
+		table.size = 0;
+	return table;
 }
 
-static uint64_t hash_str(const char *str, uint64_t seed)
+static uint64_t hash_str(struct guard *guard, const char *str, uint64_t seed)
 {
-	struct wide_text text = text_of(str);
+	struct wide_text text = text_of(guard, str);
 
 	return XXH3_64bits_withSeed(text.characters, text.length * text.width, seed);
 }
@@ -117,7 +140,7 @@ static uint64_t hash_str(const char *str, uint64_t seed)
  * Code that is freed leaves its address, and often those of its names, to the next that is made.
  * From 3.12 code objects are numbered. Before that only their contents tell them apart.
  */
-static uint64_t stamp_of(const char *code)
+WALK_PART uint64_t stamp_of(struct guard *guard, const char *code)
 {
 	const struct cpython_layout *layout = &python.layout;
 	uint64_t stamp = layout->code.version ? FIELD(uint32_t, code, layout->code.version) : 0;
@@ -125,14 +148,14 @@ static uint64_t stamp_of(const char *code)
 
 	if (stamp)
 		return stamp;
-	lines = linetable_of(code);
+	lines = linetable_of(guard, code);
 	stamp = XXH3_64bits(lines.bytes, lines.size) + (uint64_t)lines.first_line;
-	stamp = hash_str(POINTER(code, layout->code.name), stamp);
-	return hash_str(POINTER(code, layout->code.file), stamp);
+	stamp = hash_str(guard, POINTER(code, layout->code.name), stamp);
+	return hash_str(guard, POINTER(code, layout->code.file), stamp);
 }
 
 /* The byte offset of the instruction that @frame is running, or -1 if it has yet to start. */
-static int64_t position_of(const char *frame, const char *code)
+WALK_PART int64_t position_of(struct guard *guard, const char *frame, const char *code)
 {
 	const struct cpython_layout *layout = &python.layout;
 	int64_t offset;
@@ -149,24 +172,31 @@ static int64_t position_of(const char *frame, const char *code)
 	return offset < 0 ? 0 : offset;
 }
 
-static void add_site(struct python_stack *stack, const char *frame)
+WALK_PART void add_site(struct python_stack *stack, struct guard *guard, const char *frame)
 {
 	uintptr_t reference = FIELD(uintptr_t, frame, python.layout.frame.code);
 	const char *code = (const char *)(reference & ~(uintptr_t)REFERENCE_TAGS);
+	struct python_site *site = &stack->sites[stack->depth];
 	int64_t offset;
 
-	if (!code || POINTER(code, OBJECT_TYPE) != python.code_type)
+	if (!code || POINTER(code, OBJECT_TYPE) != python.code_type) {
+		stack->is_changing = true;
 		return;
-	offset = position_of(frame, code);
+	}
+	offset = position_of(guard, frame, code);
 	if (offset < 0)
 		return;
 	if (stack->depth == MAX_PYTHON_DEPTH) {
 		stack->truncated = true;
 		return;
 	}
-	stack->anchors[stack->depth] = UINTPTR_MAX;
-	stack->sites[stack->depth++] =
-		(struct python_site){ code, stamp_of(code), (uint32_t)offset, false };
+	*site = (struct python_site){
+		.code = code,
+		.stamp = stack->depth && site[-1].code == code ? site[-1].stamp
+							       : stamp_of(guard, code),
+		.offset = (uint32_t)offset,
+	};
+	stack->anchors[stack->depth++] = UINTPTR_MAX;
 }
 
 /* The sites from @first on are run by one call of the interpreter, whose frame holds @anchor. */
@@ -179,48 +209,58 @@ static void end_call(struct python_stack *stack, size_t first, const char *ancho
 }
 
 /* Up to 3.10 each frame has a call of its own. 3.11 marks the first frame of each call. */
-static void walk_cframes(struct python_stack *stack, const char *frame, const char *cframe)
+WALK_PART void walk_cframes(struct python_stack *stack, struct guard *guard, const char *frame,
+			    const char *cframe)
 {
 	const struct cpython_layout *layout = &python.layout;
 	size_t first = 0;
 
-	for (; frame; frame = POINTER(frame, layout->frame.previous)) {
-		const char *outer;
+	for (size_t links = 0; frame && links < MAX_LINKS; links++) {
+		const char *previous = POINTER(frame, layout->frame.previous), *outer;
 
-		add_site(stack, frame);
-		if (layout->frame.is_entry && !FIELD(bool, frame, layout->frame.is_entry))
-			continue;
-		/* The outermost is part of the thread's state, and not on the stack. */
-		outer = cframe ? POINTER(cframe, layout->cframe.previous) : NULL;
-		end_call(stack, first, outer ? cframe : NULL);
-		first = stack->depth;
-		cframe = outer;
+		add_site(stack, guard, frame);
+		if (!layout->frame.is_entry || FIELD(uint8_t, frame, layout->frame.is_entry)) {
+			/* The outermost is part of the thread's state, and not on the stack. */
+			outer = cframe ? POINTER(cframe, layout->cframe.previous) : NULL;
+			end_call(stack, first, outer ? cframe : NULL);
+			first = stack->depth;
+			cframe = outer;
+			if (guard && layout->frame.is_entry)
+				stack->is_changing |= POINTER(outer, layout->cframe.frame) != previous;
+		}
+		frame = previous;
 	}
+	/* Each call has had its frames, and each frame its call. */
+	if (guard && layout->thread.cframe)
+		stack->is_changing |=
+			first != stack->depth || !cframe || POINTER(cframe, layout->cframe.previous);
 }
 
 /* From 3.12 each call puts a frame of its own, which is on the C stack, into the chain. */
-static void walk_shims(struct python_stack *stack, const char *frame)
+WALK_PART void walk_shims(struct python_stack *stack, struct guard *guard, const char *frame)
 {
 	const struct cpython_layout *layout = &python.layout;
 	size_t first = 0;
 
-	for (; frame; frame = POINTER(frame, layout->frame.previous)) {
+	for (size_t links = 0; frame && links < MAX_LINKS; links++) {
 		if (FIELD(uint8_t, frame, layout->frame.owner) < FRAME_OWNED_BY_NATIVE_CODE) {
-			add_site(stack, frame);
-			continue;
+			add_site(stack, guard, frame);
+		} else {
+			end_call(stack, first, frame);
+			first = stack->depth;
 		}
-		end_call(stack, first, frame);
-		first = stack->depth;
+		frame = POINTER(frame, layout->frame.previous);
 	}
+	stack->is_changing |= first != stack->depth;
 }
 
-void cpython_walk(struct python_stack *stack)
+WALK_PART void walk(struct python_stack *stack, struct guard *guard)
 {
 	const struct cpython_layout *layout = &python.layout;
 	const char *thread, *cframe, *frame;
 
 	stack->depth = 0;
-	stack->truncated = false;
+	stack->truncated = stack->is_changing = false;
 	/* Finalization frees the state of daemon threads while they run. */
 	if (!layout->minor || python.is_finalizing())
 		return;
@@ -233,14 +273,29 @@ void cpython_walk(struct python_stack *stack)
 	else
 		frame = cframe ? POINTER(cframe, layout->cframe.frame) : NULL;
 	if (layout->minor >= 12)
-		walk_shims(stack, frame);
+		walk_shims(stack, guard, frame);
 	else
-		walk_cframes(stack, frame, cframe);
+		walk_cframes(stack, guard, frame, cframe);
+}
+
+void cpython_walk(struct python_stack *stack)
+{
+	walk(stack, NULL);
+}
+
+void cpython_walk_at_signal(struct python_stack *stack, struct guard *guard)
+{
+	guard->has_refused = false;
+	walk(stack, guard);
+	if (guard->has_refused) {
+		stack->depth = 0;
+		stack->is_changing = true;
+	}
 }
 
 static size_t frame_size(const struct trace *trace, size_t index)
 {
-	return trace->cfas[index] - trace->cfas[index - 1];
+	return trace->cfas[index] - trace_sp(trace, index);
 }
 
 static bool is_in_eval(uintptr_t ip)
@@ -251,40 +306,57 @@ static bool is_in_eval(uintptr_t ip)
 /*
  * 3.9 keeps nothing on the C stack, so its frames are paired in order with the native frames of
  * _PyEval_EvalFrameDefault(). Optimised builds move that function's rare paths, such as `a @= b`,
- * outside its symbol. When frames are missing, those are known by the size of their frame.
+ * outside its symbol. When frames are missing, those are known by the size of their frame. One too
+ * many is the innermost, which has not yet linked its frame or has just unlinked it.
  */
 void cpython_anchor(struct python_stack *stack, const struct trace *trace)
 {
-	size_t found = 0, eval_size = 0, missing, next = 0;
+	size_t found = 0, eval_size = 0, missing, extra, next = 0;
 	struct module interpreter;
 
-	if (python.layout.minor != 9 || !modules_find(python.eval_start, &interpreter))
+	if (python.layout.minor != 9 || !stack->depth ||
+	    !modules_find(python.eval_start, &interpreter))
 		return;
-	for (size_t i = 1; i < trace->depth; i++) {
+	for (size_t i = 0; i < trace->depth; i++) {
 		if (is_in_eval(trace->ips[i])) {
 			eval_size = frame_size(trace, i);
 			found++;
 		}
 	}
 	missing = found < stack->depth && !trace->truncated ? stack->depth - found : 0;
-	for (size_t i = 1; i < trace->depth && next < stack->depth; i++) {
+	extra = found == stack->depth + 1 && !stack->truncated;
+	for (size_t i = 0; i < trace->depth && next < stack->depth; i++) {
 		if (!is_in_eval(trace->ips[i])) {
 			if (!missing || frame_size(trace, i) != eval_size ||
 			    !module_holds(&interpreter, trace->ips[i]))
 				continue;
 			missing--;
+		} else if (extra) {
+			extra--;
+			continue;
 		}
 		stack->anchors[next++] = trace->cfas[i] - 1;
 	}
 }
 
-void cpython_describe(const struct python_site *site, struct python_source *source)
+void cpython_describe_at_signal(const struct python_site *site, struct guard *guard,
+				struct python_source *source)
 {
 	const struct cpython_layout *layout = &python.layout;
 
-	utf8_encode(text_of(POINTER(site->code, layout->code.name)), source->function,
+	utf8_encode(text_of(guard, POINTER(site->code, layout->code.name)), source->function,
 		    sizeof(source->function));
-	utf8_encode(text_of(POINTER(site->code, layout->code.file)), source->file,
+	utf8_encode(text_of(guard, POINTER(site->code, layout->code.file)), source->file,
 		    sizeof(source->file));
-	source->line = linetable_find(linetable_of(site->code), layout->minor, site->offset);
+	source->line = linetable_find(linetable_of(guard, site->code), layout->minor, site->offset);
+}
+
+void cpython_describe(const struct python_site *site, struct python_source *source)
+{
+	cpython_describe_at_signal(site, NULL, source);
+}
+
+bool cpython_qualifies_names(void)
+{
+	return python.layout.minor >= 11;
 }

@@ -3,12 +3,16 @@
  *
  * No GIL is needed: a thread's frames change only when that thread runs Python, they keep their
  * code objects alive, and what is read of those never changes.
+ *
+ * A signal, though, can stop the interpreter half way through linking a frame. The functions for
+ * that case are async-signal-safe and guard every read, and the walk checks that the chain ends
+ * where it must.
  */
 #pragma once
 
 #include "guest/trace.h"
 
-#define MAX_PYTHON_DEPTH 1024
+#define MAX_PYTHON_DEPTH MAX_NATIVE_DEPTH
 #define MAX_PYTHON_NAME 1024
 
 /* A place in Python code. Equal bytes mean an equal function, file and line. */
@@ -23,6 +27,7 @@ struct python_site {
 struct python_stack {
 	size_t depth;
 	bool truncated;
+	bool is_changing; /* the frames do not fit together */
 	struct python_site sites[MAX_PYTHON_DEPTH];
 	/* An address in the native frame that runs each site, or UINTPTR_MAX if none is known. */
 	uintptr_t anchors[MAX_PYTHON_DEPTH];
@@ -34,17 +39,23 @@ struct python_source {
 	uint32_t line;
 };
 
-/* Looks for an interpreter in the process. One that cannot be read gets a note in the journal. */
-void cpython_init(void);
+/* Looks for an interpreter in the process. If there is one that cannot be read, returns why. */
+const char *cpython_init(void);
+
+/* Whether a method's name comes with its class, as it does from 3.11. */
+bool cpython_qualifies_names(void);
 
 /* An address in the interpreter's code, or 0 if its frames are not read. */
 uintptr_t cpython_address(void);
 
 /* Leaves @stack empty on a thread that is not running Python. */
 void cpython_walk(struct python_stack *stack);
+void cpython_walk_at_signal(struct python_stack *stack, struct guard *guard);
 
 /* Completes the anchors from the same moment's native stack, where the walk could not set them. */
 void cpython_anchor(struct python_stack *stack, const struct trace *trace);
 
 /* @site must be one that the calling thread is still in. */
 void cpython_describe(const struct python_site *site, struct python_source *source);
+void cpython_describe_at_signal(const struct python_site *site, struct guard *guard,
+				struct python_source *source);

@@ -22,7 +22,7 @@ static const struct cpython_layout layouts[] = {
 		.thread = { .cframe = 56 },
 		.cframe = { .frame = 8, .previous = 16 },
 		.frame = { .previous = 48, .code = 32, .position = 56, .owner = 69, .is_entry = 68 },
-		.code = { .size = 184, .name = 120, .file = 112, .first_line = 72, .lines = 136,
+		.code = { .size = 184, .name = 128, .file = 112, .first_line = 72, .lines = 136,
 			  .first_traceable = 168 },
 		.str = { .ascii_size = 48, .compact_size = 72 },
 	},
@@ -31,7 +31,7 @@ static const struct cpython_layout layouts[] = {
 		.thread = { .cframe = 56 },
 		.cframe = { .frame = 0, .previous = 8 },
 		.frame = { .previous = 8, .code = 0, .position = 56, .owner = 70 },
-		.code = { .size = 192, .name = 120, .file = 112, .first_line = 68, .lines = 136,
+		.code = { .size = 192, .name = 128, .file = 112, .first_line = 68, .lines = 136,
 			  .first_traceable = 176, .version = 92 },
 		.str = { .ascii_size = 40, .compact_size = 56 },
 	},
@@ -39,7 +39,7 @@ static const struct cpython_layout layouts[] = {
 		.minor = 13,
 		.thread = { .frame = 72 },
 		.frame = { .previous = 8, .code = 0, .position = 56, .owner = 70 },
-		.code = { .size = 200, .name = 120, .file = 112, .first_line = 68, .lines = 136,
+		.code = { .size = 200, .name = 128, .file = 112, .first_line = 68, .lines = 136,
 			  .first_traceable = 184, .version = 92 },
 		.str = { .ascii_size = 40, .compact_size = 56 },
 	},
@@ -47,14 +47,14 @@ static const struct cpython_layout layouts[] = {
 		.minor = 14,
 		.thread = { .frame = 72 },
 		.frame = { .previous = 8, .code = 0, .position = 56, .owner = 74 },
-		.code = { .size = 208, .name = 120, .file = 112, .first_line = 68, .lines = 136,
+		.code = { .size = 208, .name = 128, .file = 112, .first_line = 68, .lines = 136,
 			  .first_traceable = 192, .version = 92 },
 		.str = { .ascii_size = 40, .compact_size = 56 },
 	},
 };
 /* clang-format on */
 
-_Static_assert(COUNT_OF(layouts) == CPYTHON_NEWEST_MINOR - CPYTHON_OLDEST_MINOR + 1, "one each");
+_Static_assert(sizeof(layouts) / sizeof(layouts[0]) == CPYTHON_NEWEST_MINOR - CPYTHON_OLDEST_MINOR + 1, "one each");
 
 const struct cpython_layout *cpython_layout(long minor)
 {

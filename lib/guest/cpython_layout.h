@@ -1,7 +1,8 @@
 /* cpython_layout.h - where each version of CPython keeps what a stack walk reads. */
 #pragma once
 
-#include "guest/guest.h"
+#include <stddef.h>
+#include <stdint.h>
 
 /* The same in every version, on a 64-bit machine with the GIL. */
 enum {
@@ -30,7 +31,7 @@ struct cpython_layout {
 	struct {
 		uint8_t previous, code, position, owner, is_entry;
 	} frame;
-	/* From 3.11 the bytecode starts at @size. */
+	/* From 3.11 the bytecode starts at @size, and @name is the qualified name. */
 	struct {
 		uint8_t size, name, file, first_line, lines, first_traceable, version;
 	} code;

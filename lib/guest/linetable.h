@@ -1,7 +1,8 @@
 /* linetable.h - from a position in CPython bytecode to its source line. */
 #pragma once
 
-#include "guest/guest.h"
+#include <stddef.h>
+#include <stdint.h>
 
 struct linetable {
 	const uint8_t *bytes;

@@ -1,7 +1,8 @@
 /* utf8.h - wide text as UTF-8. */
 #pragma once
 
-#include "guest/guest.h"
+#include <stddef.h>
+#include <stdint.h>
 
 /* @length characters, each @width (1, 2 or 4) bytes wide. */
 struct wide_text {

@@ -21,6 +21,7 @@
 static struct trace *trace;
 static void *plain[2 * MAX_NATIVE_DEPTH];
 static size_t plain_depth, walks, disagreements;
+static volatile bool is_stepping;
 
 /* Where a signal stopped a frame, our address is one more, as a return address would be. */
 static bool agree(uintptr_t ours, const void *theirs)
@@ -34,7 +35,7 @@ FRAME void compare(void)
 	bool same;
 
 	plain_depth = backtrace(plain, COUNT_OF(plain));
-	trace_take(trace, 0);
+	trace_take_here(trace);
 	/* The two differ up to this function's frame; a sanitizer adds one of its own. */
 	while (first < plain_depth && plain[first] != __builtin_return_address(0))
 		first++;
@@ -124,7 +125,7 @@ static void follow(uint64_t path)
 
 	if (path)
 		kinds[path % COUNT_OF(kinds)](path / COUNT_OF(kinds));
-	else
+	else if (!is_stepping)
 		compare();
 }
 
@@ -171,18 +172,65 @@ static void a_thread_is_walked_to_its_start(void **state)
 	assert_false(trace->truncated);
 }
 
-/* libgcc's walk would be as right, but made a small transformer's launches 6 us slower. */
-static void no_compiled_frame_needs_the_full_unwinder(void **state)
+#ifdef __x86_64__
+#define TRAP_FLAG 0x100
+
+FRAME void set_flags(uint64_t flags)
 {
-#ifndef __x86_64__
-	skip();
-#endif
-	for (uint64_t path = 0; path < 300; path++) {
-		follow(path);
-		for (size_t i = 0; i < trace->depth; i++)
-			assert_int_not_equal(cfi_rule(trace->ips[i]).step, STEP_COMPLEX);
-	}
+	__asm__ volatile("push %0; .cfi_adjust_cfa_offset 8; popf; .cfi_adjust_cfa_offset -8"
+			 :
+			 : "r"(flags)
+			 : "cc", "memory");
 }
+
+static void on_step(int signal, siginfo_t *info, void *context)
+{
+	static struct unwinder *unwinder;
+	static struct guard guard;
+	size_t first;
+
+	unwinder = unwinder ?: calloc(1, unwinder_size());
+	guard_reset(&guard);
+	trace_take_at_signal(trace, context, unwinder, &guard);
+	plain_depth = backtrace(plain, COUNT_OF(plain));
+	first = plain_depth - trace->depth;
+	walks++;
+	disagreements += trace->truncated || trace->depth > plain_depth;
+	for (size_t i = 0; !disagreements && i < trace->depth; i++)
+		disagreements += !agree(trace->ips[i], plain[first + i]);
+}
+
+/* The trap flag stops the thread in every prologue, epilogue and PLT stub on the way. */
+static void a_signal_at_any_instruction_gives_the_whole_stack(void **state)
+{
+	struct sigaction action = { .sa_sigaction = on_step, .sa_flags = SA_SIGINFO };
+
+	backtrace(plain, 1);
+	sigaction(SIGTRAP, &action, NULL);
+	is_stepping = true;
+	set_flags(TRAP_FLAG);
+	for (uint64_t path = 1; path < 50; path++)
+		follow(path);
+	set_flags(0);
+	is_stepping = false;
+	assert_agreed(2000);
+}
+
+static void a_wrong_stack_pointer_ends_the_walk(void **state)
+{
+	struct unwinder *unwinder = calloc(1, unwinder_size());
+	static struct guard guard;
+	ucontext_t context;
+
+	getcontext(&context);
+	context.uc_mcontext.gregs[REG_RSP] = context.uc_mcontext.gregs[REG_RBP] = 1 << 16;
+	guard_reset(&guard);
+	trace_take_at_signal(trace, &context, unwinder, &guard);
+	assert_int_equal(trace->depth, 1);
+	assert_true(trace->truncated);
+	free(unwinder);
+}
+#endif
 
 static void on_signal(int signal)
 {
@@ -263,8 +311,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(mixed_frames_agree, begin, end),
 		cmocka_unit_test_setup_teardown(a_thread_is_walked_to_its_start, begin, end),
-		cmocka_unit_test_setup_teardown(no_compiled_frame_needs_the_full_unwinder, begin,
-						end),
+#ifdef __x86_64__
+		cmocka_unit_test_setup_teardown(a_signal_at_any_instruction_gives_the_whole_stack, begin, end),
+		cmocka_unit_test_setup_teardown(a_wrong_stack_pointer_ends_the_walk, begin, end),
+#endif
 		cmocka_unit_test_setup_teardown(
 			a_signal_frame_is_crossed_and_leaves_the_cache_right, begin, end),
 		cmocka_unit_test_setup_teardown(too_deep_a_stack_keeps_its_leaves, begin, end),

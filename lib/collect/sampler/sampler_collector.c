@@ -1,0 +1,335 @@
+#include "collect/sampler/sampler_collector.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/install.h"
+#include "base/listing.h"
+#include "collect/kernel.h"
+#include "guest/sample_layout.h"
+#include "import/sampler/samples.h"
+#include "symbols/build_id.h"
+
+#define SOURCE "sampler"
+#define DEFAULT_ROTATE_BYTES ((uint64_t)64 << 20)
+
+/*
+ * The loader expands $PLATFORM. AddressSanitizer's runtime refuses to start behind a library that
+ * might replace malloc(), and goes by whether that library's path contains its own name.
+ */
+#define PRELOAD_FOLDER "lib/perfpipe/preload"
+#define PRELOAD_NAME "may-precede-libasan.so"
+
+struct sampler_collector {
+	struct collector base;
+	struct sample_settings settings;
+	int settings_fd;
+};
+
+bool sampler_is_installed(struct error *err)
+{
+	AUTO_FREE char *library = install_path(PRELOAD_FOLDER "/x86_64/" PRELOAD_NAME);
+
+	if (access(library, R_OK))
+		return error_set(err, "it is built for x86-64 only, and %s is missing", library);
+	if (strpbrk(library, " :$"))
+		return error_set(err, "LD_PRELOAD cannot name %s, as it has a space, ':' or '$'", library);
+	return true;
+}
+
+/* With another event, or with two call graphs to choose from, the user wants perf's samples. */
+static bool options_allow(const struct record_options *options)
+{
+	return options->command && options->mode != MODE_GPU && options->runtime != RUNTIME_NONE &&
+	       options->call_graph != CALL_GRAPH_SMART && !options->perf_args.len &&
+	       (!options->event || !strcmp(options->event, "cpu-clock") ||
+		!strcmp(options->event, "task-clock"));
+}
+
+bool sampler_is_wanted(const struct session *session)
+{
+	struct error err;
+
+	return options_allow(session->options) && sampler_is_installed(&err);
+}
+
+/* A file's mapping holds its lock, and goes at exit() and exec(). */
+bool sampler_has_process(const struct session *session, pid_t pid)
+{
+	bool is_sampled = false;
+
+	for (unsigned number = 0;; number++) {
+		AUTO_FREE char *path =
+			session_path(session, SAMPLER_FOLDER "/%d-%u" SAMPLE_SUFFIX, pid, number);
+		AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+		struct sample_header header;
+
+		if (fd < 0)
+			return is_sampled;
+		if (read(fd, &header, sizeof(header)) != sizeof(header) || !header.version ||
+		    !flock(fd, LOCK_SH | LOCK_NB))
+			continue;
+		if (header.flags & HEADER_STOPPED)
+			return false;
+		is_sampled = true;
+	}
+}
+
+static struct sampler_collector *sampler_of(struct collector *base)
+{
+	return CONTAINER_OF(base, struct sampler_collector, base);
+}
+
+static bool write_settings(struct sampler_collector *sampler)
+{
+	sampler->settings.rate_hz = sampler->base.session->rate_hz;
+	sampler->settings.start_ns = (uint64_t)clock_now_ns();
+	return pwrite(sampler->settings_fd, &sampler->settings, sizeof(sampler->settings), 0) ==
+	       sizeof(sampler->settings);
+}
+
+/* It starts last, so the settings' start is the command's. */
+static void sampler_start(struct collector *base)
+{
+	if (!write_settings(sampler_of(base)))
+		session_lose(base->session, SOURCE, "in-process samples",
+			     "cannot write the sampler's settings: %m");
+	base->state = COLLECTOR_READY;
+}
+
+static bool has_samples(const char *folder, const char *name)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct sample_header header;
+
+	return slice_ends_with(slice_of(name), SLICE(SAMPLE_SUFFIX)) && fd >= 0 &&
+	       read(fd, &header, sizeof(header)) == sizeof(header) && header.end > header.size;
+}
+
+static void sampler_stop(struct collector *base)
+{
+	AUTO_FREE char *folder = session_path(base->session, SAMPLER_FOLDER);
+	SCOPED(listing) names = { 0 };
+	struct error err;
+
+	if (listing_init(&names, folder, &err))
+		vec_for_each(&names, name)
+			base->session->has_other_samples =
+				base->session->has_other_samples || has_samples(folder, *name);
+	base->state = COLLECTOR_DONE;
+}
+
+static void remove_from_folder(const struct session *session, const char *name)
+{
+	AUTO_FREE char *path = session_path(session, SAMPLER_FOLDER "/%s", name);
+
+	unlink(path);
+}
+
+static void sampler_free(struct collector *base)
+{
+	AUTO_FREE char *folder = session_path(base->session, SAMPLER_FOLDER);
+	SCOPED(listing) names = { 0 };
+	struct error err;
+
+	remove_from_folder(base->session, SAMPLE_SETTINGS_NAME);
+	auto_close(&sampler_of(base)->settings_fd);
+	if (listing_init(&names, folder, &err) && names.len == 1)
+		remove_from_folder(base->session, SAMPLE_KERNEL_NAME);
+	/* It succeeds only if no process wrote there. */
+	rmdir(folder);
+	free(sampler_of(base));
+}
+
+static const struct collector_ops sampler_ops = {
+	.name = "sampler",
+	.starts_last = true,
+	.start = sampler_start,
+	.rerun = sampler_start,
+	.stop = sampler_stop,
+	.free = sampler_free,
+};
+
+/* The number after @key in a file of /proc, or @otherwise. */
+static uint64_t find_number(const char *path, const char *key, uint64_t otherwise)
+{
+	SCOPED(buf) text = { 0 };
+	const char *found = file_read(path, &text) ? strstr(buf_string(&text), key) : NULL;
+
+	return found ? strtoull(found + strlen(key), NULL, 10) : otherwise;
+}
+
+/* It is near the top, and the whole of /proc/kallsyms takes the kernel long to print. */
+static uint64_t find_kernel_start(void)
+{
+	FILE *symbols = fopen("/proc/kallsyms", "re");
+	uint64_t start = 0;
+	char line[512];
+
+	while (symbols && fgets(line, sizeof(line), symbols))
+		if (strstr(line, " _text\n")) {
+			start = strtoull(line, NULL, 16);
+			break;
+		}
+	if (symbols)
+		fclose(symbols);
+	return start;
+}
+
+/* A line of /proc/modules is "NAME SIZE USERS DEPENDENTS STATE ADDRESS". */
+static void list_kernel_modules(struct buf *to)
+{
+	SCOPED(buf) modules = { 0 };
+	struct slice rest, line, name;
+
+	file_read("/proc/modules", &modules);
+	for (rest = slice_of(buf_string(&modules)); slice_split(&rest, '\n', &line);) {
+		const char *address = slice_search(line, SLICE(" 0x"));
+
+		if (address && slice_split(&line, ' ', &name))
+			buf_printf(to, "[%.*s] %llx %llx -\n", SLICE_ARGS(name),
+				   strtoull(address, NULL, 16), strtoull(line.ptr, NULL, 10));
+	}
+}
+
+/* False if the kernel hides its addresses, so that its frames would have no names. */
+static bool describe_kernel(const struct session *session)
+{
+	AUTO_FREE char *path = session_path(session, SAMPLER_FOLDER "/" SAMPLE_KERNEL_NAME);
+	uint64_t start = find_kernel_start();
+	SCOPED(buf) text = { 0 };
+	AUTO_CLOSE int fd = start ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : -1;
+
+	if (fd < 0)
+		return false;
+	buf_printf(&text, "[kernel.kallsyms] %" PRIx64 " %" PRIx64 " %s\n", start, -start,
+		   build_id_from_notes_file("/sys/kernel/notes").hex);
+	list_kernel_modules(&text);
+	return file_write_all(fd, buf_slice(&text));
+}
+
+static bool has_perf(void)
+{
+	SCOPED(perf_list) perfs;
+
+	perf_list_init(&perfs);
+	return perfs.len;
+}
+
+static void explain_timers(struct session *session, int refusal)
+{
+	SCOPED(buf) text = { 0 };
+
+	buf_add(&text, SLICE("sampled by CPU timers, which miss static and Go programs, kernel "
+			     "frames and processes briefer than the kernel's tick, and can keep "
+			     "step with a loop of a few milliseconds. For perf events: "));
+	kernel_explain_refusal(0, refusal, &text);
+	session_advise(session, SOURCE, buf_slice(&text));
+}
+
+static uint32_t choose_flags(struct session *session)
+{
+	uint32_t flags = SETTING_CLOCK_EVENTS;
+
+	if (!kernel_allows(KERNEL_USER_SAMPLES, 0)) {
+		explain_timers(session, errno);
+		return 0;
+	}
+	if (has_perf())
+		flags |= SETTING_PERF_RUNS;
+	if (session->options->call_graph != CALL_GRAPH_AUTO)
+		flags |= SETTING_PYTHON_ONLY;
+	if (kernel_allows(KERNEL_KERNEL_SAMPLES, 0) && describe_kernel(session))
+		flags |= SETTING_KERNEL_FRAMES;
+	return flags;
+}
+
+static struct sample_settings choose_settings(struct session *session)
+{
+	struct stat namespace = { 0 };
+
+	stat("/proc/self/ns/pid", &namespace);
+	return (struct sample_settings){
+		.version = SAMPLE_VERSION,
+		.flags = choose_flags(session),
+		.rotate_bytes = strtoull(getenv("PERFPIPE_ROTATE_BYTES") ?: "", NULL, 10)
+					?: DEFAULT_ROTATE_BYTES,
+		.pid_namespace = namespace.st_ino,
+		.seccomp_filters = find_number("/proc/self/status", "\nSeccomp_filters:",
+					       prctl(PR_GET_SECCOMP) > 0),
+	};
+}
+
+/* The user's own libraries stay first. */
+static void preload(const struct session *session)
+{
+	AUTO_FREE char *library = install_path(PRELOAD_FOLDER "/$PLATFORM/" PRELOAD_NAME);
+	AUTO_FREE char *folder = session_path(session, SAMPLER_FOLDER);
+	const char *earlier = getenv("LD_PRELOAD") ?: "";
+	AUTO_FREE char *list = xasprintf("%s%s%s", earlier, *earlier ? ":" : "", library);
+
+	if (!strstr(earlier, PRELOAD_NAME))
+		setenv("LD_PRELOAD", list, true);
+	setenv(SAMPLE_FOLDER_VARIABLE, folder, true);
+}
+
+static int open_settings(const struct session *session, struct error *err)
+{
+	AUTO_FREE char *path = session_path(session, SAMPLER_FOLDER "/" SAMPLE_SETTINGS_NAME);
+	int fd;
+
+	if (!sampler_is_installed(err) || !session_make_folder(session, SAMPLER_FOLDER, err))
+		return -1;
+	fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	if (fd < 0)
+		error_set(err, "%s: %m", path);
+	else
+		flock(fd, LOCK_EX);
+	return fd;
+}
+
+struct collector *sampler_collector_new(struct session *session)
+{
+	struct sampler_collector *sampler;
+	struct error err;
+	int fd;
+
+	if (!options_allow(session->options))
+		return NULL;
+	fd = open_settings(session, &err);
+	if (fd < 0) {
+		AUTO_FREE char *text = xasprintf("no in-process sampler: %s", err.message);
+
+		session_advise(session, SOURCE, slice_of(text));
+		return NULL;
+	}
+	sampler = xmalloc(sizeof(*sampler));
+	*sampler = (struct sampler_collector){ .base = { .ops = &sampler_ops, .session = session },
+					       .settings = choose_settings(session),
+					       .settings_fd = fd };
+	preload(session);
+	return &sampler->base;
+}
+
+void sampler_check(struct doctor *doctor)
+{
+	struct error err;
+
+	if (!sampler_is_installed(&err))
+		doctor_find(doctor, VERDICT_LIMITED, "sampler", "%s", err.message);
+	else if (kernel_allows(KERNEL_USER_SAMPLES, 0))
+		doctor_find(doctor, VERDICT_OK, "sampler",
+			    "a command is sampled from within, by a perf event for each thread");
+	else
+		doctor_find(doctor, VERDICT_LIMITED, "sampler",
+			    "a command is sampled from within, by CPU timers: no static or Go "
+			    "programs, and no kernel frames");
+}

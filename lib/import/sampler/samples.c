@@ -1,0 +1,380 @@
+/*
+ * Weights. A clock's sample stands for its period. A tick's stands for about one tick, but ticks
+ * are few, and a loop can keep step with them. The time that they stand for together is known much
+ * better: it is what the kernel charged the threads, less what the clocks' samples weigh. So the
+ * samples of a process are held back in batches, and that time is shared among the batch's ticks.
+ *
+ * The ticks' own count bounds it. Time beyond the upper bound is left to be shown as unsampled.
+ * Below the lower bound the clocks have run ahead, as they do while a hypervisor has the CPU, and
+ * their samples are scaled down.
+ */
+#include "import/sampler/samples.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/listing.h"
+#include "base/number.h"
+#include "import/sampler/stacks.h"
+#include "stream/origin.h"
+
+#define BATCH_TICKS 256
+#define BATCH_SAMPLES 16384
+
+/* Of the ticks' own estimate, with some ticks more for batches that have few. */
+#define LEAST_TICK_SHARE 0.25
+#define MOST_TICK_SHARE 2.0
+#define SPARE_TICKS 8
+
+struct held_sample {
+	struct sample sample;
+	bool is_tick;
+};
+
+struct importer {
+	struct sink *sink;
+	struct sampler_stacks stacks;
+	struct sampled_intervals *intervals;
+	struct map interval_numbers; /* by thread and start */
+	name_id origin;
+	event_id event;
+
+	/* The process that is being read. */
+	uint32_t pid;
+	bool has_clock, has_samples;
+	VEC(struct held_sample) batch;
+	size_t ticks;
+	double charged_ns, clock_ns, tick_ns;
+
+	struct {
+		size_t processes;
+		uint32_t last_pid;
+		name_id first_name;
+	} obstacles[OBSTACLE_COUNT];
+};
+
+static const char *const obstacle_texts[OBSTACLE_COUNT] = {
+	[OBSTACLE_SIGNAL_TAKEN] = "has its own use for SIGURG, the in-process sampler's signal",
+	[OBSTACLE_SIGNAL_BLOCKED] = "blocked SIGURG, the in-process sampler's signal",
+	[OBSTACLE_SMALL_SIGNAL_STACK] = "has an alternate signal stack too small for a sample",
+	[OBSTACLE_SECCOMP] = "entered a sandbox, which might forbid the sampler's system calls",
+	[OBSTACLE_PID_NAMESPACE] = "is in another pid namespace, or cannot see /proc",
+	[OBSTACLE_UNKNOWN_PYTHON] = "is not one of the standard builds of CPython 3.9 to 3.14",
+	[OBSTACLE_SANITIZER] = "runs under a sanitizer",
+	[OBSTACLE_GO] = "is a Go program",
+	[OBSTACLE_NO_RESOURCES] = "could not be given a timer for each thread (see `ulimit -i`)",
+	[OBSTACLE_NO_CLOCK_EVENT] = "could not open a perf event for each thread (see `ulimit -l`)",
+};
+
+static struct importer importer_of(const struct sampler_options *options, struct binaries *binaries,
+				   struct sink *sink, struct sampled_intervals *intervals)
+{
+	return (struct importer){
+		.sink = sink,
+		.stacks = { .cat = sink->cat, .binaries = binaries, .options = options },
+		.intervals = intervals,
+		.origin = origin_set(sink->cat, 0, "clock", SLICE("monotonic")),
+		.event = catalog_add_event(sink->cat, SLICE(EVENT_CPU_CLOCK), SLICE(UNIT_NS)),
+	};
+}
+
+static void importer_fini(struct importer *importer)
+{
+	sampler_stacks_fini(&importer->stacks);
+	map_fini(&importer->interval_numbers);
+	vec_fini(&importer->batch);
+}
+
+static void flush_batch(struct importer *importer)
+{
+	double estimate_ns = importer->tick_ns, charged_ns = importer->charged_ns;
+	double spare_ns = importer->ticks ? SPARE_TICKS * estimate_ns / (double)importer->ticks : 0;
+	double ticks_ns = MIN(MAX(charged_ns - importer->clock_ns,
+				  MIN(LEAST_TICK_SHARE * estimate_ns, charged_ns / 2)),
+			      MOST_TICK_SHARE * estimate_ns + spare_ns);
+	double clock_ns = MIN(importer->clock_ns, charged_ns - ticks_ns);
+
+	vec_for_each(&importer->batch, held) {
+		struct record rec = { RECORD_SAMPLE, importer->origin, 0, .sample = held->sample };
+		double scale = held->is_tick ? ticks_ns / estimate_ns : clock_ns / importer->clock_ns;
+
+		rec.sample.weight = (uint64_t)MIN((double)rec.sample.weight * scale, 0x1p62);
+		if (rec.sample.weight)
+			sink_put(importer->sink, &rec);
+	}
+	importer->batch.len = importer->ticks = 0;
+	importer->charged_ns = importer->clock_ns = importer->tick_ns = 0;
+}
+
+static void finish_process(struct importer *importer)
+{
+	struct catalog *cat = importer->sink->cat;
+	struct label label = { importer->pid, catalog_add_string(cat, LABEL_SAMPLER),
+			       catalog_add_string(cat, importer->has_clock ? "clock" : "timer") };
+
+	flush_batch(importer);
+	if (importer->has_samples)
+		sink_put(importer->sink,
+			 &(struct record){ RECORD_LABEL, importer->origin, 0, .label = label });
+	importer->has_clock = importer->has_samples = false;
+}
+
+static int64_t time_of(uint64_t ns)
+{
+	return (int64_t)MIN(ns, INT64_MAX);
+}
+
+static void extend_interval(struct importer *importer, const struct sample_taken *taken)
+{
+	uint64_t *number =
+		map_put(&importer->interval_numbers, taken->since_ns ^ (uint64_t)taken->tid << 40);
+	struct sampled_interval *interval;
+
+	if (!*number) {
+		vec_push(&importer->intervals->list,
+			 (struct sampled_interval){ importer->pid, taken->tid, time_of(taken->since_ns), 0 });
+		*number = importer->intervals->list.len;
+	}
+	interval = &importer->intervals->list.items[*number - 1];
+	interval->end_ns = MAX(interval->end_ns, time_of(taken->time_ns));
+}
+
+static struct slice text_in(const char *field, size_t size)
+{
+	return (struct slice){ field, strnlen(field, size) };
+}
+
+static void hold_sample(struct importer *importer, const struct sample_taken *taken)
+{
+	struct held_sample held = { SAMPLE_INIT, taken->head.kind == SAMPLE_TICK };
+
+	held.sample.time_ns = time_of(taken->time_ns);
+	held.sample.pid = importer->pid;
+	held.sample.tid = taken->tid;
+	held.sample.cpu = taken->cpu == UINT32_MAX ? UNKNOWN : taken->cpu;
+	held.sample.event = importer->event;
+	held.sample.weight = taken->weight_ns;
+	held.sample.stack = sampler_stacks_find(&importer->stacks, taken->node, held.sample.time_ns);
+	held.sample.comm =
+		catalog_add_name(importer->sink->cat, text_in(taken->comm, sizeof(taken->comm)));
+	vec_push(&importer->batch, held);
+
+	*(held.is_tick ? &importer->tick_ns : &importer->clock_ns) += (double)taken->weight_ns;
+	importer->ticks += held.is_tick;
+	importer->has_clock |= !held.is_tick;
+	importer->has_samples = true;
+}
+
+static bool add_taken(struct importer *importer, struct slice record)
+{
+	struct sample_taken taken;
+
+	if (record.len < sizeof(taken))
+		return false;
+	memcpy(&taken, record.ptr, sizeof(taken));
+	/* A record with no time of its own shares a tick with the one before it. */
+	if (taken.cpu_ns && (importer->ticks >= BATCH_TICKS || importer->batch.len >= BATCH_SAMPLES))
+		flush_batch(importer);
+	extend_interval(importer, &taken);
+	importer->charged_ns += (double)taken.cpu_ns;
+	if (taken.head.kind != SAMPLE_END && taken.weight_ns)
+		hold_sample(importer, &taken);
+	return true;
+}
+
+static bool add_record(struct importer *importer, enum sample_kind kind, struct slice record)
+{
+	if (kind >= SAMPLE_MODULE && kind <= SAMPLE_TRUNCATED)
+		return sampler_stacks_define(&importer->stacks, kind, record);
+	if (kind >= SAMPLE_CLOCK && kind <= SAMPLE_END)
+		return add_taken(importer, record);
+	if (kind == SAMPLE_FORGET)
+		sampler_stacks_restart(&importer->stacks, &importer->stacks.header);
+	return kind != 0;
+}
+
+/* Returns how many bytes could not be read. Ids are counted, so nothing after damage can be. */
+static uint64_t read_records(struct importer *importer, struct input *in, uint64_t left)
+{
+	while (left >= sizeof(struct sample_head)) {
+		struct slice bytes = input_peek(in, sizeof(struct sample_head));
+		struct sample_head head;
+
+		if (bytes.len < sizeof(head))
+			break;
+		memcpy(&head, bytes.ptr, sizeof(head));
+		if (!head.size || head.size % 8 || head.size > left)
+			break;
+		bytes = slice_head(input_peek(in, head.size), head.size);
+		if (bytes.len < head.size || !add_record(importer, head.kind, bytes))
+			break;
+		input_consume(in, head.size);
+		left -= head.size;
+	}
+	return left;
+}
+
+static void count_obstacles(struct importer *importer, const struct sample_header *header)
+{
+	for (size_t i = 0; i < OBSTACLE_COUNT; i++) {
+		if (!(header->obstacles >> i & 1) || importer->obstacles[i].last_pid == header->pid)
+			continue;
+		if (!importer->obstacles[i].processes++)
+			importer->obstacles[i].first_name = catalog_add_name(
+				importer->sink->cat, text_in(header->comm, sizeof(header->comm)));
+		importer->obstacles[i].last_pid = header->pid;
+	}
+}
+
+static bool read_header(struct input *in, struct sample_header *header, struct error *err)
+{
+	struct slice bytes = input_peek(in, sizeof(*header));
+
+	if (bytes.len < sizeof(*header) || !slice_starts_with(bytes, SLICE(SAMPLE_MAGIC)))
+		return error_set(err, "%s is cut, or is not the sampler's", input_name(in));
+	memcpy(header, bytes.ptr, sizeof(*header));
+	if (header->version > SAMPLE_VERSION)
+		return error_set(err,
+				 "%s is of version %" PRIu32 ", and this perfpipe reads up to %d; "
+				 "use a newer one",
+				 input_name(in), header->version, SAMPLE_VERSION);
+	if (header->size < sizeof(*header) || header->size > UINT16_MAX ||
+	    header->end < header->size || input_peek(in, header->size).len < header->size)
+		return error_set(err, "%s has a damaged header", input_name(in));
+	input_consume(in, header->size);
+	return true;
+}
+
+static void read_file(struct importer *importer, struct input *in)
+{
+	struct slice first = input_peek(in, 1);
+	struct sample_header header;
+	struct error err;
+	uint64_t unread;
+
+	/* The process ended, or the disk filled, as the file was made. It never had a sample. */
+	if (!input_damage(in) && (!first.len || !first.ptr[0]))
+		return;
+	if (!read_header(in, &header, &err)) {
+		sink_lose(importer->sink, UNKNOWN, "samples", "%s", err.message);
+		return;
+	}
+	if (header.pid != importer->pid)
+		finish_process(importer);
+	importer->pid = header.pid;
+	sampler_stacks_restart(&importer->stacks, &header);
+	count_obstacles(importer, &header);
+	unread = read_records(importer, in, header.end - header.size);
+	if (unread)
+		sink_lose(importer->sink, time_of(unread), "bytes", "%s is cut or damaged",
+			  input_name(in));
+	if (header.write_errno)
+		sink_lose(importer->sink, UNKNOWN, "later in-process samples", "%s could not grow: %s",
+			  input_name(in), strerror((int)header.write_errno));
+}
+
+static const char *outcome_of(enum sample_obstacle obstacle)
+{
+	if (obstacle == OBSTACLE_UNKNOWN_PYTHON)
+		return "so its stacks have native frames only";
+	if (obstacle == OBSTACLE_NO_CLOCK_EVENT)
+		return "so some threads were sampled only at the kernel's ticks";
+	return "so for that time it has no Python frames, and only the stacks that perf took";
+}
+
+static void finish(struct importer *importer)
+{
+	finish_process(importer);
+	for (size_t i = 0; i < OBSTACLE_COUNT; i++) {
+		size_t processes = importer->obstacles[i].processes;
+		AUTO_FREE char *others = xasprintf(" (one of %zu such processes)", processes);
+
+		if (processes)
+			sink_advise(importer->sink, "%s%s %s, %s",
+				    catalog_name(importer->sink->cat, importer->obstacles[i].first_name).ptr,
+				    processes > 1 ? others : "", obstacle_texts[i],
+				    outcome_of((enum sample_obstacle)i));
+	}
+}
+
+void sampler_read_input(struct input *in, const struct sampler_options *options,
+			struct binaries *binaries, struct sink *sink,
+			struct sampled_intervals *intervals)
+{
+	SCOPED(importer) importer = importer_of(options, binaries, sink, intervals);
+
+	read_file(&importer, in);
+	finish(&importer);
+}
+
+/* People compress old recordings in place. */
+static bool is_sample_file(struct slice name)
+{
+	if (!slice_strip_suffix(&name, SLICE(".gz")))
+		slice_strip_suffix(&name, SLICE(".zst"));
+	return slice_ends_with(name, SLICE(SAMPLE_SUFFIX));
+}
+
+static void read_folder(const char *recording, const struct sampler_options *options,
+			struct binaries *binaries, struct sink *sink,
+			struct sampled_intervals *intervals)
+{
+	SCOPED(importer) importer = importer_of(options, binaries, sink, intervals);
+	AUTO_FREE char *folder = xasprintf("%s/" SAMPLER_FOLDER, recording);
+	AUTO_FREE char *kernel_path = xasprintf("%s/" SAMPLE_KERNEL_NAME, folder);
+	SCOPED(listing) names = { 0 };
+	SCOPED(buf) kernel = { 0 };
+	struct error err;
+
+	sink->origin = importer.origin;
+	if (file_is_directory(folder) && !listing_init(&names, folder, &err))
+		sink_lose(sink, UNKNOWN, "samples", "%s", err.message);
+	if (file_read(kernel_path, &kernel))
+		sampler_stacks_add_kernel(&importer.stacks, slice_of(buf_string(&kernel)));
+	vec_for_each(&names, name) {
+		if (!is_sample_file(slice_of(*name)))
+			continue;
+
+		AUTO_FREE char *path = xasprintf("%s/%s", folder, *name);
+		AUTO(input) *in = input_open(path, &err);
+
+		if (in)
+			read_file(&importer, in);
+		else
+			sink_lose(sink, UNKNOWN, "samples", "%s", err.message);
+	}
+	finish(&importer);
+}
+
+void sampler_read_recording(const char *recording, const struct sampler_options *options,
+			    const struct binary_search *search, struct sink *sink,
+			    struct sampled_intervals *intervals)
+{
+	AUTO_FREE char *symbols = xasprintf("%s/symbols", recording);
+	AUTO_FREE char *pack_mark = xasprintf("%s/PACK", recording);
+	struct binary_search where = *search;
+
+	if (!where.saved_dir && file_is_directory(symbols)) {
+		where.saved_dir = symbols;
+		where.is_foreign = !access(pack_mark, F_OK);
+	}
+
+	AUTO(binaries) *binaries = binaries_new(&where);
+
+	read_folder(recording, options, binaries, sink, intervals);
+	binaries_report(binaries, sink);
+}
+
+bool sampler_save_binaries(const char *recording, const struct binary_search *search,
+			   const char *to_dir, struct error *err)
+{
+	const struct sampler_options options = { .show_interpreter = true };
+	AUTO(catalog) *cat = catalog_new();
+	AUTO(binaries) *binaries = binaries_new(search);
+	struct sampled_intervals intervals = { 0 };
+	struct sink sink = null_sink(cat);
+
+	read_folder(recording, &options, binaries, &sink, &intervals);
+	vec_fini(&intervals.list);
+	return binaries_save(binaries, to_dir, err);
+}

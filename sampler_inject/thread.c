@@ -1,0 +1,432 @@
+/*
+ * When a sample is taken, and what it weighs.
+ *
+ * User time is sampled by the thread's clock. Its first period is a random part of the usual one,
+ * so a thread that lives for a tenth of a period is sampled one time in ten. Every few samples the
+ * period is drawn anew, so that no loop of the program's can keep step with it. Kernel time is
+ * sampled at the ticks that fall in the kernel, and so is all time on a thread that has no clock.
+ * Each record also says how much CPU time the kernel has charged, to which the reader scales them.
+ */
+#include "sampler_inject/thread.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "guest/hash.h"
+#include "sampler_inject/process.h"
+#include "sampler_inject/recorder.h"
+#include "sampler_inject/signals.h"
+#include "sampler_inject/timers.h"
+
+#define MAX_THREADS 32768
+#define NS_PER_MS 1000000
+
+/* Before this much CPU time a native program is left to perf, so that brief ones cost nothing. */
+#define WORTHWHILE_NS (2 * NS_PER_MS)
+
+/* Fast while the recording is young, then slower as the process's samples add up. */
+#define FIRST_HZ 3999
+#define FIRST_UNTIL_NS (100 * NS_PER_MS)
+#define MIDDLE_HZ 999
+#define MIDDLE_UNTIL_NS (20ull * NS_PER_SECOND)
+#define LAST_HZ 99
+
+/* Deep stacks are sampled less often, so that taking them costs at most this part of the time. */
+#define PERIOD_PER_COST 100
+
+#define FEWEST_SAMPLES_PER_PERIOD 16
+#define MOST_SAMPLES_PER_PERIOD 128
+#define SHORTEST_PERIOD_NS 50000
+
+/* Each tick signals, so after more than this many at once the signal had been blocked. */
+#define LATE_TICKS 3
+
+/* The program's handlers that ask for an alternate stack, and have none, run on it too. */
+#define SIGNAL_STACK_BYTES MIB
+#define PAGE_BYTES 4096
+
+/* Any thread may stop the first two. The rest is for the thread itself, with the signal blocked. */
+struct thread {
+	atomic_int tick_timer;
+	void *_Atomic clock;
+	atomic_bool is_in_use;
+	stack_t signal_stack; /* kept for the next thread */
+
+	struct thread_state {
+		struct kernel_log *kernel_log;
+		uint32_t tid;
+		uint64_t since_ns; /* 0 until it is sampled */
+		struct thread_times seen;
+		uint64_t recorded_ns; /* its CPU time at its last record */
+
+		uint64_t period_ns, samples, redraw_at;
+		uint64_t first_period_ns, opened_at_ns; /* while the clock runs to its first sample */
+		uint64_t put_off_ns;			/* weight that the next sample carries too */
+		uint64_t cost_ns;			/* of a sample, as a running mean */
+	} state;
+};
+
+static struct thread threads[MAX_THREADS];
+static atomic_size_t threads_used;
+static _Atomic uint64_t sampled_ns;
+static pthread_key_t exit_key;
+static __thread struct thread *current __attribute__((tls_model("initial-exec")));
+
+static uint64_t random_below(uint64_t limit)
+{
+	uint64_t seed = now_ns();
+
+	return XXH3_64bits(&seed, sizeof(seed)) % limit;
+}
+
+static uint64_t usual_period_ns(void)
+{
+	if (settings.rate_hz)
+		return NS_PER_SECOND / settings.rate_hz;
+	if (now_ns() - settings.start_ns < FIRST_UNTIL_NS)
+		return NS_PER_SECOND / FIRST_HZ;
+	return NS_PER_SECOND / (atomic_load(&sampled_ns) < MIDDLE_UNTIL_NS ? MIDDLE_HZ : LAST_HZ);
+}
+
+static uint64_t at_least(uint64_t value, uint64_t floor)
+{
+	return value > floor ? value : floor;
+}
+
+static uint64_t draw_period_ns(const struct thread_state *state)
+{
+	uint64_t mean_ns = at_least(usual_period_ns(), SHORTEST_PERIOD_NS);
+
+	if (!settings.rate_hz && now_ns() - settings.start_ns >= FIRST_UNTIL_NS)
+		mean_ns = at_least(mean_ns, PERIOD_PER_COST * state->cost_ns);
+	return mean_ns * 3 / 4 + random_below(mean_ns / 2);
+}
+
+static void stop_timers(struct thread *thread)
+{
+	timers_close_ticks(atomic_exchange(&thread->tick_timer, NO_TIMER));
+	timers_close_clock(atomic_exchange(&thread->clock, NULL));
+}
+
+/* Another thread may have stopped them all just before this one opened a timer. */
+static void stop_if_overtaken(struct thread *thread)
+{
+	if (!process_is_sampled())
+		stop_timers(thread);
+}
+
+/* A clock with no descriptor cannot be told a new period, so it is replaced. */
+static bool replace_clock(struct thread *thread, uint64_t period_ns)
+{
+	void *clock = timers_open_clock(period_ns);
+
+	if (clock)
+		timers_close_clock(atomic_exchange(&thread->clock, clock));
+	stop_if_overtaken(thread);
+	return clock;
+}
+
+static bool run_to_first_sample(struct thread *thread, uint64_t wait_ns)
+{
+	struct thread_state *state = &thread->state;
+
+	wait_ns = at_least(wait_ns, SHORTEST_PERIOD_NS);
+	if (!replace_clock(thread, wait_ns))
+		return false;
+	state->first_period_ns = wait_ns;
+	state->opened_at_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	return true;
+}
+
+static void redraw_period(struct thread *thread)
+{
+	struct thread_state *state = &thread->state;
+	uint64_t period_ns = draw_period_ns(state), count = state->samples / FEWEST_SAMPLES_PER_PERIOD;
+
+	if (replace_clock(thread, period_ns))
+		state->period_ns = period_ns;
+	else if (state->first_period_ns)
+		state->period_ns = state->first_period_ns;
+	state->first_period_ns = 0;
+	state->redraw_at = state->samples + (count < MOST_SAMPLES_PER_PERIOD
+						     ? at_least(count, FEWEST_SAMPLES_PER_PERIOD)
+						     : MOST_SAMPLES_PER_PERIOD);
+}
+
+static void open_kernel_log(struct thread_state *state)
+{
+	if (!state->kernel_log && (settings.flags & SETTING_KERNEL_FRAMES))
+		state->kernel_log = kernel_log_open(NS_PER_SECOND / MIDDLE_HZ);
+}
+
+/* The thread's time from now on is the sampler's, and no longer perf's. */
+static void take_over(struct thread_state *state, struct thread_times now)
+{
+	state->since_ns = now_ns();
+	state->seen = now;
+	state->recorded_ns = now.total_ns;
+}
+
+static void begin_sampling(struct thread *thread)
+{
+	struct thread_state *state = &thread->state;
+
+	take_over(state, timers_read());
+	if (!(settings.flags & SETTING_CLOCK_EVENTS))
+		return;
+	if (state->tid == (uint32_t)getpid())
+		open_kernel_log(state);
+	state->period_ns = draw_period_ns(state);
+	if (!run_to_first_sample(thread, random_below(state->period_ns)))
+		recorder_note(OBSTACLE_NO_CLOCK_EVENT);
+}
+
+static struct sample_request describe(struct thread_state *state, enum sample_kind kind,
+				      uint64_t weight_ns, const ucontext_t *context)
+{
+	return (struct sample_request){
+		.kind = kind,
+		.taken = { .tid = state->tid,
+			   .time_ns = now_ns(),
+			   .since_ns = state->since_ns,
+			   .weight_ns = weight_ns,
+			   .cpu_ns = state->seen.total_ns - state->recorded_ns },
+		.context = context,
+	};
+}
+
+static bool record(struct thread_state *state, struct sample_request *request)
+{
+	if (!recorder_record(request))
+		return false;
+	atomic_fetch_add(&sampled_ns, request->taken.cpu_ns);
+	state->recorded_ns = state->seen.total_ns;
+	return true;
+}
+
+/* If the first period ended in the kernel, it gave no signal, and the clock has gone round again. */
+static bool waits_on_for_first_sample(struct thread *thread)
+{
+	struct thread_state *state = &thread->state;
+	uint64_t elapsed_ns = state->seen.total_ns - state->opened_at_ns;
+
+	return state->first_period_ns && elapsed_ns > state->first_period_ns * 3 / 2 &&
+	       run_to_first_sample(thread, state->period_ns - (elapsed_ns - state->first_period_ns) %
+								      state->period_ns);
+}
+
+static void on_clock(struct thread *thread, const ucontext_t *context)
+{
+	struct thread_state *state = &thread->state;
+	struct sample_request request;
+
+	if (waits_on_for_first_sample(thread))
+		return;
+	request = describe(state, SAMPLE_CLOCK, state->period_ns + state->put_off_ns, context);
+	request.may_be_put_off = !state->put_off_ns;
+	state->put_off_ns = record(state, &request) ? 0 : request.taken.weight_ns;
+	if (request.is_typical)
+		state->cost_ns = (7 * state->cost_ns + request.cost_ns) / 8;
+	if (++state->samples >= state->redraw_at)
+		redraw_period(thread);
+}
+
+static void on_tick(struct thread *thread, struct thread_times before, const ucontext_t *context)
+{
+	struct thread_state *state = &thread->state;
+	uint64_t kernel_ns = at_least(state->seen.kernel_ticks_ns, before.kernel_ticks_ns) -
+			     before.kernel_ticks_ns;
+	bool has_clock = atomic_load(&thread->clock), is_in_kernel = kernel_ns > tick_ns / 2;
+	struct sample_request request;
+
+	if (has_clock && !is_in_kernel)
+		return;
+	request = describe(state, SAMPLE_TICK, is_in_kernel ? kernel_ns : tick_ns, context);
+	request.is_in_kernel = is_in_kernel;
+	request.kernel_log = state->kernel_log;
+	record(state, &request);
+	if (has_clock)
+		open_kernel_log(state);
+}
+
+static void on_timer(struct thread *thread, bool is_tick, const ucontext_t *context)
+{
+	struct thread_state *state = &thread->state;
+	struct thread_times before = state->seen, now = timers_read();
+
+	if (!state->since_ns) {
+		if (now.total_ns >= WORTHWHILE_NS)
+			begin_sampling(thread);
+		return;
+	}
+	if (now.user_ticks_ns - before.user_ticks_ns > LATE_TICKS * tick_ns) {
+		take_over(state, now);
+		recorder_note(OBSTACLE_SIGNAL_BLOCKED);
+		return;
+	}
+	state->seen = now;
+	if (is_tick) {
+		on_tick(thread, before, context);
+	} else {
+		/* A tick in the kernel belongs to the signal that is still to come for it. */
+		state->seen.kernel_ticks_ns = before.kernel_ticks_ns;
+		on_clock(thread, context);
+	}
+}
+
+struct delivery {
+	struct thread *thread;
+	bool is_tick;
+	const ucontext_t *context;
+};
+
+static void handle(void *argument)
+{
+	const struct delivery *delivery = argument;
+
+	on_timer(delivery->thread, delivery->is_tick, delivery->context);
+}
+
+void thread_on_signal(int signal, siginfo_t *info, void *context)
+{
+	KEEP_ERRNO;
+	struct delivery delivery = { current, info->si_code == SI_TIMER, context };
+
+	(void)signal;
+	/* Any other sender's is ignored, as it would have been without this handler. */
+	if (delivery.thread && process_is_sampled() && (delivery.is_tick || info->si_code == POLL_IN))
+		recorder_run(handle, &delivery);
+}
+
+/* With a page below it that cannot be touched, as a thread's own stack has. */
+static bool map_signal_stack(stack_t *stack)
+{
+	char *start = mmap(NULL, PAGE_BYTES + SIGNAL_STACK_BYTES, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+
+	if (start == MAP_FAILED)
+		return false;
+	mprotect(start, PAGE_BYTES, PROT_NONE);
+	*stack = (stack_t){ .ss_sp = start + PAGE_BYTES, .ss_size = SIGNAL_STACK_BYTES };
+	return true;
+}
+
+static struct thread *claim_thread(void)
+{
+	for (struct thread *thread = threads; thread < threads + MAX_THREADS; thread++) {
+		size_t count = (size_t)(thread - threads) + 1, used = atomic_load(&threads_used);
+
+		if (atomic_load(&thread->is_in_use) || atomic_exchange(&thread->is_in_use, true))
+			continue;
+		atomic_store(&thread->tick_timer, NO_TIMER);
+		while (used < count && !atomic_compare_exchange_weak(&threads_used, &used, count))
+			continue;
+		if (thread->signal_stack.ss_sp || map_signal_stack(&thread->signal_stack))
+			return thread;
+		atomic_store(&thread->is_in_use, false);
+		break;
+	}
+	return NULL;
+}
+
+static void begin_if_waiting(void *thread)
+{
+	if (!((struct thread *)thread)->state.since_ns)
+		begin_sampling(thread);
+}
+
+static void start_timers(struct thread *thread)
+{
+	thread->state = (struct thread_state){ .tid = (uint32_t)gettid() };
+	atomic_store(&thread->tick_timer, timers_open_ticks());
+	if (atomic_load(&thread->tick_timer) == NO_TIMER)
+		recorder_note(OBSTACLE_NO_RESOURCES);
+	stop_if_overtaken(thread);
+}
+
+void thread_start(bool at_once)
+{
+	if (!current) {
+		struct thread *thread = claim_thread();
+
+		if (!thread || pthread_setspecific(exit_key, thread) != 0) {
+			recorder_note(OBSTACLE_NO_RESOURCES);
+			return;
+		}
+		signals_prepare_thread(&thread->signal_stack);
+		start_timers(thread);
+		current = thread;
+	}
+	/* With no perf to stand in, every tick counts. */
+	if ((at_once || !(settings.flags & SETTING_PERF_RUNS)) && !current->state.since_ns &&
+	    atomic_load(&current->tick_timer) != NO_TIMER)
+		recorder_run_from_program(begin_if_waiting, current);
+}
+
+static void record_end(void *argument)
+{
+	struct thread_state *state = argument;
+	struct thread_times now = timers_read();
+	struct sample_request request;
+
+	if (now.user_ticks_ns - state->seen.user_ticks_ns > LATE_TICKS * tick_ns) {
+		recorder_note(OBSTACLE_SIGNAL_BLOCKED);
+		return;
+	}
+	state->seen = now;
+	request = describe(state, SAMPLE_END, 0, NULL);
+	record(state, &request);
+}
+
+void thread_finish(void)
+{
+	KEEP_ERRNO;
+	struct thread *thread = current;
+
+	if (!thread || !process_is_sampled_here())
+		return;
+	current = NULL;
+	stop_timers(thread);
+	if (thread->state.since_ns)
+		recorder_run_from_program(record_end, &thread->state);
+	kernel_log_close(thread->state.kernel_log);
+	if (signals_leave_stack(&thread->signal_stack))
+		atomic_store(&thread->is_in_use, false);
+}
+
+static void on_thread_exit(void *unused)
+{
+	(void)unused;
+	thread_finish();
+}
+
+bool threads_init(void)
+{
+	return pthread_key_create(&exit_key, on_thread_exit) == 0;
+}
+
+const stack_t *thread_signal_stack(void)
+{
+	return current ? &current->signal_stack : NULL;
+}
+
+void threads_stop_all(void)
+{
+	for (size_t i = 0; i < atomic_load(&threads_used); i++)
+		stop_timers(&threads[i]);
+}
+
+void threads_start_in_child(void)
+{
+	for (size_t i = 0; i < atomic_load(&threads_used); i++) {
+		atomic_store(&threads[i].tick_timer, NO_TIMER);
+		atomic_store(&threads[i].clock, NULL);
+		atomic_store(&threads[i].is_in_use, &threads[i] == current);
+	}
+	atomic_store(&sampled_ns, 0);
+	if (current)
+		start_timers(current);
+	thread_start(process_is_python());
+}
