@@ -76,7 +76,8 @@ static bool consult_perfrec(struct sample_settings *to)
 	if (fd < 0)
 		return !to && errno == EMFILE;
 	is_held = (flock(fd, LOCK_SH | LOCK_NB) != 0) &&
-		  (!to || (read(fd, to, sizeof(*to)) == sizeof(*to) && to->version == SAMPLE_VERSION));
+		  (!to ||
+		   (read(fd, to, sizeof(*to)) == sizeof(*to) && to->version == SAMPLE_VERSION));
 	close(fd);
 	return is_held;
 }
@@ -91,8 +92,8 @@ bool process_may_record(void)
 {
 	struct stat namespace;
 
-	if (!(settings.flags & SETTING_PERF_RUNS) ||
-	    (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino == settings.pid_namespace))
+	if (!(settings.flags & SETTING_PERF_RUNS) || (stat("/proc/self/ns/pid", &namespace) == 0 &&
+						      namespace.st_ino == settings.pid_namespace))
 		return true;
 	process_yield(OBSTACLE_PID_NAMESPACE);
 	return false;
@@ -150,8 +151,8 @@ static bool has_sanitizer(void)
 
 static bool is_for_perf(void)
 {
-	return process_leaves_generated_code() &&
-	       ((settings.flags & SETTING_PYTHON_ONLY) || JLI_PreprocessArg || node_module_register);
+	return process_leaves_generated_code() && ((settings.flags & SETTING_PYTHON_ONLY) ||
+						   JLI_PreprocessArg || node_module_register);
 }
 
 /* Timers and the mappings of events and files are not inherited. */

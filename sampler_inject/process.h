@@ -19,7 +19,8 @@
 extern struct sample_settings settings;
 extern uint64_t tick_ns;
 
-/* Starts sampling if that has not been tried. Another library's constructor may come before ours. */
+/* Starts sampling if that has not been tried. Another library's constructor may come before ours.
+ */
 void process_start(void);
 
 bool process_is_sampled(void);

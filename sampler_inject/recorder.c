@@ -110,7 +110,8 @@ static void add_kernel_samples(struct recorder *recorder, const struct sample_re
 
 	while (request->kernel_log && count < wanted && count < MAX_KERNEL_STACKS &&
 	       kernel_log_find(request->kernel_log, request->context, &position, &recorder->kernel))
-		leaves[count++] = stack_tree_add_kernel(&recorder->tree, taken.node, &recorder->kernel);
+		leaves[count++] =
+			stack_tree_add_kernel(&recorder->tree, taken.node, &recorder->kernel);
 	if (!count)
 		leaves[count++] = stack_tree_add_kernel(&recorder->tree, taken.node, NULL);
 	taken.weight_ns /= count;

@@ -2,9 +2,9 @@
  * recorder.h - taking a thread's stack and writing it down, with no lock.
  *
  * All that this needs is in a recorder: a stack to run on, the unwinder's cache, the tree of stacks
- * seen so far and a file. A thread claims the first recorder that is free, and makes another if none
- * is, so it never waits. Few threads take a sample at the same moment, so a process has only a few,
- * and a new thread finds their caches warm.
+ * seen so far and a file. A thread claims the first recorder that is free, and makes another if
+ * none is, so it never waits. Few threads take a sample at the same moment, so a process has only a
+ * few, and a new thread finds their caches warm.
  */
 #pragma once
 

@@ -93,7 +93,7 @@ bool sample_file_create(struct sample_file *file)
 		.end = sizeof(*header),
 		.pid = (uint32_t)getpid(),
 		.flags = (cpython_qualifies_names() ? 0 : HEADER_PLAIN_NAMES) |
- (process_is_sampled() ? 0 : HEADER_STOPPED),
+			 (process_is_sampled() ? 0 : HEADER_STOPPED),
 		.tick_ns = tick_ns,
 	};
 	text_append(header->comm, sizeof(header->comm), program_invocation_short_name ?: "");

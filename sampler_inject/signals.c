@@ -1,7 +1,7 @@
 /*
  * While the process is sampled, the program is told that the signal has its default action and that
- * its threads have no alternate stack but their own. If it installs a handler, ignores the signal or
- * singles it out to be blocked, it has a use for it, and sampling stops first.
+ * its threads have no alternate stack but their own. If it installs a handler, ignores the signal
+ * or singles it out to be blocked, it has a use for it, and sampling stops first.
  *
  * Many threads block every signal, only so that the program's go to another thread. The sampler's
  * is left out of such a set, and is reported as blocked whenever the rest of the set is.
@@ -79,8 +79,9 @@ static void keep_out_of_handlers(void)
 		struct sigaction action;
 
 		if (signal != SAMPLE_SIGNAL && NEXT(sigaction)(signal, NULL, &action) == 0 &&
-		    (action.sa_flags & SA_ONSTACK) && !sigismember(&action.sa_mask, SAMPLE_SIGNAL) &&
-		    action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN) {
+		    (action.sa_flags & SA_ONSTACK) &&
+		    !sigismember(&action.sa_mask, SAMPLE_SIGNAL) && action.sa_handler != SIG_DFL &&
+		    action.sa_handler != SIG_IGN) {
 			sigaddset(&action.sa_mask, SAMPLE_SIGNAL);
 			NEXT(sigaction)(signal, &action, NULL);
 		}
@@ -136,7 +137,8 @@ static bool is_every_signal(const sigset_t *set)
 	return sigismember(set, SIGPWR) && sigismember(set, SIGSTKFLT) && sigismember(set, SIGXCPU);
 }
 
-static int change_mask(__typeof__(sigprocmask) *change, int how, const sigset_t *set, sigset_t *before)
+static int change_mask(__typeof__(sigprocmask) *change, int how, const sigset_t *set,
+		       sigset_t *before)
 {
 	sigset_t copy;
 	int result;

@@ -1,4 +1,5 @@
-/* signals.h - the sampler's signal, and the program's view of it, in which the sampler is absent. */
+/* signals.h - the sampler's signal, and the program's view of it, in which the sampler is absent.
+ */
 #pragma once
 
 #include <signal.h>

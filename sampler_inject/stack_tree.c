@@ -63,8 +63,8 @@ static uint32_t define(struct stack_tree *tree, const struct definition_key *key
 	return *slot_for(tree, key) = tree->last_id;
 }
 
-static uint32_t define_node(struct stack_tree *tree, const struct definition_key *key, uint32_t owner,
-			    uint64_t place)
+static uint32_t define_node(struct stack_tree *tree, const struct definition_key *key,
+			    uint32_t owner, uint64_t place)
 {
 	struct sample_node node = { .parent = key->parent, .owner = owner, .place = place };
 
@@ -124,7 +124,9 @@ static uint32_t add_function(struct stack_tree *tree, const struct python_site *
 	id = *slot_for(tree, &key);
 	if (id)
 		return id;
-	end = stpcpy(stpcpy(record->texts, tree->source.function) + 1, tree->source.file) + 1;
+	end = stpcpy(stpcpy(tree->record + sizeof(*record), tree->source.function) + 1,
+		     tree->source.file) +
+	      1;
 	return define(tree, &key, &record->head, (size_t)(end - tree->record));
 }
 

@@ -62,9 +62,10 @@ struct thread {
 		uint64_t recorded_ns; /* its CPU time at its last record */
 
 		uint64_t period_ns, samples, redraw_at;
-		uint64_t first_period_ns, opened_at_ns; /* while the clock runs to its first sample */
-		uint64_t put_off_ns;			/* weight that the next sample carries too */
-		uint64_t cost_ns;			/* of a sample, as a running mean */
+		uint64_t first_period_ns,
+			opened_at_ns; /* while the clock runs to its first sample */
+		uint64_t put_off_ns;  /* weight that the next sample carries too */
+		uint64_t cost_ns;     /* of a sample, as a running mean */
 	} state;
 };
 
@@ -87,7 +88,8 @@ static uint64_t usual_period_ns(void)
 		return NS_PER_SECOND / settings.rate_hz;
 	if (now_ns() - settings.start_ns < FIRST_UNTIL_NS)
 		return NS_PER_SECOND / FIRST_HZ;
-	return NS_PER_SECOND / (atomic_load(&sampled_ns) < MIDDLE_UNTIL_NS ? MIDDLE_HZ : LAST_HZ);
+	return atomic_load(&sampled_ns) < MIDDLE_UNTIL_NS ? NS_PER_SECOND / MIDDLE_HZ
+							  : NS_PER_SECOND / LAST_HZ;
 }
 
 static uint64_t at_least(uint64_t value, uint64_t floor)
@@ -143,7 +145,8 @@ static bool run_to_first_sample(struct thread *thread, uint64_t wait_ns)
 static void redraw_period(struct thread *thread)
 {
 	struct thread_state *state = &thread->state;
-	uint64_t period_ns = draw_period_ns(state), count = state->samples / FEWEST_SAMPLES_PER_PERIOD;
+	uint64_t period_ns = draw_period_ns(state),
+		 count = state->samples / FEWEST_SAMPLES_PER_PERIOD;
 
 	if (replace_clock(thread, period_ns))
 		state->period_ns = period_ns;
@@ -206,15 +209,17 @@ static bool record(struct thread_state *state, struct sample_request *request)
 	return true;
 }
 
-/* If the first period ended in the kernel, it gave no signal, and the clock has gone round again. */
+/* If the first period ended in the kernel, it gave no signal, and the clock has gone round again.
+ */
 static bool waits_on_for_first_sample(struct thread *thread)
 {
 	struct thread_state *state = &thread->state;
 	uint64_t elapsed_ns = state->seen.total_ns - state->opened_at_ns;
 
 	return state->first_period_ns && elapsed_ns > state->first_period_ns * 3 / 2 &&
-	       run_to_first_sample(thread, state->period_ns - (elapsed_ns - state->first_period_ns) %
-								      state->period_ns);
+	       run_to_first_sample(thread,
+				   state->period_ns - (elapsed_ns - state->first_period_ns) %
+							      state->period_ns);
 }
 
 static void on_clock(struct thread *thread, const ucontext_t *context)
@@ -296,7 +301,8 @@ void thread_on_signal(int signal, siginfo_t *info, void *context)
 
 	(void)signal;
 	/* Any other sender's is ignored, as it would have been without this handler. */
-	if (delivery.thread && process_is_sampled() && (delivery.is_tick || info->si_code == POLL_IN))
+	if (delivery.thread && process_is_sampled() &&
+	    (delivery.is_tick || info->si_code == POLL_IN))
 		recorder_run(handle, &delivery);
 }
 

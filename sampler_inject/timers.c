@@ -58,7 +58,8 @@ struct thread_times timers_read(void)
 	user_ns = clock_ns(CLOCK_THREAD_USER_TICKS);
 	if (user_ns != before_ns)
 		ticks_ns = clock_ns(CLOCK_THREAD_TICKS);
-	return (struct thread_times){ clock_ns(CLOCK_THREAD_CPUTIME_ID), user_ns, ticks_ns - user_ns };
+	return (struct thread_times){ clock_ns(CLOCK_THREAD_CPUTIME_ID), user_ns,
+				      ticks_ns - user_ns };
 }
 
 static bool ask_for_signals(int fd)

@@ -1,13 +1,14 @@
 /*
  * timers.h - what tells a thread to take a sample, and never interrupts its system calls.
  *
- * The clock is a perf event that counts the thread's CPU time and signals only if it expires in user
- * mode. It is precise, but blind in the kernel. The tick timer is a POSIX CPU timer that expires at
- * each of the kernel's ticks (100 to 1000 a second), and whose signal is raised on the way back to
- * user mode: so for a tick in the kernel, the handler sees the very stack that entered it.
+ * The clock is a perf event that counts the thread's CPU time and signals only if it expires in
+ * user mode. It is precise, but blind in the kernel. The tick timer is a POSIX CPU timer that
+ * expires at each of the kernel's ticks (100 to 1000 a second), and whose signal is raised on the
+ * way back to user mode: so for a tick in the kernel, the handler sees the very stack that entered
+ * it.
  *
- * A perf event lives as long as its ring is mapped, so its descriptor is closed at once. The program
- * then cannot see it or close it, and neither fork() nor exec() passes it on.
+ * A perf event lives as long as its ring is mapped, so its descriptor is closed at once. The
+ * program then cannot see it or close it, and neither fork() nor exec() passes it on.
  */
 #pragma once
 

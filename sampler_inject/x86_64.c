@@ -53,9 +53,10 @@ size_t signal_frame_bytes(void)
 bool kernel_entry_matches(struct kernel_entry entry, const ucontext_t *context)
 {
 	const greg_t *registers = context->uc_mcontext.gregs;
-	bool is_on_descriptor = registers[REG_RCX] == registers[REG_RIP] &&
-				entry.first_argument <= MAX_DESCRIPTOR;
+	bool is_on_descriptor =
+		registers[REG_RCX] == registers[REG_RIP] && entry.first_argument <= MAX_DESCRIPTOR;
 
-	return entry.ip == (uint64_t)registers[REG_RIP] && entry.sp == (uint64_t)registers[REG_RSP] &&
+	return entry.ip == (uint64_t)registers[REG_RIP] &&
+	       entry.sp == (uint64_t)registers[REG_RSP] &&
 	       (!is_on_descriptor || entry.first_argument == (uint64_t)registers[REG_RDI]);
 }

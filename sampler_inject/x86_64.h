@@ -20,8 +20,7 @@ struct kernel_entry {
 	uint64_t first_argument, sp, ip;
 };
 
-#define ENTRY_PERF_REGISTERS \
-	(1u << PERF_REG_X86_DI | 1u << PERF_REG_X86_SP | 1u << PERF_REG_X86_IP)
+#define ENTRY_PERF_REGISTERS (1u << PERF_REG_X86_DI | 1u << PERF_REG_X86_SP | 1u << PERF_REG_X86_IP)
 
 /* Whether the thread at @context has come back from the kernel by the way that @entry went in. */
 bool kernel_entry_matches(struct kernel_entry entry, const ucontext_t *context);

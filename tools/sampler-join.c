@@ -20,7 +20,8 @@ int main(int argc, char **argv)
 	const struct cli cli = {
 		.name = "sampler-join",
 		.example = "perfpipe read out/perf.data | perfpipe sampler-join out | perfpipe top",
-		.summary = "Put a recording's in-process samples in place of perf's for the same time.",
+		.summary = "Put a recording's in-process samples in place of perf's for the same "
+			   "time.",
 		.operands = "DIR [FILE...]",
 		.options = options,
 	};

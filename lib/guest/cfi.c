@@ -421,8 +421,8 @@ static uintptr_t evaluate(struct evaluation *eval, const uint8_t *expression)
 	return pop(eval);
 }
 
-static uintptr_t caller_value(struct evaluation *eval, const struct cfi_column *column, unsigned reg,
-			      uintptr_t cfa)
+static uintptr_t caller_value(struct evaluation *eval, const struct cfi_column *column,
+			      unsigned reg, uintptr_t cfa)
 {
 	push(eval, cfa);
 	switch (column->place) {

@@ -226,14 +226,15 @@ WALK_PART void walk_cframes(struct python_stack *stack, struct guard *guard, con
 			first = stack->depth;
 			cframe = outer;
 			if (guard && layout->frame.is_entry)
-				stack->is_changing |= POINTER(outer, layout->cframe.frame) != previous;
+				stack->is_changing |=
+					POINTER(outer, layout->cframe.frame) != previous;
 		}
 		frame = previous;
 	}
 	/* Each call has had its frames, and each frame its call. */
 	if (guard && layout->thread.cframe)
-		stack->is_changing |=
-			first != stack->depth || !cframe || POINTER(cframe, layout->cframe.previous);
+		stack->is_changing |= first != stack->depth || !cframe ||
+				      POINTER(cframe, layout->cframe.previous);
 }
 
 /* From 3.12 each call puts a frame of its own, which is on the C stack, into the chain. */

@@ -54,7 +54,9 @@ static const struct cpython_layout layouts[] = {
 };
 /* clang-format on */
 
-_Static_assert(sizeof(layouts) / sizeof(layouts[0]) == CPYTHON_NEWEST_MINOR - CPYTHON_OLDEST_MINOR + 1, "one each");
+_Static_assert(sizeof(layouts) / sizeof(layouts[0]) ==
+		       CPYTHON_NEWEST_MINOR - CPYTHON_OLDEST_MINOR + 1,
+	       "one each");
 
 const struct cpython_layout *cpython_layout(long minor)
 {

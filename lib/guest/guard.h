@@ -37,7 +37,8 @@ static inline bool guard_allows(struct guard *guard, uintptr_t address, size_t s
 {
 	uintptr_t offset = address - guard->trusted_start, page = address & -GUARD_PAGE_BYTES;
 
-	if (__builtin_expect(offset < guard->trusted_size && size <= guard->trusted_size - offset, 1))
+	if (__builtin_expect(offset < guard->trusted_size && size <= guard->trusted_size - offset,
+			     1))
 		return true;
 	return (size <= page + GUARD_PAGE_BYTES - address &&
 		*guard_slot(guard, page) == page + guard->walk) ||

@@ -161,7 +161,8 @@ bool modules_find(uintptr_t address, struct module *module)
 
 	if (describe(map, 0, address, module))
 		return true;
-	for (size_t i = 0; i < MAX_MODULES && (map = map->l_next) && can_read(map, sizeof(*map)); i++)
+	for (size_t i = 0; i < MAX_MODULES && (map = map->l_next) && can_read(map, sizeof(*map));
+	     i++)
 		if (map->l_addr <= address && (!nearest->l_prev || map->l_addr > nearest->l_addr))
 			nearest = map;
 	return can_read(nearest->l_name, 1) && describe(nearest, nearest->l_addr, address, module);

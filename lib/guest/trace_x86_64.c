@@ -160,6 +160,29 @@ static struct rule reduce(const struct cfi_row *row)
 	return rule.cfa_offset == cfa_offset ? rule : complex;
 }
 
+static bool skip_code(const uint8_t **code, const char *opcode, size_t operand_size)
+{
+	size_t size = strlen(opcode);
+	bool matches = memcmp(*code, opcode, size) == 0;
+
+	*code += matches ? size + operand_size : 0;
+	return matches;
+}
+
+/* lld and mold write no unwind tables for the PLT, whose stubs jump on and leave the stack alone.
+ */
+static bool is_in_stub(struct guard *guard, uintptr_t address)
+{
+	const uint8_t *code = (const uint8_t *)address;
+
+	if (!guard_allows(guard, address, 16))
+		return false;
+	skip_code(&code, "\xf3\x0f\x1e\xfa", 0); /* endbr64 */
+	skip_code(&code, "\x41\xbb", 4);	 /* mov $INDEX, %r11d */
+	skip_code(&code, "\xf2", 0);		 /* bnd */
+	return skip_code(&code, "\xff\x25", 4);	 /* jmp *SLOT(%rip) */
+}
+
 /* A return address points past its call, perhaps into the next function: hence ip - 1. */
 static struct rule make_rule(struct walk *walk, uintptr_t ip)
 {
@@ -171,6 +194,8 @@ static struct rule make_rule(struct walk *walk, uintptr_t ip)
 		return rule;
 	if (cfi_find_row(module.unwind_index, ip - 1, &row))
 		rule = reduce(&row);
+	else if (is_in_stub(walk->guard, ip - 1))
+		rule = (struct rule){ .cfa_offset = WORD, .step = STEP_FROM_SP };
 	rule.module = number_module(walk, &module) & (MAX_MODULES - 1);
 	walk->unwinder->checked_in[rule.module] = walk->unwinder->walk;
 	return rule;
@@ -239,7 +264,8 @@ static struct rule add_simple_frames(struct walk *walk)
 		uintptr_t cfa, caller_bp = bp, caller_ip;
 
 		rule = find_rule(walk, ip, depth);
-		if (rule.step > STEP_REALIGNED || walk->follows_all || depth + 1 == MAX_NATIVE_DEPTH)
+		if (rule.step > STEP_REALIGNED || walk->follows_all ||
+		    depth + 1 == MAX_NATIVE_DEPTH)
 			break;
 		cfa = (rule.step == STEP_FROM_SP ? sp : bp) + (uintptr_t)rule.cfa_offset;
 		if (__builtin_expect(rule.step == STEP_REALIGNED, 0)) {
@@ -302,7 +328,8 @@ static bool add_frames(struct walk *walk)
 		trace->has_generated_code |= !rule.module;
 		trace->truncated = rule.step != STEP_OUTERMOST &&
 				   !(rule.step == STEP_UNKNOWN && is_loader_entry(walk, rule));
-		if (!trace->truncated || trace->depth == MAX_NATIVE_DEPTH || rule.step == STEP_UNKNOWN)
+		if (!trace->truncated || trace->depth == MAX_NATIVE_DEPTH ||
+		    rule.step == STEP_UNKNOWN)
 			return true;
 		if (!step_by_row(walk, rule))
 			return rule.step != STEP_COMPLEX;

@@ -312,7 +312,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(mixed_frames_agree, begin, end),
 		cmocka_unit_test_setup_teardown(a_thread_is_walked_to_its_start, begin, end),
 #ifdef __x86_64__
-		cmocka_unit_test_setup_teardown(a_signal_at_any_instruction_gives_the_whole_stack, begin, end),
+		cmocka_unit_test_setup_teardown(a_signal_at_any_instruction_gives_the_whole_stack,
+						begin, end),
 		cmocka_unit_test_setup_teardown(a_wrong_stack_pointer_ends_the_walk, begin, end),
 #endif
 		cmocka_unit_test_setup_teardown(

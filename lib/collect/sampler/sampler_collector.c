@@ -40,7 +40,8 @@ bool sampler_is_installed(struct error *err)
 	if (access(library, R_OK))
 		return error_set(err, "it is built for x86-64 only, and %s is missing", library);
 	if (strpbrk(library, " :$"))
-		return error_set(err, "LD_PRELOAD cannot name %s, as it has a space, ':' or '$'", library);
+		return error_set(err, "LD_PRELOAD cannot name %s, as it has a space, ':' or '$'",
+				 library);
 	return true;
 }
 
@@ -263,8 +264,8 @@ static struct sample_settings choose_settings(struct session *session)
 		.rotate_bytes = strtoull(getenv("PERFPIPE_ROTATE_BYTES") ?: "", NULL, 10)
 					?: DEFAULT_ROTATE_BYTES,
 		.pid_namespace = namespace.st_ino,
-		.seccomp_filters = find_number("/proc/self/status", "\nSeccomp_filters:",
-					       prctl(PR_GET_SECCOMP) > 0),
+		.seccomp_filters = find_number("/proc/self/status",
+					       "\nSeccomp_filters:", prctl(PR_GET_SECCOMP) > 0),
 	};
 }
 

@@ -1,4 +1,5 @@
-/* sampler_collector.h - preloads the in-process sampler into the command, and tells it what to do. */
+/* sampler_collector.h - preloads the in-process sampler into the command, and tells it what to do.
+ */
 #pragma once
 
 #include "collect/doctor.h"

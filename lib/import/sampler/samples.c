@@ -96,7 +96,8 @@ static void flush_batch(struct importer *importer)
 
 	vec_for_each(&importer->batch, held) {
 		struct record rec = { RECORD_SAMPLE, importer->origin, 0, .sample = held->sample };
-		double scale = held->is_tick ? ticks_ns / estimate_ns : clock_ns / importer->clock_ns;
+		double scale =
+			held->is_tick ? ticks_ns / estimate_ns : clock_ns / importer->clock_ns;
 
 		rec.sample.weight = (uint64_t)MIN((double)rec.sample.weight * scale, 0x1p62);
 		if (rec.sample.weight)
@@ -132,7 +133,8 @@ static void extend_interval(struct importer *importer, const struct sample_taken
 
 	if (!*number) {
 		vec_push(&importer->intervals->list,
-			 (struct sampled_interval){ importer->pid, taken->tid, time_of(taken->since_ns), 0 });
+			 (struct sampled_interval){ importer->pid, taken->tid,
+						    time_of(taken->since_ns), 0 });
 		*number = importer->intervals->list.len;
 	}
 	interval = &importer->intervals->list.items[*number - 1];
@@ -154,7 +156,8 @@ static void hold_sample(struct importer *importer, const struct sample_taken *ta
 	held.sample.cpu = taken->cpu == UINT32_MAX ? UNKNOWN : taken->cpu;
 	held.sample.event = importer->event;
 	held.sample.weight = taken->weight_ns;
-	held.sample.stack = sampler_stacks_find(&importer->stacks, taken->node, held.sample.time_ns);
+	held.sample.stack =
+		sampler_stacks_find(&importer->stacks, taken->node, held.sample.time_ns);
 	held.sample.comm =
 		catalog_add_name(importer->sink->cat, text_in(taken->comm, sizeof(taken->comm)));
 	vec_push(&importer->batch, held);
@@ -173,7 +176,8 @@ static bool add_taken(struct importer *importer, struct slice record)
 		return false;
 	memcpy(&taken, record.ptr, sizeof(taken));
 	/* A record with no time of its own shares a tick with the one before it. */
-	if (taken.cpu_ns && (importer->ticks >= BATCH_TICKS || importer->batch.len >= BATCH_SAMPLES))
+	if (taken.cpu_ns &&
+	    (importer->ticks >= BATCH_TICKS || importer->batch.len >= BATCH_SAMPLES))
 		flush_batch(importer);
 	extend_interval(importer, &taken);
 	importer->charged_ns += (double)taken.cpu_ns;
@@ -269,8 +273,9 @@ static void read_file(struct importer *importer, struct input *in)
 		sink_lose(importer->sink, time_of(unread), "bytes", "%s is cut or damaged",
 			  input_name(in));
 	if (header.write_errno)
-		sink_lose(importer->sink, UNKNOWN, "later in-process samples", "%s could not grow: %s",
-			  input_name(in), strerror((int)header.write_errno));
+		sink_lose(importer->sink, UNKNOWN, "later in-process samples",
+			  "%s could not grow: %s", input_name(in),
+			  strerror((int)header.write_errno));
 }
 
 static const char *outcome_of(enum sample_obstacle obstacle)
@@ -290,10 +295,12 @@ static void finish(struct importer *importer)
 		AUTO_FREE char *others = xasprintf(" (one of %zu such processes)", processes);
 
 		if (processes)
-			sink_advise(importer->sink, "%s%s %s, %s",
-				    catalog_name(importer->sink->cat, importer->obstacles[i].first_name).ptr,
-				    processes > 1 ? others : "", obstacle_texts[i],
-				    outcome_of((enum sample_obstacle)i));
+			sink_advise(
+				importer->sink, "%s%s %s, %s",
+				catalog_name(importer->sink->cat, importer->obstacles[i].first_name)
+					.ptr,
+				processes > 1 ? others : "", obstacle_texts[i],
+				outcome_of((enum sample_obstacle)i));
 	}
 }
 

@@ -141,7 +141,8 @@ static bool define_node(struct sampler_stacks *stacks, struct slice record,
 	return true;
 }
 
-bool sampler_stacks_define(struct sampler_stacks *stacks, enum sample_kind kind, struct slice record)
+bool sampler_stacks_define(struct sampler_stacks *stacks, enum sample_kind kind,
+			   struct slice record)
 {
 	struct sampler_definition def = { .kind = kind };
 
@@ -174,7 +175,8 @@ static void add_code(struct sampler_stacks *stacks, struct binary *binary, struc
 		size_t count = 0, found = binary_frames(binary, place, stacks->cat, frames);
 
 		for (size_t i = 0; i < found; i++)
-			if (stacks->options->show_plumbing || plumbing_keeps(stacks->cat, &frames[i]) ||
+			if (stacks->options->show_plumbing ||
+			    plumbing_keeps(stacks->cat, &frames[i]) ||
 			    (!place.is_return && i + 1 == found))
 				frames[count++] = frames[i];
 		id = catalog_add_stack(stacks->cat, frames, count);
@@ -240,7 +242,8 @@ static void add_kernel(struct sampler_stacks *stacks, const struct sampler_defin
 	if (binary && node->node.place)
 		add_code(stacks, binary, place);
 	else if (node->node.place)
-		add_frame(stacks, (struct frame){ .address = place.address, .flags = FRAME_KERNEL });
+		add_frame(stacks,
+			  (struct frame){ .address = place.address, .flags = FRAME_KERNEL });
 	else
 		add_marker(stacks, MARKER_UNKNOWN_KERNEL, FRAME_KERNEL);
 }
@@ -269,7 +272,8 @@ static stack_id name_stack(struct sampler_stacks *stacks, uint32_t leaf, int64_t
 		vec_push(&stacks->path, id);
 	for (size_t i = stacks->path.len; i-- > 0;) {
 		const struct sampler_definition *node = find(stacks, stacks->path.items[i]);
-		bool enters_kernel = i && find(stacks, stacks->path.items[i - 1])->kind == SAMPLE_KERNEL;
+		bool enters_kernel =
+			i && find(stacks, stacks->path.items[i - 1])->kind == SAMPLE_KERNEL;
 
 		if (node->kind == SAMPLE_NATIVE)
 			add_native(stacks, node, !i || enters_kernel, hidden_modules, time_ns);

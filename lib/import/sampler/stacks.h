@@ -21,14 +21,16 @@ struct sampler_stacks {
 
 void sampler_stacks_fini(struct sampler_stacks *stacks);
 
-/* @text is the folder's list of the kernel and its modules. Without it their frames have no names. */
+/* @text is the folder's list of the kernel and its modules. Without it their frames have no names.
+ */
 void sampler_stacks_add_kernel(struct sampler_stacks *stacks, struct slice text);
 
 /* Starts a file, or starts its ids again. */
 void sampler_stacks_restart(struct sampler_stacks *stacks, const struct sample_header *header);
 
 /* Takes a module, a function or a node. False if @record is too short, or its parent is unknown. */
-bool sampler_stacks_define(struct sampler_stacks *stacks, enum sample_kind kind, struct slice record);
+bool sampler_stacks_define(struct sampler_stacks *stacks, enum sample_kind kind,
+			   struct slice record);
 
 /* The stack that ends in node @leaf, as it is shown. 0 if there is no such node. */
 stack_id sampler_stacks_find(struct sampler_stacks *stacks, uint32_t leaf, int64_t time_ns);
