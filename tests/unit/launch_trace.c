@@ -175,6 +175,8 @@ static void a_thread_is_walked_to_its_start(void **state)
 #ifdef __x86_64__
 #define TRAP_FLAG 0x100
 
+static void *root;
+
 FRAME void set_flags(uint64_t flags)
 {
 	__asm__ volatile("push %0; .cfi_adjust_cfa_offset 8; popf; .cfi_adjust_cfa_offset -8"
@@ -195,8 +197,10 @@ static void on_step(int signal, siginfo_t *info, void *context)
 	plain_depth = backtrace(plain, COUNT_OF(plain));
 	first = plain_depth - trace->depth;
 	walks++;
-	disagreements += trace->truncated || trace->depth > plain_depth;
-	for (size_t i = 0; !disagreements && i < trace->depth; i++)
+	disagreements += trace->truncated || trace->ips[trace->depth - 1] != (uintptr_t)root;
+	/* backtrace() itself stops in the PLT of some linkers. */
+	for (size_t i = 0; plain[plain_depth - 1] == root && !disagreements && i < trace->depth;
+	     i++)
 		disagreements += !agree(trace->ips[i], plain[first + i]);
 }
 
@@ -205,7 +209,8 @@ static void a_signal_at_any_instruction_gives_the_whole_stack(void **state)
 {
 	struct sigaction action = { .sa_sigaction = on_step, .sa_flags = SA_SIGINFO };
 
-	backtrace(plain, 1);
+	follow(5);
+	root = plain[plain_depth - 1];
 	sigaction(SIGTRAP, &action, NULL);
 	is_stepping = true;
 	set_flags(TRAP_FLAG);
