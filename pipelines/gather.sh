@@ -6,7 +6,7 @@
 stages=${BASH_SOURCE[0]%/*} dir=$1 words=("${@:2}")
 
 main() {
-	samples perf | step sampler | step labels | step runtime | step unsampled | step waits |
+	samples perf | step sampler | step labels | step unsampled | step runtime | step waits |
 		step gpu | step power | step stamps | step span
 }
 
@@ -14,7 +14,13 @@ add_sampler() { join sampler-join "$dir"; }
 add_labels() {
 	# A bare perf.data has no directory with anything to say, and nor has this one.
 	[ -d "$dir" ] || local dir=$stages
-	if has dwarf; then join refine --dwarf <(samples dwarf) "$dir"; else join refine "$dir"; fi
+	if has dwarf; then
+		join refine --dwarf <(samples dwarf) "$dir"
+	elif has fp; then
+		join refine --fp <(samples fp) "$dir"
+	else
+		join refine "$dir"
+	fi
 }
 add_runtime() { join merge-scale - <(source_of unfold "$dir/runtime"); }
 add_unsampled() { join balance "$dir"; }

@@ -34,6 +34,7 @@ static const struct step {
 } steps[] = {
 	{ "samples", NULL, "samples" },
 	{ "dwarf", RECORDING_DWARF, "DWARF stacks" },
+	{ "fp", RECORDING_FP, "frame-pointer stacks" },
 	{ "launches", RECORDING_LAUNCHES, "launches" },
 	{ "sampler", RECORDING_SAMPLER, "the in-process sampler's stacks" },
 	{ "labels", NULL, "labels and notes" },

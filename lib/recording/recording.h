@@ -27,6 +27,7 @@
 /* perf's files are STEM.data, then STEM.000001.data and so on. */
 #define RECORDING_PERF "perf"
 #define RECORDING_DWARF "dwarf"
+#define RECORDING_FP "fp"
 #define RECORDING_LAUNCHES "launches"
 
 enum recording_kind {
