@@ -16,14 +16,20 @@ void gaps_output_init(struct gaps_output *output, struct sink *sink)
 
 void gaps_output_fini(struct gaps_output *output)
 {
-	vec_fini(&output->wait_stacks);
+	vec_fini(&output->launch_stacks);
+}
+
+static void claims_fini(struct claims *claims)
+{
+	vec_fini(&claims->list);
+	intern_fini(&claims->actors);
 }
 
 void gaps_fini(struct gaps *gaps)
 {
+	claims_fini(&gaps->waits);
 	for (enum tier tier = 0; tier < TIER_COUNT; tier++)
-		vec_fini(&gaps->tiers[tier].list);
-	intern_fini(&gaps->waiters);
+		claims_fini(&gaps->tiers[tier]);
 	*gaps = (struct gaps){ 0 };
 }
 
@@ -33,33 +39,36 @@ void gaps_add_sample(struct gaps *gaps, const struct actor *actor, int64_t time_
 	vec_push(&gaps->tiers[tier].list, (struct claim){ *actor, time_ns, 1, weight_ns });
 }
 
-void gaps_add_gap(struct gaps *gaps, const struct actor *ended_by, int64_t start_ns,
-		  uint64_t length_ns)
+static void add_up(struct claims *claims, const struct actor *actor, int64_t start_ns,
+		   uint64_t length_ns)
 {
-	uint32_t waiter = intern_add(&gaps->waiters, KEY_OF(*ended_by));
-	struct claim *claim = vec_at(&gaps->tiers[TIER_WAITS].list, waiter);
+	struct claim *claim = vec_at(&claims->list, intern_add(&claims->actors, KEY_OF(*actor)));
 
 	if (!claim->count++) {
-		claim->actor = *ended_by;
+		claim->actor = *actor;
 		claim->time_ns = start_ns;
 	}
 	claim->weight_ns += length_ns;
-	gaps->length_ns += length_ns;
 }
 
-void gaps_move_samples(struct gaps *to, struct gaps *from)
+void gaps_add_wait(struct gaps *gaps, const struct actor *actor, int64_t start_ns,
+		   uint64_t length_ns)
 {
-	for (enum tier tier = 0; tier < TIER_WAITS; tier++) {
-		vec_for_each(&from->tiers[tier].list, claim)
-			vec_push(&to->tiers[tier].list, *claim);
-		from->tiers[tier].list.len = 0;
-	}
+	add_up(&gaps->waits, actor, start_ns, length_ns);
+	gaps->waits_ns += length_ns;
+}
+
+void gaps_add_rest(struct gaps *gaps, const struct actor *ended_by, int64_t start_ns,
+		   uint64_t length_ns)
+{
+	add_up(&gaps->tiers[TIER_LAUNCHES], ended_by, start_ns, length_ns);
+	gaps->rest_ns += length_ns;
 }
 
 /* The stack of a gpu sample, with the marker in place of its kernel. */
-static stack_id wait_stack(struct gaps_output *output, stack_id of_work)
+static stack_id launch_stack(struct gaps_output *output, stack_id of_work)
 {
-	stack_id *known = vec_at(&output->wait_stacks, of_work);
+	stack_id *known = vec_at(&output->launch_stacks, of_work);
 
 	if (!*known) {
 		struct stack stack = catalog_stack(output->sink->cat, of_work);
@@ -85,31 +94,39 @@ static struct share share_for(const struct claims *claims, uint64_t left_ns)
 	return (struct share){ number_add(sum_ns, grain_ns) > left_ns ? left_ns : sum_ns, sum_ns };
 }
 
+static void emit(struct gaps_output *output, struct record *rec, const struct claim *claim,
+		 stack_id stack, uint64_t weight_ns)
+{
+	rec->sample.time_ns = claim->time_ns;
+	rec->sample.pid = claim->actor.pid;
+	rec->sample.tid = claim->actor.tid;
+	rec->sample.count = claim->count;
+	rec->sample.weight = weight_ns;
+	rec->sample.stack = stack;
+	rec->sample.comm = claim->actor.comm;
+	if (weight_ns)
+		sink_put(output->sink, rec);
+}
+
 void gaps_settle(struct gaps *gaps, struct gaps_output *output, name_id origin, int64_t device)
 {
 	struct record rec = { .kind = RECORD_SAMPLE, .origin = origin, .sample = SAMPLE_INIT };
-	uint64_t left_ns = gaps->length_ns;
+	uint64_t left_ns = gaps->rest_ns;
 
 	rec.sample.event = output->event;
 	rec.sample.device = device;
+	vec_for_each(&gaps->waits.list, claim)
+		emit(output, &rec, claim, claim->actor.stack, claim->weight_ns);
 	for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
 		struct share share = share_for(&gaps->tiers[tier], left_ns);
 
 		left_ns -= share.amount;
 		vec_for_each(&gaps->tiers[tier].list, claim) {
-			const struct actor *actor = &claim->actor;
+			stack_id stack = claim->actor.stack;
 
-			rec.sample.weight = share_take(&share, claim->weight_ns);
-			if (!rec.sample.weight)
-				continue;
-			rec.sample.time_ns = claim->time_ns;
-			rec.sample.pid = actor->pid;
-			rec.sample.tid = actor->tid;
-			rec.sample.count = claim->count;
-			rec.sample.stack = tier == TIER_WAITS ? wait_stack(output, actor->stack)
-							      : actor->stack;
-			rec.sample.comm = actor->comm;
-			sink_put(output->sink, &rec);
+			emit(output, &rec, claim,
+			     tier == TIER_LAUNCHES ? launch_stack(output, stack) : stack,
+			     share_take(&share, claim->weight_ns));
 		}
 	}
 	gaps_fini(gaps);

@@ -1,6 +1,14 @@
 /*
- * Sorts samples by time and sweeps over them, finding the gaps in each GPU's work and the CPU
- * samples that fall in them. gaps.c shares the time out.
+ * GPU work, CPU samples and waits are sorted by time and swept over once. A gap in a GPU's work
+ * lasts until some thread launches more, so it is charged to what that thread did meanwhile: its
+ * waits take exactly their part, and its CPU samples share the rest (gaps.c).
+ *
+ * PyTorch launches the backward pass from a thread of its own, which is parked until the Python
+ * thread hands it work. Such a wait explains nothing, so for its length the gap is charged to the
+ * other launching threads.
+ *
+ * Without recorded waits it is not known why a thread had no samples. Then the gap goes to all the
+ * launching threads' samples, and failing those to any helper's, such as a data loader's.
  */
 #include "join/gpu/idle.h"
 
@@ -10,9 +18,15 @@
 #include "base/spool.h"
 #include "join/gpu/gaps.h"
 #include "stream/event_choice.h"
+#include "stream/gpu_names.h"
 #include "stream/hosts.h"
 #include "stream/origin.h"
+#include "stream/wait_reason.h"
 
+/* In place of a moment's device. They sort after it, in this order. */
+#define UNSEEN_WORK (UINT32_MAX - 3) /* a time in which a process's work was not recorded */
+#define HANDED_OFF (UINT32_MAX - 2)  /* a wait on a lock, with no Python frames */
+#define OFF_CPU (UINT32_MAX - 1)     /* any other wait */
 #define ON_CPU UINT32_MAX
 
 /* A gap is long if it holds enough sampling periods for their count to measure it. */
@@ -24,14 +38,14 @@ struct moment {
 	uint64_t length_ns;
 	struct actor actor;
 	uint32_t host, process;
-	uint32_t device; /* or ON_CPU */
+	uint32_t device; /* or one of the above */
 };
 
 /* One process's use of one device. */
 struct usage {
 	bool is_used;
 	uint32_t process;
-	int64_t last_start_ns;
+	int64_t first_start_ns, last_start_ns;
 };
 
 struct gpu {
@@ -40,14 +54,22 @@ struct gpu {
 	int64_t number;
 	uint64_t period_ns; /* of its host's CPU samples */
 	int64_t busy_until_ns;
-	int64_t wanted_until_ns; /* the last start of the processes that have begun to use it */
-	uint64_t busy_ns, idle_ns;
-	struct gaps open; /* since busy_until_ns */
-	struct gaps pool; /* of short gaps */
+	int64_t wanted_until_ns;   /* the last start of the processes that have begun to use it */
+	int64_t first_ns, last_ns; /* the starts of its first and last work */
+	int64_t unseen_until_ns;
+	uint64_t busy_ns, idle_ns, unseen_ns;
+	VEC(struct moment) samples; /* since busy_until_ns */
+	VEC(struct moment) waits;   /* of its launching threads, that end after that */
+	struct gaps alone;	    /* a long gap */
+	struct gaps pool;	    /* short ones */
 };
 
 struct process {
-	bool uses_gpu;
+	bool uses_gpu, has_waits, runs_python;
+};
+
+struct wait_stack {
+	bool is_known, was_seen, has_python, is_on_lock;
 };
 
 struct host {
@@ -64,6 +86,7 @@ struct idle {
 	VEC(struct process) processes; /* by process */
 	struct map device_threads;     /* the set of device and launching thread */
 	VEC(struct host) by_host;
+	VEC(struct wait_stack) wait_stacks; /* by stack */
 	name_id checked_origin;
 	bool saw_cpu_time, saw_other_clock;
 
@@ -103,7 +126,9 @@ void idle_free(struct idle *idle)
 	if (!idle)
 		return;
 	vec_for_each(&idle->gpus, gpu) {
-		gaps_fini(&gpu->open);
+		vec_fini(&gpu->samples);
+		vec_fini(&gpu->waits);
+		gaps_fini(&gpu->alone);
 		gaps_fini(&gpu->pool);
 	}
 	vec_for_each(&idle->by_host, host)
@@ -118,6 +143,7 @@ void idle_free(struct idle *idle)
 	free(idle->gpu_of_device);
 	vec_fini(&idle->gpus);
 	vec_fini(&idle->by_host);
+	vec_fini(&idle->wait_stacks);
 	map_fini(&idle->gpu_threads);
 	map_fini(&idle->gpu_processes);
 	free(idle);
@@ -130,8 +156,10 @@ static void note_work(struct idle *idle, const struct record *rec, struct moment
 
 	struct usage *usage = vec_at(&idle->usages, moment->device);
 
-	*usage =
-		(struct usage){ true, moment->process, MAX(usage->last_start_ns, moment->time_ns) };
+	*usage = (struct usage){ true, moment->process,
+				 usage->is_used ? MIN(usage->first_start_ns, moment->time_ns)
+						: moment->time_ns,
+				 MAX(usage->last_start_ns, moment->time_ns) };
 	vec_at(&idle->processes, moment->process)->uses_gpu = true;
 	if (rec->sample.tid != UNKNOWN)
 		map_put(&idle->device_threads, map_key(moment->device, (uint32_t)rec->sample.tid));
@@ -165,6 +193,55 @@ static bool note_cpu_time(struct idle *idle, const struct record *rec, const str
 	return true;
 }
 
+static struct wait_stack examine_wait(const struct catalog *cat, stack_id id)
+{
+	struct stack stack = catalog_stack(cat, id);
+	struct wait_stack found = { .is_known = true, .was_seen = stack.depth };
+
+	for (size_t i = 0; i < stack.depth; i++) {
+		const struct frame *frame = catalog_frame(cat, stack.frames[i]);
+		struct slice symbol = catalog_name(cat, frame->symbol);
+
+		found.was_seen &= !slice_equal(symbol, SLICE(MARKER_UNSAMPLED));
+		found.has_python |= !!(frame->flags & FRAME_PYTHON);
+		found.is_on_lock = slice_equal(symbol, SLICE(WAIT_LOCK));
+	}
+	return found;
+}
+
+/* Says whether the wait can explain a gap. An unseen one is a total, and not at its own time. */
+static bool note_wait(struct idle *idle, const struct sample *sample, struct moment *moment)
+{
+	struct wait_stack *stack = vec_at(&idle->wait_stacks, sample->stack);
+	struct process *process = vec_at(&idle->processes, moment->process);
+
+	if (!stack->is_known)
+		*stack = examine_wait(idle->hosts.cat, sample->stack);
+	if (!stack->was_seen || sample->tid == UNKNOWN)
+		return false;
+	process->has_waits = true;
+	process->runs_python |= stack->has_python;
+	moment->length_ns = MIN(sample->weight, (uint64_t)sample->time_ns);
+	moment->time_ns -= (int64_t)moment->length_ns;
+	moment->device = stack->is_on_lock && !stack->has_python ? HANDED_OFF : OFF_CPU;
+	return true;
+}
+
+static void add_unseen_work(struct idle *idle, const struct record *rec)
+{
+	const struct range *range = &rec->range;
+
+	if (range->start_ns < 0 || range->end_ns < range->start_ns ||
+	    !slice_equal(catalog_name(idle->hosts.cat, range->name), SLICE(MARKER_UNSEEN_GPU_WORK)))
+		return;
+	spool_add(idle->moments,
+		  &(struct moment){ .time_ns = range->start_ns,
+				    .length_ns = (uint64_t)(range->end_ns - range->start_ns),
+				    .host = hosts_host(&idle->hosts, rec->origin),
+				    .process = hosts_process(&idle->hosts, rec->origin, range->pid),
+				    .device = UNSEEN_WORK });
+}
+
 static void add_sample(struct idle *idle, const struct record *rec)
 {
 	const struct sample *sample = &rec->sample;
@@ -176,11 +253,13 @@ static void add_sample(struct idle *idle, const struct record *rec)
 		.process = hosts_process(&idle->hosts, rec->origin, sample->pid),
 		.device = ON_CPU,
 	};
+	enum event_kind kind = catalog_event_kind(idle->hosts.cat, sample->event);
 
-	if (catalog_event_kind(idle->hosts.cat, sample->event) == EVENT_KIND_GPU) {
+	if (kind == EVENT_KIND_GPU) {
 		note_work(idle, rec, &moment);
 		vec_at(&idle->gpus, moment.device)->origin = rec->origin;
-	} else if (!note_cpu_time(idle, rec, &moment)) {
+	} else if (kind == EVENT_KIND_WAIT ? !note_wait(idle, sample, &moment)
+					   : !note_cpu_time(idle, rec, &moment)) {
 		return;
 	}
 	spool_add(idle->moments, &moment);
@@ -191,11 +270,14 @@ static bool is_total(const struct catalog *cat, const struct counter *counter)
 	struct slice quantity = catalog_name(cat, counter->quantity);
 
 	return counter->time_ns == UNKNOWN &&
-	       (slice_equal(quantity, SLICE("busy")) || slice_equal(quantity, SLICE("idle")));
+	       (slice_equal(quantity, SLICE("busy")) || slice_equal(quantity, SLICE("idle")) ||
+		slice_equal(quantity, SLICE("unseen")));
 }
 
 bool idle_add(struct idle *idle, const struct record *rec)
 {
+	if (rec->kind == RECORD_RANGE)
+		add_unseen_work(idle, rec);
 	if (rec->kind != RECORD_SAMPLE) {
 		hosts_observe(&idle->hosts, rec);
 		return rec->kind != RECORD_COUNTER || !is_total(idle->hosts.cat, &rec->counter);
@@ -230,8 +312,12 @@ static void find_gpus(struct idle *idle)
 		name_id origin = idle->gpus.items[device].origin;
 		struct gpu *gpu = vec_at(&idle->gpus, id);
 		struct host *host = vec_at(&idle->by_host, (size_t)found->host);
+		const struct usage *usage = &idle->usages.items[device];
 
-		map_put(&idle->gpu_processes, map_key(id, idle->usages.items[device].process));
+		map_put(&idle->gpu_processes, map_key(id, usage->process));
+		gpu->first_ns = gpu->is_used ? MIN(gpu->first_ns, usage->first_start_ns)
+					     : usage->first_start_ns;
+		gpu->last_ns = MAX(gpu->last_ns, usage->last_start_ns);
 		if (gpu->is_used)
 			continue;
 		gpu->is_used = true;
@@ -246,26 +332,38 @@ static void find_gpus(struct idle *idle)
 			map_key(idle->gpu_of_device[entry->key >> 32], (uint32_t)entry->key));
 }
 
-/* Another GPU's processes are busy with their own, but one with none may be a data loader. */
-static void sweep_cpu(struct idle *idle, const struct moment *sample)
+static int64_t end_of(const struct moment *moment)
 {
-	struct host *host = vec_at(&idle->by_host, sample->host);
+	return moment->time_ns + (int64_t)moment->length_ns;
+}
+
+static bool launches_on(const struct idle *idle, uint32_t gpu, const struct moment *moment)
+{
+	return moment->actor.tid != UNKNOWN &&
+	       map_get(&idle->gpu_threads, map_key(gpu, (uint32_t)moment->actor.tid));
+}
+
+static void sweep_host(struct idle *idle, const struct moment *moment)
+{
+	struct host *host = vec_at(&idle->by_host, moment->host);
 
 	vec_for_each(&host->gpus, id) {
 		struct gpu *gpu = &idle->gpus.items[*id];
+		bool is_its_user = map_get(&idle->gpu_processes, map_key(*id, moment->process));
 
-		if (sample->time_ns < gpu->busy_until_ns || sample->time_ns >= gpu->wanted_until_ns)
-			continue;
-		if (idle->processes.items[sample->process].uses_gpu &&
-		    !map_get(&idle->gpu_processes, map_key(*id, sample->process)))
-			continue;
-
-		bool launches =
-			sample->actor.tid != UNKNOWN &&
-			map_get(&idle->gpu_threads, map_key(*id, (uint32_t)sample->actor.tid));
-
-		gaps_add_sample(&gpu->open, &sample->actor, sample->time_ns, sample->length_ns,
-				launches ? TIER_LAUNCHERS : TIER_OTHERS);
+		if (moment->device == UNSEEN_WORK) {
+			if (is_its_user)
+				gpu->unseen_until_ns = MAX(gpu->unseen_until_ns, end_of(moment));
+		} else if (moment->device != ON_CPU) {
+			if (end_of(moment) > gpu->busy_until_ns && end_of(moment) > gpu->first_ns &&
+			    moment->time_ns < gpu->last_ns && launches_on(idle, *id, moment))
+				vec_push(&gpu->waits, *moment);
+		} else if (moment->time_ns >= gpu->busy_until_ns &&
+			   moment->time_ns < gpu->wanted_until_ns &&
+			   (is_its_user || !idle->processes.items[moment->process].uses_gpu)) {
+			/* Another GPU's processes are busy with their own. */
+			vec_push(&gpu->samples, *moment);
+		}
 	}
 }
 
@@ -274,24 +372,123 @@ static void settle(struct idle *idle, const struct gpu *gpu, struct gaps *gaps)
 	gaps_settle(gaps, &idle->output, gpu->origin, gpu->number);
 }
 
+/* One gap, while it is being shared out. */
+struct gap {
+	struct idle *idle;
+	struct gpu *gpu;
+	const struct moment *ended_by;
+	int64_t start_ns, end_ns;
+	uint64_t rest_ns;
+};
+
+static struct gaps *gaps_for(struct gpu *gpu, uint64_t length_ns)
+{
+	return length_ns / LONG_GAP_PERIODS >= gpu->period_ns ? &gpu->alone : &gpu->pool;
+}
+
+static bool is_of_launcher(const struct gap *gap, const struct moment *moment)
+{
+	return moment->actor.tid == gap->ended_by->actor.tid;
+}
+
+static bool is_handed_off(const struct gap *gap, const struct moment *wait)
+{
+	return wait->device == HANDED_OFF && gap->idle->processes.items[wait->process].runs_python;
+}
+
+static void charge_wait(struct gap *gap, const struct moment *wait, const struct moment *during)
+{
+	int64_t start_ns = MAX(gap->start_ns, MAX(wait->time_ns, during->time_ns));
+	int64_t end_ns = MIN(gap->end_ns, MIN(end_of(wait), end_of(during)));
+
+	if (end_ns <= start_ns)
+		return;
+
+	/* A short wait that stands for unseen ones too may reach back over another. */
+	uint64_t length_ns = MIN((uint64_t)(end_ns - start_ns), gap->rest_ns);
+
+	gaps_add_wait(gaps_for(gap->gpu, (uint64_t)(gap->end_ns - gap->start_ns)), &wait->actor,
+		      start_ns, length_ns);
+	gap->rest_ns -= length_ns;
+}
+
+static void charge_waits(struct gap *gap)
+{
+	vec_for_each(&gap->gpu->waits, wait) {
+		if (!is_of_launcher(gap, wait))
+			continue;
+		if (!is_handed_off(gap, wait)) {
+			charge_wait(gap, wait, wait);
+			continue;
+		}
+		vec_for_each(&gap->gpu->waits, other)
+			if (!is_of_launcher(gap, other) && !is_handed_off(gap, other))
+				charge_wait(gap, other, wait);
+	}
+}
+
+static bool had_handed_off(const struct gap *gap, int64_t time_ns)
+{
+	vec_for_each(&gap->gpu->waits, wait)
+		if (is_of_launcher(gap, wait) && is_handed_off(gap, wait) &&
+		    wait->time_ns <= time_ns && time_ns < end_of(wait))
+			return true;
+	return false;
+}
+
+static void charge_samples(const struct gap *gap, struct gaps *gaps)
+{
+	const struct idle *idle = gap->idle;
+	bool has_waits = idle->processes.items[gap->ended_by->process].has_waits &&
+			 gap->ended_by->actor.tid != UNKNOWN;
+
+	vec_for_each(&gap->gpu->samples, sample) {
+		bool launches = launches_on(idle, (uint32_t)(gap->gpu - idle->gpus.items), sample);
+
+		if (!has_waits || is_of_launcher(gap, sample) ||
+		    (launches && had_handed_off(gap, sample->time_ns)))
+			gaps_add_sample(gaps, &sample->actor, sample->time_ns, sample->length_ns,
+					launches ? TIER_LAUNCHERS : TIER_OTHERS);
+	}
+}
+
 static void close_gap(struct idle *idle, struct gpu *gpu, const struct moment *work)
 {
 	uint64_t length_ns = (uint64_t)(work->time_ns - gpu->busy_until_ns);
-	bool is_long = length_ns / LONG_GAP_PERIODS >= gpu->period_ns;
-	struct gaps *gaps = is_long ? &gpu->open : &gpu->pool;
+	struct gap gap = { idle, gpu, work, gpu->busy_until_ns, work->time_ns, length_ns };
 
+	if (gpu->unseen_until_ns > gap.start_ns) {
+		gpu->unseen_ns += length_ns;
+		return;
+	}
 	gpu->idle_ns += length_ns;
-	gaps_add_gap(gaps, &work->actor, gpu->busy_until_ns, length_ns);
-	if (!is_long)
-		gaps_move_samples(&gpu->pool, &gpu->open);
-	if (is_long || gaps->length_ns / POOL_PERIODS >= gpu->period_ns)
-		settle(idle, gpu, gaps);
+	charge_waits(&gap);
+
+	struct gaps *gaps = gaps_for(gpu, gap.rest_ns);
+
+	gaps_add_rest(gaps, &work->actor, gap.start_ns, gap.rest_ns);
+	charge_samples(&gap, gaps);
+	if (gpu->alone.waits_ns || gpu->alone.rest_ns)
+		settle(idle, gpu, &gpu->alone);
+	if (gpu->pool.rest_ns / POOL_PERIODS >= gpu->period_ns)
+		settle(idle, gpu, &gpu->pool);
+}
+
+static void forget_past(struct gpu *gpu)
+{
+	size_t kept = 0;
+
+	vec_for_each(&gpu->waits, wait)
+		if (end_of(wait) > gpu->busy_until_ns)
+			gpu->waits.items[kept++] = *wait;
+	gpu->waits.len = kept;
+	gpu->samples.len = 0;
 }
 
 static void sweep_work(struct idle *idle, const struct moment *work)
 {
 	struct gpu *gpu = &idle->gpus.items[idle->gpu_of_device[work->device]];
-	int64_t end_ns = work->time_ns + (int64_t)work->length_ns;
+	int64_t end_ns = end_of(work);
 
 	/* Between one program's last work and the next one's first, nobody waits for anything. */
 	if (work->time_ns > gpu->busy_until_ns && work->time_ns <= gpu->wanted_until_ns)
@@ -299,6 +496,7 @@ static void sweep_work(struct idle *idle, const struct moment *work)
 	if (end_ns > gpu->busy_until_ns) {
 		gpu->busy_ns += (uint64_t)(end_ns - MAX(work->time_ns, gpu->busy_until_ns));
 		gpu->busy_until_ns = end_ns;
+		forget_past(gpu);
 	}
 	gpu->wanted_until_ns =
 		MAX(gpu->wanted_until_ns, idle->usages.items[work->device].last_start_ns);
@@ -328,7 +526,8 @@ static void explain(const struct idle *idle, uint64_t idle_ns)
 		sink_note(out, "the GPU was never idle between its first work and its last");
 	else if (idle_ns && !idle->saw_cpu_time)
 		sink_note(out, "there are no timed CPU samples on cpu-clock or task-clock, so GPU "
-			       "idle time is shown under the launches that ended it");
+			       "idle time that was not spent waiting is shown under the launches "
+			       "that ended it");
 	else if (idle_ns && idle->saw_other_clock)
 		sink_note(out,
 			  "the CPU samples are not on the GPU's clock, so idle time may be on "
@@ -342,8 +541,8 @@ bool idle_finish(struct idle *idle, struct error *err)
 	find_gpus(idle);
 	spool_rewind(idle->moments);
 	for (const struct moment *moment; (moment = spool_next(idle->moments));) {
-		if (moment->device == ON_CPU)
-			sweep_cpu(idle, moment);
+		if (moment->device >= UNSEEN_WORK)
+			sweep_host(idle, moment);
 		else
 			sweep_work(idle, moment);
 	}
@@ -355,6 +554,8 @@ bool idle_finish(struct idle *idle, struct error *err)
 		settle(idle, gpu, &gpu->pool);
 		emit_total(idle->output.sink, gpu, "busy", gpu->busy_ns);
 		emit_total(idle->output.sink, gpu, "idle", gpu->idle_ns);
+		if (gpu->unseen_ns)
+			emit_total(idle->output.sink, gpu, "unseen", gpu->unseen_ns);
 		idle_ns = number_add(idle_ns, gpu->idle_ns);
 	}
 	explain(idle, idle_ns);

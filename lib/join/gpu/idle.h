@@ -1,7 +1,7 @@
 /*
- * idle.h - what the CPU did while a GPU had nothing to run.
+ * idle.h - what the program did while a GPU had nothing to run.
  *
- * It takes CPU samples and gpu samples in any order, and gives gpu-idle samples whose weights add
+ * It takes CPU, wait and gpu samples in any order, and gives gpu-idle samples whose weights add
  * up to the idle time exactly. docs/commands/correlate.md has the rules.
  */
 #pragma once
