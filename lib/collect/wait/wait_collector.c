@@ -1,0 +1,91 @@
+#include "collect/wait/wait_collector.h"
+
+#include "collect/wait/observer.h"
+
+#define SOURCE "wait"
+#define FOLDER "wait"
+#define WHAT "waiting time"
+
+struct wait_collector {
+	struct collector base;
+	struct observer *observer;
+};
+
+static struct wait_collector *wait_of(struct collector *base)
+{
+	return CONTAINER_OF(base, struct wait_collector, base);
+}
+
+static void wait_start(struct collector *base)
+{
+	struct session *session = base->session;
+	AUTO_FREE char *folder = session_path(session, FOLDER);
+	struct tracked tracked = { 0 };
+	struct error err;
+
+	if (session_follows_command(session))
+		tracked.launcher = session->launcher;
+	else
+		session_find_targets(session, &tracked.processes);
+	if (session_make_folder(session, FOLDER, &err))
+		wait_of(base)->observer = observer_start(folder, &tracked, &err);
+	pid_list_fini(&tracked.processes);
+	base->state = wait_of(base)->observer ? COLLECTOR_READY : COLLECTOR_DONE;
+	if (base->state == COLLECTOR_DONE)
+		session_lose(session, SOURCE, WHAT, "%s; --no-wait leaves it out", err.message);
+}
+
+static void relay_notes(struct collector *base)
+{
+	SCOPED(buf) notes = { 0 };
+
+	observer_take_notes(wait_of(base)->observer, &notes);
+	for (struct slice rest = buf_slice(&notes), line; slice_split(&rest, '\n', &line);)
+		if (line.len)
+			session_note(base->session, SOURCE, "%.*s", SLICE_ARGS(line));
+}
+
+static void wait_stop(struct collector *base)
+{
+	struct error err;
+
+	base->state = COLLECTOR_DONE;
+	if (!wait_of(base)->observer)
+		return;
+	if (!observer_stop(wait_of(base)->observer, &err))
+		session_lose(base->session, SOURCE, WHAT, "%s", err.message);
+	relay_notes(base);
+}
+
+static void wait_step(struct collector *base)
+{
+	if (wait_of(base)->observer)
+		relay_notes(base);
+}
+
+static void wait_free(struct collector *base)
+{
+	observer_free(wait_of(base)->observer);
+	free(wait_of(base));
+}
+
+static const struct collector_ops wait_ops = {
+	.name = SOURCE,
+	.is_auxiliary = true,
+	.starts_last = true,
+	.start = wait_start,
+	.step = wait_step,
+	.stop = wait_stop,
+	.free = wait_free,
+};
+
+struct collector *wait_collector_new(struct session *session)
+{
+	if (session->options->no_wait || session_is_system_wide(session))
+		return NULL;
+
+	struct wait_collector *wait = xmalloc(sizeof(*wait));
+
+	*wait = (struct wait_collector){ .base = { .ops = &wait_ops, .session = session } };
+	return &wait->base;
+}
