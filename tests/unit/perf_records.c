@@ -361,6 +361,98 @@ static void a_path_with_two_build_ids_gets_neither(void **state)
 	assert_int_equal(perf_header_build_id(&header, SLICE("/app")).len, 0);
 }
 
+/* Adds the event of `perf record --off-cpu`, as the second. Thread 11 of the process is "io". */
+static void add_off_cpu_event(struct forge *forge, uint64_t stack_field)
+{
+	struct perf_event_attr *attr = forge_event(forge, OFF_CPU_EVENT);
+
+	attr->config = PERF_COUNT_SW_BPF_OUTPUT;
+	attr->sample_type = (FORGE_LAYOUT & ~PERF_SAMPLE_CALLCHAIN) | stack_field;
+	forge_comm(at(forge, 1, 10, 11), "io", 0);
+}
+
+static void expect_also_when_killed(struct forge *forge, const char *samples)
+{
+	SCOPED(transcript) got = { 0 };
+
+	expect(forge, samples, "");
+	assert_string_equal(transcript_read(&got, forge_finish(forge, FORGE_KILLED_FILE, NULL)),
+			    samples);
+}
+
+#define NO_TIME "-9223372036854775808"
+
+static void off_cpu_totals_are_waits_of_threads_that_ended_long_ago(void **state)
+{
+	SCOPED(forge) forge = start();
+
+	add_off_cpu_event(&forge, PERF_SAMPLE_CALLCHAIN);
+	forge_exit(at(&forge, 2, 10, 11));
+	forge_exit(at(&forge, 2, 10, 10));
+	for (uint32_t pid = 100; pid < 100 + 2 * TASKS_EXITED_KEPT; pid++)
+		forge_exit(at(&forge, pid, pid, pid));
+	forge_record(&forge, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER,
+		     WORDS(2, 0x1010, PAIR(10, 11), OFF_CPU_TIMESTAMP, 3000000000, 3,
+			   PERF_CONTEXT_USER, 0x1010, 0x1020));
+	expect_also_when_killed(&forge, NO_TIME " io offcpu-time 3000000000 /app@20;/app@10\n");
+}
+
+static void add_raw_wait(struct forge *forge, uint16_t misc, uint64_t time, uint64_t thread,
+			 uint64_t wait_ns)
+{
+	SCOPED(buf) body = { 0 };
+	const uint32_t padding = 0, size = 7 * sizeof(uint64_t) + sizeof(padding);
+
+	buf_add(&body, WORDS(2, 0, 0, time, 0));
+	buf_add(&body, KEY_OF(size));
+	buf_add(&body, WORDS(thread, wait_ns, 3, PERF_CONTEXT_USER, 0x1010, 0x1020, 0));
+	buf_add(&body, KEY_OF(padding));
+	forge_record(forge, PERF_RECORD_SAMPLE, misc, buf_slice(&body));
+}
+
+static void off_cpu_waits_in_raw_data_are_read_with_their_ids_in_either_order(void **state)
+{
+	SCOPED(forge) forge = start();
+
+	add_off_cpu_event(&forge, PERF_SAMPLE_RAW);
+	add_raw_wait(&forge, PERF_RECORD_MISC_KERNEL, 5, PAIR(10, 11), 700);
+	add_raw_wait(&forge, PERF_RECORD_MISC_KERNEL, 6, PAIR(11, 10), 800);
+	add_raw_wait(&forge, PERF_RECORD_MISC_USER, OFF_CPU_TIMESTAMP + 1, PAIR(10, 10), 900);
+	expect_also_when_killed(&forge, "5 io offcpu-time 700 /app@20;/app@10\n"
+					"6 io offcpu-time 800 /app@20;/app@10\n" NO_TIME
+					" app offcpu-time 900 /app@20;/app@10\n");
+}
+
+static void a_tracepoint_in_a_pipe_is_named_from_the_tracing_data(void **state)
+{
+	const struct slice data = SLICE("\027\010Dtracing0.6\0"
+					"\0\10"
+					"\0\20\0\0"
+					"header_page\0"
+					"\1\0\0\0\0\0\0\0"
+					"p"
+					"header_event\0"
+					"\1\0\0\0\0\0\0\0"
+					"e"
+					"\0\0\0\0"
+					"\1\0\0\0"
+					"sched\0"
+					"\1\0\0\0"
+					"\34\0\0\0\0\0\0\0"
+					"name: sched_switch\nID: 1329\n");
+	SCOPED(forge) forge = { .pid = 10, .tid = 10 };
+	SCOPED(transcript) got = { 0 };
+	struct perf_event_attr *attr = forge_event(&forge, "");
+
+	attr->type = PERF_TYPE_TRACEPOINT;
+	attr->config = 1329;
+	forge_record(&forge, TYPE_TRACING_DATA, 0, WORDS(data.len));
+	buf_add(&forge.records, data);
+	forge_sample(at(&forge, 1, 10, 10), USER(0x1010));
+	assert_string_equal(transcript_read(&got, forge_finish(&forge, FORGE_PIPE, NULL)),
+			    "1 :10 sched:sched_switch 1 @1010\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -378,6 +470,9 @@ int main(void)
 		cmocka_unit_test(each_member_of_a_sampled_group_weighs_what_it_counted),
 		cmocka_unit_test(branch_records_give_the_callers),
 		cmocka_unit_test(a_deferred_chain_joins_the_samples_with_its_cookie),
+		cmocka_unit_test(off_cpu_totals_are_waits_of_threads_that_ended_long_ago),
+		cmocka_unit_test(off_cpu_waits_in_raw_data_are_read_with_their_ids_in_either_order),
+		cmocka_unit_test(a_tracepoint_in_a_pipe_is_named_from_the_tracing_data),
 		cmocka_unit_test(the_launch_probe_gives_launches),
 		cmocka_unit_test(perfs_own_total_of_lost_samples_is_not_counted_twice),
 		cmocka_unit_test(unknown_records_are_skipped_by_their_size),

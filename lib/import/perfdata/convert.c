@@ -123,7 +123,7 @@ static void put_sample(struct converter *conv, const struct perf_record *rec,
 	if (perf_record_mode(rec) == PERF_RECORD_MISC_USER)
 		tasks_enter_user_mode(&conv->tasks, thread->process);
 	out.sample = SAMPLE_INIT;
-	if (attr->sample_type & PERF_SAMPLE_TIME)
+	if ((attr->sample_type & PERF_SAMPLE_TIME) && rec->time_ns != PERF_NO_TIME)
 		out.sample.time_ns = (int64_t)rec->time_ns;
 	out.sample.pid = known_id(rec->pid);
 	out.sample.tid = known_id(rec->tid);
@@ -141,6 +141,21 @@ static void put_sample(struct converter *conv, const struct perf_record *rec,
 		sink_put(conv->sink, &out);
 }
 
+/* Some perfs swap the pid and the tid of the waits that they write as they end. */
+static void put_off_cpu(struct converter *conv, struct perf_record rec)
+{
+	struct event_use *use = vec_at(&conv->events, rec.event->number);
+	uint32_t pid = rec.pid;
+
+	if (tasks_has_thread(&conv->tasks, rec.tid, rec.pid)) {
+		rec.pid = rec.tid;
+		rec.tid = pid;
+	}
+	if (!use->id)
+		use->id = catalog_add_perf_event(conv->sink->cat, SLICE(OFF_CPU_EVENT));
+	put_sample(conv, &rec, SLICE(""));
+}
+
 static void put_released(struct deferred *deferred, const struct perf_record *sample,
 			 struct slice user_chain)
 {
@@ -151,6 +166,14 @@ static bool samples_kernel(const struct perf_header *header)
 {
 	vec_for_each(&header->events.list, event)
 		if (!(*event)->attr.exclude_kernel)
+			return true;
+	return false;
+}
+
+static bool has_off_cpu_event(const struct perf_header *header)
+{
+	vec_for_each(&header->events.list, event)
+		if (perf_event_may_be_off_cpu(*event))
 			return true;
 	return false;
 }
@@ -177,7 +200,9 @@ static void take_record(struct converter *conv, const struct perf_record *rec)
 
 	switch (rec->type) {
 	case PERF_RECORD_SAMPLE:
-		if (!deferred_hold(&conv->deferred, events, rec))
+		if (unlikely(rec->sample.is_off_cpu))
+			put_off_cpu(conv, *rec);
+		else if (!deferred_hold(&conv->deferred, events, rec))
 			put_sample(conv, rec, SLICE(""));
 		return;
 	case TYPE_CALLCHAIN_DEFERRED:
@@ -228,6 +253,8 @@ static void take_records(struct converter *conv, struct perf_record rec)
 
 	progress_init(&bar, perf_file_name(conv->file), perf_file_size(conv->file));
 	images_prefetch(&conv->images);
+	/* Its totals come last, and are of threads that ended at any time. */
+	conv->tasks.keeps_exited = has_off_cpu_event(conv->header);
 	do {
 		take_record(conv, &rec);
 		if (++count % RECORDS_PER_PAUSE == 0) {

@@ -101,6 +101,44 @@ static void take_thread(struct cursor *cur, struct perf_record *rec)
 	rec->tid = cursor_u32(cur);
 }
 
+/* From 6.16 the thread, the period and the chain are in the raw data: see __set_offcpu_sample(). */
+static bool take_off_cpu_raw(struct perf_record *rec)
+{
+	struct perf_sample *sample = &rec->sample;
+	struct cursor cur = cursor_over(sample->raw);
+	uint32_t pid = cursor_u32(&cur), tid = cursor_u32(&cur);
+	uint64_t period = cursor_u64(&cur);
+	struct slice chain = take_words(&cur, cursor_u64(&cur), 1);
+
+	cursor_u64(&cur); /* the cgroup */
+	if (!cursor_ok(&cur) || cursor_left(&cur) >= WORD || !chain.len ||
+	    word_at(chain, 0) != (uint64_t)PERF_CONTEXT_USER)
+		return false;
+	rec->pid = pid;
+	rec->tid = tid;
+	sample->period = period;
+	sample->callchain = chain;
+	sample->ip = word_count(chain) > 1 ? word_at(chain, 1) : 0;
+	return true;
+}
+
+/*
+ * perf's BPF program adds up each stack's waits, and perf ends the file with those totals under a
+ * time that cannot be real. Long waits may also be written as they end. See util/bpf_off_cpu.c.
+ */
+static void decode_off_cpu(struct perf_record *rec)
+{
+	bool is_total = rec->time_ns >= OFF_CPU_TIMESTAMP;
+
+	rec->sample.is_off_cpu = take_off_cpu_raw(rec) || is_total;
+	if (rec->sample.is_off_cpu)
+		rec->misc = PERF_RECORD_MISC_USER;
+	if (is_total) {
+		rec->time_ns = PERF_NO_TIME;
+		rec->cpu = PERF_NO_ID;
+	}
+}
+
 static void decode_sample(struct cursor *cur, struct perf_record *rec)
 {
 	const struct perf_event_attr *attr = &rec->event->attr;
@@ -134,6 +172,8 @@ static void decode_sample(struct cursor *cur, struct perf_record *rec)
 	if (type & PERF_SAMPLE_STACK_USER)
 		sample->user_stack = take_stack(cur);
 	skip_sample_tail(cur, attr);
+	if (unlikely(perf_event_may_be_off_cpu(rec->event)))
+		decode_off_cpu(rec);
 }
 
 /* With sample_id_all, the kernel's other records end in a few of a sample's fields. */

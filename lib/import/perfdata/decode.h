@@ -7,6 +7,9 @@
 /* The kernel's own mark for a pid, tid or cpu that it does not know. */
 #define PERF_NO_ID UINT32_MAX
 
+/* The time of a sample that is a total of the whole recording. It sorts after all others. */
+#define PERF_NO_TIME ((uint64_t)INT64_MAX)
+
 struct perf_sample {
 	uint64_t ip, period;
 	struct slice counters;	/* PERF_SAMPLE_READ: see perf_counter_next() */
@@ -15,6 +18,7 @@ struct perf_sample {
 	struct slice branches; /* three words each: from, to and flags */
 	uint64_t user_abi;
 	struct slice user_registers, user_stack;
+	bool is_off_cpu; /* of `perf record --off-cpu`: the period is a wait, in nanoseconds */
 };
 
 struct perf_mmap {

@@ -36,3 +36,12 @@ const struct perf_event *perf_events_of_trailer(const struct perf_events *events
 						struct slice body);
 
 void perf_event_set_name(struct perf_event *event, struct slice name);
+
+/* Whether @event is that of `perf record --off-cpu`, or is like it and has lost its name. */
+static inline bool perf_event_may_be_off_cpu(const struct perf_event *event)
+{
+	return event->attr.config == PERF_COUNT_SW_BPF_OUTPUT &&
+	       event->attr.type == PERF_TYPE_SOFTWARE &&
+	       (!event->is_name_recorded ||
+		slice_starts_with(slice_of(event->name), SLICE(OFF_CPU_EVENT)));
+}

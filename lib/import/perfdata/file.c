@@ -12,6 +12,7 @@
 #include "stream/sniff.h"
 
 #define RECORDS_PER_TURN 16
+#define MAX_TRACING_DATA ((size_t)16 << 20) /* the formats come first, and take far less */
 
 struct timed_lane {
 	struct lane lane;
@@ -254,6 +255,9 @@ static void take_own_record(struct perf_file *file, const struct perf_record *re
 	file->order.has_rounds |= rec->type > TYPE_FINISHED_ROUND;
 	file->has_hardware_trace |= rec->type == TYPE_AUXTRACE;
 	perf_header_update(&file->header, rec);
+	if (rec->type == TYPE_TRACING_DATA)
+		perf_header_add_tracing_data(&file->header,
+					     lane_payload(&file->current->lane, MAX_TRACING_DATA));
 }
 
 /* Returns true if @rec has no time, and so is due at once. */

@@ -40,6 +40,7 @@ enum perf_type {
 };
 
 enum perf_feature {
+	FEATURE_TRACING_DATA = 1,
 	FEATURE_BUILD_ID = 2,
 	FEATURE_HOSTNAME = 3,
 	FEATURE_OS_RELEASE = 4,
@@ -68,6 +69,8 @@ enum perf_feature {
 #define MISC_LOST_BY_FILTER (1U << 15)
 
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+#define OFF_CPU_EVENT "offcpu-time"
+#define OFF_CPU_TIMESTAMP (~UINT64_C(0) << 32)
 #define EVENT_UPDATE_NAME 2
 #define KSYMBOL_UNREGISTER 1
 #define PERF_BUILD_ID_SIZE 20

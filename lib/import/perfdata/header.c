@@ -1,10 +1,12 @@
 #include "import/perfdata/header.h"
 
 #include "base/buf.h"
+#include "base/number.h"
 
 #define MAX_SECTION_SIZE ((uint64_t)256 << 20)
 #define MAX_FEATURES_TRIED 64
 #define EVENT_TYPE_NAME_SIZE 64
+#define TRACING_MAGIC SLICE("\027\010Dtracing")
 
 struct file {
 	int fd;
@@ -131,6 +133,55 @@ static void take_event_type(struct perf_events *events, struct cursor *cur)
 			perf_event_set_name(*event, before_nul(name));
 }
 
+/* @format is a tracepoint's file in tracefs, which starts "name: sched_switch\nID: 316\n". */
+static void name_tracepoint(struct perf_events *events, struct slice system, struct slice format)
+{
+	struct slice name, id;
+	uint64_t config;
+
+	if (!slice_strip_prefix(&format, SLICE("name: ")) || !slice_split(&format, '\n', &name) ||
+	    !slice_split(&format, '\n', &id) || !slice_strip_prefix(&id, SLICE("ID: ")) ||
+	    !number_parse(id, &config))
+		return;
+
+	AUTO_FREE char *full_name = xasprintf("%.*s:%.*s", SLICE_ARGS(system), SLICE_ARGS(name));
+
+	vec_for_each(&events->list, event)
+		if ((*event)->attr.type == PERF_TYPE_TRACEPOINT &&
+		    (*event)->attr.config == config && !(*event)->is_name_recorded)
+			perf_event_set_name(*event, slice_of(full_name));
+}
+
+static void take_formats(struct perf_events *events, struct slice system, struct cursor *cur)
+{
+	for (uint32_t count = cursor_u32(cur); count && cursor_ok(cur); count--)
+		name_tracepoint(events, system, cursor_bytes(cur, cursor_u64(cur)));
+}
+
+/* The layout is that of tracing_data_get() in perf's util/trace-event-info.c. */
+static void take_tracing_data(struct perf_header *header, struct cursor *cur)
+{
+	if (!slice_equal(cursor_bytes(cur, TRACING_MAGIC.len), TRACING_MAGIC))
+		return;
+	cursor_string(cur); /* the version */
+	cursor_u16(cur);    /* the byte order, and the size of a long */
+	cursor_u32(cur);    /* the size of a page */
+	for (int i = 0; i < 2; i++) {
+		cursor_string(cur); /* "header_page", then "header_event" */
+		cursor_bytes(cur, cursor_u64(cur));
+	}
+	take_formats(&header->events, SLICE("ftrace"), cur);
+	for (uint32_t systems = cursor_u32(cur); systems && cursor_ok(cur); systems--)
+		take_formats(&header->events, cursor_string(cur), cur);
+}
+
+void perf_header_add_tracing_data(struct perf_header *header, struct slice data)
+{
+	struct cursor cur = cursor_over(data);
+
+	take_tracing_data(header, &cur);
+}
+
 static void take_clock(struct perf_header *header, struct cursor *cur)
 {
 	uint32_t version = cursor_u32(cur);
@@ -165,9 +216,13 @@ static void take_arch(struct perf_header *header, struct cursor *cur)
 static feature_reader *reader_of(uint64_t feature)
 {
 	static feature_reader *const readers[] = {
-		[FEATURE_BUILD_ID] = take_build_ids,	 [FEATURE_HOSTNAME] = take_host,
-		[FEATURE_OS_RELEASE] = take_release,	 [FEATURE_ARCH] = take_arch,
-		[FEATURE_EVENT_DESC] = take_event_names, [FEATURE_CLOCK_DATA] = take_clock,
+		[FEATURE_TRACING_DATA] = take_tracing_data,
+		[FEATURE_BUILD_ID] = take_build_ids,
+		[FEATURE_HOSTNAME] = take_host,
+		[FEATURE_OS_RELEASE] = take_release,
+		[FEATURE_ARCH] = take_arch,
+		[FEATURE_EVENT_DESC] = take_event_names,
+		[FEATURE_CLOCK_DATA] = take_clock,
 	};
 
 	return feature < ARRAY_LEN(readers) ? readers[feature] : NULL;

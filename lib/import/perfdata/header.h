@@ -43,6 +43,9 @@ struct perf_layout perf_header_read(struct perf_header *header, int fd, uint64_t
 /* Takes in one of perf's own records, if it is of a type that belongs here. */
 void perf_header_update(struct perf_header *header, const struct perf_record *rec);
 
+/* Names the tracepoints from what follows a pipe's record of tracing data. */
+void perf_header_add_tracing_data(struct perf_header *header, struct slice data);
+
 /* Whether the kernel's mapping of @path would be of the kernel itself or of a module. */
 bool perf_path_is_of_kernel(struct slice path);
 

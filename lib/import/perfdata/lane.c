@@ -132,6 +132,13 @@ bool lane_next(struct lane *lane, const struct perf_events *events, struct perf_
 	return true;
 }
 
+struct slice lane_payload(struct lane *lane, size_t limit)
+{
+	size_t size = MIN(lane->payload_size, limit);
+
+	return slice_head(look(lane, size).bytes, size);
+}
+
 static void report_end(const struct lane *lane, struct sink *sink)
 {
 	const char *name = input_name(lane->in);

@@ -28,5 +28,8 @@ void lane_fini(struct lane *lane);
 /* The next record, which is borrowed until the next call. */
 bool lane_next(struct lane *lane, const struct perf_events *events, struct perf_record *rec);
 
+/* What follows the last record, up to @limit bytes. The record is no longer valid. */
+struct slice lane_payload(struct lane *lane, size_t limit);
+
 /* After the last record: says what could not be read. */
 void lane_report(const struct lane *lane, struct sink *sink);

@@ -54,7 +54,10 @@ static bool end_is_damaged(struct window window, size_t size, const struct perf_
 static bool sample_is_whole(struct window window, size_t size, const struct perf_record *rec)
 {
 	if (!id_is_possible(rec->pid) || !id_is_possible(rec->tid) ||
-	    rec->time_ns >= TIME_LIMIT_NS || rec->sample.period >= PERIOD_LIMIT)
+	    rec->sample.period >= PERIOD_LIMIT)
+		return false;
+	if (rec->time_ns >= TIME_LIMIT_NS &&
+	    !(rec->sample.is_off_cpu && rec->time_ns == PERF_NO_TIME))
 		return false;
 	return leads_on(window, size) || !end_is_damaged(window, size, rec);
 }

@@ -97,6 +97,13 @@ struct thread *tasks_thread(struct tasks *tasks, const struct perf_record *rec)
 	return add_thread(tasks, rec->tid, process_of(tasks, rec->pid), NULL);
 }
 
+bool tasks_has_thread(const struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+	const struct thread *thread = find(&tasks->threads, tid);
+
+	return thread && thread->process->pid == pid;
+}
+
 void tasks_fork(struct tasks *tasks, const struct perf_record *rec)
 {
 	const struct process *origin = find(&tasks->processes, rec->task.parent_pid);
@@ -134,7 +141,8 @@ void tasks_exit(struct tasks *tasks, const struct perf_record *rec)
 	uint32_t *slot = &tasks->exited[tasks->exit_count++ % TASKS_EXITED_KEPT];
 	struct thread *oldest = find(&tasks->threads, *slot);
 
-	if (tasks->exit_count > TASKS_EXITED_KEPT && oldest && oldest->has_exited) {
+	if (!tasks->keeps_exited && tasks->exit_count > TASKS_EXITED_KEPT && oldest &&
+	    oldest->has_exited) {
 		thread_free(tasks, oldest);
 		store(&tasks->threads, *slot, NULL);
 	}

@@ -33,12 +33,15 @@ struct tasks {
 	uint32_t layouts;
 	uint32_t exited[TASKS_EXITED_KEPT];
 	uint64_t exit_count;
+	bool keeps_exited; /* all of them */
 };
 
 void tasks_fini(struct tasks *tasks);
 
 /* The thread of @rec, which is made if it is new. It is borrowed until the next fork or exit. */
 struct thread *tasks_thread(struct tasks *tasks, const struct perf_record *rec);
+
+bool tasks_has_thread(const struct tasks *tasks, uint32_t pid, uint32_t tid);
 
 /* Each applies a record of its type. */
 void tasks_fork(struct tasks *tasks, const struct perf_record *rec);
