@@ -78,8 +78,7 @@ fake_perf() {
 			'reference time: 2025-03-03 10:00:00.5 = 1000.500000 (TOD) = 300.25 (monotonic)' ========
 		sample kiln grind
 	} >text
-	contains "$(perfpipe parse --strict text | tr '\t' '\n' | sort | paste -s)" \
-		$'clock=monotonic\tcpu-clock'
+	perfpipe parse --strict text | grep '^#perfpipe' | tr '\t' '\n' | grep -x clock=monotonic
 	contains "$(perfpipe parse text)" host=node7
 	contains "$(perfpipe parse text)" realtime_offset=700.250000000
 }
@@ -119,6 +118,79 @@ fake_perf() {
 @test "a tab may follow the thread's name, as simpleperf has it" {
 	printf '%s\n' $'Render 2\t4100/4102 [001] 85.907757: 500 cpu-cycles:' $'\t    11c4 draw (/o)' '' >text
 	same "$(perfpipe parse --strict text | perfpipe fold --tid)" 'Render_2-4100/4102;draw 500'
+}
+
+@test "a tab may follow each address, as older simpleperfs have it" {
+	{
+		printf 'kiln\t41 [002] 10.100000:\t\t1000 task-clock:u:\n'
+		printf '%16s\t%s\n' ffffffc00008a136 'schedule ([kernel.kallsyms])' \
+			a1001300 'add (/system/lib/libkiln.so)' 8a001136 'unknown[+8a001136] (unknown)'
+		printf '\ttracing data:\n\t\tprev_pid : 41\n\n'
+	} >one
+	cat one one >text
+	same "$(perfpipe parse --strict text | perfpipe fold --tid --kernel)" \
+		'kiln-?/41;unknown[+8a001136];add;schedule_[k] 2000'
+	same "$(sed 's/^ *//' text | stacks --strict)" 'kiln;unknown[+8a001136];add;schedule 2'
+}
+
+@test "pasted text gives the same stacks without its indents, or with others" {
+	local name edit
+	for name in comm-spaces cxx-{templates,operators} dso-{deleted,path-spaces} fields-minimal \
+		go-and-jvm-names inlined-frames no-callchain rust-symbols tracepoint-callchain; do
+		for edit in 's/^\s*//' 's/^\t//' 's/^\t */  /' 's/^\t/    /' 's/^\s*//; s/\s*$//'; do
+			echo "$name: $edit"
+			same "$(sed "$edit" "$CASES/$name.txt" | stacks --strict)" "$(expected_stacks "$CASES/$name.expect")"
+		done
+	done
+	same "$(sample kiln add face main | sed -E 's/^\s*//; s/ +/ /g' | stacks --strict)" 'kiln;main;face;add 1'
+}
+
+@test "a last line that is plainly whole needs no newline" {
+	local name
+	for name in comm-spaces dso-deleted inlined-frames no-callchain tracepoint-one-line; do
+		same "$(printf %s "$(<"$CASES/$name.txt")" | stacks --strict)" "$(expected_stacks "$CASES/$name.expect")"
+	done
+	same "$(printf 'kiln  4102 \n\t11c4 grind+0x4\n\t11d8 main+0x9' | stacks --strict)" 'kiln;main;grind 1'
+	run -3 perfpipe parse --strict < <(sample kiln grind | head -c -3 && printf ' (old)')
+	contains "$output" 'cut in the middle of a sample'
+}
+
+@test "a frame with no name is its binary's, and with --compat what the Perl script makes of it" {
+	sample kiln leaf '' main | sed '2a\\t    7f1e2215d058  (/lib/libc.so.6)' >text
+	same "$(perfpipe parse --strict text | perfpipe fold)" 'kiln;main;[kiln];[libc.so.6];leaf 1000000'
+	same "$(perfpipe parse text | perfpipe fold --compat)" 'kiln;main; ;leaf 1000000'
+}
+
+@test "Rust names that perf demangled only as C++ are finished" {
+	# shellcheck disable=SC2016 # The dollars are rustc's.
+	sample kiln 'kiln::Oven$LT$T$GT$::heat::_$u7b$$u7b$closure$u7d$$u7d$::h0123456789abcdef' \
+		'_$LT$$RF$kiln..Tray$u20$as$u20$core..ops..Fn$LT$$LP$A$C$B$RP$$GT$$GT$::call::hfedcba9876543210.llvm.71' \
+		kiln::main::h00000000000000aa 'Kiln$C$Inner$$Lambda$7.run' >text
+	# shellcheck disable=SC2016
+	same "$(perfpipe parse text | perfpipe fold | tr ';' '\n')" 'kiln
+Kiln$C$Inner$$Lambda$7.run
+kiln::main
+<&kiln::Tray as core::ops::Fn<(A,B)>>::call
+kiln::Oven<T>::heat::_{{closure}} 1000000'
+	contains "$(perfpipe parse text | perfpipe fold --compat)" '::h0123456789abcdef'
+}
+
+@test "the samples of perf record --off-cpu are waiting time, and its totals have no time" {
+	local waited='s/   333.745779:    1000000 cpu-clock/ %s: %10s offcpu-time/'
+	{
+		sample kiln grind main
+		# shellcheck disable=SC2059
+		sample kiln poll main | sed "$(printf "$waited" '  334.000000' 700000000)"
+		# shellcheck disable=SC2059
+		sample kiln read main | sed "$(printf "$waited" 18446744069.414584 3000000000)"
+		echo
+		# shellcheck disable=SC2059
+		sample kiln lock main | sed "$(printf "$waited" 18446744069.414584321 12000)"
+	} | perfpipe parse --strict >got.pp
+	same "$(perfpipe fold got.pp 2>/dev/null)" 'kiln;main;grind 1000000'
+	same "$(perfpipe fold --event wait got.pp)" \
+		$'kiln;main;lock 12000\nkiln;main;poll 700000000\nkiln;main;read 3000000000'
+	same "$(grep ^sample got.pp | cut -f 2 | paste -s)" $'333.745779000\t334.000000000\t-\t-'
 }
 
 @test "a symbol may end like a shell's message" {

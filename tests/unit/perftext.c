@@ -133,6 +133,14 @@ static bool is_in_a_name(struct slice before)
 	return line.len && line.ptr[0] != '\t' && line.len <= strlen("kiln writer  4102 ");
 }
 
+static bool is_same_with_newline(struct slice text, const struct result *got)
+{
+	SCOPED(result) ended = { 0 };
+
+	parse_joined(text, SLICE("\n"), SLICE(""), &ended);
+	return slice_equal(buf_slice(&got->lines), buf_slice(&ended.lines));
+}
+
 /* A cut between two lines cannot be seen, so there the last stack may lack its root. */
 static bool check_cut(struct slice before, struct slice after, const struct result *whole,
 		      struct result *got)
@@ -140,6 +148,10 @@ static bool check_cut(struct slice before, struct slice after, const struct resu
 	parse(before, got);
 	if (is_at_line_start(before))
 		return !got->losses;
+	/* Nor can one that takes only the newline after a frame's path. */
+	if (slice_ends_with(before, SLICE(")")) && slice_starts_with(after, SLICE("\n")) &&
+	    !got->losses)
+		return is_same_with_newline(before, got);
 	return got->losses && slice_starts_with(buf_slice(&whole->lines), buf_slice(&got->lines));
 }
 

@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "import/perftext/header.h"
 
+#define LOWEST_CODE_ADDRESS 0x1000
 #define KERNEL_SPACE_START UINT64_C(0xff00000000000000)
 
 struct known_binary {
@@ -39,7 +40,8 @@ static const char *find_path_after_symbol(struct slice text)
 		struct slice symbol = slice_between(text.ptr, open);
 
 		if (!slice_strip_suffix(&symbol, SLICE(" ")) ||
-		    (!slice_equal(symbol, SLICE(" [unknown]")) && !strip_offset(&symbol, &offset)))
+		    (!slice_equal(slice_trim(symbol), SLICE("[unknown]")) &&
+		     !strip_offset(&symbol, &offset)))
 			continue;
 		found = open - 1;
 		if (open + 1 < slice_end(text) && (open[1] == '/' || open[1] == '['))
@@ -105,11 +107,35 @@ static bool split_path(struct slice text, struct frame_text *frame)
 	return true;
 }
 
+static struct slice first_word(struct slice text)
+{
+	size_t len = 0;
+
+	while (len < text.len && !isblank((unsigned char)text.ptr[len]))
+		len++;
+	return slice_head(text, len);
+}
+
+/* Takes the space or tab after the address, and the offset, off what split_path() left. */
+static void trim_symbol(struct frame_text *frame)
+{
+	struct slice *symbol = &frame->symbol;
+
+	if (slice_equal(*symbol, SLICE(" "))) {
+		frame->has_blank_name = true;
+		return;
+	}
+	*symbol = slice_skip(*symbol, symbol->len > 0);
+	frame->has_offset = strip_offset(symbol, &frame->offset);
+	frame->has_blank_name = frame->has_offset && !symbol->len;
+	if (slice_equal(*symbol, SLICE("[unknown]")))
+		symbol->len = 0;
+}
+
 bool frame_text_parse(struct slice text, struct frame_text *frame)
 {
 	struct slice rest = slice_trim(text);
-	const char *space = slice_find(rest, ' ');
-	struct slice address = space ? slice_between(rest.ptr, space) : rest;
+	struct slice address = first_word(rest);
 	uint64_t offset_in_binary;
 
 	*frame = (struct frame_text){ .path = SLICE("") };
@@ -117,10 +143,7 @@ bool frame_text_parse(struct slice text, struct frame_text *frame)
 	    !split_path(slice_skip(rest, address.len), frame) || header_is_within(text))
 		return false;
 
-	slice_strip_prefix(&frame->symbol, SLICE(" "));
-	frame->has_offset = strip_offset(&frame->symbol, &frame->offset);
-	if (slice_equal(frame->symbol, SLICE("[unknown]")))
-		frame->symbol.len = 0;
+	trim_symbol(frame);
 	strip_offset(&frame->path, &offset_in_binary);
 	frame->is_inlined = slice_equal(frame->path, SLICE("inlined"));
 	if (frame->is_inlined)
@@ -132,14 +155,41 @@ bool frame_text_parse(struct slice text, struct frame_text *frame)
 
 bool frame_text_parse_line(struct slice line, struct frame_text *frame)
 {
-	if (!line.len || !isblank((unsigned char)line.ptr[0]) || !frame_text_parse(line, frame))
+	bool is_indented = frame_text_is_indented(line);
+
+	if ((!is_indented && !slice_starts_with(line, SLICE(" "))) ||
+	    !frame_text_parse(line, frame))
 		return false;
 	if (frame->shape == SHAPE_WITH_PATH || frame->is_inlined)
 		return true;
 	/* perf ends no frame with a space: that is a header, joined to a line that was cut. */
 	if (slice_ends_with(line, SLICE(" ")) && !frame->has_offset)
 		return false;
-	return frame_text_is_indented(line);
+	return is_indented;
+}
+
+bool frame_text_parse_pasted(struct slice line, struct frame_text *frame)
+{
+	struct slice address = first_word(slice_trim(line));
+	uint64_t decimal;
+
+	if (!frame_text_parse(line, frame))
+		return false;
+	if (frame->shape == SHAPE_WITH_PATH || frame->is_inlined || frame->has_offset)
+		return true;
+	/* With only a name after it, the address must not pass for a word or a message's number. */
+	return frame->address >= LOWEST_CODE_ADDRESS && !slice_ends_with(line, SLICE(" ")) &&
+	       !(number_parse(address, &decimal) && slice_find(frame->symbol, ' ') &&
+		 !slice_search(frame->symbol, SLICE("::")));
+}
+
+bool frame_text_is_complete(const struct frame_text *frame)
+{
+	size_t depth = 0;
+
+	for (size_t i = 0; i < frame->path.len; i++)
+		depth += (size_t)(frame->path.ptr[i] == '(') - (frame->path.ptr[i] == ')');
+	return frame->is_inlined || (frame->shape == SHAPE_WITH_PATH && !depth);
 }
 
 static bool is_kernel_image(struct slice name)
@@ -207,6 +257,8 @@ struct frame frame_text_resolve(const struct frame_text *text, struct frame_bina
 			       .dso = binary.dso,
 			       .flags = binary.flags | (text->is_inlined ? FRAME_INLINED : 0) };
 
+	if (text->has_blank_name)
+		frame.flags |= FRAME_AS_WRITTEN;
 	/* BPF programs have a path of any shape. With no name at all, the address may be junk. */
 	if (text->address >= KERNEL_SPACE_START && (frame.symbol || frame.dso) &&
 	    !slice_equal(text->path, SLICE("[vsyscall]")))

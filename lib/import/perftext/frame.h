@@ -11,6 +11,7 @@
 
 #include "stream/catalog.h"
 
+#define FRAME_ADDRESS_WIDTH 16
 #define FRAME_EXPANDED_ADDRESS_END 20 /* a tab of four columns or more, then "%16x" */
 
 /* All frames of a sample have the same columns, so one that lacks its path there is broken. */
@@ -25,6 +26,8 @@ struct frame_text {
 	uint64_t address, offset;
 	struct slice symbol, path;
 	bool has_offset, is_inlined;
+	bool has_blank_name; /* not even "[unknown]": @symbol is a space, or empty before an offset
+			      */
 	enum frame_shape shape;
 };
 
@@ -34,12 +37,15 @@ bool frame_text_parse(struct slice text, struct frame_text *frame);
 /*
  * Whether @text starts as a line of a call chain does: with a tab, or with the spaces that it was
  * expanded to. A padded COMM, or the address of a sample that is one line, ends sooner.
+ * Android's simpleperf once put the tab after the address instead.
  */
 static inline bool frame_text_is_indented(struct slice text)
 {
-	if (!text.len || text.ptr[0] != ' ')
-		return text.len && text.ptr[0] == '\t';
-	if (text.len < FRAME_EXPANDED_ADDRESS_END)
+	if (text.len && text.ptr[0] == '\t')
+		return true;
+	if (text.len > FRAME_ADDRESS_WIDTH && text.ptr[FRAME_ADDRESS_WIDTH] == '\t')
+		return isxdigit((unsigned char)text.ptr[FRAME_ADDRESS_WIDTH - 1]);
+	if (text.len < FRAME_EXPANDED_ADDRESS_END || text.ptr[0] != ' ')
 		return false;
 
 	size_t i = 0;
@@ -53,6 +59,12 @@ static inline bool frame_text_is_indented(struct slice text)
 
 /* Reads a line of a call chain. With a path to show that it is one, any indent will do. */
 bool frame_text_parse_line(struct slice line, struct frame_text *frame);
+
+/* The same for a line that may have lost its indent, where the lines before it call for a frame. */
+bool frame_text_parse_pasted(struct slice line, struct frame_text *frame);
+
+/* Whether @frame ends in a way that shows that none of it was cut off. */
+bool frame_text_is_complete(const struct frame_text *frame);
 
 /* What each path says of its frames, worked out once. Zeroed is empty. */
 struct frame_binaries {

@@ -13,6 +13,10 @@
 #define ADDRESS_DIGITS 16
 #define LONG_COMM_LEN 128
 
+/* `perf record --off-cpu` ends with each stack's total, stamped from ~0 << 32 ns to sort it last.
+ */
+#define OFF_CPU_TOTALS_TIME SLICE("18446744069.")
+
 /*
  * Nothing marks where COMM ends, so each space is tried, and the reading with the most evidence
  * wins. A number that is not padded as perf pads it is weak evidence.
@@ -99,7 +103,11 @@ static size_t parse_time(struct slice text, int64_t *ns)
 
 	const char *point = slice_find(text, '.');
 
-	return point && number_parse_seconds(text, ns) ? (size_t)(slice_end(text) - point - 1) : 0;
+	if (slice_starts_with(text, OFF_CPU_TOTALS_TIME))
+		*ns = UNKNOWN;
+	else if (!point || !number_parse_seconds(text, ns))
+		return 0;
+	return (size_t)(slice_end(text) - point - 1);
 }
 
 static bool parse_id(struct slice text, int64_t *id)
@@ -200,6 +208,8 @@ static void take_time(struct reading *reading)
 		return;
 	reading->header.time = reading->next.text;
 	reading->header.time_ns = ns;
+	if (ns == UNKNOWN)
+		reading->header.cpu = UNKNOWN; /* perf fills in 0 */
 	reading->has_exact_time = decimals >= 6;
 	accept_word(reading, COLUMN_TIME, reading->has_exact_time ? FOR_TIME : FOR_COLUMN);
 }

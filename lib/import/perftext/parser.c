@@ -8,6 +8,7 @@
 #include "import/perftext/repeat.h"
 #include "import/perftext/sideband.h"
 #include "import/perftext/stray.h"
+#include "import/perftext/warning.h"
 #include "stream/sniff.h"
 
 /* With nothing understood in this many lines, the input is something else. */
@@ -348,6 +349,28 @@ static bool try_repeated_header(struct parser *parser, struct slice line)
 	return true;
 }
 
+/* Whether @line is a frame whose indent was lost, as in a paste. @header is its other reading. */
+static bool is_pasted_frame(const struct parser *parser, struct slice line,
+			    const struct header *header, struct frame_text *frame)
+{
+	const struct pending *pending = &parser->pending;
+	struct header before;
+
+	if (pending->is_open && !pending->is_one_line)
+		return !parser->stray.count && !payload_is_trailer(line) &&
+		       frame_text_parse_pasted(line, frame);
+	return parser->stray.count && !is_one_line_sample(header) &&
+	       !warning_has_opening(stray_last_line(&parser->stray)) &&
+	       header_parse(stray_last_line(&parser->stray), pending->columns, &before) &&
+	       frame_text_parse_pasted(line, frame);
+}
+
+static enum last_line on_frame(struct parser *parser, const struct frame_text *frame)
+{
+	chain_add(chain_for_frames(parser), frame, parser->sink->cat);
+	return LAST_FRAME;
+}
+
 static enum last_line on_line(struct parser *parser, struct slice line)
 {
 	struct frame_text frame;
@@ -370,6 +393,9 @@ static enum last_line on_line(struct parser *parser, struct slice line)
 		end_sample(parser);
 		return LAST_RECORD;
 	}
+	if (match != HEADER_CERTAIN && !frame_text_is_indented(line) &&
+	    is_pasted_frame(parser, line, &header, &frame))
+		return on_frame(parser, &frame);
 	if (match != HEADER_CERTAIN && line.ptr[0] == ' ' && is_lone_frame(parser, line) &&
 	    frame_text_parse(line, &frame)) {
 		header_parse(SLICE(""), 0, &header);
@@ -380,11 +406,28 @@ static enum last_line on_line(struct parser *parser, struct slice line)
 		on_header(parser, line, &header);
 		return parser->pending.chain.frames.len ? LAST_FRAME : LAST_OTHER;
 	}
-	if (line.ptr[0] == ' ' && frame_text_parse_line(line, &frame)) {
-		chain_add(chain_for_frames(parser), &frame, parser->sink->cat);
-		return LAST_FRAME;
-	}
+	if (frame_text_parse_line(line, &frame))
+		return on_frame(parser, &frame);
 	return on_other(parser, line);
+}
+
+/* Whether a last line that has no newline is whole all the same, as an editor may leave it. */
+static bool ends_whole(const struct parser *parser, struct slice line)
+{
+	const struct pending *last = &parser->pending;
+	const struct chain *chain = &last->chain;
+	struct frame_text frame;
+	struct header header;
+
+	if (header_parse(line, last->columns, &header) != HEADER_CERTAIN)
+		return last->is_open && frame_text_parse(line, &frame) &&
+		       (frame_text_is_complete(&frame) ||
+			(frame.has_offset && chain->bare_frames && !chain->has_paths));
+	if (payload_find_frame(header.payload, &frame) == PAYLOAD_FRAME)
+		return frame_text_is_complete(&frame);
+	/* Where samples have no frames, the text after the event is not kept anyway. */
+	return last->is_open && pending_has_only_payload(last) && header.payload.len &&
+	       header.columns == last->columns;
 }
 
 /* A line that was cut or is too long costs the sample that it is in, or else one of its own. */
@@ -426,7 +469,8 @@ static void on_token(struct parser *parser, const struct batch *batch, const str
 	struct slice text = slice_head(from_here, token->len);
 
 	parser->ahead = slice_skip(from_here, token->len);
-	if (likely(token->kind == TOKEN_LINE)) {
+	if (likely(token->kind == TOKEN_LINE) ||
+	    (token->kind == TOKEN_CUT_LINE && ends_whole(parser, text))) {
 		parser->last = on_line(parser, text);
 	} else if (token->kind == TOKEN_LOSS_MESSAGE) {
 		sink_note(parser->sink, "perf said: %.*s", SLICE_ARGS(text));

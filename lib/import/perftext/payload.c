@@ -132,7 +132,8 @@ bool payload_is_trailer(struct slice line)
 {
 	if (slice_starts_with(line, SLICE("\t")))
 		return slice_starts_with(line, SLICE("\t IPC: ")) ||
-		       slice_starts_with(line, SLICE("\t\t"));
+		       slice_starts_with(line, SLICE("\t\t")) ||
+		       slice_equal(line, SLICE("\ttracing data:")); /* simpleperf's */
 	if (find_branch_flags(line))
 		return true;
 

@@ -13,7 +13,7 @@ void repeat_remember(struct repeat *repeat, struct slice line, const struct head
 
 	repeat->line.len = 0;
 	if ((header->columns & needed) != needed || header->payload.len || header->is_padded ||
-	    slice_find(header->comm, '\n'))
+	    header->time_ns == UNKNOWN || slice_find(header->comm, '\n'))
 		return;
 
 	struct slice before_event = slice_trim(slice_between(header->time.ptr, header->event.ptr));
