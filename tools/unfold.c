@@ -18,6 +18,8 @@ static struct source parse_options(int argc, char **argv, struct cli_operands *f
 		CLI_CHOICE("format", 0, FOLDED_FORMATS, &source.format,
 			   "who wrote the folded stacks"),
 		CLI_CHOICE("unit", 0, FOLDED_UNITS, &source.unit, "what their numbers are"),
+		CLI_TEXT("event", 'e', "NAME", &source.event,
+			 "what they measure, such as wait (time is CPU time by default)"),
 		CLI_TEXT("start", 0, "SECONDS", &start,
 			 "the Unix time at which py-spy's trace began"),
 		{ 0 },
@@ -27,8 +29,8 @@ static struct source parse_options(int argc, char **argv, struct cli_operands *f
 		.example =
 			"perfpipe unfold --pid 4102 py-spy.txt | perfpipe merge-scale perf.pp - | "
 			"perfpipe fold",
-		.summary =
-			"Turns a runtime profiler's output, or any folded stacks, into a stream.",
+		.summary = "Turns a runtime profiler's output, folded stacks or a tracer's stacks "
+			   "into a stream.",
 		.operands = "[FILE...|DIR]",
 		.options = options,
 	};
@@ -42,6 +44,9 @@ static struct source parse_options(int argc, char **argv, struct cli_operands *f
 		source.period_ns = period_of_rate(rate_hz);
 	if (rate && !source.period_ns)
 		cli_usage("--rate takes a number of samples a second, such as 100");
+	if (source.event && (!*source.event || !(source.unit || rate)))
+		cli_usage("--event takes a name, and needs --unit or --rate: `--event wait --unit "
+			  "us`");
 	if (start && !(number_parse_seconds(slice_of(start), &source.start_ns) &&
 		       time_is_sane(source.start_ns)))
 		cli_usage("--start takes a time as `date +%%s.%%N` prints it");

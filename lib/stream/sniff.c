@@ -41,6 +41,9 @@ static const struct prefix line_starts[] = {
 	{ "[{", KIND_JSON },
 	{ "PROFILE RECORDS", KIND_POWER_LOG },
 	{ "RecordId,", KIND_POWER_LOG },
+	{ "# gpu ", KIND_POWER_LOG },
+	{ "#Date ", KIND_POWER_LOG },
+	{ "#Time ", KIND_POWER_LOG },
 };
 
 static bool match_prefix(struct slice text, const struct prefix *table, size_t count,
@@ -80,19 +83,66 @@ static bool has_perf_time(struct slice line)
 	return false;
 }
 
-static bool ends_in_weight(struct slice line)
+/* Takes a last word that is a number off @line, unless it is the only word. */
+static bool strip_weight(struct slice *line)
 {
-	const char *space = slice_find_last(line, '\t') ?: line.ptr;
+	const char *space = slice_find_last(*line, '\t') ?: line->ptr;
 	double weight;
 
-	space = slice_find_last(slice_between(space, slice_end(line)), ' ') ?: space;
-	return space > line.ptr &&
-	       number_parse_real(slice_between(space + 1, slice_end(line)), &weight);
+	space = slice_find_last(slice_between(space, slice_end(*line)), ' ') ?: space;
+	if (space == line->ptr ||
+	    !number_parse_real(slice_between(space + 1, slice_end(*line)), &weight))
+		return false;
+	*line = slice_trim(slice_between(line->ptr, space));
+	return true;
+}
+
+static bool ends_in_weight(struct slice line)
+{
+	return strip_weight(&line);
+}
+
+/* A line that only bpftrace, bcc's memleak or DTrace would print. It is trimmed. */
+static bool is_tracer_line(struct slice line)
+{
+	const char *open = slice_find(line, '[');
+
+	if (open && line.ptr[0] == '@' && !slice_find(slice_between(line.ptr, open), ' '))
+		return !ends_in_weight(line) || slice_search(line, SLICE("]: "));
+	return slice_ends_with(line, SLICE(" allocations from stack")) ||
+	       slice_ends_with(line, SLICE(" FUNCTION:NAME"));
+}
+
+/* bcc and DTrace put a stack's count on a line of its own. py-spy does so for an empty stack. */
+static bool has_multiline_stacks(struct slice text)
+{
+	size_t frames = 0, counts = 0, folded_lines = 0;
+	bool follows_frame = false;
+	struct slice line;
+	uint64_t count;
+
+	while (slice_split(&text, '\n', &line)) {
+		line = slice_trim(line);
+		if (is_tracer_line(line))
+			return true;
+
+		bool is_count = number_parse(line, &count);
+		bool is_folded = ends_in_weight(line) && !slice_search(line, SLICE(":  "));
+
+		/* DTrace's count follows the last key, if that is no stack. */
+		counts += follows_frame &&
+			  (is_count || (is_folded && slice_search(line, SLICE("      "))));
+		follows_frame = line.len && line.ptr[0] != '#' && !is_count && !is_folded;
+		frames += follows_frame;
+		folded_lines += is_folded;
+	}
+	return counts && frames >= folded_lines && 2 * counts > folded_lines;
 }
 
 static enum input_kind sniff_lines(struct slice text)
 {
-	size_t lines = 0, folded_lines = 0;
+	const struct slice all = text;
+	size_t lines = 0, folded_lines = 0, weighed = 0, pairs = 0;
 	enum input_kind kind;
 	struct slice line;
 
@@ -103,6 +153,8 @@ static enum input_kind sniff_lines(struct slice text)
 		if (match_prefix(line, line_starts, ARRAY_LEN(line_starts), &kind) &&
 		    (kind == KIND_STREAM || !is_stack))
 			return kind;
+		if (is_tracer_line(slice_trim(line)))
+			return KIND_FOLDED;
 		if (is_perf_frame(line))
 			return KIND_PERF_TEXT;
 		line = slice_trim(line);
@@ -112,12 +164,27 @@ static enum input_kind sniff_lines(struct slice text)
 			return KIND_POWER_LOG;
 		if (has_perf_time(line) && !slice_find(line, ';'))
 			return KIND_PERF_TEXT;
+
+		bool is_cut = !text.ptr && all.len == SNIFF_SIZE;
+		bool has_weight = strip_weight(&line);
+
 		/* The weight of a very deep stack may lie beyond what was looked at. */
-		folded_lines += ends_in_weight(line) || (!text.ptr && slice_find(line, ';'));
+		folded_lines += has_weight || (!text.ptr && slice_find(line, ';'));
+		weighed += has_weight && !is_cut;
+		pairs += has_weight && !is_cut && ends_in_weight(line);
 	}
 	if (!lines)
 		return KIND_EMPTY;
-	return 2 * folded_lines >= lines ? KIND_FOLDED : KIND_OTHER_TEXT;
+	if (has_multiline_stacks(all))
+		return KIND_FOLDED;
+	if (2 * folded_lines < lines)
+		return KIND_OTHER_TEXT;
+	return pairs && pairs == weighed ? KIND_FOLDED_PAIR : KIND_FOLDED;
+}
+
+bool sniff_is_multiline(struct input *in)
+{
+	return has_multiline_stacks(slice_head(input_peek(in, SNIFF_SIZE), SNIFF_SIZE));
 }
 
 enum input_kind sniff_input(struct input *in)
@@ -150,7 +217,12 @@ bool sniff_refuse(const struct input *in, enum input_kind kind, struct error *er
 		[KIND_PERF_DATA] =
 			"is a perf.data recording; use `perfpipe read` or `perfpipe parse --data`",
 		[KIND_PERF_TEXT] = "is `perf script` text; use `perfpipe parse` on it first",
-		[KIND_FOLDED] = "holds folded stacks; use `perfpipe unfold` on it first",
+		[KIND_FOLDED] =
+			"holds folded stacks, or a tracer's; use `perfpipe unfold` on it first",
+		[KIND_FOLDED_PAIR] =
+			"has two numbers after each stack, the before and after of difffolded.pl; "
+			"give it alone to `perfpipe diff`. If the first is part of a name, use "
+			"`perfpipe unfold --format plain`",
 		[KIND_JSON] = "is JSON; `perfpipe unfold` reads py-spy's and rbspy's",
 		[KIND_PACK] = "is a tar archive; `perfpipe read` and `perfpipe report` open a pack",
 		[KIND_GPU_RECORDS] = "holds raw GPU records; use `perfpipe cupti-dump`",

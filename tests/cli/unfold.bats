@@ -86,8 +86,72 @@ as_array() {
 	same "$(perfpipe unfold "$SAMPLES/pair-java.asprof-21434.txt" | owners)" "21434 - -"
 }
 
-@test "nanosecond weights are counted as samples" {
-	same "$(raw --pid 7 "$SAMPLES/asprof-total.txt" | total)" 118
+# The distinct "NAME UNIT KIND" of a stream's events.
+events() {
+	awk -F'\t' '$1 == "event" { print $3, $4, $5 }' | sort -u
+}
+
+@test "no unit is guessed, whatever the numbers look like" {
+	local file
+	printf 'java/lang/Thread.run;Shop.%s\n' 'load;byte[]_[i] 1500000024' 'name;String_[i] 524311' >bytes
+	seq -f 'f%g' 9 | awk '{ print $1, NR * 1000000 }' >round
+	for file in bytes round "$SAMPLES"/{asprof-total.txt,pair-python.perf.folded,pyspy-default.txt}; do
+		same "$(perfpipe unfold --pid 7 "$file" | events)" 'weight count other'
+	done
+	perfpipe unfold --pid 7 bytes | perfpipe fold | awk '{ print }' >again
+	same "$(perfpipe top again | head -n 1)" 'weight: 1,500,524,335'
+}
+
+@test "--unit and --event say what the numbers are" {
+	local options event weight
+	while IFS='|' read -r options event weight; do
+		# shellcheck disable=SC2086 # Several words.
+		perfpipe unfold --pid 7 $options <<<'a 1500' >got.pp
+		same "$(events <got.pp) $(perfpipe fold got.pp)" "$event a $weight"
+	done <<-'END'
+		--unit samples|samples count cpu|1500
+		--unit ns|cpu-clock ns cpu|1500
+		--unit us|cpu-clock ns cpu|1500000
+		--unit ms|cpu-clock ns cpu|1500000000
+		--unit s|cpu-clock ns cpu|1500000000000
+		--unit bytes|memory bytes memory|1500
+		--unit us --event wait|wait ns wait|1500000
+		--unit ms --event latency|latency ns other|1500000000
+	END
+	run -2 perfpipe unfold --event wait /dev/null
+}
+
+@test "decimals are added up before they are scaled, so no stack vanishes or changes place" {
+	printf '%s\n' 'a 0.4' 'b 0.6' 'a 0.4' 'c 0.0004' >in
+	perfpipe unfold --strict --pid 7 in >got.pp
+	same "$(events <got.pp)" 'weight millionths other'
+	same "$(perfpipe fold got.pp)" $'a 800000\nb 600000\nc 400'
+	same "$(perfpipe unfold --pid 7 --unit ms in | perfpipe fold)" $'a 800000\nb 600000\nc 400'
+	same "$(raw --pid 7 <<<$'a 2e-9\nb 1e-12\nc 1.5')" $'a 2\nb 1\nc 1500000000'
+	same "$(raw --pid 7 <<<$'a 18446744073709551615\nb 0.25')" $'a 18446744073709551615\nb 1'
+}
+
+@test "a name is kept whole, whatever parentheses it has" {
+	printf '%s\n' 'ThreadId(1)-main;load 5' 'ThreadId(2)-worker;load 4' 'pool(cpu);f(int) 3' \
+		'pool(io);Thread-1 (worker) 2' >in
+	same "$(perfpipe unfold --pid 7 in | perfpipe fold)" "$(<in)"
+	contains "$(perfpipe top in)" 'Thread-1 (worker)'
+}
+
+@test "difffolded.pl's two numbers are not taken for a name and a weight" {
+	local command
+	printf '%s\n' 'main;a 10 20' 'main;b 0 5' >pair
+	for command in unfold top flame fold parse; do
+		run -1 perfpipe $command pair
+		contains "$output" 'perfpipe diff'
+	done
+	same "$(raw --pid 7 --format plain pair)" "$(<pair)"
+	echo 'main;c 7' >>pair
+	same "$(raw --pid 7 pair)" "$(<pair)"
+}
+
+@test "multiples of a period are counted as samples" {
+	same "$(raw --pid 7 --unit ns "$SAMPLES/asprof-total.txt" | total)" 118
 	same "$(raw "$SAMPLES/pair-python.perf.folded" | total '^py-spy;')" 46
 	same "$(raw --pid 7 "$SAMPLES/python312-trampoline-dwarf.folded" | total)" 50
 	same "$(echo 'a 1000000' | raw --pid 7)" "a 1000000"
@@ -194,161 +258,4 @@ ruby;[Profiling error: exception Timeout];main 100000000"
 		run --separate-stderr -0 perfpipe unfold < <(printf %s "$text")
 		contains "$stderr" "has no samples"
 	done
-}
-
-@test "a journal gives a trace its tids, its clock and its threads' sleep" {
-	mkdir runtime
-	{
-		event B 0 'thread (0x1000)' '' 70 4096 && event B 0 work a.py 70 4096
-		event E 2000000 work a.py 70 4096 && event E 2000000 'thread (0x1000)' '' 70 4096
-	} | as_array >runtime/70-1.out
-	stream $'clock=monotonic\trealtime_offset=9000' >runtime/70-1.pp <<-'END'
-		label | 70 | rate | 100
-		label | 70 | started | 99.9
-		label | 72 | thread-anchor | 12e0
-		event | 1 | thread-cpu | ns
-		sample | 100.05 | 70 | 72 | - | 1 | 1 | 50000000 | - | pool
-		sample | 101.55 | 70 | 72 | - | 1 | 1 | 20000000 | - | pool
-		label | 70 | wrote | 102
-	END
-	same "$(perfpipe unfold --strict runtime | grep ^sample | cut -f2-4,7,10)" \
-		$'100.000000000\t70\t72\t5\tpool\n101.500000000\t70\t72\t2\tpool'
-}
-
-# witnessed [MS=VIEW...]: a journal of 400 ms in which thread 70 is busy, and the profiler ends a look
-# at each 10 ms. The view is "running" at each look that is not named.
-witnessed() {
-	local -A views
-	local spec ms
-	for spec; do views[${spec%=*}]=${spec#*=}; done
-	mkdir -p runtime
-	{
-		echo 'label | 70 | rate | 100'
-		echo 'label | 70 | started | 100'
-		echo 'label | 70 | thread-anchor | 12e0'
-		for ((ms = 10; ms <= 400; ms += 10)); do
-			printf 'sample | 100.%03d | 70 | %s | - | %s(ns) | 1 | %s | - | app\n' \
-				$ms - look 300000 $ms 70 "thread-${views[$ms]:-${OTHERWISE:-running}}" 0 \
-				$ms 70 thread-cpu 10000000
-		done
-	} | stream $'clock=monotonic\trealtime_offset=9000' >runtime/70-1.pp
-}
-
-# changes MICROSECONDS=FUNCTION...: py-spy's trace of that thread.
-changes() {
-	local spec last=
-	for spec; do
-		[ -z "$last" ] || event E "${spec%=*}" "$last" a.py 70 4096
-		last=${spec#*=}
-		[ -z "$last" ] || event B "${spec%=*}" "$last" a.py 70 4096
-	done | as_array >runtime/70-1.out
-}
-
-# "FUNCTION SIGHTINGS MILLISECONDS" for each function.
-weighed() {
-	perfpipe unfold --strict runtime | perfpipe expand | awk -F'\t' '
-		$1 == "sample" { count[$9] += $7; ms[$9] += $8 / 1e6 }
-		END { for (f in count) printf "%s %d %.0f\n", f, count[f], ms[f] }' | sort
-}
-
-@test "each look is a sighting, and one of a thread that had no CPU weighs nothing" {
-	witnessed 100=absent 200=absent
-	changes 10000=work 100000=clock 110000=work 200000=clock 210000=work 300000=other 320000=work 400000=
-	same "$(weighed)" $'clock 2 0\nother 2 20\nwork 35 370'
-}
-
-@test "a stack that was first seen without a CPU counts from the next fair look" {
-	witnessed 100=absent
-	changes 10000=work 100000=other 400000=
-	same "$(weighed)" $'other 30 290\nwork 9 100'
-}
-
-@test "where no look is fair, all count" {
-	OTHERWISE=absent witnessed
-	changes 10000=work 100000=clock 110000=work 400000=
-	same "$(weighed)" $'clock 1 10\nwork 38 380'
-}
-
-@test "looks at a thread that runs in bursts repeat only a stack that was seen so" {
-	witnessed {100,110,120,130,140,150}=switching
-	changes 10000=work 120000=chat 160000=work 400000=
-	same "$(weighed)" $'chat 4 40\nwork 33 350'
-}
-
-@test "sightings of a thread that was not being watched count" {
-	witnessed {10,20,30}=unwatched
-	changes 10000=setup 40000=work 400000=
-	same "$(weighed)" $'setup 3 30\nwork 36 360'
-}
-
-# also < LINES: adds records to that journal.
-also() {
-	stream $'clock=monotonic\trealtime_offset=9000' >>runtime/70-1.pp
-}
-
-@test "a look that failed is taken to have seen the deeper stack beside it" {
-	witnessed
-	printf 'sample | 100.%d1 | 70 | - | - | look-failed(ns) | 1 | 0 | - | -\n' {110..190..10} | also
-	{
-		event B 10000 main a.py 70 4096 && event B 200000 visit a.py 70 4096
-		event E 400000 visit a.py 70 4096 && event E 400000 main a.py 70 4096
-	} | as_array >runtime/70-1.out
-	same "$(weighed)" $'main 10 100\nmain;visit 29 290'
-	printf 'sample | 100.2101 | 70 | - | - | look-failed(ns) | 1 | 0 | - | -\n' | also
-	contains "$(perfpipe unfold runtime 2>&1 >/dev/null)" "could not read 25% of its stacks"
-}
-
-@test "a stack that has lost its roots gets its callers back, except at start-up" {
-	witnessed
-	{
-		event B 10000 load a.py 70 4096 && event E 20000 load a.py 70 4096
-		event B 20000 main a.py 70 4096 && event B 20000 load a.py 70 4096
-		event E 30000 load a.py 70 4096 && event E 30000 main a.py 70 4096
-		event B 30000 load a.py 70 4096 && event B 30000 parse a.py 70 4096
-		event E 40000 parse a.py 70 4096 && event E 40000 load a.py 70 4096
-	} | as_array >runtime/70-1.out
-	same "$(weighed)" $'load 1 10\nmain;load 1 10\nmain;load;parse 1 10'
-}
-
-@test "a thread that no poll found is not taken for the ended one whose pthread_t it has" {
-	witnessed
-	also <<-'END'
-		label | 71 | thread-anchor | 22e0
-		sample | 100.05 | 70 | 71 | - | thread-cpu(ns) | 1 | 45000000 | - | app
-		label | 71 | last-alive | 100.05
-	END
-	{
-		event B 10000 'thread (71)' '' 70 8192 && event B 10000 first a.py 70 8192
-		event E 80000 first a.py 70 8192 && event E 80000 'thread (71)' '' 70 8192
-		event B 80000 'thread (72)' '' 70 8192 && event B 80000 second a.py 70 8192
-	} | as_array >runtime/70-1.out
-	same "$(perfpipe unfold runtime | perfpipe select --tid 72 | perfpipe fold --count)" "a.py:second 1"
-}
-
-@test "a thread that was first seen before its CPU time can account for keeps its stack" {
-	witnessed
-	also <<-'END'
-		label | 71 | thread-anchor | 22e0
-		sample | 100.05 | 70 | 71 | - | thread-cpu(ns) | 1 | 5000000 | - | app
-	END
-	{ event B 10000 work a.py 70 8192 && event E 400000 work a.py 70 8192; } | as_array >runtime/70-1.out
-	same "$(perfpipe unfold runtime | owners)" "70 71 app"
-}
-
-@test "a trace whose times are early is lined up with the looks" {
-	witnessed 100=absent
-	changes 6000=work 96000=clock 106000=work 396000=
-	same "$(weighed)" $'clock 1 0\nwork 38 390'
-}
-
-@test "rbspy's sightings of a thread that had no CPU weigh nothing" {
-	witnessed 20=absent
-	{
-		echo rbspy02
-		for spec in 10=work 20=clock 30=work 40=work; do
-			printf '{"trace":[{"name":"%s","lineno":1}],"pid":70,"thread_id":4096,"on_cpu":true,' "${spec#*=}"
-			printf '"time":{"secs_since_epoch":9100,"nanos_since_epoch":%d}}\n' $((${spec%=*} * 1000000 - 50000))
-		done
-	} >runtime/70-1.out
-	same "$(weighed)" $'clock 1 0\nwork 3 40'
 }

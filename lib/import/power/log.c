@@ -16,8 +16,8 @@ static void table_fini(struct table *table)
 
 static bool refuse(const struct table *table, enum input_kind kind, struct error *err)
 {
-	if (kind != KIND_OTHER_TEXT && kind != KIND_FOLDED && kind != KIND_POWER_LOG &&
-	    kind != KIND_EMPTY)
+	if (kind != KIND_OTHER_TEXT && kind != KIND_FOLDED && kind != KIND_FOLDED_PAIR &&
+	    kind != KIND_POWER_LOG && kind != KIND_EMPTY)
 		return sniff_refuse(table->csv.in, kind, err);
 	return error_set(
 		err,

@@ -56,6 +56,9 @@ frame_id dialect_plain_frame(struct catalog *cat, struct slice text)
 
 	if (slice_starts_with(text, SLICE("[Profiling ")) && slice_ends_with(text, SLICE("]")))
 		flags = FRAME_ERROR;
+	/* It need not be a parameter list: "ThreadId(1)-main", "pool(io)". */
+	else if (slice_find(text, '('))
+		flags |= FRAME_AS_WRITTEN;
 	return catalog_add_symbol(cat, text, flags);
 }
 

@@ -1,7 +1,7 @@
 /*
  * dialect.h - what each profiler means by the text of a folded stack.
  *
- * They all write "root;...;leaf NUMBER", and differ in how they spell a frame and in which of the
+ * They all write "root;...;leaf NUMBER", and differ in how they write a frame and in which of the
  * first frames are really a process or a thread.
  */
 #pragma once
@@ -44,6 +44,17 @@ extern const struct dialect perf_dialect; /* stackcollapse-perf.pl --pid or --ti
 extern const struct dialect pyspy_dialect;
 extern const struct dialect rbspy_dialect;
 extern const struct dialect asprof_dialect;
+
+/* gProfiler's stacks are read by what the first line of its file says. */
+struct gprofiler_header {
+	bool has_index, has_container;
+	double rate_hz; /* 0 if it is not given, or if the numbers are not CPU samples */
+};
+
+/* Whether @line is such a header. */
+bool gprofiler_header_parse(struct slice line, struct gprofiler_header *header);
+void gprofiler_parse(const struct gprofiler_header *header, struct draft *draft,
+		     struct slice stack);
 
 /* Removes a suffix such as "_[k]" from @name, and returns the frame flags that it stands for. */
 uint64_t dialect_strip_suffix(struct slice *name);

@@ -1,5 +1,7 @@
-#include "import/stacks/gprofiler.h"
-
+/*
+ * gProfiler's .col file: a line "# {JSON}", then folded stacks that start with
+ * "METADATA-INDEX;CONTAINER;COMM". The header says which of the first two are there.
+ */
 #include "base/number.h"
 #include "import/stacks/json.h"
 #include "import/stacks/pyspy.h"

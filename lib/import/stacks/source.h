@@ -7,8 +7,6 @@
 /* py-spy and async-profiler sample this often by default, and rbspy within 1% of it. */
 #define DEFAULT_PERIOD_NS (10 * NS_PER_MS)
 
-/* The events of samples whose weights are nanoseconds, and of those that are only counted. */
-
 /* An attribute of the origin that says what the samples' weights measure, where that is known. */
 #define ORIGIN_MEASURES "measures"
 #define MEASURES_CPU "cpu"
@@ -26,8 +24,16 @@ enum folded_format {
 	FOLDED_ASPROF,
 };
 
-#define FOLDED_UNITS "auto|samples|ns"
-enum folded_unit { FOLDED_UNIT_AUTO, FOLDED_UNIT_SAMPLES, FOLDED_UNIT_NS };
+#define FOLDED_UNITS "auto|samples|ns|us|ms|s|bytes"
+enum folded_unit {
+	FOLDED_UNIT_AUTO, /* what the file states, or else none */
+	FOLDED_UNIT_SAMPLES,
+	FOLDED_UNIT_NS,
+	FOLDED_UNIT_US,
+	FOLDED_UNIT_MS,
+	FOLDED_UNIT_SECONDS,
+	FOLDED_UNIT_BYTES,
+};
 
 struct source {
 	name_id origin;
@@ -36,6 +42,7 @@ struct source {
 
 	enum folded_format format;
 	enum folded_unit unit;
+	const char *event; /* what the numbers of folded stacks measure, or NULL */
 
 	/* py-spy's trace began no earlier than the first, and ended no earlier than the second. */
 	int64_t start_ns, end_ns;

@@ -1,0 +1,568 @@
+/*
+ * The stacks that tracers print a frame to a line, leaf first. There are three layouts:
+ *
+ *	@name[			    read			80 bytes in 5 allocations from stack
+ *	    read+9		    main			    malloc+0x9 [libc.so.6]
+ *	    main+12		    -    kiln (41)		    main+0x6d [kiln]
+ *	, kiln]: 4		        4
+ *
+ * They are bpftrace's; that of DTrace and most of bcc's tools; and that of bcc's memleak. The
+ *frames of an entry are gathered until its end, and anything else in its key becomes a root frame.
+ *Each of bpftrace's maps is added up by itself, as they may count different things.
+ */
+#include <ctype.h>
+
+#include "base/buf.h"
+#include "import/stacks/folded.h"
+#include "import/stacks/stack_table.h"
+
+#define DETECTION_BYTES ((size_t)256 << 10)
+#define SHORTEST_BARE_ADDRESS 6
+#define DTRACE_KEY_INDENT 2
+#define DTRACE_FRAME_INDENT "\n              "
+
+struct map_totals {
+	struct stack_table table;
+	bool has_stacks;
+	bool has_kernel_last; /* its key is such as [ustack, kstack] */
+};
+
+struct multiline {
+	struct input *in;
+	struct sink *sink;
+	struct source source;
+	bool is_indented, is_dtrace, has_dtrace_indents, ids_are_threads;
+	struct intern map_names; /* the one map of other tracers has an empty name */
+	VEC(struct map_totals) maps;
+	struct rejects bad_stacks;
+
+	/* The entry being read */
+	enum { ENTRY_NONE, ENTRY_MAP, ENTRY_BLOCK, ENTRY_LEAK } entry;
+	uint64_t first_line;
+	uint32_t map;
+	struct draft draft;	/* its frames are the keys until the entry ends */
+	VEC(frame_id) frames;	/* leaf first */
+	size_t second_stack;	/* in @frames, or 0 */
+	struct buf last_line;	/* of a block: it is a frame unless the count comes next */
+	long double leak_bytes; /* of an ENTRY_LEAK */
+};
+
+static void multiline_fini(struct multiline *reader)
+{
+	vec_for_each(&reader->maps, map)
+		stack_table_fini(&map->table);
+	vec_fini(&reader->maps);
+	intern_fini(&reader->map_names);
+	draft_fini(&reader->draft);
+	vec_fini(&reader->frames);
+	buf_fini(&reader->last_line);
+}
+
+/* Takes the first word off @text, and the space after it. */
+static struct slice take_word(struct slice *text)
+{
+	size_t len = 0;
+
+	while (len < text->len && !isblank((unsigned char)text->ptr[len]))
+		len++;
+
+	struct slice word = slice_head(*text, len);
+
+	*text = slice_trim(slice_skip(*text, len));
+	return word;
+}
+
+static struct slice last_word(struct slice text)
+{
+	size_t start = text.len;
+
+	while (start && !isblank((unsigned char)text.ptr[start - 1]))
+		start--;
+	return slice_skip(text, start);
+}
+
+static struct slice before(struct slice text, const char *stop)
+{
+	return slice_trim(slice_between(text.ptr, stop));
+}
+
+/* Takes " (INSIDE)" or " [INSIDE]" off the end of @text, whichever @open starts. */
+static bool take_group(struct slice *text, char open, struct slice *inside)
+{
+	const char *start = slice_find_last(*text, open);
+
+	if (!start || start == text->ptr || start[-1] != ' ' ||
+	    slice_end(*text)[-1] != (open == '(' ? ')' : ']'))
+		return false;
+	*inside = slice_between(start + 1, slice_end(*text) - 1);
+	*text = before(*text, start);
+	return true;
+}
+
+/* Frames */
+
+static bool parse_address(struct slice word, uint64_t *address)
+{
+	if (slice_strip_prefix(&word, SLICE("[<")))
+		slice_strip_suffix(&word, SLICE(">]"));
+	return (slice_strip_prefix(&word, SLICE("0x")) || word.len >= SHORTEST_BARE_ADDRESS) &&
+	       number_parse_hex(word, address);
+}
+
+/* Takes the frame's number, "#3" or "3", and its address off the start of @text. */
+static uint64_t take_address(struct slice *text)
+{
+	struct slice rest = *text, word = take_word(&rest);
+	uint64_t address, number;
+
+	slice_strip_prefix(&word, SLICE("#"));
+	if (rest.len && word.len < SHORTEST_BARE_ADDRESS && number_parse(word, &number))
+		word = take_word(&rest);
+	/* A function may be called "facade". */
+	if (!parse_address(word, &address) ||
+	    (!rest.len && word.len < 2 * sizeof(uint32_t) && !isdigit((unsigned char)word.ptr[0])))
+		return 0;
+	*text = rest;
+	return address;
+}
+
+/* Takes "+0x1b" or "+27" off the end of @text. */
+static uint64_t take_offset(struct slice *text)
+{
+	const char *plus = slice_find_last(*text, '+');
+	struct slice digits = plus ? slice_between(plus + 1, slice_end(*text)) : SLICE("");
+	uint64_t offset;
+
+	if (slice_strip_prefix(&digits, SLICE("0x")) ? !number_parse_hex(digits, &offset)
+						     : !number_parse(digits, &offset))
+		return 0;
+	*text = slice_between(text->ptr, plus);
+	return offset;
+}
+
+/* Under Python 3, some of bcc's tools print a name as "b'read'". */
+static struct slice without_bytes_quotes(struct slice name)
+{
+	struct slice inside = name;
+
+	return slice_strip_prefix(&inside, SLICE("b'")) && slice_strip_suffix(&inside, SLICE("'"))
+		       ? inside
+		       : name;
+}
+
+/* Takes the binary off @text: "libc`read", "read+9 (/lib/libc.so.6)" or "read+0x9 [libc.so.6]". */
+static struct slice take_binary(const struct multiline *reader, struct slice *text,
+				bool has_address)
+{
+	struct slice rest = *text, binary = SLICE("");
+
+	if (reader->is_dtrace && slice_find(rest, '`')) {
+		slice_split(text, '`', &binary);
+	} else if (take_group(&rest, '[', &binary)
+			   ? !slice_find(binary, ' ')
+			   : has_address && take_group(&rest, '(', &binary)) {
+		take_offset(&binary);
+		*text = rest;
+	} else {
+		binary.len = 0;
+	}
+	return slice_equal(binary, SLICE("unknown")) ? SLICE("") : binary;
+}
+
+static frame_id parse_frame(const struct multiline *reader, struct slice text)
+{
+	struct catalog *cat = reader->sink->cat;
+	struct frame frame = { 0 };
+
+	text = without_bytes_quotes(text);
+	if (slice_starts_with(text, SLICE("[Missed ")))
+		return catalog_add_symbol(cat, text, FRAME_MARKER);
+	frame.address = take_address(&text);
+
+	struct slice binary = take_binary(reader, &text, frame.address);
+	const char *source = slice_search(text, SLICE("@/"));
+
+	/* With debug information, bpftrace prints "[inlined] mix@/src/kiln.c:4". */
+	if (slice_strip_prefix(&text, SLICE("[inlined] ")))
+		frame.flags = FRAME_INLINED;
+	if (source) {
+		struct slice file = slice_between(source + 1, slice_end(text));
+
+		frame.line = dialect_strip_line(&file);
+		frame.file = catalog_add_name(cat, file);
+		text = slice_between(text.ptr, source);
+	}
+	text = without_bytes_quotes(text);
+	frame.offset = take_offset(&text);
+	if (slice_equal(text, SLICE("[unknown]")) ||
+	    (slice_starts_with(text, SLICE("0x")) && parse_address(text, &frame.address)))
+		text.len = 0;
+	frame.symbol = catalog_add_name(cat, text);
+	frame.dso = binary.len ? catalog_add_dso(cat, binary, SLICE("")) : 0;
+	return catalog_add_frame(cat, &frame);
+}
+
+static void add_frame(struct multiline *reader, struct slice text)
+{
+	if (reader->frames.len <= STACK_MAX_DEPTH)
+		vec_push(&reader->frames, parse_frame(reader, text));
+}
+
+static void add_key(struct multiline *reader, struct slice text)
+{
+	if (text.len && reader->draft.frames.len <= STACK_MAX_DEPTH)
+		draft_push(&reader->draft,
+			   catalog_add_symbol(reader->sink->cat, text, FRAME_AS_WRITTEN));
+}
+
+/* Entries */
+
+static void drop_entry(struct multiline *reader)
+{
+	if (reader->entry)
+		rejects_add(&reader->bad_stacks, reader->first_line);
+	reader->entry = ENTRY_NONE;
+}
+
+static void start_entry(struct multiline *reader, int entry, struct slice map_name)
+{
+	drop_entry(reader);
+	reader->entry = entry;
+	reader->first_line = input_line_number(reader->in);
+	reader->map = intern_add(&reader->map_names, map_name);
+	draft_reset(&reader->draft);
+	reader->frames.len = reader->second_stack = reader->last_line.len = 0;
+}
+
+/* Whether a stack that starts in @root is the kernel's, on x86-64 or arm64. */
+static bool is_kernel_entry(const struct catalog *cat, frame_id root)
+{
+	static const char *const starts[] = { "entry_SYS",   "asm_exc_",
+					      "asm_sysvec_", "asm_common_interrupt",
+					      "el0t_64_",    "el0_sync" };
+	struct slice name = catalog_name(cat, catalog_frame(cat, root)->symbol);
+
+	for (size_t i = 0; i < ARRAY_LEN(starts); i++)
+		if (slice_starts_with(name, slice_of(starts[i])))
+			return true;
+	return false;
+}
+
+static void push_reversed(struct multiline *reader, size_t start, size_t end)
+{
+	while (end > start)
+		draft_push(&reader->draft, reader->frames.items[--end]);
+}
+
+static void end_entry(struct multiline *reader, long double number)
+{
+	struct map_totals *map = vec_at(&reader->maps, reader->map);
+	size_t depth = reader->frames.len, second = reader->second_stack;
+
+	map->has_stacks |= depth > 0;
+	map->has_kernel_last |= second && second < depth &&
+				is_kernel_entry(reader->sink->cat, reader->frames.items[depth - 1]);
+	if (!map->has_kernel_last)
+		second = 0;
+	push_reversed(reader, 0, second);
+	push_reversed(reader, second, depth);
+	if (!draft_finish(&reader->draft)) {
+		drop_entry(reader);
+		return;
+	}
+	stack_table_add(&map->table, &reader->draft.sample, number);
+	reader->entry = ENTRY_NONE;
+}
+
+/* bpftrace */
+
+/* Takes "@name[" off @text and gives "@name". */
+static bool take_map_name(struct slice *text, struct slice *name)
+{
+	size_t len = 1;
+
+	while (len < text->len && (isalnum((unsigned char)text->ptr[len]) || text->ptr[len] == '_'))
+		len++;
+	if (len >= text->len || text->ptr[0] != '@' || text->ptr[len] != '[')
+		return false;
+	*name = slice_head(*text, len);
+	*text = slice_skip(*text, len + 1);
+	return true;
+}
+
+static const char *find_key_end(struct slice text)
+{
+	const char *colon = slice_find_last(text, ':');
+
+	return colon && colon > text.ptr && colon[-1] == ']' ? colon - 1 : NULL;
+}
+
+/* @text has keys that are no stacks, or none, and may end the entry: ", kiln, 41]: 4". */
+static void read_map_keys(struct multiline *reader, struct slice text)
+{
+	const char *end = find_key_end(text);
+	struct slice keys = end ? before(text, end) : text, key;
+	long double number;
+
+	while (slice_split(&keys, ',', &key))
+		add_key(reader, slice_trim(key));
+	if (!end && !reader->second_stack)
+		reader->second_stack = reader->frames.len;
+	if (!end)
+		return;
+	/* stats() gives "count 2, average 3, total 6", and hist() a table on the next lines. */
+	if (stack_number_parse(last_word(slice_between(end + 2, slice_end(text))), &number))
+		end_entry(reader, number);
+	else
+		drop_entry(reader);
+}
+
+static void read_map_line(struct multiline *reader, struct slice text)
+{
+	if (slice_starts_with(text, SLICE(",")) || slice_starts_with(text, SLICE("]:")))
+		read_map_keys(reader, text);
+	else if (text.len)
+		add_frame(reader, text);
+}
+
+/* DTrace and bcc */
+
+/* bcc's "-  COMM (PID)", "target:  COMM PID", "waker:  COMM PID" or "COMM [PID]". */
+static bool take_thread(struct multiline *reader, struct slice text)
+{
+	struct sample *sample = &reader->draft.sample;
+	int64_t *id = reader->ids_are_threads ? &sample->tid : &sample->pid;
+	struct slice comm = text, word = take_word(&comm), rest = comm, digits;
+
+	if (slice_equal(word, SLICE("-"))) {
+		if (take_group(&rest, '(', &digits) && dialect_parse_id(digits, id))
+			comm = rest;
+	} else if (slice_equal(word, SLICE("target:")) || slice_equal(word, SLICE("waker:"))) {
+		digits = last_word(comm);
+		if (digits.len < comm.len && dialect_parse_id(digits, &sample->tid))
+			comm = before(comm, digits.ptr);
+	} else {
+		comm = text;
+		if (!take_group(&comm, '[', &digits) || !dialect_parse_id(digits, id))
+			return false;
+	}
+	sample->comm = catalog_add_name(reader->sink->cat, without_bytes_quotes(comm));
+	return true;
+}
+
+/* Adds the line that was held back, which is not a thread's. */
+static void add_last_line(struct multiline *reader)
+{
+	struct slice text = buf_slice(&reader->last_line), rest = text, word = take_word(&rest);
+
+	if (slice_equal(word, SLICE("target:")) || slice_equal(word, SLICE("waker:"))) {
+		AUTO_FREE char *name = xasprintf("[%.*s %.*s]", SLICE_ARGS(word), SLICE_ARGS(rest));
+
+		vec_push(&reader->frames,
+			 catalog_add_symbol(reader->sink->cat, slice_of(name), FRAME_MARKER));
+	} else if (word.len && !slice_equal(word, SLICE("--")) && !slice_equal(word, SLICE("-"))) {
+		add_frame(reader, text); /* dashes only part the kernel's frames from the user's */
+	}
+	reader->last_line.len = 0;
+}
+
+/* DTrace prints other keys further left than frames, and the value after them if they are last. */
+static void read_dtrace_keys(struct multiline *reader, struct slice text)
+{
+	struct slice value = last_word(text);
+	long double number;
+	bool is_last = reader->frames.len && stack_number_parse(value, &number);
+
+	for (text = is_last ? before(text, value.ptr) : text; text.len;) {
+		const char *gap = slice_search(text, SLICE("  ")) ?: slice_end(text);
+
+		add_key(reader, before(text, gap));
+		text = slice_trim(slice_between(gap, slice_end(text)));
+	}
+	if (is_last)
+		end_entry(reader, number);
+}
+
+static void read_block_line(struct multiline *reader, struct slice text, size_t indent)
+{
+	uint64_t count;
+
+	if (!reader->entry)
+		start_entry(reader, ENTRY_BLOCK, SLICE(""));
+	if (number_parse(text, &count)) {
+		if (!take_thread(reader, buf_slice(&reader->last_line)))
+			add_last_line(reader);
+		end_entry(reader, count);
+		return;
+	}
+	add_last_line(reader);
+	if (reader->has_dtrace_indents && indent == DTRACE_KEY_INDENT)
+		read_dtrace_keys(reader, text);
+	else
+		buf_add(&reader->last_line, text);
+}
+
+/* Reads memleak's "80 bytes in 5 allocations from stack". */
+static bool start_leak(struct multiline *reader, struct slice text)
+{
+	long double bytes;
+
+	if (!slice_ends_with(text, SLICE(" allocations from stack")) ||
+	    !stack_number_parse(take_word(&text), &bytes))
+		return false;
+	if (reader->entry == ENTRY_LEAK)
+		end_entry(reader, reader->leak_bytes);
+	start_entry(reader, ENTRY_LEAK, SLICE(""));
+	reader->leak_bytes = bytes;
+	reader->source.unit = reader->source.unit ?: FOLDED_UNIT_BYTES;
+	return true;
+}
+
+/* A blank line or a message. DTrace has the former between the two stacks of one entry. */
+static void read_break(struct multiline *reader)
+{
+	if (reader->entry == ENTRY_LEAK)
+		end_entry(reader, reader->leak_bytes);
+	else if (!reader->is_dtrace)
+		drop_entry(reader);
+}
+
+static bool is_message(const struct multiline *reader, struct slice text, size_t indent)
+{
+	static const char *const starts[] = { "Sampling at ", "Tracing ", "Attaching ", "Attached ",
+					      "Detaching",    "dtrace: ", "WARNING: ",	"Lost ",
+					      "# ",	      "$ ",	  "[..." };
+	struct slice rest = text;
+	uint64_t number;
+
+	for (size_t i = 0; i < ARRAY_LEN(starts); i++)
+		if (slice_starts_with(text, slice_of(starts[i])))
+			return true;
+	/* DTrace says which probe fired, under a heading: "  0  64091  :tick-60s". */
+	if (slice_ends_with(text, SLICE("FUNCTION:NAME")) ||
+	    (number_parse(take_word(&rest), &number) && number_parse(take_word(&rest), &number) &&
+	     slice_find(rest, ':')))
+		return true;
+	return (reader->is_indented && !indent) ||
+	       slice_ends_with(text, SLICE("outstanding allocations:"));
+}
+
+static void read_message(struct multiline *reader, struct slice text)
+{
+	struct source *source = &reader->source;
+
+	read_break(reader);
+	if (slice_search(text, SLICE("could not be displayed")) ||
+	    slice_search(text, SLICE("hash table full")) || slice_search(text, SLICE(" drop")) ||
+	    slice_starts_with(text, SLICE("Lost "))) {
+		sink_lose(reader->sink, UNKNOWN, "stacks", "%s says: %.*s", input_name(reader->in),
+			  SLICE_ARGS(slice_head(text, 200)));
+	} else if (slice_starts_with(text, SLICE("Sampling at "))) {
+		source->unit = source->unit ?: FOLDED_UNIT_SAMPLES;
+	} else if (slice_starts_with(text, SLICE("Tracing off-CPU time (us)")) ||
+		   slice_starts_with(text, SLICE("Tracing blocked time (us)"))) {
+		source->unit = source->unit ?: FOLDED_UNIT_US;
+		source->event = source->event ?: EVENT_WAIT;
+		reader->ids_are_threads = true;
+	} else if (slice_ends_with(text, SLICE("outstanding allocations:")) && reader->maps.len) {
+		/* Each of memleak's reports has all that is still allocated, so the last stands. */
+		stack_table_fini(&reader->maps.items[0].table);
+	}
+}
+
+static void read_line(struct multiline *reader, struct slice line)
+{
+	struct slice name;
+
+	/* The terminal echoes the key that stopped the tracer. */
+	slice_strip_prefix(&line, SLICE("^C"));
+
+	struct slice text = slice_trim(line);
+	size_t indent = (size_t)(text.ptr - line.ptr);
+
+	if (take_map_name(&text, &name)) {
+		start_entry(reader, ENTRY_MAP, name);
+		read_map_keys(reader, text);
+	} else if (reader->entry == ENTRY_MAP) {
+		read_map_line(reader, text);
+	} else if (!text.len) {
+		read_break(reader);
+	} else if (start_leak(reader, text) || slice_starts_with(text, SLICE("addr = "))) {
+		return;
+	} else if (is_message(reader, text, indent)) {
+		read_message(reader, text);
+	} else if (reader->entry == ENTRY_LEAK) {
+		add_frame(reader, text);
+	} else if (!intern_count(&reader->map_names) || !intern_key(&reader->map_names, 0).len) {
+		/* Among bpftrace's maps, other lines are what the script printed. */
+		read_block_line(reader, text, indent);
+	}
+}
+
+/* Text that was pasted may have lost its indents, and then they cannot tell frames from messages.
+ */
+static void detect_style(struct multiline *reader)
+{
+	struct slice head = slice_head(input_peek(reader->in, DETECTION_BYTES), DETECTION_BYTES);
+	bool is_bpftrace = false;
+	struct slice rest = head, line, name;
+
+	while (slice_split(&rest, '\n', &line)) {
+		reader->is_indented |=
+			line.len && isblank((unsigned char)line.ptr[0]) && slice_trim(line).len;
+		line = slice_trim(line);
+		is_bpftrace |= take_map_name(&line, &name);
+	}
+	if (is_bpftrace)
+		intern_add(&reader->map_names, SLICE("@"));
+	reader->is_dtrace = !is_bpftrace &&
+			    (slice_find(head, '`') || slice_search(head, SLICE("FUNCTION:NAME")));
+	reader->has_dtrace_indents =
+		reader->is_dtrace && slice_search(head, SLICE(DTRACE_FRAME_INDENT));
+}
+
+/* A script's other maps, such as start times by thread, are no part of the profile. */
+static void put_maps(struct multiline *reader)
+{
+	size_t with_stacks = 0, with_numbers = 0;
+
+	vec_for_each(&reader->maps, map) {
+		with_stacks += map->has_stacks;
+		with_numbers += map->table.sums.len > 0;
+	}
+	for (uint32_t i = 0; i < reader->maps.len; i++) {
+		const struct map_totals *map = &reader->maps.items[i];
+		const char *name = intern_key(&reader->map_names, i).ptr;
+		struct source source = reader->source;
+
+		if ((with_stacks ?: with_numbers) > 1)
+			source.event = name;
+		if (map->has_stacks || !with_stacks)
+			stack_table_put(&map->table, &source, reader->sink);
+		else if (map->table.sums.len)
+			sink_note(reader->sink, "%s: the map %s is left out, as it has no stacks",
+				  input_name(reader->in), name);
+	}
+}
+
+void multiline_read(struct input *in, const struct source *source, struct sink *sink)
+{
+	SCOPED(multiline) reader = {
+		.in = in, .sink = sink, .source = *source, .draft.cat = sink->cat
+	};
+	enum line_state state;
+	struct slice line;
+
+	detect_style(&reader);
+	while ((state = input_line(in, &line)) != LINE_NONE) {
+		if (state == LINE_WHOLE || (state == LINE_CUT && !input_damage(in)))
+			read_line(&reader, line);
+		else
+			drop_entry(&reader);
+	}
+	read_break(&reader);
+	drop_entry(&reader);
+	put_maps(&reader);
+	rejects_report(&reader.bad_stacks, "stacks",
+		       "a stack has no single number, or is too long or too deep", in, sink);
+}
