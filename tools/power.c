@@ -36,7 +36,7 @@ int main(int argc, char **argv)
 		CLI_FLAG("from-log", 0, &from_log,
 			 "import logs of nvidia-smi or AMD uProf instead"),
 		CLI_TEXT("columns", 0, "LIST", &log.columns,
-			 "the columns of a log without a header"),
+			 "a log's columns, whatever its header says"),
 		CLI_NUMBER("gpus", 0, "N", &log.gpus, "the GPUs in a log without an index column"),
 		CLI_TEXT("host", 0, "NAME", &log.host, "the machine that a log is from"),
 		{ 0 },

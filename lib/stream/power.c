@@ -4,6 +4,8 @@
 
 #include "base/mem.h"
 
+#define MOST_GPU_WATTS 5000.0
+
 static const struct {
 	const char *name, *unit;
 } quantities[QUANTITY_OTHER] = {
@@ -14,7 +16,7 @@ static const struct {
 	[QUANTITY_MEAN_POWER] = { "mean-power", "W" },
 };
 
-void reading_put(struct sink *sink, name_id origin, struct reading reading)
+void power_reading_put(struct sink *sink, name_id origin, struct power_reading reading)
 {
 	struct record rec = { .kind = RECORD_COUNTER, .origin = origin };
 
@@ -28,7 +30,7 @@ void reading_put(struct sink *sink, name_id origin, struct reading reading)
 	sink_put(sink, &rec);
 }
 
-enum quantity reading_quantity(const struct catalog *cat, const struct counter *counter)
+enum quantity power_reading_quantity(const struct catalog *cat, const struct counter *counter)
 {
 	struct slice name = catalog_name(cat, counter->quantity);
 	struct slice unit = catalog_name(cat, counter->unit);
@@ -41,25 +43,31 @@ enum quantity reading_quantity(const struct catalog *cat, const struct counter *
 	return quantity;
 }
 
-name_id reading_gpu_source(struct catalog *cat, int64_t number)
+name_id power_gpu_source(struct catalog *cat, int64_t number)
 {
 	AUTO_FREE char *name = xasprintf("gpu%" PRId64, number);
 
 	return catalog_add_string(cat, name);
 }
 
-bool reading_gpu_number(const struct catalog *cat, name_id source, int64_t *number)
+bool power_gpu_number(const struct catalog *cat, name_id source, int64_t *number)
 {
 	struct slice name = catalog_name(cat, source);
 
 	return slice_strip_prefix(&name, SLICE("gpu")) && number_parse_signed(name, number);
 }
 
-void reading_note_short_run(struct sink *sink, int64_t span_ns)
+void power_note_short_run(struct sink *sink, int64_t span_ns)
 {
 	sink_note(sink,
 		  "the run took %" PRId64 " ms, which is shorter than the power readings can "
 		  "resolve, so its joules are a rough guess; measure several runs with "
 		  "`perfrec --repeat N`",
 		  span_ns / NS_PER_MS);
+}
+
+double power_most_gpu_watts(double limit_watts)
+{
+	/* The limit holds on average: an instant's draw can be twice as much. */
+	return limit_watts >= 1 ? MIN(3 * limit_watts, MOST_GPU_WATTS) : MOST_GPU_WATTS;
 }

@@ -36,15 +36,15 @@ gpu1 142.000000"
 	contains "$(perfpipe power --from-log nvidia-smi.csv)" $'label\t-\tgpu1.uuid\tGPU-bbbb'
 }
 
-@test "a uProf timechart runs across midnight into a new year, and counts its package once" {
+@test "a uProf timechart runs across midnight into a new year, counts its package once, and the interval before its first row too" {
 	run -0 readings timechart.csv
 	contains "$output" "1767225599.005000000 socket0-package power 20.5 W"
 	contains "$output" "1767225600.505000000 core0 power 0.15 W"
-	same "$(totals timechart.csv)" "socket0-package 61.000000"
-	same "$(sed '/^37/s/,W,/,mW,/' timechart.csv | totals)" "socket0-package 0.061000"
+	same "$(totals timechart.csv)" "socket0-package 71.250000"
+	same "$(sed '/^37/s/,W,/,mW,/' timechart.csv | totals)" "socket0-package 0.071250"
 	same "$(sed '/^37/s/,W,/,mW,/; s/^COUNTER ID,//; s/^3[0-9]\.*,//' timechart.csv | totals)" \
-		"socket0-package 0.061000"
-	same "$(sed -n '/^RecordId/,$p' timechart.csv | totals)" "socket0-package 61.000000"
+		"socket0-package 0.071250"
+	same "$(sed -n '/^RecordId/,$p' timechart.csv | totals)" "socket0-package 71.250000"
 }
 
 @test "logs read the same however they were saved" {
@@ -154,6 +154,59 @@ polls() {
 	run -1 perfpipe power --from-log untimed.csv
 	contains "$output" --interval
 	same "$(totals --interval 1s untimed.csv)" "$(totals nvidia-smi.csv)"
+}
+
+@test "--columns overrides any header, also where it is repeated" {
+	local header
+	for header in 'when, card, watts' 'timestamp, power.draw, index' $'Run 7\ntime,gpu,power.draw [mW]'; do
+		{ echo "$header" && cut -d , -f 1,3,5 nvidia-smi.csv | sed "1d; 4a ${header#*$'\n'}"; } >own.csv
+		same "$(totals --strict --columns timestamp,index,power.draw own.csv)" "$(totals nvidia-smi.csv)"
+	done
+	run -1 perfpipe power --from-log <(sed '1c when, a, b, c, watts, d' nvidia-smi.csv)
+	contains "$output" --columns
+}
+
+@test "nvidia-smi dmon is read with its date and time, its time alone, or neither" {
+	local want=$'gpu0 400.000000\ngpu1 120.000000'
+	cp "$DATA/power/dmon.txt" .
+	same "$(totals --strict dmon.txt)" "$want"
+	contains "$(readings dmon.txt)" $'1709683199.000000000 gpu0 power 100 W\n1709683199.000000000 gpu0 utilization 97 %'
+	saved_alike dmon.txt 'sed "s/$/\r/"' 'sed -E "s/^ //; s/ +/, /g"' 'sed -E "s/^ //; s/ +/\t/g"' \
+		'sed -E "s/^[ #]//; s/ +/;/g"' 'sed /YYYY/d' 'echo "$ nvidia-smi dmon -o DT"; cat' 'head -c -1'
+	same "$(sed -E 's/^(#?) ?[^ ]+ +/\1/' dmon.txt | totals --strict)" "$want"
+	sed -E 's/^(#?) ?[^ ]+ +[^ ]+ +/\1 /' dmon.txt >untimed.txt
+	same "$(totals --strict --interval 1s untimed.txt)" "$want"
+	run -1 perfpipe power --from-log untimed.txt
+	contains "$output" --interval
+	same "$(grep -v '#' dmon.txt | totals --strict --columns date,time,gpu,pwr,gtemp,mtemp,sm)" "$want"
+	run -1 perfpipe power --from-log <(sed 's/pwr/mem/' dmon.txt)
+	contains "$output" 'dmon with -s p'
+	run -3 readings <(sed '4s/ 60 / /' dmon.txt)
+	contains "$output" ':4: it has too few cells'
+}
+
+# glitch HEADING CELL WATTS: 20 W and 40 W, with another reading between them.
+glitch() {
+	echo "timestamp, index, power.draw [W], $1"
+	printf "2025/06/23 12:00:0%d.000, 0, %s W, $2\n" 0 20.00 1 "$3" 2 40.00
+}
+
+@test "a reading that the device cannot have drawn is a loss, and its neighbours bridge it" {
+	local heading cell watts
+	while IFS='|' read -r heading cell watts; do
+		glitch "$heading" "$cell" "$watts" >in.csv
+		same "$(totals in.csv)" 'gpu0 60.000000'
+		run -3 readings in.csv
+		contains "$output" 'lost 1 power reading: in.csv:3: the device cannot have drawn'
+	done <<-'END'
+		pstate|P0|42949.67
+		pstate|P0|4294967.29
+		power.limit [W]|115.00 W|590.01
+		name|NVIDIA GeForce RTX 4060 Laptop GPU|752.67
+	END
+	same "$(glitch 'power.limit [W]' '300.00 W' 520.00 | totals --strict)" 'gpu0 550.000000'
+	same "$(glitch 'power.limit [W]' '[N/A]' 1400.00 | totals --strict)" 'gpu0 1430.000000'
+	same "$(sed 's/  40.50/65535.0/' timechart.csv | totals)" 'socket0-package 71.250000'
 }
 
 @test "a header without rows is reported with its likely cause, and is exit 3 under --strict" {

@@ -69,6 +69,30 @@ dram-1 1.250000"
 	contains "$(<stderr)" "GPU energy is not measured: NVML failed with error 9, Driver Not Loaded"
 }
 
+@test "a counter that was reset is a loss, and not a wrap" {
+	zone intel-rapl:0 package-0 5000000 && zone intel-rapl:1 package-1 0
+	start_logger
+	zone intel-rapl:0 package-0 1000000 && zone intel-rapl:1 package-1 2000000
+	stop_logger
+	same "$(totals power.pp 2>/dev/null)" "package-1 2.000000"
+	contains "$(<stderr)" "lost 1 power reading: package-0's counter was reset"
+}
+
+@test "a GPU's counter that leaps is a loss, and its power bridges the leap" {
+	export STANDIN_GPUS=e STANDIN_MILLIJOULES=$PWD/counter
+	echo 1000 >counter
+	start_logger
+	echo 4294967295000 >counter
+	stop_logger
+	between "$(mean_watts gpu0 power.pp 2>/dev/null)" 100.9 101.1
+	contains "$(<stderr)" "more than the device can draw"
+}
+
+@test "the slices of a MIG GPU are listed under it" {
+	same "$(STANDIN_GPUS=pm perfpipe power --duration 1ms | grep ^label | cut -f 3-4 | paste -s)" \
+		$'gpu0.uuid\tGPU-standin-0\tgpu1.uuid\tGPU-standin-1\tgpu1.mig\tMIG-standin-0\tgpu1.mig\tMIG-standin-2'
+}
+
 @test "a missing sensor gets a note, never a zero" {
 	STANDIN_GPUS=nle run -0 --separate-stderr perfpipe power --duration 10ms
 	contains "$stderr" "gpu0 is not measured: NVML gives neither"

@@ -3,6 +3,7 @@
  *
  *	e	an energy counter, power and utilisation, as from Volta on
  *	p	power only
+ *	m	power only, and MIG slices 0 and 2
  *	n	no sensor
  *	l	lost: it gives no handle
  *
@@ -14,9 +15,10 @@
 #include <string.h>
 #include <time.h>
 
-enum { SUCCESS = 0, NOT_SUPPORTED = 3, DRIVER_NOT_LOADED = 9, GPU_IS_LOST = 15 };
+enum { SUCCESS = 0, NOT_SUPPORTED = 3, NOT_FOUND = 6, DRIVER_NOT_LOADED = 9, GPU_IS_LOST = 15 };
 
 static const char *gpus;
+static const char slices[] = "s-s";
 
 static unsigned watts(const char *gpu)
 {
@@ -48,8 +50,23 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, const char **gpu)
 
 int nvmlDeviceGetUUID(const char *gpu, char *uuid, unsigned size)
 {
-	snprintf(uuid, size, "GPU-standin-%d", (int)(gpu - gpus));
+	if (*gpu == 's')
+		snprintf(uuid, size, "MIG-standin-%d", (int)(gpu - slices));
+	else
+		snprintf(uuid, size, "GPU-standin-%d", (int)(gpu - gpus));
 	return SUCCESS;
+}
+
+int nvmlDeviceGetMaxMigDeviceCount(const char *gpu, unsigned *count)
+{
+	*count = *gpu == 'm' ? strlen(slices) : 0;
+	return SUCCESS;
+}
+
+int nvmlDeviceGetMigDeviceHandleByIndex(const char *gpu, unsigned index, const char **slice)
+{
+	*slice = &slices[index];
+	return *gpu == 'm' && **slice == 's' ? SUCCESS : NOT_FOUND;
 }
 
 static int read_counter(const char *path, unsigned long long *millijoules)

@@ -9,12 +9,16 @@
 #include "stream/origin.h"
 #include "stream/power.h"
 
+/* A counter moves in steps, so one read may bring the energy of this much more time. */
+#define COUNTER_LAG_SECONDS 1
+
 /* One sensor's past. */
-struct track {
+struct sensor_state {
 	double counter_joules; /* as last read; NAN before that */
 	int64_t counter_ns;    /* when it last moved */
 	double total_joules;
-	int64_t failures;
+	double watts; /* the last that was possible */
+	int64_t failures, impossible;
 };
 
 struct monitor {
@@ -22,65 +26,84 @@ struct monitor {
 	struct sink *sink;
 	name_id origin;
 	struct sensors sensors;
-	VEC(struct track) tracks;
+	VEC(struct sensor_state) states;
 };
 
 static void monitor_fini(struct monitor *monitor)
 {
 	sensors_fini(&monitor->sensors);
-	vec_fini(&monitor->tracks);
+	vec_fini(&monitor->states);
 }
 
-static void put(struct monitor *monitor, struct reading reading)
+static void put(struct monitor *monitor, struct power_reading reading)
 {
 	if (!isnan(reading.value))
-		reading_put(monitor->sink, monitor->origin, reading);
+		power_reading_put(monitor->sink, monitor->origin, reading);
 }
 
-/* Adds what the counter has gained, and returns that as watts, or NAN if there is no telling. */
-static double advance(struct track *track, const struct sensor *sensor, double joules,
+/*
+ * Adds what the counter has gained, and returns that as watts, or NAN if there is no telling.
+ *
+ * A counter that falls has wrapped or has been reset. It wrapped if the device could have used the
+ * energy that this implies. Across a reset or a glitch, the last power that was known stands in.
+ */
+static double advance(struct sensor_state *state, const struct sensor *sensor, double joules,
 		      int64_t now_ns)
 {
-	double gain = joules - track->counter_joules;
-	double seconds = (double)(now_ns - track->counter_ns) / NS_PER_SECOND;
+	double gain = joules - state->counter_joules;
+	double seconds = (double)(now_ns - state->counter_ns) / NS_PER_SECOND;
 
 	if (gain == 0)
 		return NAN;
 	if (gain < 0)
 		gain += sensor->wraps_at_joules;
-	track->counter_joules = joules;
-	track->counter_ns = now_ns;
-	/* The first reading has no gain, and nor has one after the driver reset the counter. */
-	if (isnan(gain) || gain < 0)
+	state->counter_joules = joules;
+	state->counter_ns = now_ns;
+	if (isnan(gain))
 		return NAN;
+
+	bool is_possible =
+		gain >= 0 && gain <= sensor->most_watts * (seconds + COUNTER_LAG_SECONDS);
+
+	if (!is_possible) {
+		state->impossible++;
+		gain = state->watts * seconds;
+	}
 	/* No sensor is finer than a microjoule, and this keeps rounding errors out of the text. */
-	track->total_joules = round((track->total_joules + gain) * 1e6) / 1e6;
-	return gain / seconds;
+	state->total_joules = round((state->total_joules + gain) * 1e6) / 1e6;
+	return is_possible ? gain / seconds : NAN;
 }
 
-static void read_sensor(struct monitor *monitor, struct sensor *sensor, struct track *track)
+static void read_sensor(struct monitor *monitor, struct sensor *sensor, struct sensor_state *state)
 {
 	int64_t now_ns = clock_now_ns();
-	struct glance glance = sensor->read(sensor);
+	struct sensor_values values = sensor->read(sensor);
 	name_id source = sensor->source;
 
-	track->failures += isnan(glance.joules) && isnan(glance.watts);
-	if (!isnan(glance.joules)) {
-		double mean_watts = advance(track, sensor, glance.joules, now_ns);
+	state->failures += isnan(values.joules) && isnan(values.watts);
+	if (values.watts > sensor->most_watts) {
+		state->impossible++;
+		values.watts = NAN;
+	}
+	if (!isnan(values.joules)) {
+		double mean_watts = advance(state, sensor, values.joules, now_ns);
 
 		put(monitor,
-		    (struct reading){ now_ns, source, QUANTITY_ENERGY, track->total_joules });
-		if (isnan(glance.watts))
-			glance.watts = mean_watts;
+		    (struct power_reading){ now_ns, source, QUANTITY_ENERGY, state->total_joules });
+		if (isnan(values.watts) && mean_watts <= sensor->most_watts)
+			values.watts = mean_watts;
 	}
-	put(monitor, (struct reading){ now_ns, source, QUANTITY_POWER, glance.watts });
-	put(monitor, (struct reading){ now_ns, source, QUANTITY_UTILIZATION, glance.utilization });
+	if (!isnan(values.watts))
+		state->watts = values.watts;
+	put(monitor, (struct power_reading){ now_ns, source, QUANTITY_POWER, values.watts });
+	put(monitor,
+	    (struct power_reading){ now_ns, source, QUANTITY_UTILIZATION, values.utilization });
 }
 
 static void read_sensors(struct monitor *monitor)
 {
-	for (size_t i = 0; i < monitor->tracks.len; i++)
-		read_sensor(monitor, monitor->sensors.list.items[i], &monitor->tracks.items[i]);
+	for (size_t i = 0; i < monitor->states.len; i++)
+		read_sensor(monitor, monitor->sensors.list.items[i], &monitor->states.items[i]);
 	writer_flush(monitor->writer);
 }
 
@@ -97,8 +120,8 @@ static bool find_sensors(struct monitor *monitor)
 		sink_note(monitor->sink, "GPU energy is not measured: %s", no_gpu.message);
 	else if (!has_cpu)
 		sink_note(monitor->sink, "CPU energy is not measured: %s", no_cpu.message);
-	while (monitor->tracks.len < monitor->sensors.list.len)
-		vec_push(&monitor->tracks, (struct track){ .counter_joules = NAN });
+	while (monitor->states.len < monitor->sensors.list.len)
+		vec_push(&monitor->states, (struct sensor_state){ .counter_joules = NAN });
 	return has_gpu || has_cpu;
 }
 
@@ -133,16 +156,24 @@ static void keep_reading(struct monitor *monitor, const struct monitor_options *
 
 static void report(struct monitor *monitor, int64_t span_ns)
 {
-	for (size_t i = 0; i < monitor->tracks.len; i++) {
-		name_id source = monitor->sensors.list.items[i]->source;
+	for (size_t i = 0; i < monitor->states.len; i++) {
+		const struct sensor_state *state = &monitor->states.items[i];
+		const char *source =
+			catalog_name(monitor->sink->cat, monitor->sensors.list.items[i]->source)
+				.ptr;
 
-		if (monitor->tracks.items[i].failures)
-			sink_lose(monitor->sink, monitor->tracks.items[i].failures,
-				  "power readings", "%s did not answer",
-				  catalog_name(monitor->sink->cat, source).ptr);
+		if (state->failures)
+			sink_lose(monitor->sink, state->failures, "power readings",
+				  "%s did not answer", source);
+		if (state->impossible)
+			sink_lose(
+				monitor->sink, state->impossible, "power readings",
+				"%s's counter was reset, or it read more than the device can draw; "
+				"the power before that stands in",
+				source);
 	}
-	if (span_ns < READING_LEAST_SPAN_NS)
-		reading_note_short_run(monitor->sink, span_ns);
+	if (span_ns < POWER_LEAST_SPAN_NS)
+		power_note_short_run(monitor->sink, span_ns);
 }
 
 void monitor_run(const struct monitor_options *options, struct writer *writer)

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "collect/power/sensor.h"
-#include "stream/hosts.h"
 #include "stream/power.h"
 
 #define NVML_SUCCESS 0
@@ -23,6 +22,9 @@ struct nvml {
 	int (*get_energy)(void *device, unsigned long long *millijoules);
 	int (*get_power)(void *device, unsigned *milliwatts);
 	int (*get_utilization)(void *device, struct nvml_utilization *percent);
+	int (*get_limit)(void *device, unsigned *milliwatts);
+	int (*get_slice_count)(void *device, unsigned *count);
+	int (*get_slice)(void *device, unsigned index, void **slice);
 };
 
 struct gpu_sensor {
@@ -50,6 +52,9 @@ static bool nvml_load(struct nvml *nvml, struct error *err)
 		.get_energy = dlsym(library, "nvmlDeviceGetTotalEnergyConsumption"),
 		.get_power = dlsym(library, "nvmlDeviceGetPowerUsage"),
 		.get_utilization = dlsym(library, "nvmlDeviceGetUtilizationRates"),
+		.get_limit = dlsym(library, "nvmlDeviceGetPowerManagementDefaultLimit"),
+		.get_slice_count = dlsym(library, "nvmlDeviceGetMaxMigDeviceCount"),
+		.get_slice = dlsym(library, "nvmlDeviceGetMigDeviceHandleByIndex"),
 	};
 	if (nvml->init && nvml->get_count && nvml->get_handle)
 		return true;
@@ -64,22 +69,22 @@ static bool nvml_fail(const struct nvml *nvml, int status, struct error *err)
 					    : "which it does not explain");
 }
 
-static struct glance gpu_read(struct sensor *sensor)
+static struct sensor_values gpu_read(struct sensor *sensor)
 {
 	const struct gpu_sensor *self = CONTAINER_OF(sensor, struct gpu_sensor, sensor);
 	const struct nvml *nvml = &self->nvml;
-	struct glance glance = { NAN, NAN, NAN };
+	struct sensor_values values = { NAN, NAN, NAN };
 	unsigned long long millijoules;
 	unsigned milliwatts;
 	struct nvml_utilization percent;
 
 	if (nvml->get_energy && nvml->get_energy(self->device, &millijoules) == NVML_SUCCESS)
-		glance.joules = (double)millijoules / 1e3;
+		values.joules = (double)millijoules / 1e3;
 	if (nvml->get_power && nvml->get_power(self->device, &milliwatts) == NVML_SUCCESS)
-		glance.watts = milliwatts / 1e3;
+		values.watts = milliwatts / 1e3;
 	if (nvml->get_utilization && nvml->get_utilization(self->device, &percent) == NVML_SUCCESS)
-		glance.utilization = percent.gpu;
-	return glance;
+		values.utilization = percent.gpu;
+	return values;
 }
 
 static void gpu_free(struct sensor *sensor)
@@ -87,15 +92,41 @@ static void gpu_free(struct sensor *sensor)
 	free(CONTAINER_OF(sensor, struct gpu_sensor, sensor));
 }
 
-static void put_uuid(const struct gpu_sensor *gpu, unsigned index, struct sink *sink)
+/* Puts "label - gpuN.uuid UUID" for a GPU, or with the @key "mig" for one of its slices. */
+static void put_uuid(const struct nvml *nvml, void *device, unsigned index, const char *key,
+		     struct sink *sink)
 {
+	AUTO_FREE char *name = xasprintf("gpu%u.%s", index, key);
 	struct record rec = { .kind = RECORD_LABEL, .origin = sink->origin };
 	char uuid[NVML_UUID_SIZE + 1] = "";
 
-	if (!gpu->nvml.get_uuid || gpu->nvml.get_uuid(gpu->device, uuid, NVML_UUID_SIZE))
+	if (!nvml->get_uuid || nvml->get_uuid(device, uuid, NVML_UUID_SIZE))
 		return;
-	rec.label = hosts_uuid_label(sink->cat, UNKNOWN, index, slice_of(uuid));
+	rec.label = (struct label){ UNKNOWN, catalog_add_string(sink->cat, name),
+				    catalog_add_string(sink->cat, uuid) };
 	sink_put(sink, &rec);
+}
+
+/* CUDA knows a MIG slice only by its own UUID, and only the whole GPU has a sensor. */
+static void put_uuids(const struct nvml *nvml, void *device, unsigned index, struct sink *sink)
+{
+	unsigned slices;
+	void *slice;
+
+	put_uuid(nvml, device, index, "uuid", sink);
+	if (!nvml->get_slice_count || !nvml->get_slice || nvml->get_slice_count(device, &slices))
+		return;
+	for (unsigned i = 0; i < slices; i++)
+		if (nvml->get_slice(device, i, &slice) == NVML_SUCCESS)
+			put_uuid(nvml, slice, index, "mig", sink);
+}
+
+static double most_watts(const struct nvml *nvml, void *device)
+{
+	unsigned milliwatts;
+	bool has_limit = nvml->get_limit && nvml->get_limit(device, &milliwatts) == NVML_SUCCESS;
+
+	return power_most_gpu_watts(has_limit ? milliwatts / 1e3 : 0);
 }
 
 static void add_gpu(const struct nvml *nvml, unsigned index, struct sensors *to, struct sink *sink)
@@ -104,7 +135,9 @@ static void add_gpu(const struct nvml *nvml, unsigned index, struct sensors *to,
 	struct error err;
 
 	*gpu = (struct gpu_sensor){
-		.sensor = { reading_gpu_source(sink->cat, index), 0, gpu_read, gpu_free },
+		.sensor = { .source = power_gpu_source(sink->cat, index),
+			    .read = gpu_read,
+			    .free = gpu_free },
 		.nvml = *nvml,
 	};
 
@@ -116,15 +149,16 @@ static void add_gpu(const struct nvml *nvml, unsigned index, struct sensors *to,
 		return;
 	}
 
-	struct glance glance = gpu_read(&gpu->sensor);
+	struct sensor_values values = gpu_read(&gpu->sensor);
 
-	if (isnan(glance.joules) && isnan(glance.watts)) {
+	put_uuids(nvml, gpu->device, index, sink);
+	if (isnan(values.joules) && isnan(values.watts)) {
 		sink_note(sink,
 			  "gpu%u is not measured: NVML gives neither its energy nor its power",
 			  index);
 		return;
 	}
-	put_uuid(gpu, index, sink);
+	gpu->sensor.most_watts = most_watts(nvml, gpu->device);
 	vec_push(&to->list, &TAKE(gpu)->sensor);
 }
 

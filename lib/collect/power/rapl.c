@@ -11,6 +11,7 @@
 #include "base/listing.h"
 #include "base/number.h"
 #include "collect/power/sensor.h"
+#include "stream/power.h"
 
 #define ZONE_PREFIX "intel-rapl:"
 
@@ -39,11 +40,11 @@ static double read_joules(const char *zone_path, const char *name)
 									: NAN;
 }
 
-static struct glance zone_read(struct sensor *sensor)
+static struct sensor_values zone_read(struct sensor *sensor)
 {
 	const struct zone *zone = CONTAINER_OF(sensor, struct zone, sensor);
 
-	return (struct glance){ read_joules(zone->path, "energy_uj"), NAN, NAN };
+	return (struct sensor_values){ read_joules(zone->path, "energy_uj"), NAN, NAN };
 }
 
 static void zone_free(struct sensor *sensor)
@@ -87,7 +88,8 @@ static bool add_zone(const char *root, const char *entry, struct sensors *to, st
 	struct zone *zone = xmalloc(sizeof(*zone));
 	double range = read_joules(path, "max_energy_range_uj");
 
-	*zone = (struct zone){ { source, isnan(range) ? 0 : range, zone_read, zone_free },
+	*zone = (struct zone){ { source, isnan(range) ? 0 : range, POWER_MOST_CPU_WATTS, zone_read,
+				 zone_free },
 			       TAKE(path) };
 	vec_push(&to->list, &zone->sensor);
 	return true;

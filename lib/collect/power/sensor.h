@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "stream/sink.h"
 
-/* What one look at a sensor gave. A value that it lacks, or failed to give, is NAN. */
-struct glance {
+/* What one read of a sensor gave. A value that it lacks, or failed to give, is NAN. */
+struct sensor_values {
 	double joules; /* a counter with any start */
 	double watts;
 	double utilization;
@@ -15,7 +15,8 @@ struct glance {
 struct sensor {
 	name_id source;
 	double wraps_at_joules; /* 0 if the counter never wraps */
-	struct glance (*read)(struct sensor *self);
+	double most_watts;	/* more than the device can draw */
+	struct sensor_values (*read)(struct sensor *self);
 	void (*free)(struct sensor *self);
 };
 

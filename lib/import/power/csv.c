@@ -95,6 +95,14 @@ void csv_guess_delimiter(struct csv *csv)
 	}
 }
 
+bool csv_try_blanks(struct csv *csv)
+{
+	if (slice_find(csv->line, csv->delimiter))
+		return false;
+	csv->delimiter = ' ';
+	return true;
+}
+
 static struct slice unquoted(struct slice cell)
 {
 	cell = slice_trim(cell);
@@ -122,7 +130,8 @@ static void split(struct csv *csv, bool has_decimal_commas)
 			    (has_decimal_commas && is_decimal_comma(slice_between(start, end), at)))
 				continue;
 		}
-		vec_push(&csv->cells, unquoted(slice_between(start, at)));
+		if (at > start || csv->delimiter != ' ')
+			vec_push(&csv->cells, unquoted(slice_between(start, at)));
 		start = at + 1;
 	}
 	while (csv->cells.len && !csv->cells.items[csv->cells.len - 1].len)

@@ -29,6 +29,9 @@ void csv_repeat_line(struct csv *csv);
 /* Takes for the delimiter whichever the line has most of, unless those may be decimal commas. */
 void csv_guess_delimiter(struct csv *csv);
 
+/* If the line has no such delimiter, makes that a run of spaces and returns true. */
+bool csv_try_blanks(struct csv *csv);
+
 /*
  * Fills ->cells, without empty ones at the end. If there are more than @columns, that is put down
  * to decimal commas where it fits. @columns may be 0.

@@ -1,21 +1,24 @@
-#include "import/power/uprof.h"
-
+/*
+ * AMD uProf's timechart.csv has a preamble, and then a column for each counter. A value is the mean
+ * over the interval that ends at its row, not an instant's, so each column becomes an energy
+ * counter.
+ */
 #include <ctype.h>
 #include <math.h>
 
 #include "base/map.h"
-#include "import/power/walltime.h"
+#include "import/power/table.h"
 #include "stream/power.h"
-
-#define HALF_DAY_NS (12 * 3600 * NS_PER_SECOND)
 
 struct column {
 	size_t index;
 	name_id source;
 	double scale;
 	double watts; /* in the current row */
-	double joules;
-	int64_t last_ns; /* 0 before its first reading */
+	double joules, last_watts;
+	int64_t last_ns;    /* of its last reading, or 0 */
+	int64_t missing_ns; /* of the last row that had no reading for it */
+	bool has_started;   /* its counter has been put at 0 */
 };
 
 struct uprof {
@@ -25,10 +28,8 @@ struct uprof {
 	VEC(struct column) columns;
 	size_t time_column;
 	bool in_records;
-
-	/* Rows have only a time of day. */
-	struct date date;
-	int64_t since_midnight_ns, time_ns;
+	int64_t interval_ns; /* as the preamble states it, or 0 */
+	int64_t time_ns;     /* of the current row */
 };
 
 static void uprof_fini(struct uprof *uprof)
@@ -105,18 +106,33 @@ static bool read_header(struct uprof *uprof, struct error *err)
 		       input_name(csv->in));
 }
 
+/* "Sampling Interval:,500 milli-seconds" */
+static void read_interval(struct uprof *uprof, const struct csv *csv)
+{
+	struct slice unit;
+	double ms;
+
+	if (csv_is(csv_cell(csv, 0), "Sampling Interval:") &&
+	    csv_number(csv_cell(csv, 1), &ms, &unit) &&
+	    (csv_is(unit, "ms") || csv_is(slice_head(unit, strlen("milli")), "milli")) && ms >= 1 &&
+	    ms < 1e9)
+		uprof->interval_ns = (int64_t)(ms * NS_PER_MS);
+}
+
 static bool read_preamble(struct uprof *uprof, struct error *err)
 {
 	const struct csv *csv = &uprof->table->csv;
 	struct catalog *cat = uprof->table->sink->cat;
 	name_id source = source_of(cat, csv_cell(csv, uprof->name_column));
 	struct slice unit = csv_cell(csv, uprof->unit_column);
+	struct day_clock *clock = &uprof->table->clock;
 
 	if (is_header(csv))
 		return read_header(uprof, err);
 	if (is_start_time(csv) &&
-	    !walltime_parse_session(csv_cell(csv, 1), &uprof->date, &uprof->since_midnight_ns))
-		uprof->date = (struct date){ 0 };
+	    !walltime_parse_session(csv_cell(csv, 1), &clock->date, &clock->since_midnight_ns))
+		clock->date = (struct date){ 0 };
+	read_interval(uprof, csv);
 	if (csv_find(csv, "NAME", &uprof->name_column) &&
 	    !csv_find(csv, "UNIT", &uprof->unit_column))
 		uprof->unit_column = SIZE_MAX;
@@ -134,32 +150,49 @@ static bool read_time(struct uprof *uprof)
 	if (!walltime_scan_time(&rest, &since_midnight_ns) || rest.len)
 		return table_reject(table, "'%.*s' is not a time of day such as 12:7:50:283",
 				    SLICE_ARGS(slice_head(cell, 64)));
-	if (!uprof->date.year) {
-		sink_note(table->sink, "%s has no Profile Start Time, so it is dated 2000-01-01",
-			  input_name(table->csv.in));
-		uprof->date = (struct date){ 2000, 1, 1 };
-		uprof->since_midnight_ns = 0;
-	}
-	if (since_midnight_ns < uprof->since_midnight_ns - HALF_DAY_NS && uprof->date.day < 10000)
-		uprof->date.day++;
-	uprof->since_midnight_ns = since_midnight_ns;
-	uprof->time_ns = walltime_local(uprof->date, since_midnight_ns, uprof->time_ns);
+	uprof->time_ns = table_time_of_day(table, since_midnight_ns, "Profile Start Time");
 	return true;
 }
 
-/* A value is the mean since the row before, not an instant's, so the energy is known exactly. */
+static void put_joules(struct uprof *uprof, const struct column *column, int64_t time_ns)
+{
+	power_reading_put(
+		uprof->table->sink, uprof->table->origin,
+		(struct power_reading){ time_ns, column->source, QUANTITY_ENERGY, column->joules });
+}
+
+static double joules_of(double watts, int64_t length_ns)
+{
+	return watts * (double)MAX(length_ns, 0) / NS_PER_SECOND;
+}
+
+/* Counts the @interval_ns before the column's first reading, which is also its last so far. */
+static void start_column(struct uprof *uprof, struct column *column, int64_t interval_ns)
+{
+	put_joules(uprof, column, column->last_ns - interval_ns);
+	column->joules = joules_of(column->last_watts, interval_ns);
+	put_joules(uprof, column, column->last_ns);
+	column->has_started = true;
+}
+
 static void put_column(struct uprof *uprof, struct column *column)
 {
-	struct table *table = uprof->table;
+	int64_t time_ns = uprof->time_ns, from_ns = MAX(column->last_ns, column->missing_ns);
 
-	if (column->last_ns && uprof->time_ns > column->last_ns)
-		column->joules +=
-			column->watts * (double)(uprof->time_ns - column->last_ns) / NS_PER_SECOND;
-	column->last_ns = uprof->time_ns;
-	table_put_watts(table, uprof->time_ns, column->source, column->watts);
-	reading_put(table->sink, table->origin,
-		    (struct reading){ uprof->time_ns, column->source, QUANTITY_ENERGY,
-				      column->joules });
+	/* With no preamble, the first interval is taken to be as long as the second. */
+	if (column->last_ns && !column->has_started)
+		start_column(uprof, column, MAX(time_ns - from_ns, 0));
+	if (column->has_started) {
+		column->joules += joules_of((column->last_watts + column->watts) / 2,
+					    from_ns - column->last_ns) +
+				  joules_of(column->watts, time_ns - from_ns);
+		put_joules(uprof, column, time_ns);
+	}
+	column->last_ns = time_ns;
+	column->last_watts = column->watts;
+	if (!column->has_started && uprof->interval_ns)
+		start_column(uprof, column, uprof->interval_ns);
+	table_put_watts(uprof->table, time_ns, column->source, column->watts);
 }
 
 static void read_row(struct uprof *uprof)
@@ -172,9 +205,13 @@ static void read_row(struct uprof *uprof)
 		if (!table_watts(table, csv_cell(&table->csv, column->index), column->scale,
 				 &column->watts))
 			return;
-	vec_for_each(&uprof->columns, column)
-		if (!isnan(column->watts))
+	vec_for_each(&uprof->columns, column) {
+		column->watts = table_check_watts(table, column->watts, POWER_MOST_CPU_WATTS);
+		if (isnan(column->watts))
+			column->missing_ns = uprof->time_ns;
+		else
 			put_column(uprof, column);
+	}
 }
 
 bool uprof_read(struct table *table, struct error *err)

@@ -7,6 +7,7 @@
 
 #define NS_PER_MINUTE (60 * NS_PER_SECOND)
 #define NS_PER_HOUR (60 * NS_PER_MINUTE)
+#define MAX_DAYS 10000
 
 /* Reads up to @most digits, and returns -1 if there is none. */
 static int scan_digits(struct slice *text, size_t most)
@@ -99,7 +100,11 @@ static struct tm broken_down(struct date date, int64_t since_midnight_ns, int is
 			    .tm_isdst = is_summer };
 }
 
-int64_t walltime_local(struct date date, int64_t since_midnight_ns, int64_t previous_ns)
+/*
+ * A day beyond its month's last counts on into the next. Of the hour that comes twice when summer
+ * time ends, it takes the one that does not go back from @previous_ns.
+ */
+static int64_t walltime_local(struct date date, int64_t since_midnight_ns, int64_t previous_ns)
 {
 	struct tm summer = broken_down(date, since_midnight_ns, 1);
 	struct tm winter = broken_down(date, since_midnight_ns, 0);
@@ -113,12 +118,24 @@ int64_t walltime_local(struct date date, int64_t since_midnight_ns, int64_t prev
 	return (is_summer ? summer_ns : winter_ns) + since_midnight_ns % NS_PER_SECOND;
 }
 
+int64_t day_clock_advance(struct day_clock *clock, int64_t since_midnight_ns)
+{
+	if (since_midnight_ns < clock->since_midnight_ns - 12 * NS_PER_HOUR &&
+	    clock->date.day < MAX_DAYS)
+		clock->date.day++;
+	clock->since_midnight_ns = since_midnight_ns;
+	clock->unix_ns = walltime_local(clock->date, since_midnight_ns, clock->unix_ns);
+	return clock->unix_ns;
+}
+
 static const char *scan_date(struct slice *text, struct date *date)
 {
 	int first = scan_digits(text, 4);
 	char mark = scan_mark(text, "/-.");
 	int second = scan_digits(text, 2);
-	int third = scan_mark(text, "/-.") ? scan_digits(text, 4) : -1;
+	int third = !mark		     ? scan_digits(text, 2)
+		    : scan_mark(text, "/-.") ? scan_digits(text, 4)
+					     : -1;
 
 	if (first > 31)
 		*date = (struct date){ first, second, third };

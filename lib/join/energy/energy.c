@@ -107,7 +107,7 @@ static bool take(struct energy *self, const struct record *rec)
 		return true;
 	}
 
-	enum quantity quantity = reading_quantity(self->sink.cat, &rec->counter);
+	enum quantity quantity = power_reading_quantity(self->sink.cat, &rec->counter);
 
 	if (quantity == QUANTITY_POWER || quantity == QUANTITY_ENERGY) {
 		self->readings++;
@@ -345,10 +345,12 @@ static void emit_totals(struct energy *self, const struct meter *meter)
 	double joules = (double)meter->microjoules / 1e6;
 	double watts = joules / ((double)meter->span_ns / NS_PER_SECOND);
 
-	reading_put(self->out, meter->origin,
-		    (struct reading){ UNKNOWN, meter->source, QUANTITY_TOTAL_ENERGY, joules });
-	reading_put(self->out, meter->origin,
-		    (struct reading){ UNKNOWN, meter->source, QUANTITY_MEAN_POWER, watts });
+	power_reading_put(
+		self->out, meter->origin,
+		(struct power_reading){ UNKNOWN, meter->source, QUANTITY_TOTAL_ENERGY, joules });
+	power_reading_put(
+		self->out, meter->origin,
+		(struct power_reading){ UNKNOWN, meter->source, QUANTITY_MEAN_POWER, watts });
 }
 
 static void explain(const struct energy *self)
@@ -374,8 +376,8 @@ static void explain(const struct energy *self)
 			  "idle. Are they of one run? A log's times are read in the zone of TZ");
 	/* Of readings that are short themselves, power has already said it. */
 	else if (self->metered && active_ns < LEAST_ACTIVITY_NS &&
-		 self->meters.all.items[0].span_ns >= READING_LEAST_SPAN_NS)
-		reading_note_short_run(out, active_ns);
+		 self->meters.all.items[0].span_ns >= POWER_LEAST_SPAN_NS)
+		power_note_short_run(out, active_ns);
 }
 
 static bool share_out(struct energy *self, struct error *err)

@@ -40,7 +40,7 @@ void meters_add(struct meters *meters, const struct record *rec, enum quantity q
 		int64_t number;
 
 		meter.is_realtime = is_realtime(cat, rec->origin);
-		meter.device = reading_gpu_number(cat, meter.source, &number)
+		meter.device = power_gpu_number(cat, meter.source, &number)
 				       ? hosts_device(&meters->hosts, rec->origin, UNKNOWN, number)
 				       : METER_NO_DEVICE;
 		vec_push(&meters->all, meter);
