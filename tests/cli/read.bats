@@ -175,12 +175,13 @@ overwrite() {
 	record out/node-rank3/perf.data -g
 	cp out/node-rank3/perf{,.000002}.data
 	echo rubbish >out/node-rank3/perf.000001.data
-	printf '\n#perfpipe 1\trank=3\nlabel\t-\tkernel\t%s\n' "$(uname -r)" >out/node-rank3/recording.pp
+	printf '\n#perfpipe 1\trank=3\nlabel\t-\tkernel\t%s\n#end\n' "$(uname -r)" >out/node-rank3/recording.pp
 	for dir in out/node-rank3 out; do
 		run -0 --separate-stderr perfpipe read $dir
 		same "$(samples <<<"$output")" $((2 * $(perfs_samples out/node-rank3/perf.data)))
 		contains "$output" $'\trank=3'
-		contains "$stderr" "lost samples: out/node-rank3/perf.000001.data is text"
+		contains "$stderr" "out/node-rank3/perf.000001.data is text"
+		contains "$stderr" "lost samples: nothing could read perf.000001.data"
 		lacks "$stderr" "#end"
 	done
 }
@@ -218,7 +219,7 @@ overwrite() {
 	run -1 perfpipe read <<<$'app 1 1.5: 1 cpu-clock:\n\t1234 main (/app)\n'
 	contains "$output" "perfpipe parse"
 	run -1 perfpipe read .
-	contains "$output" "holds no perf.data"
+	contains "$output" "is not a recording"
 	run -1 perfpipe read absent.data
 	contains "$output" "No such file"
 }

@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "import/perftext/payload.h"
+#include "stream/stack_root.h"
 
 void pending_fini(struct pending *pending)
 {
@@ -140,7 +141,8 @@ bool pending_close(struct pending *pending, name_id origin, struct sink *sink,
 		return false;
 	}
 	pending->record.origin = origin;
-	pending->record.sample.stack = chain_finish(&pending->chain, sink->cat);
+	pending->record.sample.stack =
+		stack_mark_if_perf_script_cut(sink->cat, chain_finish(&pending->chain, sink->cat));
 	if (pending->correlation == UNKNOWN)
 		sink_put(sink, &pending->record);
 	else
