@@ -17,9 +17,6 @@
 	(*(type const *)readable(guard, (uintptr_t)(object) + (offset), sizeof(type)))
 #define POINTER(object, offset) FIELD(const char *, object, offset)
 
-/* Longer than any real chain of frames, shims included: a stale one can be a circle. */
-#define MAX_LINKS (3 * MAX_PYTHON_DEPTH)
-
 /* The walk's parts are inlined, so that without a guard nothing is left of its checks. */
 #define WALK_PART __attribute__((always_inline)) static inline
 
@@ -199,6 +196,24 @@ WALK_PART void add_site(struct python_stack *stack, struct guard *guard, const c
 	stack->anchors[stack->depth++] = UINTPTR_MAX;
 }
 
+/* A stale chain can be a circle, which comes back to the frame that was kept at a power of two. */
+struct chain {
+	const char *kept;
+	size_t links;
+};
+
+WALK_PART bool may_follow(struct python_stack *stack, struct guard *guard, struct chain *chain,
+			  const char *frame)
+{
+	if (!guard || !frame)
+		return frame;
+	guard->has_refused |= frame == chain->kept;
+	chain->links++;
+	if (!(chain->links & (chain->links - 1)))
+		chain->kept = frame;
+	return !guard->has_refused && !stack->truncated;
+}
+
 /* The sites from @first on are run by one call of the interpreter, whose frame holds @anchor. */
 static void end_call(struct python_stack *stack, size_t first, const char *anchor)
 {
@@ -215,7 +230,7 @@ WALK_PART void walk_cframes(struct python_stack *stack, struct guard *guard, con
 	const struct cpython_layout *layout = &python.layout;
 	size_t first = 0;
 
-	for (size_t links = 0; frame && links < MAX_LINKS; links++) {
+	for (struct chain chain = { 0 }; may_follow(stack, guard, &chain, frame);) {
 		const char *previous = POINTER(frame, layout->frame.previous), *outer;
 
 		add_site(stack, guard, frame);
@@ -232,7 +247,7 @@ WALK_PART void walk_cframes(struct python_stack *stack, struct guard *guard, con
 		frame = previous;
 	}
 	/* Each call has had its frames, and each frame its call. */
-	if (guard && layout->thread.cframe)
+	if (guard && layout->thread.cframe && !stack->truncated)
 		stack->is_changing |= first != stack->depth || !cframe ||
 				      POINTER(cframe, layout->cframe.previous);
 }
@@ -243,7 +258,7 @@ WALK_PART void walk_shims(struct python_stack *stack, struct guard *guard, const
 	const struct cpython_layout *layout = &python.layout;
 	size_t first = 0;
 
-	for (size_t links = 0; frame && links < MAX_LINKS; links++) {
+	for (struct chain chain = { 0 }; may_follow(stack, guard, &chain, frame);) {
 		if (FIELD(uint8_t, frame, layout->frame.owner) < FRAME_OWNED_BY_NATIVE_CODE) {
 			add_site(stack, guard, frame);
 		} else {
@@ -252,7 +267,7 @@ WALK_PART void walk_shims(struct python_stack *stack, struct guard *guard, const
 		}
 		frame = POINTER(frame, layout->frame.previous);
 	}
-	stack->is_changing |= first != stack->depth;
+	stack->is_changing |= first != stack->depth && !stack->truncated;
 }
 
 WALK_PART void walk(struct python_stack *stack, struct guard *guard)
