@@ -4,7 +4,6 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 
 #include "sampler_inject/process.h"
 #include "sampler_inject/signals.h"
@@ -14,9 +13,6 @@
 #define MAX_RECORDERS 256
 #define STACK_BYTES (64 * 1024)
 #define MAX_KERNEL_STACKS 64
-
-/* More new nodes than this, and a sample's cost says little about the next one's. */
-#define TYPICAL_NEW_NODES 4
 
 /* Mapped, because few of its pages are ever touched. */
 struct recorder {
@@ -124,6 +120,8 @@ static void add_kernel_samples(struct recorder *recorder, const struct sample_re
 static bool take_stack(struct recorder *recorder, const struct sample_request *request)
 {
 	guard_reset(&recorder->guard);
+	recorder->guard.trusted_start = request->stack_start;
+	recorder->guard.trusted_size = request->stack_end - request->stack_start;
 	cpython_walk_at_signal(&recorder->python, &recorder->guard);
 	if (recorder->python.is_changing && request->may_be_put_off)
 		return false;
@@ -137,11 +135,10 @@ static bool take_stack(struct recorder *recorder, const struct sample_request *r
 	return true;
 }
 
-bool recorder_record(struct sample_request *request)
+bool recorder_record(const struct sample_request *request)
 {
 	struct recorder *recorder = claimed;
 	struct sample_taken taken = request->taken;
-	uint32_t known_ids = recorder->tree.last_id;
 
 	/* A process that never gave a sample needs no file. */
 	if (request->context ? !take_stack(recorder, request) : !atomic_load(&has_samples))
@@ -157,15 +154,12 @@ bool recorder_record(struct sample_request *request)
 		taken.node = stack_tree_add(&recorder->tree, &recorder->native, &recorder->python,
 					    &recorder->guard);
 	taken.cpu = (uint32_t)sched_getcpu();
-	prctl(PR_GET_NAME, taken.comm);
 	if (request->is_in_kernel)
 		add_kernel_samples(recorder, request, taken);
 	else
 		add_sample(recorder, request, taken);
 	if (recorder->file.has_stopped)
 		process_stop();
-	request->cost_ns = now_ns() - taken.time_ns;
-	request->is_typical = recorder->tree.last_id - known_ids <= TYPICAL_NEW_NODES;
 	return !recorder->file.has_stopped;
 }
 

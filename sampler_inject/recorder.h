@@ -19,19 +19,16 @@ void recorder_run_from_program(void (*function)(void *), void *argument);
 
 struct sample_request {
 	enum sample_kind kind;
-	struct sample_taken taken;	     /* but for its node, CPU and name */
+	struct sample_taken taken;	     /* but for its node and CPU */
 	const ucontext_t *context;	     /* NULL for SAMPLE_END */
 	const struct kernel_log *kernel_log; /* or NULL */
+	uintptr_t stack_start, stack_end;    /* what is known to be readable */
 	bool is_in_kernel;
 	bool may_be_put_off; /* if the interpreter is in the middle of linking a frame */
-
-	/* Set by recorder_record(). */
-	uint64_t cost_ns;
-	bool is_typical; /* the cost was not that of a stack's first sight */
 };
 
 /* Only within recorder_run(). Returns whether a record was written. */
-bool recorder_record(struct sample_request *request);
+bool recorder_record(const struct sample_request *request);
 
 /* Says in a file that @obstacle was met. It may be called anywhere. */
 void recorder_note(enum sample_obstacle obstacle);

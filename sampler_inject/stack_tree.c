@@ -24,13 +24,19 @@ static struct definition_key key_of(enum sample_kind kind, uint32_t parent, uint
 					.detail = (uint32_t)kind << KIND_SHIFT };
 }
 
+static bool is_same(const struct definition_key *a, const struct definition_key *b)
+{
+	return a->place == b->place && a->stamp == b->stamp && a->parent == b->parent &&
+	       a->detail == b->detail;
+}
+
 /* The slot that holds @key's id, or the empty one where it belongs. */
 static uint32_t *slot_for(struct stack_tree *tree, const struct definition_key *key)
 {
 	for (uint64_t at = XXH3_64bits(key, sizeof(*key));; at++) {
 		uint32_t *slot = &tree->slots[at & tree->slot_mask];
 
-		if (!*slot || memcmp(&tree->keys[*slot], key, sizeof(*key)) == 0)
+		if (!*slot || is_same(&tree->keys[*slot], key))
 			return slot;
 	}
 }
@@ -45,6 +51,8 @@ static void resize(struct stack_tree *tree, uint32_t slot_count)
 
 void stack_tree_clear(struct stack_tree *tree)
 {
+	if (tree->last_id)
+		memset(tree->last_stack, 0, sizeof(tree->last_stack));
 	tree->last_id = 0;
 	resize(tree, FIRST_SLOTS);
 }
@@ -61,6 +69,16 @@ static uint32_t define(struct stack_tree *tree, const struct definition_key *key
 		resize(tree, 2 * (tree->slot_mask + 1));
 	tree->keys[++tree->last_id] = *key;
 	return *slot_for(tree, key) = tree->last_id;
+}
+
+/* The id of the next node of the stack, or 0 if it is not defined. */
+static uint32_t find_node(struct stack_tree *tree, const struct definition_key *key)
+{
+	struct known_node *known = &tree->last_stack[tree->depth++ % STACK_TREE_REMEMBERED];
+
+	if (!known->id || !is_same(&known->key, key))
+		*known = (struct known_node){ *key, *slot_for(tree, key) };
+	return known->id;
 }
 
 static uint32_t define_node(struct stack_tree *tree, const struct definition_key *key,
@@ -103,7 +121,7 @@ static uint32_t add_module(struct stack_tree *tree, const struct module *module)
 static uint32_t add_native(struct stack_tree *tree, uint32_t parent, uintptr_t ip)
 {
 	struct definition_key key = key_of(SAMPLE_NATIVE, parent, ip);
-	uint32_t id = *slot_for(tree, &key);
+	uint32_t id = find_node(tree, &key);
 	struct module module;
 
 	if (id)
@@ -138,7 +156,7 @@ static uint32_t add_python(struct stack_tree *tree, uint32_t parent, const struc
 
 	key.stamp = site->stamp;
 	key.detail |= site->offset & ((1u << KIND_SHIFT) - 1);
-	id = *slot_for(tree, &key);
+	id = find_node(tree, &key);
 	if (id)
 		return id;
 	cpython_describe_at_signal(site, guard, &tree->source);
@@ -150,7 +168,7 @@ static uint32_t add_plain(struct stack_tree *tree, enum sample_kind kind, uint32
 {
 	struct definition_key key = key_of(kind, parent, place);
 
-	return *slot_for(tree, &key) ?: define_node(tree, &key, 0, place);
+	return find_node(tree, &key) ?: define_node(tree, &key, 0, place);
 }
 
 /* After an unload, an address that is known may belong to another library. */
@@ -201,6 +219,7 @@ uint32_t stack_tree_add(struct stack_tree *tree, const struct trace *native,
 	uint32_t node = 0;
 
 	make_room(tree, native->unloads);
+	tree->depth = 0;
 	if (python->truncated)
 		node = add_plain(tree, SAMPLE_TRUNCATED, node, 0);
 	while (site > anchored)

@@ -2,7 +2,9 @@
  * stack_tree.h - the stacks that a file already defines, as a tree of frames.
  *
  * A hash table maps a parent and a frame to their node. When it is full it is emptied, and the file
- * says so, which bounds the memory of both the writer and the reader.
+ * says so, which bounds the memory of both the writer and the reader. A stack mostly starts as the
+ * last one did, so that one's nodes are tried first: they are together in memory, while each probe
+ * of the table misses the processor's caches.
  */
 #pragma once
 
@@ -12,6 +14,7 @@
 #include "sampler_inject/timers.h"
 
 #define STACK_TREE_MAX_IDS (1 << 18)
+#define STACK_TREE_REMEMBERED 4096
 
 /* What tells one definition from another. It has no padding. */
 struct definition_key {
@@ -25,6 +28,12 @@ struct stack_tree {
 	uint32_t last_id;
 	uint64_t unloads;
 	uint32_t slot_mask; /* the table grows with its use, so that it touches few pages */
+
+	size_t depth; /* of the stack that is being added */
+	struct known_node {
+		struct definition_key key;
+		uint32_t id;
+	} last_stack[STACK_TREE_REMEMBERED];
 
 	/* Room to build a record. */
 	struct python_source source;

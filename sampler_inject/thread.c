@@ -12,9 +12,12 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
+#include "guest/guard.h"
 #include "guest/hash.h"
+#include "guest/x86_64.h"
 #include "sampler_inject/process.h"
 #include "sampler_inject/recorder.h"
 #include "sampler_inject/signals.h"
@@ -34,10 +37,13 @@
 #define LAST_HZ 99
 
 /* Deep stacks are sampled less often, so that taking them costs at most this part of the time. */
-#define PERIOD_PER_COST 100
+#define PERIOD_PER_COST 64
+#define LEAST_PERIOD_PER_COST 8 /* when a rate was asked for */
+#define USUAL_COST_NS 8000
+#define SLOW_SAMPLE_NS 50000
 
 #define FEWEST_SAMPLES_PER_PERIOD 16
-#define MOST_SAMPLES_PER_PERIOD 128
+#define MOST_SAMPLES_PER_PERIOD 64
 #define SHORTEST_PERIOD_NS 50000
 
 /* Each tick signals, so after more than this many at once the signal had been blocked. */
@@ -45,7 +51,8 @@
 
 /* The program's handlers that ask for an alternate stack, and have none, run on it too. */
 #define SIGNAL_STACK_BYTES MIB
-#define PAGE_BYTES 4096
+#define MAX_STACK_STEP_BYTES MIB
+#define NAME_CHECK_NS (5 * NS_PER_MS)
 
 /* Any thread may stop the first two. The rest is for the thread itself, with the signal blocked. */
 struct thread {
@@ -57,15 +64,22 @@ struct thread {
 	struct thread_state {
 		struct kernel_log *kernel_log;
 		uint32_t tid;
+		char name[16];
+		uint64_t name_expires_ns;
+		uintptr_t stack_start, stack_end; /* the part that has been probed */
+		bool is_stack_complete;
+
 		uint64_t since_ns; /* 0 until it is sampled */
 		struct thread_times seen;
 		uint64_t recorded_ns; /* its CPU time at its last record */
 
 		uint64_t period_ns, samples, redraw_at;
 		uint64_t first_period_ns,
-			opened_at_ns; /* while the clock runs to its first sample */
-		uint64_t put_off_ns;  /* weight that the next sample carries too */
-		uint64_t cost_ns;     /* of a sample, as a running mean */
+			opened_at_ns;	 /* while the clock runs to its first sample */
+		uint64_t put_off_ns;	 /* weight that the next sample carries too */
+		uint64_t cost_ns;	 /* of a sample */
+		uint64_t resume_at_ns;	 /* in its CPU time */
+		uint64_t tick_weight_ns; /* of the ticks since the last that was sampled */
 	} state;
 };
 
@@ -97,13 +111,20 @@ static uint64_t at_least(uint64_t value, uint64_t floor)
 	return value > floor ? value : floor;
 }
 
+static uint64_t mean_period_ns(const struct thread_state *state)
+{
+	bool may_cost_more = settings.rate_hz || now_ns() - settings.start_ns < FIRST_UNTIL_NS;
+
+	return at_least(at_least(usual_period_ns(), SHORTEST_PERIOD_NS),
+			state->cost_ns * (may_cost_more ? LEAST_PERIOD_PER_COST : PERIOD_PER_COST));
+}
+
+/* Over so wide a range, a loop meets each of its phases as often as with independent samples. */
 static uint64_t draw_period_ns(const struct thread_state *state)
 {
-	uint64_t mean_ns = at_least(usual_period_ns(), SHORTEST_PERIOD_NS);
+	uint64_t mean_ns = mean_period_ns(state);
 
-	if (!settings.rate_hz && now_ns() - settings.start_ns >= FIRST_UNTIL_NS)
-		mean_ns = at_least(mean_ns, PERIOD_PER_COST * state->cost_ns);
-	return mean_ns * 3 / 4 + random_below(mean_ns / 2);
+	return mean_ns / 2 + random_below(mean_ns);
 }
 
 static void stop_timers(struct thread *thread)
@@ -145,8 +166,7 @@ static bool run_to_first_sample(struct thread *thread, uint64_t wait_ns)
 static void redraw_period(struct thread *thread)
 {
 	struct thread_state *state = &thread->state;
-	uint64_t period_ns = draw_period_ns(state),
-		 count = state->samples / FEWEST_SAMPLES_PER_PERIOD;
+	uint64_t period_ns = draw_period_ns(state), count = state->samples / 256;
 
 	if (replace_clock(thread, period_ns))
 		state->period_ns = period_ns;
@@ -186,10 +206,22 @@ static void begin_sampling(struct thread *thread)
 		recorder_note(OBSTACLE_NO_CLOCK_EVENT);
 }
 
+/* A thread's stack stays mapped, so each of its pages is probed only once. */
+static void extend_known_stack(struct thread_state *state, uintptr_t sp)
+{
+	while (!state->is_stack_complete && sp < state->stack_start &&
+	       state->stack_start - sp < MAX_STACK_STEP_BYTES) {
+		state->is_stack_complete =
+			!guard_is_readable(state->stack_start - GUARD_PAGE_BYTES);
+		if (!state->is_stack_complete)
+			state->stack_start -= GUARD_PAGE_BYTES;
+	}
+}
+
 static struct sample_request describe(struct thread_state *state, enum sample_kind kind,
 				      uint64_t weight_ns, const ucontext_t *context)
 {
-	return (struct sample_request){
+	struct sample_request request = {
 		.kind = kind,
 		.taken = { .tid = state->tid,
 			   .time_ns = now_ns(),
@@ -198,15 +230,46 @@ static struct sample_request describe(struct thread_state *state, enum sample_ki
 			   .cpu_ns = state->seen.total_ns - state->recorded_ns },
 		.context = context,
 	};
+
+	if (request.taken.time_ns >= state->name_expires_ns) {
+		prctl(PR_GET_NAME, state->name);
+		state->name_expires_ns = request.taken.time_ns + NAME_CHECK_NS;
+	}
+	memcpy(request.taken.comm, state->name, sizeof(state->name));
+	if (context)
+		extend_known_stack(state, registers_at_signal(context).values[REGISTER_SP]);
+	request.stack_start = state->stack_start;
+	request.stack_end = state->stack_end;
+	return request;
 }
 
-static bool record(struct thread_state *state, struct sample_request *request)
+/* Follows the median of what a sample costs, so that a rare slow one changes little. */
+static void track_cost(struct thread_state *state, uint64_t cost_ns)
 {
-	if (!recorder_record(request))
+	uint64_t step_ns = state->cost_ns / 8 + 1;
+
+	if (cost_ns > state->cost_ns)
+		state->cost_ns += step_ns;
+	else
+		state->cost_ns -= step_ns;
+	/* However slow it was, the program gets to run before the next. */
+	if (cost_ns > SLOW_SAMPLE_NS)
+		state->resume_at_ns = 2 * clock_ns(CLOCK_THREAD_CPUTIME_ID) - state->seen.total_ns;
+}
+
+static bool record(struct thread_state *state, const struct sample_request *request)
+{
+	bool is_recorded;
+
+	if (request->context && state->seen.total_ns < state->resume_at_ns)
 		return false;
-	atomic_fetch_add(&sampled_ns, request->taken.cpu_ns);
-	state->recorded_ns = state->seen.total_ns;
-	return true;
+	is_recorded = recorder_record(request);
+	track_cost(state, now_ns() - request->taken.time_ns);
+	if (is_recorded) {
+		atomic_fetch_add(&sampled_ns, request->taken.cpu_ns);
+		state->recorded_ns = state->seen.total_ns;
+	}
+	return is_recorded;
 }
 
 /* If the first period ended in the kernel, it gave no signal, and the clock has gone round again.
@@ -232,8 +295,6 @@ static void on_clock(struct thread *thread, const ucontext_t *context)
 	request = describe(state, SAMPLE_CLOCK, state->period_ns + state->put_off_ns, context);
 	request.may_be_put_off = !state->put_off_ns;
 	state->put_off_ns = record(state, &request) ? 0 : request.taken.weight_ns;
-	if (request.is_typical)
-		state->cost_ns = (7 * state->cost_ns + request.cost_ns) / 8;
 	if (++state->samples >= state->redraw_at)
 		redraw_period(thread);
 }
@@ -248,7 +309,11 @@ static void on_tick(struct thread *thread, struct thread_times before, const uco
 
 	if (has_clock && !is_in_kernel)
 		return;
-	request = describe(state, SAMPLE_TICK, is_in_kernel ? kernel_ns : tick_ns, context);
+	state->tick_weight_ns += is_in_kernel ? kernel_ns : tick_ns;
+	if (state->tick_weight_ns + tick_ns / 2 < mean_period_ns(state))
+		return;
+	request = describe(state, SAMPLE_TICK, state->tick_weight_ns, context);
+	state->tick_weight_ns = 0;
 	request.is_in_kernel = is_in_kernel;
 	request.kernel_log = state->kernel_log;
 	record(state, &request);
@@ -259,8 +324,12 @@ static void on_tick(struct thread *thread, struct thread_times before, const uco
 static void on_timer(struct thread *thread, bool is_tick, const ucontext_t *context)
 {
 	struct thread_state *state = &thread->state;
-	struct thread_times before = state->seen, now = timers_read();
+	struct thread_times before = state->seen, now = before;
 
+	/* The ticks are read only when they matter: that takes three system calls. */
+	now.total_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	if (is_tick || now.total_ns - before.total_ns > LATE_TICKS * tick_ns)
+		now = timers_read();
 	if (!state->since_ns) {
 		if (now.total_ns >= WORTHWHILE_NS)
 			begin_sampling(thread);
@@ -309,13 +378,13 @@ void thread_on_signal(int signal, siginfo_t *info, void *context)
 /* With a page below it that cannot be touched, as a thread's own stack has. */
 static bool map_signal_stack(stack_t *stack)
 {
-	char *start = mmap(NULL, PAGE_BYTES + SIGNAL_STACK_BYTES, PROT_READ | PROT_WRITE,
+	char *start = mmap(NULL, GUARD_PAGE_BYTES + SIGNAL_STACK_BYTES, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
 
 	if (start == MAP_FAILED)
 		return false;
-	mprotect(start, PAGE_BYTES, PROT_NONE);
-	*stack = (stack_t){ .ss_sp = start + PAGE_BYTES, .ss_size = SIGNAL_STACK_BYTES };
+	mprotect(start, GUARD_PAGE_BYTES, PROT_NONE);
+	*stack = (stack_t){ .ss_sp = start + GUARD_PAGE_BYTES, .ss_size = SIGNAL_STACK_BYTES };
 	return true;
 }
 
@@ -343,9 +412,13 @@ static void begin_if_waiting(void *thread)
 		begin_sampling(thread);
 }
 
-static void start_timers(struct thread *thread)
+/* @stack_end is a page boundary near the root of the thread's stack. */
+static void start_timers(struct thread *thread, uintptr_t stack_end)
 {
-	thread->state = (struct thread_state){ .tid = (uint32_t)gettid() };
+	thread->state = (struct thread_state){ .tid = (uint32_t)gettid(),
+					       .stack_start = stack_end,
+					       .stack_end = stack_end,
+					       .cost_ns = USUAL_COST_NS };
 	atomic_store(&thread->tick_timer, timers_open_ticks());
 	if (atomic_load(&thread->tick_timer) == NO_TIMER)
 		recorder_note(OBSTACLE_NO_RESOURCES);
@@ -362,7 +435,7 @@ void thread_start(bool at_once)
 			return;
 		}
 		signals_prepare_thread(&thread->signal_stack);
-		start_timers(thread);
+		start_timers(thread, (uintptr_t)__builtin_frame_address(0) & -GUARD_PAGE_BYTES);
 		current = thread;
 	}
 	/* With no perf to stand in, every tick counts. */
@@ -433,6 +506,6 @@ void threads_start_in_child(void)
 	}
 	atomic_store(&sampled_ns, 0);
 	if (current)
-		start_timers(current);
+		start_timers(current, current->state.stack_end);
 	thread_start(process_is_python());
 }

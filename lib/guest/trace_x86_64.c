@@ -20,6 +20,7 @@
 #define CACHE_BITS 15
 #define HINT_BITS 10
 #define HINT_DEPTH 128
+#define RECENT_BITS 9
 #define USUAL_DEPTH 64
 #define CACHE_LINE 64
 #define MAX_MODULES 1024
@@ -54,12 +55,15 @@ struct known_rule {
 struct known_module {
 	struct module module;
 	uint64_t stamp;
+	bool is_program; /* which is never unloaded */
 };
 
 struct unwinder {
 	uint64_t walk, unloads;
 	size_t module_count;
 	uint64_t checked_in[MAX_MODULES]; /* the last walk that found each still loaded */
+	struct known_rule
+		recent[1 << RECENT_BITS]; /* for walks with no hints: it spans few pages */
 	struct known_module modules[MAX_MODULES];
 	struct known_rule cache[1 << CACHE_BITS];
 };
@@ -96,6 +100,7 @@ static void forget_all(struct walk *walk)
 	struct unwinder *unwinder = walk->unwinder;
 
 	memset(unwinder->cache, 0, sizeof(unwinder->cache));
+	memset(unwinder->recent, 0, sizeof(unwinder->recent));
 	if (walk->hints)
 		memset(hints, 0, sizeof(hints));
 	unwinder->module_count = 0;
@@ -120,7 +125,7 @@ static uint16_t number_module(struct walk *walk, const struct module *module)
 	if (number <= unwinder->module_count || number == MAX_MODULES)
 		forget_all(walk);
 	number = ++unwinder->module_count;
-	unwinder->modules[number] = (struct known_module){ *module, stamp };
+	unwinder->modules[number] = (struct known_module){ *module, stamp, !module->name[0] };
 	return (uint16_t)number;
 }
 
@@ -201,15 +206,16 @@ static struct rule make_rule(struct walk *walk, uintptr_t ip)
 	return rule;
 }
 
-static bool is_still_loaded(struct unwinder *unwinder, const struct known_rule *known)
+static inline bool is_still_loaded(struct unwinder *unwinder, const struct known_rule *known)
 {
 	size_t number = known->rule.module;
 	const struct known_module *module = &unwinder->modules[number];
 
-	if (unwinder->checked_in[number] != unwinder->walk &&
-	    !modules_still_have(known->ip - 1, &module->module, module->stamp))
+	if (unwinder->checked_in[number] >= unwinder->walk)
+		return true;
+	if (!modules_still_have(known->ip - 1, &module->module, module->stamp))
 		return false;
-	unwinder->checked_in[number] = unwinder->walk;
+	unwinder->checked_in[number] = module->is_program ? UINT64_MAX : unwinder->walk;
 	return true;
 }
 
@@ -236,14 +242,11 @@ static struct rule cached_rule(struct walk *walk, uintptr_t ip)
 
 static inline struct rule find_rule(struct walk *walk, uintptr_t ip, size_t depth)
 {
-	const struct unwinder *unwinder = walk->unwinder;
-	struct known_rule *hint;
+	struct known_rule *hint = walk->hints ? &walk->hints[depth % HINT_DEPTH]
+					      : &walk->unwinder->recent[index_of(ip, RECENT_BITS)];
 	struct rule rule;
 
-	if (!walk->hints)
-		return cached_rule(walk, ip);
-	hint = &walk->hints[depth % HINT_DEPTH];
-	if (hint->ip == ip && unwinder->checked_in[hint->rule.module] == unwinder->walk)
+	if (hint->ip == ip && hint->rule.module && is_still_loaded(walk->unwinder, hint))
 		return hint->rule;
 	rule = cached_rule(walk, ip);
 	*hint = (struct known_rule){ ip, rule };
