@@ -1,6 +1,8 @@
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "stream/jit_name.h"
 #include "symbols/demangle.h"
 #include "symbols/private.h"
 
@@ -19,6 +21,7 @@ struct binaries *binaries_new(const struct binary_search *search)
 static void jit_log_fini(struct jit_log *log)
 {
 	free(log->path);
+	free(log->times_path);
 	jit_code_fini(&log->code);
 }
 
@@ -31,6 +34,7 @@ static void binary_free(struct binary *binary)
 	debug_info_free(binary->debug_info);
 	symtab_fini(&binary->symbols);
 	symtab_fini(&binary->stubs);
+	ranges_fini(&binary->functions);
 	elf_file_free(binary->image);
 	elf_file_free(binary->debug);
 	elf_file_free(binary->mini);
@@ -112,6 +116,27 @@ bool binary_blame(struct binary *binary, const char *problem, ...)
 	return false;
 }
 
+/* Each process has a map of its own, so the same words would be said of many. */
+static void report_jit(const struct binary *binary, struct intern *said, struct sink *sink)
+{
+	const char *advice =
+		binary->jit_advice ?: "its runtime must be told to write that perf map";
+	uint32_t next = intern_count(said);
+
+	if (binary->has_unnamed_frames && binary->problem &&
+	    intern_add(said, slice_of(advice)) == next)
+		sink_note(sink, "frames in %s have no names: %s; %s", binary->path, binary->problem,
+			  advice);
+	next = intern_count(said);
+	/* With times, only the moments around a reuse are ambiguous, and nothing can be done. */
+	if (binary->has_ambiguous_frames && !binary->perf_map.times_path &&
+	    intern_add(said, SLICE(JIT_AMBIGUOUS)) == next)
+		sink_note(sink,
+			  "%s gives some addresses to several functions and has no times, so those "
+			  "are " JIT_AMBIGUOUS "; `perfpipe run` records the times",
+			  binary->path);
+}
+
 void binaries_report(struct binaries *set, struct sink *sink)
 {
 	SCOPED(intern) said = { 0 };
@@ -120,8 +145,10 @@ void binaries_report(struct binaries *set, struct sink *sink)
 		struct binary *binary = *item;
 		uint32_t next = intern_count(&said);
 
-		if (binary->has_unnamed_frames && binary->problem &&
-		    intern_add(&said, slice_of(binary->path)) == next)
+		if (binary->kind == BINARY_JIT)
+			report_jit(binary, &said, sink);
+		else if (binary->has_unnamed_frames && binary->problem &&
+			 intern_add(&said, slice_of(binary->path)) == next)
 			sink_note(sink, "frames in %s have no names: %s", binary->path,
 				  binary->problem);
 	}
@@ -183,23 +210,6 @@ bool binary_vaddr(const struct binary *binary, uint64_t address, uint64_t *vaddr
 	if (!is_in_kernel(binary))
 		return binary->image && elf_file_vaddr(binary->image, address, vaddr);
 	*vaddr = address - binary->bias;
-	return true;
-}
-
-static bool name_jit_frame(const struct binary *binary, struct place place, struct catalog *cat,
-			   struct frame *frame)
-{
-	const struct jit_code *dump = &binary->jitdump.code;
-	const struct jit_function *function =
-		place.version && place.version <= dump->functions.len
-			? &dump->functions.items[place.version - 1]
-			: jit_code_find(&binary->perf_map.code, place.address - place.is_return,
-					INT64_MAX);
-
-	if (!function)
-		return false;
-	frame->symbol = catalog_add_name(cat, function->name);
-	frame->offset = place.address - function->start;
 	return true;
 }
 
@@ -268,35 +278,73 @@ static size_t add_source_frames(const struct binary *binary, uint64_t vaddr, str
 	return count;
 }
 
+/* A function without a symbol is named by where it starts, as "[libz.so.1+0x3a10]". */
+static void name_by_start(struct binary *binary, uint64_t vaddr, bool is_return,
+			  struct catalog *cat, struct frame *frame)
+{
+	if (binary->kind != BINARY_ELF || !binary->image)
+		return;
+	if (!binary->has_functions) {
+		cfi_find_functions(binary->image, &binary->functions);
+		ranges_finish(&binary->functions);
+		binary->has_functions = true;
+	}
+
+	const struct address_range *function = ranges_find(&binary->functions, vaddr - is_return);
+
+	if (!function)
+		return;
+
+	AUTO_FREE char *name =
+		xasprintf("[%.*s+0x%" PRIx64 "]",
+			  SLICE_ARGS(slice_basename(slice_of(binary->path))), function->start);
+
+	frame->symbol = catalog_add_string(cat, name);
+	frame->offset = vaddr - function->start;
+}
+
+/* Returns 0 if there is no symbol, and may then have given @frame a name of another kind. */
+static size_t native_frames(struct binary *binary, struct place place, struct frame *frame,
+			    struct catalog *cat, frame_id *frames)
+{
+	uint64_t vaddr = place.address;
+
+	if (!place.is_vaddr && !binary_vaddr(binary, place.address, &vaddr))
+		return 0;
+	if (!name_native_frame(binary, place.is_return, &vaddr, cat, frame)) {
+		name_by_start(binary, vaddr, place.is_return, cat, frame);
+		return 0;
+	}
+	if (binary->debug_info)
+		return add_source_frames(binary, vaddr, *frame, cat, frames);
+	frames[0] = catalog_add_frame(cat, frame);
+	return 1;
+}
+
 size_t binary_frames(struct binary *binary, struct place place, struct catalog *cat,
 		     frame_id frames[BINARY_MAX_FRAMES])
 {
 	struct frame frame = {
 		.address = place.address,
 		.dso = catalog_add_dso(cat, slice_of(binary->path), slice_of(binary->build_id.hex)),
-		.flags = is_in_kernel(binary) ? FRAME_KERNEL : 0,
+		.flags = binary->kind == BINARY_JIT ? FRAME_JIT
+			 : is_in_kernel(binary)	    ? FRAME_KERNEL
+						    : 0,
 	};
-	uint64_t vaddr = place.address;
-	size_t count = 1;
-	bool is_named;
 
 	binary_lock(binary);
-	if (binary->kind == BINARY_JIT) {
-		frame.flags = FRAME_JIT;
-		is_named = name_jit_frame(binary, place, cat, &frame);
-	} else {
-		is_named = (place.is_vaddr || binary_vaddr(binary, place.address, &vaddr)) &&
-			   name_native_frame(binary, place.is_return, &vaddr, cat, &frame);
-	}
-	if (is_named && binary->debug_info)
-		count = add_source_frames(binary, vaddr, frame, cat, frames);
-	else
+
+	size_t count = binary->kind == BINARY_JIT
+			       ? jit_frames(binary, place, frame, cat, frames)
+			       : native_frames(binary, place, &frame, cat, frames);
+
+	if (!count)
 		frames[0] = catalog_add_frame(cat, &frame);
 	binary->is_used = true;
-	binary->has_unnamed_frames |= !is_named;
+	binary->has_unnamed_frames |= !count;
 	binary_unlock(binary);
 	count_lookup(binary);
-	return count;
+	return MAX(count, 1);
 }
 
 /* Some builds of perf leave out the return type and the parameters. */
@@ -314,11 +362,11 @@ bool binary_find_function(struct binary *binary, struct slice name, uint64_t pag
 	uint64_t start;
 
 	binary_lock(binary);
-	vec_for_each(&binary->symbols.spans.list, span) {
-		if ((span->start & 0xfff) != page_offset || !span->size ||
-		    (found && *vaddr == span->start))
+	vec_for_each(&binary->symbols.ranges.list, range) {
+		if ((range->start & 0xfff) != page_offset || !range->size ||
+		    (found && *vaddr == range->start))
 			continue;
-		if (is_called(symtab_find(&binary->symbols, span->start, &start)->name, name)) {
+		if (is_called(symtab_find(&binary->symbols, range->start, &start)->name, name)) {
 			*vaddr = start;
 			found++;
 		}

@@ -92,8 +92,15 @@ void binary_prefetch(struct binary *binary);
 void binary_add_jitdump(struct binary *binary, struct slice path);
 
 /*
- * A JIT reuses addresses, so cache frames by address and this number. It is always 0 for a binary
- * without a jitdump.
+ * What to tell the user if a process that has mapped the file @path turns out to have no perf map,
+ * or NULL if that is no runtime's file. It is for binary_advise_jit().
+ */
+const char *jit_advice_for_file(struct slice path);
+void binary_advise_jit(struct binary *binary, const char *advice);
+
+/*
+ * A JIT reuses addresses, so cache frames by address and this number. It is 0 if @address has the
+ * same name at all times. For a return address, pass one less.
  */
 uint32_t binary_version(struct binary *binary, uint64_t address, int64_t time_ns);
 

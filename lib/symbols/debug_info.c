@@ -18,15 +18,15 @@ struct function {
 	Dwarf_Die die;
 	struct calls {
 		VEC(struct call) list;
-		struct spans code; /* of indexes into @list */
-	} * calls;		   /* NULL until an address falls in it */
+		struct ranges code; /* of indexes into @list */
+	} * calls;		    /* NULL until an address falls in it */
 };
 
 struct unit {
 	Dwarf_Die die;
 	struct unit_index {
 		VEC(struct function) functions;
-		struct spans code; /* of indexes into @functions */
+		struct ranges code; /* of indexes into @functions */
 		struct line_table lines;
 		bool is_c; /* or assembly: its names are plain, and its functions do not nest */
 	} * index;	   /* likewise */
@@ -36,20 +36,20 @@ struct debug_info {
 	Dwarf *dwarf, *shared;
 	struct line_sections sections;
 	VEC(struct unit) units;
-	struct spans code; /* of indexes into @units */
+	struct ranges code; /* of indexes into @units */
 	struct arena arena;
 };
 
 /* Says whether @die has any code. The linker moves what it discards to address 0 or 1. */
-static bool add_ranges(Dwarf_Die *die, struct spans *spans, size_t item)
+static bool add_ranges(Dwarf_Die *die, struct ranges *ranges, size_t item)
 {
-	size_t before = spans->list.len;
+	size_t before = ranges->list.len;
 	Dwarf_Addr base, start, end;
 
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
 		if (start > 1 && start < end)
-			spans_add(spans, start, end - start, item);
-	return spans->list.len > before;
+			ranges_add(ranges, start, end - start, item);
+	return ranges->list.len > before;
 }
 
 /* .debug_aranges would be quicker, but clang does not write it. */
@@ -61,7 +61,7 @@ static void index_units(struct debug_info *info)
 	while (!dwarf_get_units(info->dwarf, cu, &cu, NULL, NULL, &die, NULL))
 		if (die.addr && add_ranges(&die, &info->code, info->units.len))
 			vec_push(&info->units, (struct unit){ .die = die });
-	spans_finish(&info->code);
+	ranges_finish(&info->code);
 }
 
 static struct slice section_bytes(const struct elf_file *file, const char *name)
@@ -110,11 +110,11 @@ static void unit_index_fini(struct unit_index *index)
 	vec_for_each(&index->functions, function) {
 		if (function->calls) {
 			vec_fini(&function->calls->list);
-			spans_fini(&function->calls->code);
+			ranges_fini(&function->calls->code);
 		}
 	}
 	vec_fini(&index->functions);
-	spans_fini(&index->code);
+	ranges_fini(&index->code);
 	line_table_fini(&index->lines);
 }
 
@@ -126,7 +126,7 @@ void debug_info_free(struct debug_info *info)
 		if (unit->index)
 			unit_index_fini(unit->index);
 	vec_fini(&info->units);
-	spans_fini(&info->code);
+	ranges_fini(&info->code);
 	arena_fini(&info->arena);
 	dwarf_end(info->dwarf);
 	dwarf_end(info->shared);
@@ -200,7 +200,7 @@ static struct unit_index *index_unit(struct debug_info *info, Dwarf_Die *unit)
 					      language == DW_LANG_C99 || language == DW_LANG_C11 ||
 					      language == DW_LANG_Mips_Assembler };
 	index_functions(index, unit, 0);
-	spans_finish(&index->code);
+	ranges_finish(&index->code);
 	if (read_number(unit, DW_AT_stmt_list, &lines_at))
 		line_table_init(&index->lines, &info->sections, lines_at,
 				dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute)));
@@ -238,12 +238,12 @@ static struct call *innermost_call(struct debug_info *info, struct function *fun
 		calls = function->calls = arena_alloc(&info->arena, sizeof(*calls));
 		*calls = (struct calls){ 0 };
 		index_calls(calls, &function->die, (struct call){ .depth = 1 }, 0);
-		spans_finish(&calls->code);
+		ranges_finish(&calls->code);
 	}
-	for (const struct span *span = spans_find(&calls->code, vaddr); span;
-	     span = spans_find_next(&calls->code, span, vaddr))
-		if (!deepest || calls->list.items[span->item].depth > deepest->depth)
-			deepest = &calls->list.items[span->item];
+	for (const struct address_range *range = ranges_find(&calls->code, vaddr); range;
+	     range = ranges_find_next(&calls->code, range, vaddr))
+		if (!deepest || calls->list.items[range->item].depth > deepest->depth)
+			deepest = &calls->list.items[range->item];
 	return deepest;
 }
 
@@ -294,13 +294,13 @@ static size_t add_calls(struct debug_info *info, struct unit_index *index,
 size_t debug_info_find(struct debug_info *info, uint64_t vaddr, struct source_frame *frames,
 		       size_t max)
 {
-	const struct span *span = spans_find(&info->code, vaddr);
+	const struct address_range *range = ranges_find(&info->code, vaddr);
 
 	frames[0] = (struct source_frame){ 0 };
-	if (!span)
+	if (!range)
 		return 1;
 
-	struct unit *unit = &info->units.items[span->item];
+	struct unit *unit = &info->units.items[range->item];
 
 	if (!unit->index)
 		unit->index = index_unit(info, &unit->die);
@@ -309,8 +309,8 @@ size_t debug_info_find(struct debug_info *info, uint64_t vaddr, struct source_fr
 	struct line_position position = line_table_find(&index->lines, vaddr);
 
 	frames[0] = frame_at(info, index, position.file, position.line);
-	span = spans_find(&index->code, vaddr);
-	return span ? add_calls(info, index, &index->functions.items[span->item], vaddr, frames,
-				max)
-		    : 1;
+	range = ranges_find(&index->code, vaddr);
+	return range ? add_calls(info, index, &index->functions.items[range->item], vaddr, frames,
+				 max)
+		     : 1;
 }

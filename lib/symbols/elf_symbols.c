@@ -106,7 +106,7 @@ bool elf_symbols_add(const struct elf_file *file, const char *name, struct symta
 
 	read_extents(file, &extents);
 	vec_reserve(&tab->symbols, tab->symbols.len + count);
-	vec_reserve(&tab->spans.list, tab->symbols.len + count);
+	vec_reserve(&tab->ranges.list, tab->symbols.len + count);
 	for (size_t i = 0; i < count; i++) {
 		GElf_Sym sym;
 		const char *sym_name = elf_symbols_get(&symbols, i, &sym);

@@ -4,6 +4,8 @@
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/number.h"
+#include "stream/jit_name.h"
+#include "stream/record.h"
 
 #define DUMP_MAGIC 0x4a695444
 #define DUMP_HEADER_SIZE 40
@@ -12,16 +14,18 @@
 
 enum { DUMP_CODE_LOAD, DUMP_CODE_MOVE };
 
+const struct jit_function jit_ambiguous = { .name = { JIT_AMBIGUOUS, sizeof(JIT_AMBIGUOUS) - 1 } };
+
 void jit_code_fini(struct jit_code *code)
 {
 	vec_fini(&code->functions);
-	spans_fini(&code->spans);
+	ranges_fini(&code->ranges);
 	arena_fini(&code->names);
 }
 
 static void add_function(struct jit_code *code, struct jit_function function, uint64_t size)
 {
-	spans_add(&code->spans, function.start, size, code->functions.len);
+	ranges_add(&code->ranges, function.start, size, code->functions.len);
 	vec_push(&code->functions, function);
 }
 
@@ -36,12 +40,40 @@ static bool take_hex(struct slice *line, uint64_t *value)
 	return number_parse_hex(field, value);
 }
 
-void jit_code_read_map(struct jit_code *code, struct input *in)
+/* The two entries of a map's log of sizes that enclose the line being read. */
+struct growth {
+	struct input *times; /* or NULL, once there are no more */
+	int64_t after_ns, by_ns;
+	uint64_t size; /* at @by_ns */
+};
+
+static void growth_seek(struct growth *growth, uint64_t offset)
 {
+	while (growth->size < offset) {
+		struct slice line, time;
+
+		growth->after_ns = growth->by_ns;
+		if (growth->times && input_line(growth->times, &line) == LINE_WHOLE &&
+		    slice_split(&line, ' ', &time) && number_parse_seconds(time, &growth->by_ns) &&
+		    number_parse(line, &growth->size) && growth->by_ns >= growth->after_ns)
+			continue;
+		growth->by_ns = INT64_MAX;
+		growth->size = UINT64_MAX;
+	}
+}
+
+void jit_code_read_map(struct jit_code *code, struct input *in, struct input *times)
+{
+	struct growth growth = { .times = times, .by_ns = INT64_MIN };
+	uint64_t offset = 0;
 	struct slice line;
 
 	for (enum line_state state; (state = input_line(in, &line)) != LINE_NONE;) {
-		struct jit_function function = { .loaded_ns = (int64_t)code->functions.len };
+		offset += line.len + 1;
+		growth_seek(&growth, offset);
+
+		struct jit_function function = { .after_ns = growth.after_ns,
+						 .by_ns = growth.by_ns };
 		uint64_t size;
 
 		if (state != LINE_WHOLE || !take_hex(&line, &function.start) ||
@@ -50,7 +82,7 @@ void jit_code_read_map(struct jit_code *code, struct input *in)
 		function.name = arena_copy(&code->names, line);
 		add_function(code, function, MAX(size, 1));
 	}
-	spans_finish(&code->spans);
+	ranges_finish(&code->ranges);
 }
 
 /* @loads maps a dump's own number for a function to its index here. */
@@ -63,7 +95,7 @@ static void read_record(struct jit_code *code, struct map *loads, struct slice b
 	if (kind != DUMP_CODE_LOAD && kind != DUMP_CODE_MOVE)
 		return;
 	cursor_u32(&cur); /* size */
-	function.loaded_ns = (int64_t)cursor_u64(&cur);
+	function.after_ns = function.by_ns = (int64_t)cursor_u64(&cur);
 	cursor_bytes(&cur, 16); /* pid, tid and vma */
 	if (kind == DUMP_CODE_MOVE)
 		cursor_u64(&cur); /* the old address */
@@ -114,23 +146,49 @@ void jit_code_read_dump(struct jit_code *code, struct input *in)
 			read_record(code, &loads, slice_head(input_peek(in, size), size));
 	}
 	map_fini(&loads);
-	spans_finish(&code->spans);
+	ranges_finish(&code->ranges);
+}
+
+bool jit_code_is_reused(const struct jit_code *code, uint64_t address)
+{
+	const struct address_range *range = ranges_find(&code->ranges, address);
+
+	return range && ranges_find_next(&code->ranges, range, address);
+}
+
+static bool is_logged_before(const struct jit_function *a, const struct jit_function *b)
+{
+	return a->by_ns < b->by_ns || (a->by_ns == b->by_ns && a < b);
 }
 
 const struct jit_function *jit_code_find(const struct jit_code *code, uint64_t address,
 					 int64_t time_ns)
 {
-	const struct jit_function *latest = NULL, *first = NULL;
+	const struct jit_function *first = NULL, *latest = NULL;
 
-	for (const struct span *span = spans_find(&code->spans, address); span;
-	     span = spans_find_next(&code->spans, span, address)) {
-		const struct jit_function *function = &code->functions.items[span->item];
+	for (const struct address_range *range = ranges_find(&code->ranges, address); range;
+	     range = ranges_find_next(&code->ranges, range, address)) {
+		const struct jit_function *function = &code->functions.items[range->item];
 
-		if (function->loaded_ns <= time_ns &&
-		    (!latest || function->loaded_ns > latest->loaded_ns))
-			latest = function;
-		if (!first || function->loaded_ns <= first->loaded_ns)
+		if (!first || is_logged_before(function, first))
 			first = function;
+		if (time_ns != UNKNOWN && function->by_ns <= time_ns &&
+		    function->by_ns != INT64_MAX && (!latest || is_logged_before(latest, function)))
+			latest = function;
 	}
-	return latest ?: first;
+
+	const struct jit_function *found = latest ?: first;
+
+	/* Any that may have replaced it by then must be the same function. */
+	for (const struct address_range *range = ranges_find(&code->ranges, address); range;
+	     range = ranges_find_next(&code->ranges, range, address)) {
+		const struct jit_function *function = &code->functions.items[range->item];
+
+		if (is_logged_before(found, function) &&
+		    (time_ns == UNKNOWN || function->after_ns < time_ns) &&
+		    !slice_equal(jit_name_without_tier(function->name),
+				 jit_name_without_tier(found->name)))
+			return &jit_ambiguous;
+	}
+	return found;
 }

@@ -1,31 +1,47 @@
-/* jit.h - the names that a JIT compiler logs for the code that it makes. Zeroed is empty. */
+/*
+ * jit.h - the names that a JIT compiler logs for the code that it makes. Zeroed is empty.
+ *
+ * A JIT frees code and puts other functions at its addresses, so a name needs a time. A jitdump has
+ * one for each function. A perf map has none, but perfrec notes how long the file was at each
+ * moment, which dates a line to within some milliseconds. An address has a name if every function
+ * that may have been there at the sample's time is the same one. Otherwise it is ambiguous.
+ */
 #pragma once
 
 #include "base/arena.h"
 #include "base/input.h"
-#include "symbols/spans.h"
+#include "symbols/ranges.h"
+
+/* perf-PID.map's name with this added has lines of "MONOTONIC-SECONDS BYTES", in order. */
+#define JIT_TIMES_SUFFIX ".times"
 
 struct jit_function {
 	struct slice name;
 	uint64_t start;
-	int64_t loaded_ns; /* in a perf map, which has no times, its position in the file */
+	int64_t after_ns, by_ns; /* when it was logged */
 };
 
 struct jit_code {
-	VEC(struct jit_function) functions;
-	struct spans spans; /* of indexes into @functions */
+	VEC(struct jit_function) functions; /* in the order of the file */
+	struct ranges ranges;		    /* of indexes into @functions */
 	struct arena names;
 };
 
 void jit_code_fini(struct jit_code *code);
 
-/* Each fills an empty @code with what is whole in @in: a perf-PID.map, or a jit-PID.dump. */
-void jit_code_read_map(struct jit_code *code, struct input *in);
+/* Each fills an empty @code with what is whole in @in. @times may be NULL. */
+void jit_code_read_map(struct jit_code *code, struct input *in, struct input *times);
 void jit_code_read_dump(struct jit_code *code, struct input *in);
 
+/* Whether @address has been part of more than one piece of code. */
+bool jit_code_is_reused(const struct jit_code *code, uint64_t address);
+
+/* What jit_code_find() returns if it cannot tell. */
+extern const struct jit_function jit_ambiguous;
+
 /*
- * The function that was last put at @address by @time_ns, or NULL if none ever was. If all came
- * later, as they do when perf's clock lags the JIT's, it is the first.
+ * The function at @address at @time_ns, which may be UNKNOWN, or NULL if none ever was. If all were
+ * logged later, as code may run just before it is logged, it is the first.
  */
 const struct jit_function *jit_code_find(const struct jit_code *code, uint64_t address,
 					 int64_t time_ns);

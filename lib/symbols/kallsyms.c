@@ -71,10 +71,10 @@ void kallsyms_write(const struct symtab *tab, struct slice module, struct output
 		[SYMBOL_WEAK] = 'W', [SYMBOL_LOCAL] = 't', [SYMBOL_GLOBAL] = 'T'
 	};
 
-	vec_for_each(&tab->spans.list, span) {
-		const struct symbol *symbol = &tab->symbols.items[span->item];
+	vec_for_each(&tab->ranges.list, range) {
+		const struct symbol *symbol = &tab->symbols.items[range->item];
 
-		output_printf(out, "%016" PRIx64 " %c %s", span->start, types[symbol->binding],
+		output_printf(out, "%016" PRIx64 " %c %s", range->start, types[symbol->binding],
 			      symbol->name);
 		if (module.len)
 			output_printf(out, "\t[%.*s]", SLICE_ARGS(module));

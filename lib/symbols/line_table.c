@@ -170,8 +170,8 @@ static void end_run(struct program *program, struct line_table *table)
 {
 	if (!program->has_run || program->is_discarded || program->address <= program->run_start)
 		return;
-	spans_add(&table->code, program->run_start, program->address - program->run_start,
-		  table->positions.len);
+	ranges_add(&table->code, program->run_start, program->address - program->run_start,
+		   table->positions.len);
 	vec_push(&table->positions, program->run);
 }
 
@@ -262,21 +262,21 @@ void line_table_init(struct line_table *table, const struct line_sections *secti
 	cursor_bytes(&cur, offset);
 	if (read_header(&cur, &header, &table->files))
 		run_program(&cur, &header, table);
-	spans_finish(&table->code);
+	ranges_finish(&table->code);
 }
 
 void line_table_fini(struct line_table *table)
 {
-	spans_fini(&table->code);
+	ranges_fini(&table->code);
 	vec_fini(&table->positions);
 	vec_fini(&table->files.list);
 }
 
 struct line_position line_table_find(const struct line_table *table, uint64_t vaddr)
 {
-	const struct span *span = spans_find(&table->code, vaddr);
+	const struct address_range *range = ranges_find(&table->code, vaddr);
 
-	return span ? table->positions.items[span->item] : (struct line_position){ 0 };
+	return range ? table->positions.items[range->item] : (struct line_position){ 0 };
 }
 
 static void join_path(struct buf *path, const char *part)

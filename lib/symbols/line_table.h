@@ -2,13 +2,13 @@
  * line_table.h - the source lines of one compilation unit, from DWARF 2 to 5.
  *
  * libdw can read these, but it keeps every row with every field: for CPython that was a third of
- * the time that inline frames took, and half of their memory. This keeps one span for each change
+ * the time that inline frames took, and half of their memory. This keeps one range for each change
  * of line.
  */
 #pragma once
 
 #include "base/arena.h"
-#include "symbols/spans.h"
+#include "symbols/ranges.h"
 
 struct line_sections {
 	struct slice line, line_str, str; /* .debug_line and the rest */
@@ -28,7 +28,7 @@ struct line_files {
 };
 
 struct line_table {
-	struct spans code; /* of indexes into @positions */
+	struct ranges code; /* of indexes into @positions */
 	VEC(struct line_position) positions;
 	struct line_files files;
 	const char *build_dir;

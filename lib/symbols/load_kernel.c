@@ -61,15 +61,15 @@ static bool place_kernel(struct binary *binary, bool is_same_build)
 	if (!symtab_find_name(&binary->symbols, slice_of(binary->anchor), &anchor) ||
 	    (anchor != binary->address && !is_same_build))
 		return false;
-	vec_for_each(&binary->symbols.spans.list, span)
-		span->start += binary->address - anchor;
+	vec_for_each(&binary->symbols.ranges.list, range)
+		range->start += binary->address - anchor;
 	return true;
 }
 
 /* A module starts on a page, with its code: if that is the recorded page, it has not moved. */
 static bool is_module_in_place(const struct binary *binary)
 {
-	return binary->symbols.spans.list.items[0].start - binary->address < MODULE_ALIGNMENT;
+	return binary->symbols.ranges.list.items[0].start - binary->address < MODULE_ALIGNMENT;
 }
 
 /* Takes over @source, which may be NULL. */
@@ -80,7 +80,7 @@ static bool try_kallsyms(struct binary *binary, struct input *source, bool is_sa
 	if (!in)
 		return false;
 	kallsyms_read(in, module_name(binary), &binary->symbols);
-	spans_sort(&binary->symbols.spans);
+	ranges_sort(&binary->symbols.ranges);
 	if (!binary->symbols.symbols.len)
 		return binary_blame(binary, "%s has no addresses for it; see kernel.kptr_restrict",
 				    input_name(in));

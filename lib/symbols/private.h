@@ -34,7 +34,7 @@ struct binaries {
 };
 
 struct jit_log {
-	char *path; /* where it was found */
+	char *path, *times_path; /* where they were found */
 	struct jit_code code;
 };
 
@@ -69,7 +69,12 @@ struct binary {
 	Dwarf_CFI *eh_frame;
 	Dwarf *debug_frame;
 
+	bool has_functions;
+	struct ranges functions; /* from the unwind tables, for addresses that have no symbol */
+
 	struct jit_log perf_map, jitdump;
+	const char *jit_advice; /* how its runtime is told to write a map */
+	bool has_ambiguous_frames;
 };
 
 /* binary.c */
@@ -83,6 +88,11 @@ bool binary_vaddr(const struct binary *binary, uint64_t address, uint64_t *vaddr
 
 /* The first problem is kept. Returns false. */
 PRINTF_LIKE(2, 3) bool binary_blame(struct binary *binary, const char *problem, ...);
+
+/* cfi.c */
+
+/* Adds the extent of each function that has unwind rules. */
+void cfi_find_functions(const struct elf_file *file, struct ranges *functions);
 
 /* freshness.c */
 
@@ -139,6 +149,10 @@ void load_vdso(struct binary *binary);
 void load_kernel(struct binary *binary);
 void load_module(struct binary *binary);
 void load_perf_map(struct binary *binary);
+
+/* Adds the frames at @place, starting from the unnamed @frame. Returns 0 if there is no name. */
+size_t jit_frames(struct binary *binary, struct place place, struct frame frame,
+		  struct catalog *cat, frame_id frames[BINARY_MAX_FRAMES]);
 
 /* Finds what else belongs to binary->image, and reads the symbols. */
 void load_image(struct binary *binary, bool is_saved);

@@ -41,14 +41,14 @@ static bool save_kallsyms(const struct binary *binary, const char *dir, struct e
 	return output_finish(out, err);
 }
 
-static bool save_jit_log(const struct jit_log *log, const char *dir, struct error *err)
+static bool save_copy(const char *source, const char *dir, struct error *err)
 {
-	AUTO(input) *in = log->path ? search_open_input(log->path) : NULL;
+	AUTO(input) *in = source ? search_open_input(source) : NULL;
 
 	if (!in)
 		return true;
 
-	AUTO_FREE char *path = xasprintf("%s/%s", dir, slice_basename(slice_of(log->path)).ptr);
+	AUTO_FREE char *path = xasprintf("%s/%s", dir, slice_basename(slice_of(source)).ptr);
 	AUTO(output) *out = output_open(path, err);
 
 	if (!out)
@@ -73,8 +73,9 @@ static bool save_binary(const struct binary *binary, const char *dir, struct err
 	return save_elf(binary, binary->image, dir, "elf", err) &&
 	       save_elf(binary, binary->debug, dir, "debug", err) &&
 	       save_elf(binary, binary->shared, dir, "shared", err) &&
-	       save_kallsyms(binary, dir, err) && save_jit_log(&binary->perf_map, dir, err) &&
-	       save_jit_log(&binary->jitdump, dir, err);
+	       save_kallsyms(binary, dir, err) && save_copy(binary->perf_map.path, dir, err) &&
+	       save_copy(binary->perf_map.times_path, dir, err) &&
+	       save_copy(binary->jitdump.path, dir, err);
 }
 
 bool binaries_save(struct binaries *set, const char *dir, struct error *err)

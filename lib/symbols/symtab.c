@@ -4,7 +4,7 @@
 
 void symtab_fini(struct symtab *tab)
 {
-	spans_fini(&tab->spans);
+	ranges_fini(&tab->ranges);
 	vec_fini(&tab->symbols);
 	arena_fini(&tab->names);
 	*tab = (struct symtab){ 0 };
@@ -18,18 +18,19 @@ void symtab_finish(struct symtab *tab)
 {
 	uint64_t sized_end = 0;
 
-	spans_sort(&tab->spans);
-	for (size_t i = 0; i < tab->spans.list.len; i++) {
-		struct span *span = &tab->spans.list.items[i];
-		bool is_last = i + 1 == tab->spans.list.len;
-		uint64_t room = is_last ? UINT64_MAX : span[1].start - span->start;
+	ranges_sort(&tab->ranges);
+	for (size_t i = 0; i < tab->ranges.list.len; i++) {
+		struct address_range *range = &tab->ranges.list.items[i];
+		bool is_last = i + 1 == tab->ranges.list.len;
+		uint64_t room = is_last ? UINT64_MAX : range[1].start - range->start;
 
-		if (!tab->symbols.items[span->item].is_unsized)
-			sized_end = MAX(sized_end, span->start + span->size);
+		if (!tab->symbols.items[range->item].is_unsized)
+			sized_end = MAX(sized_end, range->start + range->size);
 		else
-			span->size = span->start < sized_end ? 0 : (uint32_t)MIN(span->size, room);
+			range->size =
+				range->start < sized_end ? 0 : (uint32_t)MIN(range->size, room);
 	}
-	spans_finish(&tab->spans);
+	ranges_finish(&tab->ranges);
 }
 
 static const char *plain_name(struct symtab *tab, struct symbol *symbol)
@@ -59,26 +60,26 @@ static bool is_preferred(struct symtab *tab, struct symbol *first, struct symbol
 
 const struct symbol *symtab_find(struct symtab *tab, uint64_t address, uint64_t *start)
 {
-	const struct span *span = spans_find(&tab->spans, address);
+	const struct address_range *range = ranges_find(&tab->ranges, address);
 
-	if (!span)
+	if (!range)
 		return NULL;
 
-	struct symbol *best = &tab->symbols.items[span->item];
+	struct symbol *best = &tab->symbols.items[range->item];
 
-	*start = span->start;
-	while ((span = spans_find_next(&tab->spans, span, address)) && span->start == *start)
-		if (is_preferred(tab, &tab->symbols.items[span->item], best))
-			best = &tab->symbols.items[span->item];
+	*start = range->start;
+	while ((range = ranges_find_next(&tab->ranges, range, address)) && range->start == *start)
+		if (is_preferred(tab, &tab->symbols.items[range->item], best))
+			best = &tab->symbols.items[range->item];
 	plain_name(tab, best);
 	return best;
 }
 
 bool symtab_find_name(const struct symtab *tab, struct slice name, uint64_t *start)
 {
-	vec_for_each(&tab->spans.list, span) {
-		if (slice_equal(slice_of(tab->symbols.items[span->item].name), name)) {
-			*start = span->start;
+	vec_for_each(&tab->ranges.list, range) {
+		if (slice_equal(slice_of(tab->symbols.items[range->item].name), name)) {
+			*start = range->start;
 			return true;
 		}
 	}

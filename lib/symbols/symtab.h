@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "symbols/spans.h"
+#include "symbols/ranges.h"
 
 /* From the least wanted among aliases to the most. */
 enum symbol_binding { SYMBOL_WEAK, SYMBOL_LOCAL, SYMBOL_GLOBAL };
@@ -20,7 +20,7 @@ struct symbol {
 };
 
 struct symtab {
-	struct spans spans; /* of indexes into @symbols */
+	struct ranges ranges; /* of indexes into @symbols */
 	VEC(struct symbol) symbols;
 	struct arena names; /* for those that have no other home */
 };
@@ -31,7 +31,7 @@ void symtab_fini(struct symtab *tab);
 static inline void symtab_add(struct symtab *tab, uint64_t start, uint64_t size,
 			      struct symbol symbol)
 {
-	spans_add(&tab->spans, start, size, tab->symbols.len);
+	ranges_add(&tab->ranges, start, size, tab->symbols.len);
 	vec_push(&tab->symbols, symbol);
 }
 

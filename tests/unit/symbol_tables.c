@@ -18,29 +18,29 @@ static uint64_t next_random(uint64_t *state)
 	return *state >> 33;
 }
 
-static void a_search_finds_every_covering_span_innermost_first(void **state)
+static void a_search_finds_every_covering_range_innermost_first(void **state)
 {
 	const uint64_t base = UINT64_C(0xffffffff80ffff00);
-	SCOPED(spans) spans = { 0 };
+	SCOPED(ranges) ranges = { 0 };
 	uint64_t seed = 1;
 
 	for (size_t i = 0; i < 500; i++)
-		spans_add(&spans, base + next_random(&seed) % 2000,
-			  next_random(&seed) % (i % 20 ? 6 : 300), i);
-	spans_finish(&spans);
-	for (size_t i = 1; i < spans.list.len; i++) {
-		const struct span *b = &spans.list.items[i], *a = b - 1;
+		ranges_add(&ranges, base + next_random(&seed) % 2000,
+			   next_random(&seed) % (i % 20 ? 6 : 300), i);
+	ranges_finish(&ranges);
+	for (size_t i = 1; i < ranges.list.len; i++) {
+		const struct address_range *b = &ranges.list.items[i], *a = b - 1;
 
 		assert_true(a->start < b->start || (a->start == b->start && a->item < b->item));
 	}
 	for (uint64_t address = base - 1; address < base + 2400; address++) {
-		const struct span *found = spans_find(&spans, address);
+		const struct address_range *found = ranges_find(&ranges, address);
 
-		for (size_t i = spans.list.len; i--;) {
-			if (address - spans.list.items[i].start >= spans.list.items[i].size)
+		for (size_t i = ranges.list.len; i--;) {
+			if (address - ranges.list.items[i].start >= ranges.list.items[i].size)
 				continue;
-			assert_ptr_equal(found, &spans.list.items[i]);
-			found = spans_find_next(&spans, found, address);
+			assert_ptr_equal(found, &ranges.list.items[i]);
+			found = ranges_find_next(&ranges, found, address);
 		}
 		assert_null(found);
 	}
@@ -201,20 +201,43 @@ static const char *jit_name(const struct jit_code *code, uint64_t address, int64
 	return function ? function->name.ptr : "";
 }
 
-static void the_last_line_of_a_perf_map_wins(void **state)
+static void a_perf_map_without_times_picks_no_winner(void **state)
 {
 	AUTO(input) *in = input_from_memory(SLICE("1010 10 old\n"
 						  "rubbish\n"
+						  "3000 10 JS:^f a.js:1:2\n"
+						  "3000 10 JS:*f a.js:1:2\n"
 						  "0x0000000000001000 0x18 int Svc.run(int)\r\n"
 						  "2000 10 cut sho"),
 					    "map");
 	SCOPED(jit_code) code = { 0 };
 
-	jit_code_read_map(&code, in);
-	assert_string_equal(jit_name(&code, 0x1017, INT64_MAX), "int Svc.run(int)");
+	jit_code_read_map(&code, in, NULL);
+	assert_string_equal(jit_name(&code, 0x100f, 5), "int Svc.run(int)");
+	assert_string_equal(jit_name(&code, 0x1017, 5), "[ambiguous JIT code]");
+	assert_string_equal(jit_name(&code, 0x1017, INT64_MAX), "[ambiguous JIT code]");
+	assert_string_equal(jit_name(&code, 0x3000, 5), "JS:^f a.js:1:2");
 	assert_string_equal(jit_name(&code, 0x1018, INT64_MAX), "old");
 	assert_string_equal(jit_name(&code, 0x1020, INT64_MAX), "");
 	assert_string_equal(jit_name(&code, 0x2000, INT64_MAX), "");
+}
+
+static void a_perf_map_is_dated_by_its_sizes(void **state)
+{
+	AUTO(input) *in = input_from_memory(SLICE("10 8 a\n10 8 b\n10 8 c\n10 8 d\n"), "map");
+	AUTO(input) *times = input_from_memory(
+		SLICE("0.000000010 14\n0.000000020 14\n0.000000030 21\n0.0000"), "times");
+	static const char ambiguous[] = "[ambiguous JIT code]";
+	SCOPED(jit_code) code = { 0 };
+
+	jit_code_read_map(&code, in, times);
+	assert_string_equal(jit_name(&code, 0x10, 5), ambiguous);
+	assert_string_equal(jit_name(&code, 0x10, 10), "b");
+	assert_string_equal(jit_name(&code, 0x10, 20), "b");
+	assert_string_equal(jit_name(&code, 0x10, 25), ambiguous);
+	assert_string_equal(jit_name(&code, 0x10, 30), "c");
+	/* The last line came after the last size. */
+	assert_string_equal(jit_name(&code, 0x10, 31), ambiguous);
 }
 
 static void add_dump_record(struct buf *dump, uint32_t kind, struct slice fields, struct slice name)
@@ -254,7 +277,7 @@ static void a_jitdump_names_by_time_and_follows_moves(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_search_finds_every_covering_span_innermost_first),
+		cmocka_unit_test(a_search_finds_every_covering_range_innermost_first),
 		cmocka_unit_test(aliases_are_chosen_as_perf_chooses),
 		cmocka_unit_test(only_an_unsized_symbol_reaches_the_next),
 		cmocka_unit_test(cxx_and_rust_names_are_demangled),
@@ -262,7 +285,8 @@ int main(void)
 		cmocka_unit_test(names_beyond_the_limits_stay_mangled),
 		cmocka_unit_test(build_ids_match_but_for_padding),
 		cmocka_unit_test(kallsyms_gives_the_kernel_or_one_module),
-		cmocka_unit_test(the_last_line_of_a_perf_map_wins),
+		cmocka_unit_test(a_perf_map_without_times_picks_no_winner),
+		cmocka_unit_test(a_perf_map_is_dated_by_its_sizes),
 		cmocka_unit_test(a_jitdump_names_by_time_and_follows_moves),
 	};
 

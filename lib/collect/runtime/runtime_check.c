@@ -8,12 +8,14 @@
 static const struct {
 	const char *without, *advice;
 } absences[RUNTIME_KINDS] = {
-	[RUNTIME_PYTHON] = { "CPU profiles show the interpreter and no Python functions",
+	[RUNTIME_PYTHON] = { "a Python that perfpipe did not start, as with -p, shows no Python "
+			     "functions",
 			     "pip install py-spy" },
 	[RUNTIME_RUBY] = { "CPU profiles show the interpreter and no Ruby methods",
 			   "cargo install rbspy, or conda install -c conda-forge rbspy" },
-	[RUNTIME_JAVA] = { "compiled Java methods are named from the perf map of JDK 17 and later",
-			   "for interpreted and inlined ones, put async-profiler's bin/ on PATH" },
+	[RUNTIME_JAVA] = { "Java methods have names once they are compiled",
+			   "for interpreted ones, put async-profiler's bin/ on PATH and use "
+			   "--runtime auto" },
 };
 
 static bool check_profiler(struct doctor *doctor, enum runtime_kind kind)

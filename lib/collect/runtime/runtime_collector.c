@@ -45,7 +45,8 @@ static struct runtime_collector *collector_of(struct collector *base)
 
 static void set_pace(struct runtime_collector *self)
 {
-	bool is_quick = self->context.running || clock_now_ns() < self->quick_until_ns;
+	bool is_quick = self->context.running || self->context.maps.followed.len ||
+			clock_now_ns() < self->quick_until_ns;
 	struct timespec tick = { .tv_nsec = is_quick ? QUICK_TICK_NS : 0 };
 	uint64_t ticks;
 
@@ -138,8 +139,10 @@ static void runtime_step(struct collector *base)
 	bool attaching = false;
 	size_t kept = 0;
 
-	if (!stopping)
+	/* A profiler for every process on the machine is too much to start unasked. */
+	if (!stopping && !(self->context.is_passive && session_is_system_wide(base->session)))
 		find_targets(self);
+	jit_maps_step(&self->context.maps);
 	vec_for_each(&self->targets, slot) {
 		struct runtime_target *target = *slot;
 
@@ -177,7 +180,8 @@ static void runtime_free(struct collector *base)
 	vec_for_each(&self->targets, target)
 		runtime_target_free(*target);
 	vec_fini(&self->targets);
-	symbol_saver_fini(&self->context.maps);
+	symbol_saver_fini(&self->context.saver);
+	jit_maps_fini(&self->context.maps);
 	vec_for_each(&self->context.files, path)
 		free(*path);
 	vec_fini(&self->context.files);
@@ -197,8 +201,6 @@ static void find_profilers(struct runtime_context *context)
 
 		if (name && !(context->is_passive && kind == RUNTIME_JAVA))
 			context->profilers[kind] = install_search_path(name);
-		if (!context->profilers[kind] && !context->is_passive)
-			runtime_ask_for_perf_map(kind);
 	}
 }
 
@@ -215,13 +217,15 @@ struct collector *runtime_collector_new(struct session *session)
 {
 	const struct record_options *options = session->options;
 	struct runtime_context context = { .session = session,
+					   .saver.session = session,
 					   .maps.session = session,
 					   .is_passive = options->runtime == RUNTIME_PASSIVE };
 
-	if (options->runtime == RUNTIME_NONE || options->mode == MODE_GPU ||
-	    (context.is_passive && session_is_system_wide(session)))
+	if (options->runtime == RUNTIME_NONE || options->mode == MODE_GPU)
 		return NULL;
 	find_profilers(&context);
+	if (options->command)
+		jit_maps_offer_folder(&context.maps);
 
 	struct runtime_collector *self = xcalloc(1, sizeof(*self));
 

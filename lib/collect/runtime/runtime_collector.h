@@ -1,4 +1,4 @@
-/* runtime_collector.h - --runtime auto: profiles the Python, Ruby, Java and Node processes. */
+/* runtime_collector.h - gets the function names of Ruby, Java, Node and attached Pythons. */
 #pragma once
 
 #include "collect/doctor.h"

@@ -11,8 +11,7 @@ const struct runtime_facts runtime_facts[RUNTIME_KINDS] = {
 	[RUNTIME_RUBY] = { "Ruby", "rbspy", "is recording traces", "rbspy is not installed" },
 	[RUNTIME_JAVA] = { "Java", "asprof", "Profiling for",
 			   "async-profiler is not installed, and the JVM wrote no perf map" },
-	[RUNTIME_NODE] = { "Node", NULL, NULL,
-			   "Node was started without --perf-basic-prof-only-functions" },
+	[RUNTIME_NODE] = { "Node", NULL, NULL, "Node was started without --perf-basic-prof" },
 };
 
 /* "python", "python3.13t" and "ruby3.1", but not "python-lint" or "node_exporter". */
@@ -60,29 +59,6 @@ enum runtime_kind runtime_of_libraries(pid_t pid)
 	if (slice_search(buf_slice(&maps), SLICE("/libruby")))
 		return RUNTIME_RUBY;
 	return RUNTIME_UNKNOWN;
-}
-
-/* The user's own options come last, so that they win. */
-static void prepend_options(const char *variable, const char *options)
-{
-	const char *old = getenv(variable);
-	AUTO_FREE char *value = xasprintf("%s%s%s", options, old ? " " : "", old ?: "");
-
-	setenv(variable, value, 1);
-}
-
-void runtime_ask_for_perf_map(enum runtime_kind kind)
-{
-	/* Before JDK 17 there is no DumpPerfMapAtExit, and the JVM must still start. */
-	if (kind == RUNTIME_JAVA)
-		prepend_options("JAVA_TOOL_OPTIONS",
-				"-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions "
-				"-XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer");
-	/* Plain --perf-basic-prof would also leave an isolate-*.log in the working directory. */
-	if (kind == RUNTIME_NODE)
-		prepend_options(
-			"NODE_OPTIONS",
-			"--perf-basic-prof-only-functions --interpreted-frames-native-stack");
 }
 
 static bool file_mentions(pid_t pid, const char *name, struct slice text)

@@ -22,9 +22,6 @@ enum runtime_kind runtime_of_executable(pid_t pid);
 /* By its libraries, as with uWSGI. The runtime may be linked in and never used. */
 enum runtime_kind runtime_of_libraries(pid_t pid);
 
-/* Has the JVMs and the Nodes that this process starts from now on write their perf maps. */
-void runtime_ask_for_perf_map(enum runtime_kind kind);
-
 enum jvm_attach {
 	JVM_ATTACH_SAFE,
 	JVM_ATTACH_NOT_YET, /* the signal that starts an attach could kill it */

@@ -169,17 +169,17 @@ static void advise(struct runtime_target *target)
 {
 	const struct runtime_facts *facts = &runtime_facts[target->kind];
 	bool *has_complained = &target->context->has_complained[target->kind];
-	SCOPED(buf) text = { 0 };
 
-	if (target->is_embedded || *has_complained)
+	/* For JIT code, the reader of perf.data knows whether there was a map. */
+	if (target->is_embedded || *has_complained || target->kind > RUNTIME_RUBY)
 		return;
 	*has_complained = true;
-	buf_printf(&text, "to see %s functions in the CPU stacks, ", facts->name);
-	if (target->kind == RUNTIME_PYTHON || target->kind == RUNTIME_RUBY)
-		buf_printf(&text, "install %s and record again", facts->profiler);
-	else
-		buf_add(&text, SLICE("record with --runtime auto"));
-	session_advise(target->context->session, "runtime", buf_slice(&text));
+
+	AUTO_FREE char *text =
+		xasprintf("to see %s functions in the CPU stacks, install %s and record again",
+			  facts->name, facts->profiler);
+
+	session_advise(target->context->session, "runtime", slice_of(text));
 }
 
 /* perfpipe's own sampler takes a Python's stacks from within, which is exact. */
@@ -214,6 +214,10 @@ static void watch(struct runtime_target *target)
 	process_read(target->pid, "comm", &target->comm);
 	process_read(target->pid, "auxv", &target->auxv);
 	if (!target->context->profilers[target->kind]) {
+		if (jit_maps_has(&target->context->maps, target->pid))
+			return;
+		if (target->kind == RUNTIME_NODE)
+			jit_maps_follow_foreign(&target->context->maps, target->pid);
 		if (!target->context->is_passive)
 			target->state = TARGET_MAPPED;
 		else if (cpu_ns - target->cpu_when_seen_ns >= NOTABLE_CPU_NS)
@@ -308,9 +312,9 @@ static void save_perf_map(struct runtime_target *target)
 	bool was_brief =
 		target->kind == RUNTIME_NODE && clock_now_ns() - target->seen_ns < LOADED_NS;
 	bool has_map = target->holds_map ||
-		       symbol_saver_hold_perf_map(&target->context->maps, target->pid);
+		       symbol_saver_hold_perf_map(&target->context->saver, target->pid);
 
-	symbol_saver_release(&target->context->maps, target->pid);
+	symbol_saver_release(&target->context->saver, target->pid);
 	if (has_map || was_brief)
 		target->state = TARGET_DONE;
 	else
@@ -342,7 +346,8 @@ static void tend_mapped(struct runtime_target *target)
 	else if (has_moved_on(target))
 		watch_again(target);
 	else if (!target->holds_map) /* In a container, the map goes with the process. */
-		target->holds_map = symbol_saver_hold_perf_map(&target->context->maps, target->pid);
+		target->holds_map =
+			symbol_saver_hold_perf_map(&target->context->saver, target->pid);
 }
 
 void runtime_target_step(struct runtime_target *target)

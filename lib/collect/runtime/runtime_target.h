@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "collect/runtime/jit_maps.h"
 #include "collect/runtime/runtime_spy.h"
 #include "collect/save_symbols.h"
 
@@ -18,7 +19,8 @@ struct runtime_context {
 	bool has_complained[RUNTIME_KINDS];
 	unsigned serial; /* of the last journal */
 	size_t running;	 /* profilers */
-	struct symbol_saver maps;
+	struct symbol_saver saver;
+	struct jit_maps maps;
 
 	/* Finished files, oldest first, while there is a limit on disk use. */
 	VEC(char *) files;

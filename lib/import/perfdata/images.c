@@ -181,10 +181,13 @@ struct mapping images_map_user(struct images *images, const struct perf_record *
 		struct image *jit = add_jit(images, rec->pid);
 
 		binary_add_jitdump(images_binary(images, jit), map->path);
-		jit->has_jitdump = true;
 	} else if (map->is_code && (is_anonymous(map->path) || is_memfd)) {
 		mapping.image = add_jit(images, rec->pid);
 	} else if (map->is_code) {
+		const char *advice = jit_advice_for_file(map->path);
+
+		if (advice)
+			binary_advise_jit(images_binary(images, add_jit(images, rec->pid)), advice);
 		mapping.image = add_image(images, id_of_file(rec), false);
 		mapping.bias =
 			(mapping.image->id.kind == BINARY_VDSO ? 0 : map->file_off) - map->start;

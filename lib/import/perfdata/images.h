@@ -15,7 +15,6 @@ struct image {
 	uint32_t number; /* 0, 1, 2 ... for side tables */
 	struct binary *binary;
 	bool is_function; /* one that the kernel made, such as BPF; the path is its name */
-	bool has_jitdump;
 };
 
 /* Set the first two, which are borrowed, and zero the rest. */

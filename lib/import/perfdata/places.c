@@ -57,15 +57,12 @@ static struct frame_run add_frames(struct places *places, struct binary *binary,
 }
 
 static struct frame_run name_in_binary(struct places *places, const struct image *image,
-				       struct place place, int64_t time_ns)
+				       struct place place)
 {
 	struct map *map = vec_at(&places->by_image, 2 * image->number + place.is_return);
 	uint64_t *bits = map_put(map, place.address);
 	union known_place known = { *bits };
 
-	if (image->has_jitdump)
-		place.version =
-			binary_version(image->binary, place.address - place.is_return, time_ns);
 	if (!known.bits || known.version != place.version) {
 		known.run = add_frames(places, image->binary, place);
 		known.version = place.version;
@@ -78,18 +75,21 @@ struct frame_run places_name(struct places *places, struct visit visit,
 			     const struct mapping *mapping, bool is_kernel, int64_t time_ns)
 {
 	struct image *image = mapping ? mapping->image : NULL;
+	bool depends_on_time = false;
 	struct frame_run run;
 
 	if (image && images_binary(places->images, image)) {
 		struct place place = { .address = visit.ip + mapping->bias,
 				       .is_return = visit.is_return };
 
-		run = name_in_binary(places, image, place, time_ns);
+		place.version =
+			binary_version(image->binary, place.address - place.is_return, time_ns);
+		depends_on_time = place.version;
+		run = name_in_binary(places, image, place);
 	} else {
 		run = add_plain_frame(places->cat, image, visit.ip, is_kernel);
 	}
-	/* With a jitdump, what is at an address depends on the time. */
-	if (!image || !image->has_jitdump)
+	if (!depends_on_time)
 		*places_slot(places, visit) =
 			(struct cached_visit){ visit.ip, visit_context(visit), run };
 	return run;
