@@ -1,8 +1,8 @@
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "stream/jit_name.h"
+#include "stream/stripped_name.h"
 #include "symbols/demangle.h"
 #include "symbols/private.h"
 
@@ -296,8 +296,8 @@ static void name_by_start(struct binary *binary, uint64_t vaddr, bool is_return,
 		return;
 
 	AUTO_FREE char *name =
-		xasprintf("[%.*s+0x%" PRIx64 "]",
-			  SLICE_ARGS(slice_basename(slice_of(binary->path))), function->start);
+		xasprintf(STRIPPED_NAME_FORMAT, SLICE_ARGS(slice_basename(slice_of(binary->path))),
+			  function->start);
 
 	frame->symbol = catalog_add_string(cat, name);
 	frame->offset = vaddr - function->start;

@@ -4,18 +4,13 @@
 
 #include "base/file.h"
 #include "base/number.h"
+#include "stream/stripped_name.h"
 
 #define TELLING_PERCENT 20
 
 void stripped_time_fini(struct stripped_time *time)
 {
 	vec_fini(&time->by_dso);
-}
-
-/* As binary_frames() names a function that only the unwind tables know: "[libz.so.1+0x3a10]". */
-static bool is_named_by_start(struct slice symbol)
-{
-	return slice_starts_with(symbol, SLICE("[")) && slice_search(symbol, SLICE("+0x"));
 }
 
 void stripped_time_add(struct stripped_time *time, const struct catalog *cat,
@@ -30,7 +25,7 @@ void stripped_time_add(struct stripped_time *time, const struct catalog *cat,
 		catalog_frame(cat, stack.depth ? stack.frames[stack.depth - 1] : 0);
 
 	time->all = number_add(time->all, rec->sample.weight);
-	if (is_named_by_start(catalog_name(cat, leaf->symbol))) {
+	if (frame_has_stripped_name(cat, leaf)) {
 		uint64_t *weight = vec_at(&time->by_dso, leaf->dso);
 
 		*weight = number_add(*weight, rec->sample.weight);

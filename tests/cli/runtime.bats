@@ -7,7 +7,6 @@ BUSY_PYTHON=$'import time\ndef spin():\n while time.process_time() < 0.5: sum(ra
 # Without the in-process sampler, a Python is to perfrec as one that was started elsewhere.
 FOR_PY_SPY=(env -u PERFPIPE_SAMPLER -u LD_PRELOAD)
 BUSY_RUBY='def spin; 9999.times {} while Process.times.utime < 0.5; end; spin'
-BUSY_NODE='(function spin() { while (process.cpuUsage().user < 4e5) for (let i = 0; i < 1e6; i++); })()'
 
 setup_file() {
 	export CLASSPATH=$BATS_FILE_TMPDIR
@@ -194,17 +193,28 @@ no_runtime_sample_is_lost() {
 	same "$(grep -v -e :unparse_all -e '\[truncated]' out/profile.folded | total 'ast.py:(_Unparser.)?traverse')" 0
 }
 
-@test "Java: async-profiler names the methods of each thread" {
-	need asprof java javac
+# Neither Debian nor conda-forge has async-profiler. This stand-in checks how it is called, and
+# replays what the real one wrote for Spin.java, under the thread ids of the JVM at hand.
+use_recorded_asprof() {
+	fake asprof "case \"\$*\" in '-d '*' -e cpu -i 10ms -t -a -o collapsed '*' -f '*) ;; *) exit 2 ;; esac
+		shift 10
+		until task=\$(grep -l 'pool worker' /proc/\$1/task/*/comm); do sleep 0.01; done
+		sed \"/pool worker/s/tid=[0-9]*/tid=\$(basename \"\${task%/comm}\")/\" '$SOURCES/Spin.asprof.txt' >\"\$3\"
+		echo 'Profiling for 315360000 seconds'
+		trap exit INT
+		while kill -0 \$1; do sleep 0.02; done"
+}
+
+@test "Java: async-profiler's stacks take the place of perf's, thread by thread" {
+	need java javac
+	use_recorded_asprof
 	profile -- java Spin 70000
 	contains "$(<out/profile.folded)" 'pool_worker;java/lang/Thread.run;'
 	between "$(share_of Spin.run)" 50 100
-	lacks "$(ls -A)" attach_pid
 }
 
-@test "Java: without async-profiler, the JVM's perf map names them" {
+@test "Java: without async-profiler, a perf map names the methods" {
 	need java javac
-	java -XX:+UnlockDiagnosticVMOptions -XX:-DumpPerfMapAtExit -version || skip "needs JDK 17"
 	PATH=$(path_without asprof) profile -- java Spin 70000
 	contains "$(<out/profile.folded)" Spin.spin
 	lacks "$(<out/profile.folded)" Profiling
@@ -230,13 +240,6 @@ no_runtime_sample_is_lost() {
 	profile -- java -XX:+DisableAttachMechanism Spin 30000
 	[ ! -e attached ]
 	contains "$(<out/profile.folded)" "[Profiling error: the JVM runs with -XX:+DisableAttachMechanism]"
-}
-
-@test "Node: its perf map names the functions, and it leaves no file here" {
-	need node
-	profile -- node -e "$BUSY_NODE"
-	between "$(share_of spin)" 30 100
-	same "$(echo *)" "bin out stderr stdout"
 }
 
 @test "by default an installed profiler is used" {
@@ -339,7 +342,8 @@ no_runtime_sample_is_lost() {
 }
 
 @test "a perf that crashes costs no Java sample" {
-	need asprof java javac
+	need java javac
+	use_recorded_asprof
 	use_crashing_perf
 	profile -- sh -c 'touch crash; exec java Spin 70000'
 	no_runtime_sample_is_lost Spin.run

@@ -127,6 +127,27 @@ same_lines() {
 	between "$(share ';main;\[[a-z]*\] ' <got)" 5 40
 }
 
+@test "a stripped binary's functions are told apart by their starts, in a pack too" {
+	local start
+	start=$(nm "$WHOLE" | awk '$3 == "works_and_exits" { sub(/^0+/, "", $1); print $1 }')
+	strip "$APP"
+	perfpipe read "$FP" | perfpipe fold --count >got
+	same "$(total "\\[app\\+0x$start] " <got)" "$(total ';works_and_exits ' <"$BATS_FILE_TMPDIR/plain.folded")"
+	between "$(total "0x$start] " <got)" 1 1e9
+	lacks "$(<got)" '[app]'
+	perfpipe pack "$FP" -o fp.tar.zst
+	perfpipe read fp.tar.zst | perfpipe fold --count | diff -u got -
+}
+
+@test "time in a stripped program brings the name of its debug package" {
+	need dpkg-query gzip
+	head -c 20000000 /dev/urandom >noise
+	perfpipe run -o out -- gzip noise 2>summary
+	contains "$(tr -s ' \n' ' ' <summary)" "install gzip-dbgsym"
+	contains "$(<summary)" DEBUGINFOD_URLS
+	between "$(grep -o '\[gzip+0x[0-9a-f]*] ' out/profile.folded | sort -u | wc -l)" 3 99
+}
+
 @test "MiniDebugInfo is read" {
 	need xz
 	objcopy --only-keep-debug "$WHOLE" mini
@@ -281,9 +302,12 @@ same_lines() {
 	contains "$(readelf -SW "unpacked/symbols/$ID.elf" 2>&1 | grep -F ' .text')" NOBITS
 }
 
-@test "a perf map names JIT code" {
+@test "a perf map without times picks no winner for a reused address" {
 	need_x86_64
 	jit_log=$(record map -g -- "$PROGRAMS/jit" map)
+	between "$(stacks map.data 2>said | share ';main;run;\[ambiguous JIT code]')" 80 100
+	contains "$(<said)" "has no times"
+	sed -i /jit_first/d "$jit_log"
 	between "$(stacks map.data | share ';main;run;jit_second a.js:1')" 80 100
 	rm "$jit_log"
 	stacks map.data 2>said

@@ -12,9 +12,8 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "guest/jit_layout.h"
+#include "recording/recording.h"
 #include "symbols/jit.h"
-
-#define FOLDER "symbols"
 
 /* No address is reused so soon after a start. */
 #define LISTING_GAP_NS (50 * NS_PER_MS)
@@ -28,10 +27,10 @@ struct followed_map {
 
 void jit_maps_offer_folder(struct jit_maps *maps)
 {
-	AUTO_FREE char *folder = session_path(maps->session, FOLDER);
+	AUTO_FREE char *folder = session_path(maps->session, RECORDING_SYMBOLS);
 	struct error err;
 
-	if (!session_make_folder(maps->session, FOLDER, &err)) {
+	if (!session_make_folder(maps->session, RECORDING_SYMBOLS, &err)) {
 		session_lose(maps->session, "runtime", "symbols", "%s", err.message);
 		return;
 	}
@@ -43,7 +42,7 @@ void jit_maps_offer_folder(struct jit_maps *maps)
 
 bool jit_maps_has(const struct jit_maps *maps, pid_t pid)
 {
-	AUTO_FREE char *path = session_path(maps->session, FOLDER "/" JIT_MAP_NAME, pid);
+	AUTO_FREE char *path = session_path(maps->session, RECORDING_SYMBOLS "/" JIT_MAP_NAME, pid);
 
 	return maps->folder && !access(path, F_OK);
 }
@@ -63,7 +62,7 @@ bool jit_maps_follow_foreign(struct jit_maps *maps, pid_t pid)
 
 	if (map_get(&maps->known, (uint64_t)pid))
 		return true;
-	if (access(path, F_OK) || !session_make_folder(maps->session, FOLDER, &err))
+	if (access(path, F_OK) || !session_make_folder(maps->session, RECORDING_SYMBOLS, &err))
 		return false;
 	follow(maps, pid, TAKE(path));
 	return true;
@@ -103,8 +102,9 @@ static void check_size(const struct jit_maps *maps, struct followed_map *map)
 	if (stat(map->path, &file))
 		return;
 	if (file.st_size > map->size) {
-		AUTO_FREE char *path = session_path(
-			maps->session, FOLDER "/" JIT_MAP_NAME JIT_TIMES_SUFFIX, map->pid);
+		AUTO_FREE char *path =
+			session_path(maps->session,
+				     RECORDING_SYMBOLS "/" JIT_MAP_NAME JIT_TIMES_SUFFIX, map->pid);
 		AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 
 		if (map->checked_ns)

@@ -1,0 +1,126 @@
+#!/usr/bin/env bats
+# Function names for a real Node and a real JVM, by default and with no harm to either.
+load helpers
+
+SOURCES=$DATA/runtime
+BUSY_NODE='(function spin() { while (process.cpuUsage().user < 4e5) for (let i = 0; i < 1e6; i++); })()'
+
+setup_file() {
+	export CLASSPATH=$BATS_FILE_TMPDIR
+	! command -v javac >/dev/null || javac -d "$CLASSPATH" "$SOURCES/Spin.java"
+}
+
+setup() {
+	common_setup
+	need_perf
+	mkdir cwd
+}
+
+teardown() {
+	[ -z "${target:-}" ] || { kill "$target" && rm -f "/tmp/perf-$target.map"; } 2>/dev/null || true
+}
+
+# record [OPTION...] -- COMMAND: leaves the program's output in ./printed, and the stacks in ./got.
+record() {
+	(cd cwd && perfpipe perfrec --force -o ../out "$@") >printed 2>&1
+	perfpipe fold out >got 2>/dev/null
+}
+
+leaves_no_litter() {
+	local map
+	same "$(ls -A cwd)" ""
+	for map in out/symbols/perf-*.map; do
+		[[ -e $map && ! -e /tmp/${map##*/} && ! -L /tmp/${map##*/} ]]
+	done
+}
+
+@test "Node behind a script has function names, one for all tiers, and notices nothing" {
+	need node
+	# shellcheck disable=SC2016 # for the inner shell
+	record -- sh -c 'node -e "$0"; true' "$BUSY_NODE"'; console.log(process.execArgv.length, process.env.NODE_OPTIONS)'
+	same "$(<printed)" "2 undefined"
+	leaves_no_litter
+	between "$(share ';spin ' <got)" 50 100
+	same "$(tr ';' '\n' <got | grep spin | cut -d' ' -f1 | sort -u)" spin
+	lacks "$(<got)" .map
+	between "$(perfpipe fold --raw out | grep -o '[^;]*spin ' | sort -u | wc -l)" 2 9
+}
+
+@test "an address that V8 reuses is named as it was at the time, in a pack too" {
+	need node
+	record -- node --expose-gc "$SOURCES/phases.js"
+	perfpipe expand out | awk -F'\t' '$1 != "sample" { next }
+		$9 ~ /JS:.first |Compile:.first / { firsts++; if ($2 > last_first) last_first = $2 }
+		$9 ~ /JS:.second |Compile:.second / { seconds++; if (!first_second || $2 < first_second) first_second = $2 }
+		END { print (firsts > 50), (seconds > 50), (last_first < first_second) }' >order
+	same "$(<order)" "1 1 1"
+	between "$(share 'ambiguous[^;]*$' <got)" 0 15
+	perfpipe pack out -o out.tar.zst
+	perfpipe fold out.tar.zst | grep -E ';(first|second) ' | total >packed
+	same "$(<packed)" "$(total ';(first|second) ' <got)"
+
+	rm out/symbols/*.times
+	between "$(perfpipe fold out 2>said | share 'ambiguous[^;]*$')" 15 100
+}
+
+@test "a Node that is killed keeps its names and leaves nothing in /tmp" {
+	need node
+	run -137 record -- node -e "$BUSY_NODE"'; process.kill(process.pid, "SIGKILL")'
+	leaves_no_litter
+	between "$(perfpipe fold out | share ';spin ')" 50 100
+}
+
+@test "a Node that uses V8's log itself is left alone" {
+	need node
+	record -- node --prof -e 0
+	contains "$(cat cwd/isolate-*.log)" v8-version
+	same "$(<printed)" ""
+}
+
+@test "a Node that was started elsewhere with a perf map has names with -p" {
+	need node
+	mkfifo started
+	(cd cwd && exec node --perf-basic-prof -e 'console.log(); (function spin() { for (;;); })()') >started 3>&- &
+	target=$!
+	read -r <started
+	record -p $target --duration 0.5
+	between "$(share ';spin ' <got)" 50 100
+	[[ -s out/symbols/perf-$target.map.times && -s /tmp/perf-$target.map ]]
+}
+
+@test "a JVM behind a script has method names and whole stacks, and prints nothing new" {
+	need java javac
+	record -- sh -c 'java Spin 70000; true'
+	same "$(<printed)" started
+	leaves_no_litter
+	between "$(share '^pool_worker;.*start_thread;.*;Spin\.spin ' <got)" 40 100
+	lacks "$(<got)" .map
+}
+
+@test "a JDK tool has names too, with the methods that were inlined" {
+	need javac
+	record -- javac -d ../classes "$SOURCES/Spin.java"
+	same "$(<printed)" ""
+	[ -s classes/Spin.class ]
+	grep -q -- ' java\.[a-zA-Z.$]*->java\.' out/symbols/perf-*.map
+	lacks "$(perfpipe expand out | cut -f9)" '>java.'
+	between "$(share ';java\.(lang|util)\.' <got)" 1 100
+}
+
+@test "a JVM that writes an archive of itself gets no agent" {
+	need java javac jar
+	jar cf spin.jar -C "$CLASSPATH" Spin.class
+	record -- java -XX:ArchiveClassesAtExit=../spin.jsa -cp ../spin.jar Spin 1
+	[[ -s spin.jsa && ! -e out/symbols ]]
+}
+
+@test "with --runtime none there are no names, and the advice fits the runtime" {
+	need node java javac
+	record --runtime none -- node -e "$BUSY_NODE"
+	between "$(share ';\[JIT code] ' <got)" 50 100
+	contains "$(perfpipe summary out 2>&1)" --perf-basic-prof
+	record --runtime none -- java Spin 20000
+	perfpipe summary out >said 2>&1
+	contains "$(<said)" "start the JVM under"
+	lacks "$(<said)" --perf-basic-prof
+}
