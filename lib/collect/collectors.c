@@ -8,14 +8,14 @@
 #include "collect/power/power_collector.h"
 #include "collect/runtime/runtime_collector.h"
 #include "collect/sampler/sampler_collector.h"
+#include "collect/wait/wait_collector.h"
 
 collector_constructor *const collector_constructors[] = {
-	/* It steps first, as it tells the others of new processes. */
-	cpu_time_collector_new,	  cpu_collector_new,
-	cpu_collector_new_second, cuda_collector_new,
-	uprobe_collector_new,	  power_collector_new,
-	runtime_collector_new,	  census_collector_new,
-	sampler_collector_new,	  NULL,
+	cpu_time_collector_new, /* first, as it tells the others of new processes */
+	cpu_collector_new,	cpu_collector_new_second, cuda_collector_new,
+	uprobe_collector_new, /* after CUDA's, whose folder it looks for */
+	power_collector_new,	runtime_collector_new,	  wait_collector_new,
+	census_collector_new,	sampler_collector_new,	  NULL,
 };
 
 doctor_check *const doctor_checks[] = {

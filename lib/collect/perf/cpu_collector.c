@@ -10,6 +10,7 @@
 #include "collect/perf/go_programs.h"
 #include "collect/perf/perf_plan.h"
 #include "collect/perf/segments.h"
+#include "collect/sampler/sampler_collector.h"
 
 #define SOURCE "perfrec"
 #define FLUSH_INTERVAL_NS (500 * NS_PER_MS)
@@ -516,8 +517,13 @@ static struct collector *create(struct session *session, enum role role, const c
 	segments_init(&cpu->segments, session, stem);
 	if (perf_plan_init(&cpu->plan, session, call_graph, &err))
 		return &cpu->base;
-	if (role == ROLE_MAIN)
+	/* The sampler then stands in, and where the kernel refuses it too it says what it misses.
+	 */
+	if (role == ROLE_MAIN && !(session_follows_command(session) && sampler_is_wanted(session)))
 		session_lose(session, SOURCE, "CPU samples", "%s", err.message);
+	else if (role == ROLE_MAIN && kernel_allows(KERNEL_USER_SAMPLES, 0))
+		session_note(session, SOURCE, "static and Go programs are not sampled: %s",
+			     err.message);
 	cpu_free(&cpu->base);
 	return NULL;
 }
