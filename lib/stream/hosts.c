@@ -67,20 +67,30 @@ struct label hosts_uuid_label(struct catalog *cat, int64_t pid, int64_t number, 
 	return (struct label){ pid, catalog_add_string(cat, key), catalog_add_name(cat, uuid) };
 }
 
+bool hosts_is_gpu_label(const struct catalog *cat, const struct record *rec, struct slice suffix,
+			int64_t *number)
+{
+	struct slice key =
+		rec->kind == RECORD_LABEL ? catalog_name(cat, rec->label.key) : SLICE("");
+
+	return slice_strip_prefix(&key, SLICE("gpu")) && slice_strip_suffix(&key, suffix) &&
+	       number_parse_signed(key, number);
+}
+
 void hosts_observe(struct hosts *hosts, const struct record *rec)
 {
-	if (rec->kind != RECORD_LABEL)
-		return;
-
-	struct slice key = catalog_name(hosts->cat, rec->label.key);
 	int64_t number;
 
-	if (slice_strip_prefix(&key, SLICE("gpu")) && slice_strip_suffix(&key, SLICE(".uuid")) &&
-	    number_parse_signed(key, &number)) {
-		uint32_t device = hosts_device(hosts, rec->origin, rec->label.pid, number);
+	if (!hosts_is_gpu_label(hosts->cat, rec, SLICE(".uuid"), &number))
+		return;
 
-		*vec_at(&hosts->uuids, device) = rec->label.value;
-	}
+	name_id *uuid =
+		vec_at(&hosts->uuids, hosts_device(hosts, rec->origin, rec->label.pid, number));
+
+	/* Older recordings also label the GPUs that a process could not see, after those it could.
+	 */
+	if (!*uuid)
+		*uuid = rec->label.value;
 }
 
 /* The first device that was filed in @firsts under @host and @key. */

@@ -50,10 +50,20 @@ static inline uint32_t hosts_device_count(const struct hosts *hosts)
 	return intern_count(&hosts->devices);
 }
 
+/* 0 if no label has given it. */
+static inline name_id hosts_device_uuid(const struct hosts *hosts, uint32_t device)
+{
+	return device < hosts->uuids.len ? hosts->uuids.items[device] : 0;
+}
+
 /* The "gpuN.uuid" label that tells which GPU a device is. */
 struct label hosts_uuid_label(struct catalog *cat, int64_t pid, int64_t number, struct slice uuid);
 
-/* Learns from such a label, and ignores any other record. */
+/* Whether @rec is a label whose key is "gpu", a @number and then @suffix. */
+bool hosts_is_gpu_label(const struct catalog *cat, const struct record *rec, struct slice suffix,
+			int64_t *number);
+
+/* Learns from the first "gpuN.uuid" label of each device, and ignores any other record. */
 void hosts_observe(struct hosts *hosts, const struct record *rec);
 
 /*

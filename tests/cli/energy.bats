@@ -55,7 +55,6 @@ app;two 25000000"
 		cpu 1.2 375 hot && cpu 1.8 125 warm && kernel 1.0 1000 matmul 1
 	} | stream | shares >got
 	same "$(<got)" "[idle];[dram-0 idle] 4000000
-[idle];[gpu0 idle] 70000000
 [idle];[package-0 idle] 20000000
 app;hot 18000000
 app;matmul 300000000
@@ -68,8 +67,75 @@ app;warm 6000000"
 		echo 'label | - | gpu0.uuid | GPU-a' && echo 'label | - | gpu3.uuid | GPU-d'
 		echo 'label | 10 | gpu0.uuid | GPU-d'
 	} | stream | shares >got
-	same "$(<got)" "[idle];[gpu0 idle] 70000000
-app;matmul 300000000"
+	same "$(<got)" "app;matmul 300000000"
+}
+
+# two_gpus: GPU-a uses 70 J and GPU-b 300 J, in one second.
+two_gpus() {
+	joules gpu0 1=0 2=70 && joules gpu1 1=0 2=300
+	printf 'label | - | gpu%s\n' '0.uuid | GPU-a' '1.uuid | GPU-b'
+}
+
+@test "ranks that each call their GPU 0, or list one that is hidden from them, get their own joules" {
+	{
+		two_gpus && kernel 1.0 500 first 0 10 && kernel 1.0 1000 second 0 11
+		printf 'label | %s\n' '10 | gpu0.uuid | GPU-a' '11 | gpu0.uuid | GPU-b' '11 | gpu0.uuid | GPU-a'
+	} | stream | shares >got
+	same "$(<got)" $'[idle];[gpu0 idle] 35000000\napp;first 35000000\napp;second 300000000'
+}
+
+@test "MIG slices share the joules of the GPU that lists them, or of the only one" {
+	{
+		two_gpus && kernel 1.0 1000 first 0 10 && kernel 1.0 500 second 0 11
+		printf 'label | %s\n' '- | gpu1.mig | MIG-'{1,2} '10 | gpu0.uuid | GPU-1' '11 | gpu0.uuid | MIG-2'
+	} | stream | shares >got
+	same "$(<got)" $'app;first 200000000\napp;second 100000000'
+	{ kernel 1.0 1000 sliced && echo 'label | 10 | gpu0.uuid | GPU-1'; } | stream >profile.pp
+	same "$(two_gpus | grep -v gpu1 | stream | shares - profile.pp)" 'app;sliced 70000000'
+	# With two it could be either, and a log need not have them all.
+	same "$(two_gpus | stream | shares - profile.pp 2>stderr)" ''
+	contains "$(<stderr)" 'a GPU that has no power readings'
+	two_gpus | grep -v gpu1 | stream clock=realtime >log.pp
+	same "$(shares log.pp profile.pp 2>/dev/null)" ''
+	same "$(echo 'label | 10 | gpu0.mig | MIG-1' | stream | shares log.pp profile.pp -)" 'app;sliced 70000000'
+}
+
+@test "the job is not charged for a GPU that it never used, even a busy one" {
+	{ two_gpus && echo 'counter | 1 | gpu1 | utilization | 90 | %'; } | stream >power.pp
+	kernel 1.0 1000 matmul | stream | perfpipe energy - power.pp >got.pp 2>stderr
+	same "$(perfpipe fold got.pp)" 'app;matmul 70000000'
+	same "$(grep total-energy got.pp | cut -f 3)" gpu0
+	contains "$(<stderr)" 'no work on gpu1, so the 300.0 J used there are not counted'
+	same "$(totals got.pp)" $'gpu0 70.000000\ngpu1 300.000000'
+	{ joules package-0 1=0 2=8 && cpu 1.5 1000 main; } | stream >cpu.pp
+	same "$(echo 'label | - | gpu-traced | yes' | stream | shares - cpu.pp power.pp)" 'app;main 8000000'
+	same "$(shares cpu.pp power.pp)" $'[unattributed];[gpu1 not traced] 300000000\napp;main 8000000'
+}
+
+@test "a minute's totals are spread over the minute" {
+	joules gpu0 {30..90..10}=0 | awk -F' [|] ' -v OFS=' | ' '{ $5 = $2 * 10; print }' | stream >power.pp
+	{ kernel 0 12000 one && kernel 0 12000 two && kernel 60 5000 one; } | stream $'grain=60\tuntil=70' >old.pp
+	kernel 70 20000 new | stream | shares - old.pp power.pp >got
+	same "$(<got)" $'[idle];[gpu0 idle] 110000000\napp;new 200000000\napp;one 170000000\napp;two 120000000'
+}
+
+@test "memory does not follow the number of readings or samples, and the total stays exact" {
+	need time
+	local seconds
+	for seconds in 20000 80000; do
+		awk -v n=$((seconds * 10)) 'BEGIN {
+			print "#perfpipe 1\nevent\t1\tgpu\tns\nframe\t1\t-\t-\t-\tk\nstack\t1\t1"
+			for (i = 0; i <= n; i++)
+				printf "counter\t%.1f\tgpu0\tenergy\t%d\tJ\ncounter\t%.1f\tgpu1\tpower\t10\tW\n" \
+					"sample\t%.1f\t1\t1\t-\t1\t1\t50000000\t1\tapp\t0\n" \
+					"sample\t%.1f\t1\t1\t-\t1\t1\t50000000\t1\tapp\t1\n" \
+					"sample\t%.2f\t1\t1\t-\t1\t1\t50000000\t1\tapp\t1\n",
+					i / 10, 30 * i, i / 10, i / 10, i / 10, i / 10 + 0.05
+			print "#end"
+		}' | command time -f %M -o "peak.$seconds" perfpipe energy | perfpipe fold >got
+		same "$(total idle <got) $(total app <got)" "$((seconds * 150))000000 $((seconds * 160))000000"
+	done
+	between "$(<peak.80000)" 0 $(($(<peak.20000) * 5 / 4))
 }
 
 @test "the parts add up to the total, to the microjoule, in any order" {

@@ -1,4 +1,7 @@
 /*
+ * Each interval between readings has its joules split by time: the part in which nothing ran is
+ * idle, and the rest goes to what ran, in proportion.
+ *
  * Readings and samples come in any order, so the samples are spooled and gone over twice: once by
  * time, to find how busy each interval was, and once as they came, to hand out its energy.
  */
@@ -14,21 +17,36 @@
 
 /* A run that lasts under one usual interval gets that interval's mean power, whatever it drew. */
 #define LEAST_ACTIVITY_NS (100 * NS_PER_MS)
+#define MAX_NAMES_SHOWN 8
 
-/* A sample, as far as it matters here. */
+/* When and where a sample ran: all that the first pass needs. */
 struct activity {
-	int64_t time_ns, pid, tid;
-	uint64_t count, weight;
+	int64_t time_ns;
+	uint64_t weight;
 	name_id origin;
-	stack_id stack;
-	name_id comm;
 	uint32_t device; /* or METER_NO_DEVICE */
 	event_id event;
+	stack_id stack;
 };
 
-struct offset {
+struct owned_activity {
+	struct activity activity;
+	int64_t pid, tid;
+	uint64_t count, comm;
+};
+
+/* What an origin says about the times of its samples. */
+struct timing {
 	bool is_known;
-	int64_t ns;
+	int64_t realtime_offset_ns;
+	int64_t grain_ns; /* each is a total over this long, up to @until_ns; or 0 */
+	int64_t until_ns;
+};
+
+struct host {
+	event_id cpu_event;  /* the quantity that stands for its CPU time */
+	bool has_samples;    /* of CPUs or GPUs */
+	bool has_gpu_traced; /* so a GPU with no work on it was not used */
 };
 
 struct energy {
@@ -36,11 +54,12 @@ struct energy {
 	struct sink *out;
 	enum energy_output output;
 	struct meters meters;
-	struct spool *by_time, *as_given; /* of struct activity */
+	struct spool *by_time;	/* of struct activity */
+	struct spool *as_given; /* of struct owned_activity */
 	event_id energy_event;
-	VEC(event_id) cpu_events; /* by host: the quantity that stands for its CPU time */
+	VEC(struct host) hosts;
 	struct duplicates duplicates;
-	VEC(struct offset) offsets; /* by origin: to Unix time */
+	VEC(struct timing) timings; /* by origin */
 
 	uint64_t readings, activities, untimed, unjoined, unmetered_gpu, metered, overlapping;
 	int64_t first_ns, last_ns; /* of the activities */
@@ -53,12 +72,17 @@ static int activity_order(const void *left, const void *right)
 	return COMPARE(a->time_ns, b->time_ns);
 }
 
+static struct host *host_of(struct energy *self, name_id origin)
+{
+	return vec_at(&self->hosts, hosts_host(&self->meters.hosts, origin));
+}
+
 /* A host with no event of CPU time goes by whatever else perf counted there first. */
 static bool may_be_cpu_time(struct energy *self, const struct record *rec)
 {
 	const struct catalog *cat = self->sink.cat;
 	enum event_kind kind = catalog_event_kind(cat, rec->sample.event);
-	event_id *best = vec_at(&self->cpu_events, hosts_host(&self->meters.hosts, rec->origin));
+	event_id *best = &host_of(self, rec->origin)->cpu_event;
 
 	if (kind != EVENT_KIND_CPU && kind != EVENT_KIND_OTHER)
 		return false;
@@ -71,22 +95,30 @@ static bool may_be_cpu_time(struct energy *self, const struct record *rec)
 static void add_sample(struct energy *self, const struct record *rec)
 {
 	const struct sample *sample = &rec->sample;
-	struct activity activity = { sample->time_ns, sample->pid,  sample->tid,   sample->count,
-				     sample->weight,  rec->origin,  sample->stack, sample->comm,
-				     METER_NO_DEVICE, sample->event };
+	bool on_gpu = catalog_event_kind(self->sink.cat, sample->event) == EVENT_KIND_GPU;
+	struct owned_activity owned = {
+		{ sample->time_ns, sample->weight, rec->origin, METER_NO_DEVICE, sample->event,
+		  sample->stack },
+		sample->pid,
+		sample->tid,
+		sample->count,
+		sample->comm,
+	};
 
+	if (!on_gpu && !may_be_cpu_time(self, rec))
+		return;
 	if (sample->time_ns < 0) {
 		self->untimed++;
 		return;
 	}
-	if (catalog_event_kind(self->sink.cat, sample->event) == EVENT_KIND_GPU)
-		activity.device =
+	if (on_gpu)
+		owned.activity.device =
 			hosts_device(&self->meters.hosts, rec->origin, sample->pid, sample->device);
-	else if (!may_be_cpu_time(self, rec))
-		return;
+	host_of(self, rec->origin)->has_samples = true;
+	host_of(self, rec->origin)->has_gpu_traced |= on_gpu;
 	self->activities++;
-	spool_add(self->by_time, &activity);
-	spool_add(self->as_given, &activity);
+	spool_add(self->by_time, &owned.activity);
+	spool_add(self->as_given, &owned);
 }
 
 /* Results of an earlier run are dropped, since this one gives them anew. */
@@ -97,22 +129,24 @@ static bool take(struct energy *self, const struct record *rec)
 
 		if (kind == EVENT_KIND_ENERGY)
 			return false;
-		if (self->output != ENERGY_TOTALS && kind != EVENT_KIND_GPU_IDLE)
+		if (self->output != ENERGY_TOTALS)
 			add_sample(self, rec);
 		return self->output == ENERGY_KEEP;
 	}
 	if (rec->kind != RECORD_COUNTER) {
 		self->unjoined += rec->kind == RECORD_KERNEL;
-		hosts_observe(&self->meters.hosts, rec);
+		meters_observe(&self->meters, rec);
+		if (rec->kind == RECORD_LABEL &&
+		    slice_equal(catalog_name(self->sink.cat, rec->label.key), SLICE("gpu-traced")))
+			host_of(self, rec->origin)->has_gpu_traced = true;
 		return true;
 	}
 
 	enum quantity quantity = power_reading_quantity(self->sink.cat, &rec->counter);
 
-	if (quantity == QUANTITY_POWER || quantity == QUANTITY_ENERGY) {
-		self->readings++;
+	self->readings += quantity == QUANTITY_POWER || quantity == QUANTITY_ENERGY;
+	if (quantity <= QUANTITY_UTILIZATION)
 		meters_add(&self->meters, rec, quantity);
-	}
 	return quantity != QUANTITY_TOTAL_ENERGY && quantity != QUANTITY_MEAN_POWER;
 }
 
@@ -135,7 +169,7 @@ struct energy *energy_new(struct sink *out, enum energy_output output)
 		.output = output,
 		.meters.hosts.cat = cat,
 		.by_time = spool_new(sizeof(struct activity), activity_order),
-		.as_given = spool_new(sizeof(struct activity), NULL),
+		.as_given = spool_new(sizeof(struct owned_activity), NULL),
 		.energy_event =
 			catalog_add_event(cat, SLICE(EVENT_ENERGY), SLICE(UNIT_MICROJOULES)),
 		.first_ns = INT64_MAX,
@@ -150,9 +184,9 @@ void energy_free(struct energy *energy)
 	meters_fini(&energy->meters);
 	spool_free(energy->by_time);
 	spool_free(energy->as_given);
-	vec_fini(&energy->cpu_events);
+	vec_fini(&energy->hosts);
 	duplicates_fini(&energy->duplicates);
-	vec_fini(&energy->offsets);
+	vec_fini(&energy->timings);
 	free(energy);
 }
 
@@ -170,28 +204,39 @@ static const struct meter_list *meters_of(struct energy *self, const struct acti
 
 	uint32_t host = hosts_host(&self->meters.hosts, activity->origin);
 
-	if (!events_measure_alike(self->sink.cat, activity->event, self->cpu_events.items[host]))
+	if (!events_measure_alike(self->sink.cat, activity->event,
+				  self->hosts.items[host].cpu_event))
 		return &none;
 	return meters_of_cpus(&self->meters, host);
 }
 
-static int64_t realtime_offset_ns(struct energy *self, name_id origin)
+static int64_t origin_seconds(struct catalog *cat, name_id origin, const char *key,
+			      int64_t otherwise_ns)
+{
+	int64_t ns;
+
+	return number_parse_seconds(catalog_name(cat, origin_get(cat, origin, key)), &ns)
+		       ? ns
+		       : otherwise_ns;
+}
+
+static const struct timing *timing_of(struct energy *self, name_id origin)
 {
 	struct catalog *cat = self->sink.cat;
-	struct offset *offset = vec_at(&self->offsets, origin);
+	struct timing *timing = vec_at(&self->timings, origin);
 
-	if (!offset->is_known &&
-	    !number_parse_seconds(catalog_name(cat, origin_get(cat, origin, "realtime_offset")),
-				  &offset->ns))
-		offset->ns = 0;
-	offset->is_known = true;
-	return offset->ns;
+	if (!timing->is_known)
+		*timing = (struct timing){ true, origin_seconds(cat, origin, "realtime_offset", 0),
+					   MAX(origin_seconds(cat, origin, "grain", 0), 0),
+					   origin_seconds(cat, origin, "until", INT64_MAX) };
+	return timing;
 }
 
 /* An activity's time on one meter's clock, and the intervals that it has yet to meet. */
 struct walk {
 	int64_t start_ns, end_ns;
-	struct interval *next, *last;
+	bool is_kernel_run; /* it was on the GPU for all of that time */
+	struct meter_interval *next, *last;
 };
 
 static int64_t add_time(int64_t time_ns, int64_t change_ns)
@@ -199,25 +244,41 @@ static int64_t add_time(int64_t time_ns, int64_t change_ns)
 	return change_ns > INT64_MAX - time_ns ? INT64_MAX : MAX(time_ns + change_ns, 0);
 }
 
-/* GPU work lasts for its weight. A CPU sample is an instant. */
+/*
+ * GPU work lasts for its weight, and a CPU sample is an instant. A total that --max-disk made of
+ * older samples is spread evenly over as much of its minute as has readings.
+ */
 static struct walk walk_start(struct energy *self, struct meter *meter,
 			      const struct activity *activity)
 {
-	int64_t offset_ns = meter->is_realtime ? realtime_offset_ns(self, activity->origin) : 0;
-	uint64_t length_ns = activity->device == METER_NO_DEVICE ? 1 : activity->weight;
-	int64_t start_ns = add_time(activity->time_ns, offset_ns);
+	const struct timing *timing = timing_of(self, activity->origin);
+	int64_t offset_ns = meter->is_realtime ? timing->realtime_offset_ns : 0;
+	struct walk walk = { .start_ns = add_time(activity->time_ns, offset_ns),
+			     .is_kernel_run =
+				     activity->device != METER_NO_DEVICE && !timing->grain_ns,
+			     .last = meter->intervals.items + meter->intervals.len };
 
-	return (struct walk){ start_ns, add_time(start_ns, (int64_t)MIN(length_ns, INT64_MAX)),
-			      meter->intervals.items + meter_find(meter, start_ns),
-			      meter->intervals.items + meter->intervals.len };
+	if (timing->grain_ns) {
+		int64_t end_ns = MIN(add_time(activity->time_ns, timing->grain_ns),
+				     MAX(timing->until_ns, 0));
+
+		walk.start_ns = MAX(walk.start_ns, meter->intervals.items[0].start_ns);
+		walk.end_ns = MIN(add_time(end_ns, offset_ns), walk.last[-1].end_ns);
+	} else {
+		walk.end_ns = add_time(
+			walk.start_ns,
+			walk.is_kernel_run ? (int64_t)MIN(activity->weight, INT64_MAX) : 1);
+	}
+	walk.next = meter->intervals.items + meter_find(meter, walk.start_ns);
+	return walk;
 }
 
-static struct interval *walk_next(struct walk *walk)
+static struct meter_interval *walk_next(struct walk *walk)
 {
 	return walk->next < walk->last && walk->next->start_ns < walk->end_ns ? walk->next++ : NULL;
 }
 
-static uint64_t overlap_ns(const struct interval *interval, int64_t start_ns, int64_t end_ns)
+static uint64_t overlap_ns(const struct meter_interval *interval, int64_t start_ns, int64_t end_ns)
 {
 	start_ns = MAX(start_ns, interval->start_ns);
 	end_ns = MIN(end_ns, interval->end_ns);
@@ -225,31 +286,36 @@ static uint64_t overlap_ns(const struct interval *interval, int64_t start_ns, in
 }
 
 static uint64_t part_of(const struct activity *activity, const struct walk *walk,
-			const struct interval *interval)
+			const struct meter_interval *interval)
 {
-	return activity->device == METER_NO_DEVICE
-		       ? activity->weight
-		       : overlap_ns(interval, walk->start_ns, walk->end_ns);
+	uint64_t inside_ns = overlap_ns(interval, walk->start_ns, walk->end_ns);
+
+	if (walk->is_kernel_run || !inside_ns)
+		return inside_ns;
+
+	struct share whole = { activity->weight, (uint64_t)(walk->end_ns - walk->start_ns) };
+
+	return share_take(&whole, inside_ns);
 }
 
 /* Kernels that run side by side make a GPU busy once. A count of cycles fills its interval. */
 static uint64_t busy_ns_of(struct energy *self, const struct meter *meter,
 			   const struct activity *activity, const struct walk *walk,
-			   const struct interval *interval)
+			   const struct meter_interval *interval)
 {
-	if (activity->device != METER_NO_DEVICE)
+	uint64_t part = part_of(activity, walk, interval);
+
+	if (walk->is_kernel_run)
 		return overlap_ns(interval, MAX(walk->start_ns, meter->busy_until_ns),
 				  walk->end_ns);
-	return catalog_event_is_time(self->sink.cat, activity->event) || !activity->weight
-		       ? activity->weight
-		       : UINT64_MAX;
+	return catalog_event_is_time(self->sink.cat, activity->event) || !part ? part : UINT64_MAX;
 }
 
 static void measure(struct energy *self, struct meter *meter, const struct activity *activity)
 {
 	struct walk walk = walk_start(self, meter, activity);
 
-	for (struct interval *interval; (interval = walk_next(&walk));) {
+	for (struct meter_interval *interval; (interval = walk_next(&walk));) {
 		uint64_t busy_ns = busy_ns_of(self, meter, activity, &walk, interval);
 
 		interval->busy_ns = number_add(interval->busy_ns, busy_ns);
@@ -257,7 +323,9 @@ static void measure(struct energy *self, struct meter *meter, const struct activ
 			number_add(interval->owed.parts, part_of(activity, &walk, interval));
 		self->overlapping++;
 	}
-	meter->busy_until_ns = MAX(meter->busy_until_ns, walk.end_ns);
+	meter->has_work = true;
+	if (walk.is_kernel_run)
+		meter->busy_until_ns = MAX(meter->busy_until_ns, walk.end_ns);
 }
 
 static void measure_all(struct energy *self)
@@ -279,14 +347,14 @@ static void measure_all(struct energy *self)
 	}
 }
 
-/* Splits each interval's energy by time, and emits the idle part. */
-static void emit_idle(struct energy *self, struct meter *meter)
+/* Splits each interval's energy by time, and emits the part that no sample accounts for. */
+static void emit_rest(struct energy *self, struct meter *meter, const char *root, const char *state)
 {
 	struct catalog *cat = self->sink.cat;
 	/* Tables show only the leaf, so that must stand alone. */
-	AUTO_FREE char *leaf = xasprintf("[%s idle]", catalog_name(cat, meter->source).ptr);
+	AUTO_FREE char *leaf = xasprintf("[%s %s]", catalog_name(cat, meter->source).ptr, state);
 	frame_id frames[] = {
-		catalog_add_symbol(cat, SLICE("[idle]"), FRAME_MARKER),
+		catalog_add_symbol(cat, slice_of(root), FRAME_MARKER),
 		catalog_add_symbol(cat, slice_of(leaf), FRAME_MARKER),
 	};
 	struct record rec = { .kind = RECORD_SAMPLE,
@@ -307,15 +375,54 @@ static void emit_idle(struct energy *self, struct meter *meter)
 	}
 }
 
-static void emit_activity(struct energy *self, const struct activity *activity)
+/*
+ * A machine's other GPUs are no part of the job. Where no GPU work was traced at all, one that was
+ * busy may have been the job's or not, and is shown as just that.
+ */
+static void account_for_meter(struct energy *self, struct meter *meter)
 {
+	const struct host *host = vec_at(&self->hosts, meter->host);
+
+	if (meter->has_work || meter->device == METER_NO_DEVICE || !host->has_samples)
+		emit_rest(self, meter, "[idle]", "idle");
+	else if (meter->was_busy && !host->has_gpu_traced)
+		emit_rest(self, meter, "[unattributed]", "not traced");
+	else
+		meter->is_left_out = true;
+}
+
+static void note_left_out(const struct energy *self)
+{
+	SCOPED(buf) names = { 0 };
+	uint64_t microjoules = 0;
+	size_t count = 0;
+
+	vec_for_each(&self->meters.all, meter) {
+		if (!meter->is_left_out)
+			continue;
+		if (count++ < MAX_NAMES_SHOWN)
+			buf_printf(&names, "%s%s", names.len ? ", " : "",
+				   catalog_name(self->sink.cat, meter->source).ptr);
+		microjoules = number_add(microjoules, meter->microjoules);
+	}
+	if (count)
+		sink_note(
+			self->out,
+			"the profile has no work on %s%s, so the %.1f J used there are not counted",
+			buf_string(&names), count > MAX_NAMES_SHOWN ? " and more GPUs" : "",
+			(double)microjoules / 1e6);
+}
+
+static void emit_activity(struct energy *self, const struct owned_activity *owned)
+{
+	const struct activity *activity = &owned->activity;
 	const struct meter_list *list = meters_of(self, activity);
 	uint64_t microjoules = 0;
 
 	vec_for_each(&list->meters, meter) {
 		struct walk walk = walk_start(self, *meter, activity);
 
-		for (struct interval *interval; (interval = walk_next(&walk));)
+		for (struct meter_interval *interval; (interval = walk_next(&walk));)
 			microjoules = number_add(
 				microjoules,
 				share_take(&interval->owed, part_of(activity, &walk, interval)));
@@ -328,13 +435,13 @@ static void emit_activity(struct energy *self, const struct activity *activity)
 			      .sample = SAMPLE_INIT };
 
 	rec.sample.time_ns = activity->time_ns;
-	rec.sample.pid = activity->pid;
-	rec.sample.tid = activity->tid;
+	rec.sample.pid = owned->pid;
+	rec.sample.tid = owned->tid;
 	rec.sample.event = self->energy_event;
-	rec.sample.count = activity->count;
+	rec.sample.count = owned->count;
 	rec.sample.weight = microjoules;
 	rec.sample.stack = activity->stack;
-	rec.sample.comm = activity->comm;
+	rec.sample.comm = (name_id)owned->comm;
 	if (activity->device != METER_NO_DEVICE)
 		rec.sample.device = hosts_device_at(&self->meters.hosts, activity->device)->number;
 	sink_put(self->out, &rec);
@@ -386,10 +493,11 @@ static bool share_out(struct energy *self, struct error *err)
 	if (!spool_ok(self->by_time, err))
 		return false;
 	vec_for_each(&self->meters.all, meter)
-		emit_idle(self, meter);
+		account_for_meter(self, meter);
 	spool_rewind(self->as_given);
-	for (const struct activity *activity; (activity = spool_next(self->as_given));)
-		emit_activity(self, activity);
+	for (const struct owned_activity *owned; (owned = spool_next(self->as_given));)
+		emit_activity(self, owned);
+	note_left_out(self);
 	explain(self);
 	return spool_ok(self->as_given, err);
 }
@@ -403,7 +511,8 @@ bool energy_finish(struct energy *energy, struct error *err)
 	if (energy->meters.all.len && energy->output != ENERGY_TOTALS && !share_out(energy, err))
 		return false;
 	vec_for_each(&energy->meters.all, meter)
-		emit_totals(energy, meter);
+		if (!meter->is_left_out)
+			emit_totals(energy, meter);
 	return true;
 }
 
