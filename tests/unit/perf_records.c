@@ -289,8 +289,19 @@ static void perfs_own_total_of_lost_samples_is_not_counted_twice(void **state)
 	forge_side_record(at(&forge, 0, 0, 0), PERF_RECORD_LOST_SAMPLES, 0, WORDS(42), NULL);
 	forge_side_record(&forge, PERF_RECORD_LOST_SAMPLES, MISC_LOST_BY_FILTER, WORDS(500), NULL);
 	expect(&forge, "",
-	       "lost 42 samples: perf could not keep up while it recorded forged; lower -F or "
-	       "raise -m\n");
+	       "lost 42 samples: perf could not keep up while it recorded forged; lower -F\n");
+}
+
+static void a_few_missed_periods_with_no_full_buffer_are_no_loss(void **state)
+{
+	SCOPED(forge) forge = start();
+
+	forge_side_record(at(&forge, 0, 0, 0), PERF_RECORD_LOST_SAMPLES, 0, WORDS(3), NULL);
+	expect(&forge, "", "");
+	forge_side_record(&forge, PERF_RECORD_LOST_SAMPLES, 0, WORDS(20), NULL);
+	expect(&forge, "",
+	       "lost 23 samples: the kernel could not keep up while it recorded forged; lower "
+	       "-F\n");
 }
 
 static void unknown_records_are_skipped_by_their_size(void **state)
@@ -475,6 +486,7 @@ int main(void)
 		cmocka_unit_test(a_tracepoint_in_a_pipe_is_named_from_the_tracing_data),
 		cmocka_unit_test(the_launch_probe_gives_launches),
 		cmocka_unit_test(perfs_own_total_of_lost_samples_is_not_counted_twice),
+		cmocka_unit_test(a_few_missed_periods_with_no_full_buffer_are_no_loss),
 		cmocka_unit_test(unknown_records_are_skipped_by_their_size),
 		cmocka_unit_test(an_event_without_a_recorded_name_is_named_from_its_attributes),
 		cmocka_unit_test(a_saved_stack_of_another_machine_is_reported),

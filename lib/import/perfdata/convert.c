@@ -270,7 +270,7 @@ static void report(struct converter *conv)
 	const char *name = perf_file_name(conv->file);
 
 	perf_file_report(conv->file, conv->sink);
-	tally_report(&conv->tally, name, conv->sink);
+	tally_report(&conv->tally, conv->samples, name, conv->sink);
 	stacks_report(conv->stacks, name, conv->sink);
 	images_report(&conv->images, conv->sink);
 	if (conv->deferred.unanswered)

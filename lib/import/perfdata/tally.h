@@ -15,4 +15,6 @@ struct tally {
 /* Takes any record. */
 void tally_add(struct tally *tally, const struct perf_record *rec);
 
-void tally_report(const struct tally *tally, const char *file_name, struct sink *sink);
+/* @samples is how many the recording has. */
+void tally_report(const struct tally *tally, uint64_t samples, const char *file_name,
+		  struct sink *sink);
