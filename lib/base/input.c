@@ -22,7 +22,7 @@ struct input {
 	iconv_t converter;  /* to UTF-8, or NULL if the bytes are taken as they are */
 	size_t unit_size;   /* of the converter's encoding */
 	struct buf encoded; /* read, and not yet converted */
-	bool started, ended, seekable;
+	bool started, ended, seekable, has_cr_lines;
 	const char *damage;
 
 	struct buf window; /* the bytes from @start on are not consumed yet */
@@ -215,6 +215,12 @@ static struct slice buffered(const struct input *in)
 	return slice_skip(buf_slice(&in->window), in->start);
 }
 
+static void turn_cr_into_lf(char *text, size_t len)
+{
+	for (char *at = text; (at = memchr(at, '\r', len - (size_t)(at - text)));)
+		*at = '\n';
+}
+
 /* Adds to the window. Returns false at the end of the input. */
 static bool fill(struct input *in)
 {
@@ -232,6 +238,8 @@ static bool fill(struct input *in)
 	char *to = buf_reserve(window, room + INPUT_PADDING);
 	size_t got = in->converter ? read_converted(in, to, room) : read_bytes(in, to, room);
 
+	if (in->has_cr_lines)
+		turn_cr_into_lf(to, got);
 	memset(to + got, 0, INPUT_PADDING);
 	window->len += got;
 	in->ended = !got;
@@ -311,6 +319,12 @@ void input_consume(struct input *in, size_t count)
 	in->start += count;
 }
 
+void input_end_lines_at_cr(struct input *in)
+{
+	in->has_cr_lines = true;
+	turn_cr_into_lf(in->window.ptr, in->window.len);
+}
+
 /* Reads on until a line ends, and gives its length. What is over the limit is thrown away. */
 static enum line_state read_line(struct input *in, size_t *len)
 {
@@ -350,5 +364,24 @@ enum line_state input_line(struct input *in, struct slice *line)
 	*line = slice_head(text, state == LINE_TOO_LONG ? 0 : len);
 	slice_strip_prefix(line, SLICE(UTF8_BOM));
 	in->line_number += state != LINE_NONE;
+	return state;
+}
+
+enum line_state input_pasted_line(struct input *in, struct slice *line)
+{
+	enum line_state state = input_line(in, line);
+	char *to = (char *)slice_search(*line, SLICE(UTF8_NBSP)); /* the window is ours to change */
+
+	if (likely(!to))
+		return state;
+	for (struct slice rest = slice_between(to, slice_end(*line)); rest.len; to++) {
+		if (slice_strip_prefix(&rest, SLICE(UTF8_NBSP))) {
+			*to = ' ';
+		} else {
+			*to = rest.ptr[0];
+			rest = slice_skip(rest, 1);
+		}
+	}
+	*line = slice_between(line->ptr, to);
 	return state;
 }

@@ -15,6 +15,7 @@
 #include "base/slice.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
+#define UTF8_NBSP "\xc2\xa0"
 #define INPUT_PADDING 64
 #define INPUT_MAX_LINE ((size_t)16 << 20)
 
@@ -50,6 +51,13 @@ enum line_state {
 
 /* The next line. Where files were joined, it is without the byte-order mark of the later. */
 enum line_state input_line(struct input *in, struct slice *line);
+
+/* The same for text that may have been copied from a web page: a no-break space becomes a space. */
+enum line_state input_pasted_line(struct input *in, struct slice *line);
+
+/* For text from a program that ends its lines in CR alone, as some spreadsheets do. */
+void input_end_lines_at_cr(struct input *in);
+
 uint64_t input_line_number(const struct input *in);
 
 /*

@@ -102,6 +102,14 @@ static bool ends_in_weight(struct slice line)
 	return strip_weight(&line);
 }
 
+static struct slice trim_pasted(struct slice line)
+{
+	do
+		line = slice_trim(line);
+	while (slice_strip_prefix(&line, SLICE(UTF8_NBSP)));
+	return line;
+}
+
 /* A line that only bpftrace, bcc's memleak or DTrace would print. It is trimmed. */
 static bool is_tracer_line(struct slice line)
 {
@@ -122,7 +130,7 @@ static bool has_multiline_stacks(struct slice text)
 	uint64_t count;
 
 	while (slice_split(&text, '\n', &line)) {
-		line = slice_trim(line);
+		line = trim_pasted(line);
 		if (is_tracer_line(line))
 			return true;
 
@@ -148,16 +156,16 @@ static enum input_kind sniff_lines(struct slice text)
 
 	while (slice_split(&text, '\n', &line)) {
 		/* A frame may have any name, even one that is the mark of another kind. */
-		bool is_stack = slice_find(line, ';') && ends_in_weight(slice_trim(line));
+		bool is_stack = slice_find(line, ';') && ends_in_weight(trim_pasted(line));
 
 		if (match_prefix(line, line_starts, ARRAY_LEN(line_starts), &kind) &&
 		    (kind == KIND_STREAM || !is_stack))
 			return kind;
-		if (is_tracer_line(slice_trim(line)))
+		if (is_tracer_line(trim_pasted(line)))
 			return KIND_FOLDED;
 		if (is_perf_frame(line))
 			return KIND_PERF_TEXT;
-		line = slice_trim(line);
+		line = trim_pasted(line);
 		if (!line.len || (line.ptr[0] == '#' && !is_stack))
 			continue;
 		if (!lines++ && !is_stack && slice_search(line, SLICE("power.draw")))
@@ -205,6 +213,9 @@ enum input_kind sniff_input(struct input *in)
 		return KIND_PACK;
 	if (slice_find(slice_head(head, 512), '\0'))
 		return KIND_OTHER_BINARY;
+	if (head.len && !slice_find(slice_head(head, head.len - 1), '\n') &&
+	    slice_find(slice_trim(head), '\r'))
+		input_end_lines_at_cr(in);
 	return sniff_lines(head);
 }
 

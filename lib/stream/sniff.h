@@ -18,7 +18,7 @@ enum input_kind {
 	KIND_OTHER_BINARY,
 };
 
-/* A guess from the first lines, which are not consumed. */
+/* A guess from the first lines, which are not consumed. If they end in CR, @in is told so. */
 enum input_kind sniff_input(struct input *in);
 
 /* Whether @in has stacks of a frame a line, as bpftrace, bcc and DTrace print them. */

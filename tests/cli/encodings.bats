@@ -28,6 +28,22 @@ reads_alike() {
 	reads_alike "$DATA/power/nvidia-smi.csv" 'perfpipe power --from-log | perfpipe energy --total'
 }
 
+@test "lines may end in CR alone, and spaces may be a web page's" {
+	local file command edit
+	while read -r file command; do
+		for edit in "tr '\n' '\r'" "sed 's/  /\xc2\xa0 /g'"; do
+			same "$(bash -c "$edit | perfpipe $command --strict" <"$DATA/$file")" \
+				"$(bash -c "perfpipe $command --strict" <"$DATA/$file")"
+		done
+	done <<-'END'
+		perf-script/comm-spaces.txt parse
+		tracers/bcc-profile.txt unfold
+		tracers/bpftrace.txt unfold
+		runtime/pyspy-default.txt unfold
+		power/dmon.txt power --from-log
+	END
+}
+
 @test "a character may lie across two reads" {
 	awk 'BEGIN { for (i = 0; i < 40000; i++) print "🔥测;f" i % 10, 1 }' | as utf-16le >long
 	same "$(dd if=long bs=4099 status=none | perfpipe unfold --strict --pid 7 | perfpipe fold)" \

@@ -234,9 +234,9 @@ ruby;[Profiling error: exception Timeout];main 100000000"
 }
 
 @test "lines that end in CR alone do not become one stack" {
-	run --separate-stderr perfpipe unfold --strict --pid 7 < <(printf 'a;b 1\ra;c 2\r')
-	[ "$status" != 0 ]
-	lacks "$output" $'sample\t'
+	same "$(printf 'a;b 1\ra;c 2\r' | raw --strict --pid 7)" $'a;b 1\na;c 2'
+	run --separate-stderr -3 perfpipe unfold --strict --pid 7 < <(printf 'x 1\na;b 1\ra;c 2\r')
+	same "$(grep -c ^sample <<<"$output")" 1
 }
 
 @test "a stack that is too deep costs only itself" {

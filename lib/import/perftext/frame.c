@@ -163,7 +163,7 @@ bool frame_text_parse_line(struct slice line, struct frame_text *frame)
 	if (frame->shape == SHAPE_WITH_PATH || frame->is_inlined)
 		return true;
 	/* perf ends no frame with a space: that is a header, joined to a line that was cut. */
-	if (slice_ends_with(line, SLICE(" ")) && !frame->has_offset)
+	if (slice_ends_with(line, SLICE(" ")) && !frame->has_offset && frame->shape == SHAPE_BARE)
 		return false;
 	return is_indented;
 }

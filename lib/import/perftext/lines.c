@@ -13,7 +13,7 @@ void lines_fini(struct lines *lines)
 
 static enum line_state read_line(struct lines *lines, struct slice *line)
 {
-	enum line_state state = input_line(lines->in, line);
+	enum line_state state = input_pasted_line(lines->in, line);
 
 	lines->number += state != LINE_NONE;
 	return state;
@@ -23,8 +23,8 @@ bool lines_is_plain(struct slice line)
 {
 	struct warning warning;
 
-	return !slice_starts_with(line, SLICE(UTF8_BOM)) && !warning_find(line, &warning) &&
-	       !warning_tells_of_death(line);
+	return !slice_starts_with(line, SLICE(UTF8_BOM)) && !slice_search(line, SLICE(UTF8_NBSP)) &&
+	       !warning_find(line, &warning) && !warning_tells_of_death(line);
 }
 
 /* Whether @line, which follows "Warning:", is a message that is not known. */

@@ -15,7 +15,7 @@ void csv_fini(struct csv *csv)
 static bool is_blank(struct slice line)
 {
 	for (size_t i = 0; i < line.len; i++)
-		if (!strchr(" \t,;\"\x1a", line.ptr[i]))
+		if (!strchr(" \t\r,;\"\x1a", line.ptr[i]))
 			return false;
 	return true;
 }
@@ -38,18 +38,13 @@ bool csv_next_line(struct csv *csv)
 		return true;
 	}
 	do {
-		if (!csv->unread.len) {
-			enum line_state state = input_line(csv->in, &csv->unread);
+		enum line_state state = input_pasted_line(csv->in, &csv->line);
 
-			if (state == LINE_NONE)
-				return false;
-			if (state == LINE_TOO_LONG)
-				csv->unread = SLICE("a line that is too long");
-			csv->line_is_cut = state == LINE_CUT;
-		}
-		csv->line = SLICE("");
-		slice_split(&csv->unread, '\r', &csv->line);
-		csv->is_cut = csv->line_is_cut && !csv->unread.ptr;
+		if (state == LINE_NONE)
+			return false;
+		if (state == LINE_TOO_LONG)
+			csv->line = SLICE("a line that is too long");
+		csv->is_cut = state == LINE_CUT;
 		csv->line_number++;
 	} while (is_blank(csv->line));
 	csv->line = without_row_quotes(csv->line);

@@ -7,8 +7,6 @@
 /* Set @in, make the delimiter a comma, and zero the rest. */
 struct csv {
 	struct input *in;
-	struct slice unread; /* of the last line, after a lone CR */
-	bool line_is_cut;
 	struct slice repeated;
 
 	uint64_t line_number;

@@ -116,7 +116,7 @@ static bool add_line(struct folded *folded, struct slice line)
 static enum line_state next_line(struct folded *folded, struct input *in, struct slice *line)
 {
 	bool (*continues)(struct slice) = folded->dialect->continues;
-	enum line_state state = input_line(in, line);
+	enum line_state state = input_pasted_line(in, line);
 	struct buf *joined = &folded->joined;
 
 	if (state != LINE_WHOLE || !continues || !continues(*line))
@@ -124,7 +124,7 @@ static enum line_state next_line(struct folded *folded, struct input *in, struct
 	joined->len = 0;
 	buf_add(joined, *line);
 	for (int i = 0; i < MAX_JOINED_LINES && joined->len < INPUT_MAX_LINE; i++) {
-		if (input_line(in, line) == LINE_NONE)
+		if (input_pasted_line(in, line) == LINE_NONE)
 			break;
 		buf_add_byte(joined, '\n');
 		buf_add(joined, *line);
@@ -146,7 +146,7 @@ static void read_lines(struct folded *folded, struct input *in)
 		/* gProfiler and printf leave the last newline out, so that alone is no damage. */
 		bool whole = state == LINE_WHOLE || (state == LINE_CUT && !input_damage(in));
 
-		/* Lines that end in CR alone would otherwise read as one false stack. */
+		/* Among lines that end in LF, some that end in CR would read as one false stack. */
 		whole = whole && !slice_find(slice_trim(line), '\r');
 
 		if (whole && gprofiler_header_parse(line, &folded->header))

@@ -554,7 +554,7 @@ void multiline_read(struct input *in, const struct source *source, struct sink *
 	struct slice line;
 
 	detect_style(&reader);
-	while ((state = input_line(in, &line)) != LINE_NONE) {
+	while ((state = input_pasted_line(in, &line)) != LINE_NONE) {
 		if (state == LINE_WHOLE || (state == LINE_CUT && !input_damage(in)))
 			read_line(&reader, line);
 		else
