@@ -1,6 +1,5 @@
 #include "sampler_inject/process.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <link.h>
 #include <pthread.h>
@@ -9,9 +8,9 @@
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "guest/cpython.h"
+#include "guest/system.h"
 #include "guest/text.h"
 #include "sampler_inject/recorder.h"
 #include "sampler_inject/signals.h"
@@ -72,13 +71,13 @@ static bool consult_perfrec(struct sample_settings *to)
 	int fd;
 
 	process_path(SAMPLE_SETTINGS_NAME, path, sizeof(path));
-	fd = open(path, O_RDONLY | O_CLOEXEC);
+	fd = system_open(path, O_RDONLY);
 	if (fd < 0)
 		return !to && errno == EMFILE;
-	is_held = (flock(fd, LOCK_SH | LOCK_NB) != 0) &&
+	is_held = (syscall(SYS_flock, fd, LOCK_SH | LOCK_NB) != 0) &&
 		  (!to ||
-		   (read(fd, to, sizeof(*to)) == sizeof(*to) && to->version == SAMPLE_VERSION));
-	close(fd);
+		   (system_read(fd, to, sizeof(*to)) == sizeof(*to) && to->version == SAMPLE_VERSION));
+	system_close(fd);
 	return is_held;
 }
 
@@ -92,7 +91,7 @@ bool process_may_record(void)
 {
 	struct stat namespace;
 
-	if (!(settings.flags & SETTING_PERF_RUNS) || (stat("/proc/self/ns/pid", &namespace) == 0 &&
+	if (!(settings.flags & SETTING_PERF_RUNS) || (syscall(SYS_stat, "/proc/self/ns/pid", &namespace) == 0 &&
 						      namespace.st_ino == settings.pid_namespace))
 		return true;
 	process_yield(OBSTACLE_PID_NAMESPACE);
@@ -124,11 +123,11 @@ static bool has_new_seccomp_filter(void)
 
 	if (prctl(PR_GET_SECCOMP) <= 0)
 		return false;
-	fd = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+	fd = system_open("/proc/self/status", O_RDONLY);
 	if (fd < 0)
 		return true;
-	line = read(fd, status, sizeof(status) - 1) > 0 ? strstr(status, key) : NULL;
-	close(fd);
+	line = system_read(fd, status, sizeof(status) - 1) > 0 ? strstr(status, key) : NULL;
+	system_close(fd);
 	return (line ? strtoull(line + strlen(key), NULL, 10) : 1) > settings.seccomp_filters;
 }
 

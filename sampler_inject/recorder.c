@@ -1,10 +1,9 @@
 #include "sampler_inject/recorder.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
 
+#include "guest/system.h"
 #include "sampler_inject/process.h"
 #include "sampler_inject/signals.h"
 #include "sampler_inject/stack_tree.h"
@@ -38,13 +37,12 @@ static __thread struct recorder *claimed __attribute__((tls_model("initial-exec"
 static struct recorder *make_recorder(void)
 {
 	size_t size = sizeof(struct recorder) + unwinder_size();
-	struct recorder *recorder = mmap(NULL, size, PROT_READ | PROT_WRITE,
-					 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	struct recorder *recorder = system_allocate(size);
 
-	if (recorder == MAP_FAILED)
+	if (!recorder)
 		return NULL;
-	madvise(recorder, size, MADV_DONTFORK);
-	madvise(recorder, size, MADV_NOHUGEPAGE);
+	system_advise(recorder, size, MADV_DONTFORK);
+	system_advise(recorder, size, MADV_NOHUGEPAGE);
 	recorder->tree.file = &recorder->file;
 	return recorder;
 }
@@ -52,7 +50,6 @@ static struct recorder *make_recorder(void)
 void recorder_run(void (*function)(void *), void *argument)
 {
 	size_t at = 0;
-	int cancel_state;
 
 	while (at < MAX_RECORDERS && atomic_exchange(&pool[at].is_claimed, true))
 		at++;
@@ -61,13 +58,10 @@ void recorder_run(void (*function)(void *), void *argument)
 	if (!pool[at].recorder)
 		pool[at].recorder = make_recorder();
 	claimed = pool[at].recorder;
-	/* A request to cancel the thread must not be acted on in an open() of ours. */
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	if (claimed)
 		call_on_stack(argument, function, claimed->stack + STACK_BYTES);
 	claimed = NULL;
 	atomic_store(&pool[at].is_claimed, false);
-	pthread_setcancelstate(cancel_state, NULL);
 }
 
 void recorder_run_from_program(void (*function)(void *), void *argument)

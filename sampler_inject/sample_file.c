@@ -1,14 +1,11 @@
 #include "sampler_inject/sample_file.h"
 
-#include <fcntl.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/statfs.h>
-#include <unistd.h>
 
 #include "guest/cpython.h"
+#include "guest/system.h"
 #include "guest/text.h"
 #include "sampler_inject/process.h"
 
@@ -25,12 +22,12 @@ static bool has_room(int fd, size_t size, size_t step)
 	struct statfs disk;
 
 	/* A write beyond the limit raises SIGXFSZ, which kills. */
-	getrlimit(RLIMIT_FSIZE, &limit);
+	syscall(SYS_getrlimit, RLIMIT_FSIZE, &limit);
 	if (size + step > limit.rlim_cur) {
 		errno = EFBIG;
 		return false;
 	}
-	if (size && fstatfs(fd, &disk) == 0 && disk.f_blocks &&
+	if (size && syscall(SYS_fstatfs, fd, &disk) == 0 && disk.f_blocks &&
 	    disk.f_bavail * (uint64_t)disk.f_bsize < step + SPARED_DISK_BYTES) {
 		errno = ENOSPC;
 		return false;
@@ -47,7 +44,7 @@ static bool extend(int fd, size_t size, size_t step)
 		return false;
 	errno = ENOSPC;
 	for (size_t at = size; at < size + step; at += sizeof(zeros))
-		if (pwrite(fd, zeros, sizeof(zeros), (off_t)at) != sizeof(zeros))
+		if (syscall(SYS_pwrite64, fd, zeros, sizeof(zeros), (off_t)at) != sizeof(zeros))
 			return false;
 	return true;
 }
@@ -66,34 +63,42 @@ static int create_unused(struct sample_file *file)
 		text_append_number(name, sizeof(name), tries);
 		text_append(name, sizeof(name), SAMPLE_SUFFIX);
 		process_path(name, file->path, sizeof(file->path));
-		fd = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		fd = system_open(file->path, O_RDWR | O_CREAT | O_EXCL);
 	}
 	return fd;
 }
 
+static uint32_t header_flags(void)
+{
+	uint32_t flags = process_is_sampled() ? 0 : HEADER_STOPPED;
+
+	if (process_is_python())
+		flags |= HEADER_PYTHON | (cpython_qualifies_names() ? 0 : HEADER_PLAIN_NAMES);
+	return flags | (settings.flags & SETTING_PERF_RUNS ? HEADER_PERF_RUNS : 0);
+}
+
 bool sample_file_create(struct sample_file *file)
 {
-	struct sample_header *header = MAP_FAILED;
+	struct sample_header *header = NULL;
 	int fd = process_is_wanted() ? create_unused(file) : -1;
 
 	if (fd < 0)
 		return false;
-	flock(fd, LOCK_EX | LOCK_NB);
+	syscall(SYS_flock, fd, LOCK_EX | LOCK_NB);
 	/* The program's umask is not to keep the file from its owner. */
-	if (fchmod(fd, 0600) == 0 && extend(fd, 0, FIRST_BYTES))
-		header = mmap(NULL, FIRST_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	close(fd);
-	if (header == MAP_FAILED)
+	if (syscall(SYS_fchmod, fd, 0600) == 0 && extend(fd, 0, FIRST_BYTES))
+		header = system_map(FIRST_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
+	system_close(fd);
+	if (!header)
 		return false;
-	madvise(header, FIRST_BYTES, MADV_DONTFORK);
+	system_advise(header, FIRST_BYTES, MADV_DONTFORK);
 	*header = (struct sample_header){
 		.magic = SAMPLE_MAGIC,
 		.version = SAMPLE_VERSION,
 		.size = sizeof(*header),
 		.end = sizeof(*header),
 		.pid = (uint32_t)getpid(),
-		.flags = (cpython_qualifies_names() ? 0 : HEADER_PLAIN_NAMES) |
-			 (process_is_sampled() ? 0 : HEADER_STOPPED),
+		.flags = header_flags(),
 		.tick_ns = tick_ns,
 	};
 	text_append(header->comm, sizeof(header->comm), program_invocation_short_name ?: "");
@@ -104,7 +109,7 @@ bool sample_file_create(struct sample_file *file)
 
 void sample_file_close(struct sample_file *file)
 {
-	munmap(file->header, file->size);
+	system_unmap(file->header, file->size);
 	file->header = NULL;
 }
 
@@ -116,17 +121,17 @@ static bool grow(struct sample_file *file)
 
 	if (!process_is_wanted())
 		return false;
-	fd = open(file->path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
+	fd = system_open(file->path, O_WRONLY | O_NOFOLLOW);
 	if (fd >= 0 && extend(fd, file->size, step))
-		mapping = mremap(file->header, file->size, file->size + step, MREMAP_MAYMOVE);
+		mapping = (void *)syscall(SYS_mremap, file->header, file->size, file->size + step, MREMAP_MAYMOVE);
 	if (mapping == MAP_FAILED)
 		file->header->write_errno = (uint32_t)errno;
 	if (fd >= 0)
-		close(fd);
+		system_close(fd);
 	if (mapping == MAP_FAILED)
 		return false;
 	/* What has been written need not count as the program's memory. */
-	madvise(mapping, file->size - FIRST_BYTES, MADV_DONTNEED);
+	system_advise(mapping, file->size - FIRST_BYTES, MADV_DONTNEED);
 	file->header = mapping;
 	file->size += step;
 	return true;

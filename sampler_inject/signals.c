@@ -37,11 +37,17 @@ INTERPOSES(sigaltstack)
 static struct sigaction program_action;
 static atomic_bool has_handler, has_small_stack;
 
+/* Unlike sigfillset(), this includes the signal with which glibc cancels a thread. */
+static void fill_set(sigset_t *set)
+{
+	memset(set, 0xff, sizeof(*set));
+}
+
 void signals_block_all(sigset_t *before)
 {
 	sigset_t all;
 
-	sigfillset(&all);
+	fill_set(&all);
 	syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, before, KERNEL_SET_BYTES);
 }
 
@@ -60,8 +66,7 @@ void signals_claim(void)
 		process_yield(OBSTACLE_SIGNAL_TAKEN);
 		return;
 	}
-	/* Unlike sigfillset(), this includes the signal with which glibc cancels a thread. */
-	memset(&action.sa_mask, 0xff, sizeof(action.sa_mask));
+	fill_set(&action.sa_mask);
 	atomic_store(&has_handler, NEXT(sigaction)(SAMPLE_SIGNAL, &action, NULL) == 0);
 }
 

@@ -11,12 +11,11 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
 #include "guest/guard.h"
 #include "guest/hash.h"
+#include "guest/system.h"
 #include "guest/x86_64.h"
 #include "sampler_inject/process.h"
 #include "sampler_inject/recorder.h"
@@ -38,7 +37,7 @@
 
 /* Deep stacks are sampled less often, so that taking them costs at most this part of the time. */
 #define PERIOD_PER_COST 64
-#define LEAST_PERIOD_PER_COST 8 /* when a rate was asked for */
+#define LEAST_PERIOD_PER_COST 8 /* at first, and when a rate was asked for */
 #define USUAL_COST_NS 8000
 #define SLOW_SAMPLE_NS 50000
 
@@ -91,19 +90,14 @@ static __thread struct thread *current __attribute__((tls_model("initial-exec"))
 
 static uint64_t random_below(uint64_t limit)
 {
-	uint64_t seed = now_ns();
+	uint64_t seed = system_clock_ns(CLOCK_MONOTONIC);
 
 	return XXH3_64bits(&seed, sizeof(seed)) % limit;
 }
 
-static uint64_t usual_period_ns(void)
+static bool is_recording_young(void)
 {
-	if (settings.rate_hz)
-		return NS_PER_SECOND / settings.rate_hz;
-	if (now_ns() - settings.start_ns < FIRST_UNTIL_NS)
-		return NS_PER_SECOND / FIRST_HZ;
-	return atomic_load(&sampled_ns) < MIDDLE_UNTIL_NS ? NS_PER_SECOND / MIDDLE_HZ
-							  : NS_PER_SECOND / LAST_HZ;
+	return system_clock_ns(CLOCK_MONOTONIC) - settings.start_ns < FIRST_UNTIL_NS;
 }
 
 static uint64_t at_least(uint64_t value, uint64_t floor)
@@ -113,10 +107,12 @@ static uint64_t at_least(uint64_t value, uint64_t floor)
 
 static uint64_t mean_period_ns(const struct thread_state *state)
 {
-	bool may_cost_more = settings.rate_hz || now_ns() - settings.start_ns < FIRST_UNTIL_NS;
+	uint64_t rate_hz = settings.rate_hz ?: is_recording_young() ? FIRST_HZ : 0;
+	uint64_t cheapest_ns = state->cost_ns * (rate_hz ? LEAST_PERIOD_PER_COST : PERIOD_PER_COST);
 
-	return at_least(at_least(usual_period_ns(), SHORTEST_PERIOD_NS),
-			state->cost_ns * (may_cost_more ? LEAST_PERIOD_PER_COST : PERIOD_PER_COST));
+	if (!rate_hz)
+		rate_hz = atomic_load(&sampled_ns) < MIDDLE_UNTIL_NS ? MIDDLE_HZ : LAST_HZ;
+	return at_least(at_least(NS_PER_SECOND / rate_hz, SHORTEST_PERIOD_NS), cheapest_ns);
 }
 
 /* Over so wide a range, a loop meets each of its phases as often as with independent samples. */
@@ -159,7 +155,7 @@ static bool run_to_first_sample(struct thread *thread, uint64_t wait_ns)
 	if (!replace_clock(thread, wait_ns))
 		return false;
 	state->first_period_ns = wait_ns;
-	state->opened_at_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	state->opened_at_ns = system_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	return true;
 }
 
@@ -187,7 +183,7 @@ static void open_kernel_log(struct thread_state *state)
 /* The thread's time from now on is the sampler's, and no longer perf's. */
 static void take_over(struct thread_state *state, struct thread_times now)
 {
-	state->since_ns = now_ns();
+	state->since_ns = system_clock_ns(CLOCK_MONOTONIC);
 	state->seen = now;
 	state->recorded_ns = now.total_ns;
 }
@@ -224,7 +220,7 @@ static struct sample_request describe(struct thread_state *state, enum sample_ki
 	struct sample_request request = {
 		.kind = kind,
 		.taken = { .tid = state->tid,
-			   .time_ns = now_ns(),
+			   .time_ns = system_clock_ns(CLOCK_MONOTONIC),
 			   .since_ns = state->since_ns,
 			   .weight_ns = weight_ns,
 			   .cpu_ns = state->seen.total_ns - state->recorded_ns },
@@ -254,7 +250,7 @@ static void track_cost(struct thread_state *state, uint64_t cost_ns)
 		state->cost_ns -= step_ns;
 	/* However slow it was, the program gets to run before the next. */
 	if (cost_ns > SLOW_SAMPLE_NS)
-		state->resume_at_ns = 2 * clock_ns(CLOCK_THREAD_CPUTIME_ID) - state->seen.total_ns;
+		state->resume_at_ns = 2 * system_clock_ns(CLOCK_THREAD_CPUTIME_ID) - state->seen.total_ns;
 }
 
 static bool record(struct thread_state *state, const struct sample_request *request)
@@ -264,7 +260,7 @@ static bool record(struct thread_state *state, const struct sample_request *requ
 	if (request->context && state->seen.total_ns < state->resume_at_ns)
 		return false;
 	is_recorded = recorder_record(request);
-	track_cost(state, now_ns() - request->taken.time_ns);
+	track_cost(state, system_clock_ns(CLOCK_MONOTONIC) - request->taken.time_ns);
 	if (is_recorded) {
 		atomic_fetch_add(&sampled_ns, request->taken.cpu_ns);
 		state->recorded_ns = state->seen.total_ns;
@@ -327,7 +323,7 @@ static void on_timer(struct thread *thread, bool is_tick, const ucontext_t *cont
 	struct thread_times before = state->seen, now = before;
 
 	/* The ticks are read only when they matter: that takes three system calls. */
-	now.total_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	now.total_ns = system_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	if (is_tick || now.total_ns - before.total_ns > LATE_TICKS * tick_ns)
 		now = timers_read();
 	if (!state->since_ns) {
@@ -378,12 +374,11 @@ void thread_on_signal(int signal, siginfo_t *info, void *context)
 /* With a page below it that cannot be touched, as a thread's own stack has. */
 static bool map_signal_stack(stack_t *stack)
 {
-	char *start = mmap(NULL, GUARD_PAGE_BYTES + SIGNAL_STACK_BYTES, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+	char *start = system_allocate(GUARD_PAGE_BYTES + SIGNAL_STACK_BYTES);
 
-	if (start == MAP_FAILED)
+	if (!start)
 		return false;
-	mprotect(start, GUARD_PAGE_BYTES, PROT_NONE);
+	syscall(SYS_mprotect, start, GUARD_PAGE_BYTES, PROT_NONE);
 	*stack = (stack_t){ .ss_sp = start + GUARD_PAGE_BYTES, .ss_size = SIGNAL_STACK_BYTES };
 	return true;
 }

@@ -1,12 +1,9 @@
 #include "sampler_inject/timers.h"
 
-#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "guest/system.h"
 #include "sampler_inject/process.h"
 #include "sampler_inject/x86_64.h"
 
@@ -50,15 +47,15 @@ uint64_t timers_tick_ns(void)
 
 struct thread_times timers_read(void)
 {
-	uint64_t ticks_ns, user_ns = clock_ns(CLOCK_THREAD_USER_TICKS), before_ns;
+	uint64_t ticks_ns, user_ns = system_clock_ns(CLOCK_THREAD_USER_TICKS), before_ns;
 
 	/* A tick in user mode between the two readings would pass for one in the kernel. */
-	ticks_ns = clock_ns(CLOCK_THREAD_TICKS);
+	ticks_ns = system_clock_ns(CLOCK_THREAD_TICKS);
 	before_ns = user_ns;
-	user_ns = clock_ns(CLOCK_THREAD_USER_TICKS);
+	user_ns = system_clock_ns(CLOCK_THREAD_USER_TICKS);
 	if (user_ns != before_ns)
-		ticks_ns = clock_ns(CLOCK_THREAD_TICKS);
-	return (struct thread_times){ clock_ns(CLOCK_THREAD_CPUTIME_ID), user_ns,
+		ticks_ns = system_clock_ns(CLOCK_THREAD_TICKS);
+	return (struct thread_times){ system_clock_ns(CLOCK_THREAD_CPUTIME_ID), user_ns,
 				      ticks_ns - user_ns };
 }
 
@@ -66,13 +63,13 @@ static bool ask_for_signals(int fd)
 {
 	struct f_owner_ex owner = { F_OWNER_TID, gettid() };
 
-	return fcntl(fd, F_SETOWN_EX, &owner) == 0 && fcntl(fd, F_SETSIG, SAMPLE_SIGNAL) == 0 &&
-	       fcntl(fd, F_SETFL, O_ASYNC) == 0;
+	return syscall(SYS_fcntl, fd, F_SETOWN_EX, &owner) == 0 && syscall(SYS_fcntl, fd, F_SETSIG, SAMPLE_SIGNAL) == 0 &&
+	       syscall(SYS_fcntl, fd, F_SETFL, O_ASYNC) == 0;
 }
 
 static void *open_event(struct perf_event_attr attr, size_t data_bytes)
 {
-	void *ring = MAP_FAILED;
+	void *ring = NULL;
 	int fd;
 
 	attr.size = sizeof(attr);
@@ -83,10 +80,9 @@ static void *open_event(struct perf_event_attr attr, size_t data_bytes)
 	if (fd < 0)
 		return NULL;
 	if (data_bytes || ask_for_signals(fd))
-		ring = mmap(NULL, PAGE_BYTES + data_bytes, PROT_READ, MAP_SHARED, fd, 0);
-	/* Unlike close(), this is no cancellation point. */
-	syscall(SYS_close, fd);
-	return ring == MAP_FAILED ? NULL : ring;
+		ring = system_map(PAGE_BYTES + data_bytes, PROT_READ, MAP_SHARED, fd);
+	system_close(fd);
+	return ring;
 }
 
 void *timers_open_clock(uint64_t period_ns)
@@ -98,7 +94,7 @@ void *timers_open_clock(uint64_t period_ns)
 void timers_close_clock(void *clock)
 {
 	if (clock)
-		munmap(clock, PAGE_BYTES);
+		system_unmap(clock, PAGE_BYTES);
 }
 
 /* It is written backwards and for ever, so the newest record is at the head. */
@@ -127,7 +123,7 @@ struct kernel_log *kernel_log_open(uint64_t period_ns)
 void kernel_log_close(struct kernel_log *log)
 {
 	if (log)
-		munmap(log, sizeof(*log));
+		system_unmap(log, sizeof(*log));
 }
 
 static uint64_t word_at(const struct kernel_log *log, uint64_t index)

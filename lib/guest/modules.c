@@ -1,14 +1,13 @@
 #include "guest/modules.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <unistd.h>
 
 #include "guest/guard.h"
 #include "guest/hash.h"
+#include "guest/system.h"
 #include "guest/text.h"
 
 static int read_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
@@ -233,16 +232,16 @@ static bool scan_byte(struct maps_scan *scan, char byte)
 static bool find_mapped_path(uintptr_t address, char path[PATH_MAX])
 {
 	struct maps_scan scan = { .address = address, .path = path };
-	int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+	int fd = system_open("/proc/self/maps", O_RDONLY);
 	bool found = false;
 	char bytes[1024];
 
 	if (fd < 0)
 		return false;
-	for (ssize_t count; !found && (count = read(fd, bytes, sizeof(bytes))) > 0;)
+	for (ssize_t count; !found && (count = system_read(fd, bytes, sizeof(bytes))) > 0;)
 		for (ssize_t i = 0; !found && i < count; i++)
 			found = scan_byte(&scan, bytes[i]);
-	close(fd);
+	system_close(fd);
 	path[scan.length] = '\0';
 	return found && scan.length;
 }
@@ -251,14 +250,14 @@ static bool find_mapped_path(uintptr_t address, char path[PATH_MAX])
 static bool resolve_links(const char *name, char path[PATH_MAX])
 {
 	char link[32] = "/proc/self/fd/";
-	int fd = open(name, O_PATH | O_CLOEXEC);
+	int fd = system_open(name, O_PATH);
 	ssize_t length;
 
 	if (fd < 0)
 		return false;
 	text_append_number(link, sizeof(link), (uint64_t)fd);
-	length = readlink(link, path, PATH_MAX - 1);
-	close(fd);
+	length = syscall(SYS_readlinkat, AT_FDCWD, link, path, PATH_MAX - 1);
+	system_close(fd);
 	if (length > 0)
 		path[length] = '\0';
 	return length > 0;

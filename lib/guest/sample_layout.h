@@ -62,6 +62,8 @@ enum sample_obstacle {
 enum sample_header_flag {
 	HEADER_PLAIN_NAMES = 1, /* Python functions are named without their class */
 	HEADER_STOPPED = 2,	/* the process has been left to perf */
+	HEADER_PYTHON = 4,
+	HEADER_PERF_RUNS = 8,
 };
 
 /* Kept up to date in place, so the file is whole at every moment. */

@@ -11,6 +11,7 @@
 #include "import/sampler/samples.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/file.h"
 #include "base/listing.h"
@@ -25,6 +26,9 @@
 #define LEAST_TICK_SHARE 0.25
 #define MOST_TICK_SHARE 2.0
 #define SPARE_TICKS 8
+
+/* A thread ends anywhere in a period, so by chance its clock is off by up to about this many. */
+#define NOISE_PERIODS 2
 
 struct held_sample {
 	struct sample sample;
@@ -43,13 +47,14 @@ struct importer {
 	uint32_t pid;
 	bool has_clock, has_samples;
 	VEC(struct held_sample) batch;
-	size_t ticks;
+	size_t ticks, ended_threads;
 	double charged_ns, clock_ns, tick_ns;
 
 	struct {
 		size_t processes;
 		uint32_t last_pid;
 		name_id first_name;
+		uint32_t first_flags;
 	} obstacles[OBSTACLE_COUNT];
 };
 
@@ -92,7 +97,9 @@ static void flush_batch(struct importer *importer)
 	double ticks_ns = MIN(MAX(charged_ns - importer->clock_ns,
 				  MIN(LEAST_TICK_SHARE * estimate_ns, charged_ns / 2)),
 			      MOST_TICK_SHARE * estimate_ns + spare_ns);
-	double clock_ns = MIN(importer->clock_ns, charged_ns - ticks_ns);
+	double period_ns = importer->clock_ns / (double)MAX(importer->batch.len - importer->ticks, 1);
+	double noise_ns = NOISE_PERIODS * period_ns * sqrt((double)importer->ended_threads + 1);
+	double clock_ns = MIN(importer->clock_ns + noise_ns, charged_ns - ticks_ns);
 
 	vec_for_each(&importer->batch, held) {
 		struct record rec = { RECORD_SAMPLE, importer->origin, 0, .sample = held->sample };
@@ -103,7 +110,7 @@ static void flush_batch(struct importer *importer)
 		if (rec.sample.weight)
 			sink_put(importer->sink, &rec);
 	}
-	importer->batch.len = importer->ticks = 0;
+	importer->batch.len = importer->ticks = importer->ended_threads = 0;
 	importer->charged_ns = importer->clock_ns = importer->tick_ns = 0;
 }
 
@@ -181,7 +188,9 @@ static bool add_taken(struct importer *importer, struct slice record)
 		flush_batch(importer);
 	extend_interval(importer, &taken);
 	importer->charged_ns += (double)taken.cpu_ns;
-	if (taken.head.kind != SAMPLE_END && taken.weight_ns)
+	if (taken.head.kind == SAMPLE_END)
+		importer->ended_threads++;
+	else if (taken.weight_ns)
 		hold_sample(importer, &taken);
 	return true;
 }
@@ -223,9 +232,11 @@ static void count_obstacles(struct importer *importer, const struct sample_heade
 	for (size_t i = 0; i < OBSTACLE_COUNT; i++) {
 		if (!(header->obstacles >> i & 1) || importer->obstacles[i].last_pid == header->pid)
 			continue;
-		if (!importer->obstacles[i].processes++)
+		if (!importer->obstacles[i].processes++) {
 			importer->obstacles[i].first_name = catalog_add_name(
 				importer->sink->cat, text_in(header->comm, sizeof(header->comm)));
+			importer->obstacles[i].first_flags = header->flags;
+		}
 		importer->obstacles[i].last_pid = header->pid;
 	}
 }
@@ -247,6 +258,14 @@ static bool read_header(struct input *in, struct sample_header *header, struct e
 		return error_set(err, "%s has a damaged header", input_name(in));
 	input_consume(in, header->size);
 	return true;
+}
+
+static const char *stop_outcome(uint32_t flags)
+{
+	if (!(flags & HEADER_PERF_RUNS))
+		return "so that time was not sampled";
+	return flags & HEADER_PYTHON ? "so perf's stacks stand for that time, with no Python frames"
+				     : "so perf's stacks stand for that time";
 }
 
 static void read_file(struct importer *importer, struct input *in)
@@ -272,19 +291,21 @@ static void read_file(struct importer *importer, struct input *in)
 	if (unread)
 		sink_lose(importer->sink, time_of(unread), "bytes", "%s is cut or damaged",
 			  input_name(in));
-	if (header.write_errno)
-		sink_lose(importer->sink, UNKNOWN, "later in-process samples",
-			  "%s could not grow: %s", input_name(in),
-			  strerror((int)header.write_errno));
+	if (header.write_errno && (header.flags & HEADER_PERF_RUNS))
+		sink_advise(importer->sink, "%s could not grow (%s), %s", input_name(in),
+			    strerror((int)header.write_errno), stop_outcome(header.flags));
+	else if (header.write_errno)
+		sink_lose(importer->sink, UNKNOWN, "later samples", "%s could not grow: %s",
+			  input_name(in), strerror((int)header.write_errno));
 }
 
-static const char *outcome_of(enum sample_obstacle obstacle)
+static const char *outcome_of(enum sample_obstacle obstacle, uint32_t flags)
 {
 	if (obstacle == OBSTACLE_UNKNOWN_PYTHON)
 		return "so its stacks have native frames only";
 	if (obstacle == OBSTACLE_NO_CLOCK_EVENT)
 		return "so some threads were sampled only at the kernel's ticks";
-	return "so for that time it has no Python frames, and only the stacks that perf took";
+	return stop_outcome(flags);
 }
 
 static void finish(struct importer *importer)
@@ -300,7 +321,7 @@ static void finish(struct importer *importer)
 				catalog_name(importer->sink->cat, importer->obstacles[i].first_name)
 					.ptr,
 				processes > 1 ? others : "", obstacle_texts[i],
-				outcome_of((enum sample_obstacle)i));
+				outcome_of((enum sample_obstacle)i, importer->obstacles[i].first_flags));
 	}
 }
 

@@ -6,6 +6,7 @@
 #include "import/guest/plumbing.h"
 
 #define MARKER_UNKNOWN_KERNEL "[kernel]"
+#define MARKER_SAMPLER "[perfpipe sampler]"
 #define MAX_IDS (1u << 24)
 
 struct sampler_definition {
@@ -206,19 +207,6 @@ static void add_generated(struct sampler_stacks *stacks, struct place place, int
 	add_code(stacks, binary, place);
 }
 
-static void add_native(struct sampler_stacks *stacks, const struct sampler_definition *node,
-		       bool is_leaf, unsigned hidden_modules, int64_t time_ns)
-{
-	const struct sampler_definition *module = find(stacks, node->node.owner);
-	struct place place = place_of(node, is_leaf);
-
-	place.is_vaddr = module->kind == SAMPLE_MODULE;
-	if (!place.is_vaddr)
-		add_generated(stacks, place, time_ns);
-	else if (!(module->module.flags & hidden_modules))
-		add_code(stacks, module->module.binary, place);
-}
-
 static void add_frame(struct sampler_stacks *stacks, struct frame frame)
 {
 	vec_push(&stacks->frames, catalog_add_frame(stacks->cat, &frame));
@@ -228,6 +216,31 @@ static void add_marker(struct sampler_stacks *stacks, const char *name, uint64_t
 {
 	add_frame(stacks, (struct frame){ .symbol = catalog_add_string(stacks->cat, name),
 					  .flags = FRAME_MARKER | flags });
+}
+
+/* The sampler's own work, as when a thread starts, is one frame. */
+static void add_sampler(struct sampler_stacks *stacks)
+{
+	size_t depth = stacks->frames.len;
+
+	add_marker(stacks, MARKER_SAMPLER, 0);
+	if (depth && stacks->frames.items[depth] == stacks->frames.items[depth - 1])
+		stacks->frames.len = depth;
+}
+
+static void add_native(struct sampler_stacks *stacks, const struct sampler_definition *node,
+		       bool is_leaf, bool hides_interpreter, int64_t time_ns)
+{
+	const struct sampler_definition *module = find(stacks, node->node.owner);
+	struct place place = place_of(node, is_leaf);
+
+	place.is_vaddr = module->kind == SAMPLE_MODULE;
+	if (!place.is_vaddr)
+		add_generated(stacks, place, time_ns);
+	else if (module->module.flags & MODULE_SAMPLER)
+		add_sampler(stacks);
+	else if (!(hides_interpreter && (module->module.flags & MODULE_INTERPRETER)))
+		add_code(stacks, module->module.binary, place);
 }
 
 static void add_kernel(struct sampler_stacks *stacks, const struct sampler_definition *node,
@@ -265,7 +278,6 @@ static stack_id name_stack(struct sampler_stacks *stacks, uint32_t leaf, int64_t
 {
 	bool hides_interpreter =
 		find(stacks, leaf)->node.has_python && !stacks->options->show_interpreter;
-	unsigned hidden_modules = MODULE_SAMPLER | (hides_interpreter ? MODULE_INTERPRETER : 0);
 
 	stacks->path.len = stacks->frames.len = 0;
 	for (uint32_t id = leaf; id; id = find(stacks, id)->node.parent)
@@ -276,7 +288,7 @@ static stack_id name_stack(struct sampler_stacks *stacks, uint32_t leaf, int64_t
 			i && find(stacks, stacks->path.items[i - 1])->kind == SAMPLE_KERNEL;
 
 		if (node->kind == SAMPLE_NATIVE)
-			add_native(stacks, node, !i || enters_kernel, hidden_modules, time_ns);
+			add_native(stacks, node, !i || enters_kernel, hides_interpreter, time_ns);
 		else if (node->kind == SAMPLE_PYTHON)
 			add_python(stacks, node);
 		else if (node->kind == SAMPLE_KERNEL)
