@@ -5,7 +5,7 @@ SAMPLER_OBJECTS := $(patsubst %.c,$(BUILD)/obj/sampler/%.o,$(wildcard sampler_in
 	$(SAMPLER_GUEST:%=lib/guest/%.c))
 
 # LD_PRELOAD names preload/$PLATFORM/NAME, so that a 32-bit program finds an empty library of its
-# own kind and has nothing to complain of. See sampler_collector.c for the name.
+# own kind and has nothing to complain of. See sample_layout.h for the name.
 PRELOAD := $(BUILD)/lib/perfpipe/preload
 PRELOAD_NAME := may-precede-libasan.so
 PRELOAD_LINKS := $(patsubst %,$(PRELOAD)/%/$(PRELOAD_NAME),x86_64 haswell xeon_phi)

@@ -75,8 +75,8 @@ static bool consult_perfrec(struct sample_settings *to)
 	if (fd < 0)
 		return !to && errno == EMFILE;
 	is_held = (syscall(SYS_flock, fd, LOCK_SH | LOCK_NB) != 0) &&
-		  (!to ||
-		   (system_read(fd, to, sizeof(*to)) == sizeof(*to) && to->version == SAMPLE_VERSION));
+		  (!to || (system_read(fd, to, sizeof(*to)) == sizeof(*to) &&
+			   to->version == SAMPLE_VERSION));
 	system_close(fd);
 	return is_held;
 }
@@ -91,8 +91,9 @@ bool process_may_record(void)
 {
 	struct stat namespace;
 
-	if (!(settings.flags & SETTING_PERF_RUNS) || (syscall(SYS_stat, "/proc/self/ns/pid", &namespace) == 0 &&
-						      namespace.st_ino == settings.pid_namespace))
+	if (!(settings.flags & SETTING_PERF_RUNS) ||
+	    (syscall(SYS_stat, "/proc/self/ns/pid", &namespace) == 0 &&
+	     namespace.st_ino == settings.pid_namespace))
 		return true;
 	process_yield(OBSTACLE_PID_NAMESPACE);
 	return false;

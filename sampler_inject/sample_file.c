@@ -123,7 +123,8 @@ static bool grow(struct sample_file *file)
 		return false;
 	fd = system_open(file->path, O_WRONLY | O_NOFOLLOW);
 	if (fd >= 0 && extend(fd, file->size, step))
-		mapping = (void *)syscall(SYS_mremap, file->header, file->size, file->size + step, MREMAP_MAYMOVE);
+		mapping = (void *)syscall(SYS_mremap, file->header, file->size, file->size + step,
+					  MREMAP_MAYMOVE);
 	if (mapping == MAP_FAILED)
 		file->header->write_errno = (uint32_t)errno;
 	if (fd >= 0)

@@ -250,7 +250,8 @@ static void track_cost(struct thread_state *state, uint64_t cost_ns)
 		state->cost_ns -= step_ns;
 	/* However slow it was, the program gets to run before the next. */
 	if (cost_ns > SLOW_SAMPLE_NS)
-		state->resume_at_ns = 2 * system_clock_ns(CLOCK_THREAD_CPUTIME_ID) - state->seen.total_ns;
+		state->resume_at_ns =
+			2 * system_clock_ns(CLOCK_THREAD_CPUTIME_ID) - state->seen.total_ns;
 }
 
 static bool record(struct thread_state *state, const struct sample_request *request)

@@ -63,7 +63,8 @@ static bool ask_for_signals(int fd)
 {
 	struct f_owner_ex owner = { F_OWNER_TID, gettid() };
 
-	return syscall(SYS_fcntl, fd, F_SETOWN_EX, &owner) == 0 && syscall(SYS_fcntl, fd, F_SETSIG, SAMPLE_SIGNAL) == 0 &&
+	return syscall(SYS_fcntl, fd, F_SETOWN_EX, &owner) == 0 &&
+	       syscall(SYS_fcntl, fd, F_SETSIG, SAMPLE_SIGNAL) == 0 &&
 	       syscall(SYS_fcntl, fd, F_SETFL, O_ASYNC) == 0;
 }
 

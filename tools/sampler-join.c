@@ -34,7 +34,8 @@ int main(int argc, char **argv)
 		error_set(&err, "%s is not a recording directory", operands.items[0]);
 		return cli_fail(&err);
 	}
-	search.inlines = !no_inline;
+	/* As read names the stacks that perf takes by default. */
+	search.inlines = search.source_names = !no_inline;
 
 	struct cli_operands files = { operands.items + 1, operands.len - 1 };
 	AUTO(writer) *writer = writer_to_stdout(WRITER_COMPACT);

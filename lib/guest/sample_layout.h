@@ -17,6 +17,12 @@
 /* The recording's sampler/ folder. Without it the library does nothing. */
 #define SAMPLE_FOLDER_VARIABLE "PERFPIPE_SAMPLER"
 
+/*
+ * The library's name in LD_PRELOAD. AddressSanitizer's runtime refuses to start behind a library
+ * that might replace malloc(), and goes by whether that library's path contains its own name.
+ */
+#define SAMPLE_PRELOAD_NAME "may-precede-libasan.so"
+
 #define SAMPLE_VERSION 1
 #define SAMPLE_MAGIC "PPCPUREC"
 #define SAMPLE_SUFFIX ".ppcpu" /* PID-N.ppcpu */

@@ -14,42 +14,40 @@
 #include "base/listing.h"
 #include "collect/kernel.h"
 #include "guest/sample_layout.h"
-#include "import/sampler/samples.h"
+#include "recording/recording.h"
 #include "symbols/build_id.h"
 
 #define SOURCE "sampler"
 #define DEFAULT_ROTATE_BYTES ((uint64_t)64 << 20)
 
-/*
- * The loader expands $PLATFORM. AddressSanitizer's runtime refuses to start behind a library that
- * might replace malloc(), and goes by whether that library's path contains its own name.
- */
 #define PRELOAD_FOLDER "lib/perfpipe/preload"
-#define PRELOAD_NAME "may-precede-libasan.so"
 
 struct sampler_collector {
 	struct collector base;
 	struct sample_settings settings;
-	int settings_fd;
+	int settings_fd; /* -1 if the library is there only to name the code of Node and the JVM */
+	char *alias_folder;
 };
 
 bool sampler_is_installed(struct error *err)
 {
-	AUTO_FREE char *library = install_path(PRELOAD_FOLDER "/x86_64/" PRELOAD_NAME);
+	AUTO_FREE char *library = install_path(PRELOAD_FOLDER "/x86_64/" SAMPLE_PRELOAD_NAME);
 
 	if (access(library, R_OK))
 		return error_set(err, "it is built for x86-64 only, and %s is missing", library);
-	if (strpbrk(library, " :$"))
-		return error_set(err, "LD_PRELOAD cannot name %s, as it has a space, ':' or '$'",
-				 library);
 	return true;
+}
+
+static bool wants_library(const struct record_options *options)
+{
+	return options->command && options->mode != MODE_GPU && options->runtime != RUNTIME_NONE;
 }
 
 /* With another event, or with two call graphs to choose from, the user wants perf's samples. */
 static bool options_allow(const struct record_options *options)
 {
-	return options->command && options->mode != MODE_GPU && options->runtime != RUNTIME_NONE &&
-	       options->call_graph != CALL_GRAPH_SMART && !options->perf_args.len &&
+	return wants_library(options) && options->call_graph != CALL_GRAPH_SMART &&
+	       !options->perf_args.len &&
 	       (!options->event || !strcmp(options->event, "cpu-clock") ||
 		!strcmp(options->event, "task-clock"));
 }
@@ -67,8 +65,8 @@ bool sampler_has_process(const struct session *session, pid_t pid)
 	bool is_sampled = false;
 
 	for (unsigned number = 0;; number++) {
-		AUTO_FREE char *path =
-			session_path(session, SAMPLER_FOLDER "/%d-%u" SAMPLE_SUFFIX, pid, number);
+		AUTO_FREE char *path = session_path(
+			session, RECORDING_SAMPLER "/%d-%u" SAMPLE_SUFFIX, pid, number);
 		AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 		struct sample_header header;
 
@@ -99,7 +97,7 @@ static bool write_settings(struct sampler_collector *sampler)
 /* It starts last, so the settings' start is the command's. */
 static void sampler_start(struct collector *base)
 {
-	if (!write_settings(sampler_of(base)))
+	if (sampler_of(base)->settings_fd >= 0 && !write_settings(sampler_of(base)))
 		session_lose(base->session, SOURCE, "in-process samples",
 			     "cannot write the sampler's settings: %m");
 	base->state = COLLECTOR_READY;
@@ -117,7 +115,7 @@ static bool has_samples(const char *folder, const char *name)
 
 static void sampler_stop(struct collector *base)
 {
-	AUTO_FREE char *folder = session_path(base->session, SAMPLER_FOLDER);
+	AUTO_FREE char *folder = session_path(base->session, RECORDING_SAMPLER);
 	SCOPED(listing) names = { 0 };
 	struct error err;
 
@@ -130,14 +128,14 @@ static void sampler_stop(struct collector *base)
 
 static void remove_from_folder(const struct session *session, const char *name)
 {
-	AUTO_FREE char *path = session_path(session, SAMPLER_FOLDER "/%s", name);
+	AUTO_FREE char *path = session_path(session, RECORDING_SAMPLER "/%s", name);
 
 	unlink(path);
 }
 
 static void sampler_free(struct collector *base)
 {
-	AUTO_FREE char *folder = session_path(base->session, SAMPLER_FOLDER);
+	AUTO_FREE char *folder = session_path(base->session, RECORDING_SAMPLER);
 	SCOPED(listing) names = { 0 };
 	struct error err;
 
@@ -147,6 +145,9 @@ static void sampler_free(struct collector *base)
 		remove_from_folder(base->session, SAMPLE_KERNEL_NAME);
 	/* It succeeds only if no process wrote there. */
 	rmdir(folder);
+	if (sampler_of(base)->alias_folder)
+		file_remove_tree(sampler_of(base)->alias_folder);
+	free(sampler_of(base)->alias_folder);
 	free(sampler_of(base));
 }
 
@@ -204,7 +205,7 @@ static void list_kernel_modules(struct buf *to)
 /* False if the kernel hides its addresses, so that its frames would have no names. */
 static bool describe_kernel(const struct session *session)
 {
-	AUTO_FREE char *path = session_path(session, SAMPLER_FOLDER "/" SAMPLE_KERNEL_NAME);
+	AUTO_FREE char *path = session_path(session, RECORDING_SAMPLER "/" SAMPLE_KERNEL_NAME);
 	uint64_t start = find_kernel_start();
 	SCOPED(buf) text = { 0 };
 	AUTO_CLOSE int fd = start ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : -1;
@@ -269,55 +270,78 @@ static struct sample_settings choose_settings(struct session *session)
 	};
 }
 
-/* The user's own libraries stay first. */
-static void preload(const struct session *session)
+/* LD_PRELOAD has no way to quote a space or a colon, so a path with one gets another name. */
+static char *name_for_loader(struct sampler_collector *sampler, struct error *err)
 {
-	AUTO_FREE char *library = install_path(PRELOAD_FOLDER "/$PLATFORM/" PRELOAD_NAME);
-	AUTO_FREE char *folder = session_path(session, SAMPLER_FOLDER);
-	const char *earlier = getenv("LD_PRELOAD") ?: "";
-	AUTO_FREE char *list = xasprintf("%s%s%s", earlier, *earlier ? ":" : "", library);
+	AUTO_FREE char *folder = install_path(PRELOAD_FOLDER);
+	AUTO_FREE char *scratch = xstrdup("/tmp/perfpipe-preload.XXXXXX");
+	AUTO_FREE char *alias = NULL;
 
-	if (!strstr(earlier, PRELOAD_NAME))
-		setenv("LD_PRELOAD", list, true);
-	setenv(SAMPLE_FOLDER_VARIABLE, folder, true);
+	if (!strpbrk(folder, " :$"))
+		return TAKE(folder);
+	if (mkdtemp(scratch)) {
+		sampler->alias_folder = TAKE(scratch);
+		alias = xasprintf("%s/lib", sampler->alias_folder);
+		if (!chmod(sampler->alias_folder, 0711) && !symlink(folder, alias))
+			return TAKE(alias);
+	}
+	error_set(err, "LD_PRELOAD cannot name %s, and a link to it cannot be made in /tmp: %m",
+		  folder);
+	return NULL;
 }
 
-static int open_settings(const struct session *session, struct error *err)
+/* The user's own libraries stay first. The loader expands $PLATFORM. */
+static bool preload(struct sampler_collector *sampler, struct error *err)
 {
-	AUTO_FREE char *path = session_path(session, SAMPLER_FOLDER "/" SAMPLE_SETTINGS_NAME);
-	int fd;
+	const char *earlier = getenv("LD_PRELOAD") ?: "";
 
-	if (!sampler_is_installed(err) || !session_make_folder(session, SAMPLER_FOLDER, err))
-		return -1;
-	fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	if (fd < 0)
-		error_set(err, "%s: %m", path);
-	else
-		flock(fd, LOCK_EX);
-	return fd;
+	if (strstr(earlier, SAMPLE_PRELOAD_NAME))
+		return true;
+
+	AUTO_FREE char *folder = name_for_loader(sampler, err);
+	AUTO_FREE char *list = xasprintf("%s%s%s/$PLATFORM/" SAMPLE_PRELOAD_NAME, earlier,
+					 *earlier ? ":" : "", folder ?: "");
+
+	return folder && !setenv("LD_PRELOAD", list, true);
+}
+
+static bool switch_on(struct sampler_collector *sampler, struct error *err)
+{
+	struct session *session = sampler->base.session;
+	AUTO_FREE char *folder = session_path(session, RECORDING_SAMPLER);
+	AUTO_FREE char *path = xasprintf("%s/" SAMPLE_SETTINGS_NAME, folder);
+
+	if (!session_make_folder(session, RECORDING_SAMPLER, err))
+		return false;
+	sampler->settings_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	if (sampler->settings_fd < 0)
+		return error_set(err, "%s: %m", path);
+	flock(sampler->settings_fd, LOCK_EX);
+	sampler->settings = choose_settings(session);
+	return !setenv(SAMPLE_FOLDER_VARIABLE, folder, true);
 }
 
 struct collector *sampler_collector_new(struct session *session)
 {
 	struct sampler_collector *sampler;
 	struct error err;
-	int fd;
 
-	if (!options_allow(session->options))
+	/* An outer perfrec's sampler is not to record this one's command. */
+	unsetenv(SAMPLE_FOLDER_VARIABLE);
+	if (!wants_library(session->options))
 		return NULL;
-	fd = open_settings(session, &err);
-	if (fd < 0) {
-		AUTO_FREE char *text = xasprintf("no in-process sampler: %s", err.message);
-
-		session_advise(session, SOURCE, slice_of(text));
-		return NULL;
-	}
 	sampler = xmalloc(sizeof(*sampler));
 	*sampler = (struct sampler_collector){ .base = { .ops = &sampler_ops, .session = session },
-					       .settings = choose_settings(session),
-					       .settings_fd = fd };
-	preload(session);
-	return &sampler->base;
+					       .settings_fd = -1 };
+	if (sampler_is_installed(&err) && preload(sampler, &err) &&
+	    (!options_allow(session->options) || switch_on(sampler, &err)))
+		return &sampler->base;
+
+	AUTO_FREE char *text = xasprintf("no in-process sampler: %s", err.message);
+
+	session_advise(session, SOURCE, slice_of(text));
+	sampler_free(&sampler->base);
+	return NULL;
 }
 
 void sampler_check(struct doctor *doctor)

@@ -17,6 +17,7 @@
 #include "base/listing.h"
 #include "base/number.h"
 #include "import/sampler/stacks.h"
+#include "recording/recording.h"
 #include "stream/origin.h"
 
 #define BATCH_TICKS 256
@@ -97,7 +98,8 @@ static void flush_batch(struct importer *importer)
 	double ticks_ns = MIN(MAX(charged_ns - importer->clock_ns,
 				  MIN(LEAST_TICK_SHARE * estimate_ns, charged_ns / 2)),
 			      MOST_TICK_SHARE * estimate_ns + spare_ns);
-	double period_ns = importer->clock_ns / (double)MAX(importer->batch.len - importer->ticks, 1);
+	double period_ns =
+		importer->clock_ns / (double)MAX(importer->batch.len - importer->ticks, 1);
 	double noise_ns = NOISE_PERIODS * period_ns * sqrt((double)importer->ended_threads + 1);
 	double clock_ns = MIN(importer->clock_ns + noise_ns, charged_ns - ticks_ns);
 
@@ -321,7 +323,8 @@ static void finish(struct importer *importer)
 				catalog_name(importer->sink->cat, importer->obstacles[i].first_name)
 					.ptr,
 				processes > 1 ? others : "", obstacle_texts[i],
-				outcome_of((enum sample_obstacle)i, importer->obstacles[i].first_flags));
+				outcome_of((enum sample_obstacle)i,
+					   importer->obstacles[i].first_flags));
 	}
 }
 
@@ -348,7 +351,7 @@ static void read_folder(const char *recording, const struct sampler_options *opt
 			struct sampled_intervals *intervals)
 {
 	SCOPED(importer) importer = importer_of(options, binaries, sink, intervals);
-	AUTO_FREE char *folder = xasprintf("%s/" SAMPLER_FOLDER, recording);
+	AUTO_FREE char *folder = xasprintf("%s/" RECORDING_SAMPLER, recording);
 	AUTO_FREE char *kernel_path = xasprintf("%s/" SAMPLE_KERNEL_NAME, folder);
 	SCOPED(listing) names = { 0 };
 	SCOPED(buf) kernel = { 0 };
@@ -378,13 +381,12 @@ void sampler_read_recording(const char *recording, const struct sampler_options 
 			    const struct binary_search *search, struct sink *sink,
 			    struct sampled_intervals *intervals)
 {
-	AUTO_FREE char *symbols = xasprintf("%s/symbols", recording);
-	AUTO_FREE char *pack_mark = xasprintf("%s/PACK", recording);
+	AUTO_FREE char *symbols = recording_symbols_dir(recording);
 	struct binary_search where = *search;
 
-	if (!where.saved_dir && file_is_directory(symbols)) {
+	if (!where.saved_dir && symbols) {
 		where.saved_dir = symbols;
-		where.is_foreign = !access(pack_mark, F_OK);
+		where.is_foreign = recording_has(recording, RECORDING_PACK_MARK);
 	}
 
 	AUTO(binaries) *binaries = binaries_new(&where);

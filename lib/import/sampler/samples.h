@@ -9,9 +9,6 @@
 #include "base/mem.h"
 #include "symbols/binary.h"
 
-/* In a recording directory. */
-#define SAMPLER_FOLDER "sampler"
-
 /* Its value is "clock", or "timer" for a process that was sampled at the kernel's ticks alone. */
 #define LABEL_SAMPLER "sampler"
 
