@@ -1,11 +1,15 @@
 /* diff - what changed between two profiles, and whether that is too much. */
 #include <math.h>
 
+#include "base/file.h"
+#include "import/stacks/folded.h"
+#include "stream/sniff.h"
 #include "view/diff.h"
 #include "view/page/flame.h"
 
-static struct cli_words events;
-static struct diff_options table = { .limit = 20 };
+static struct view_options wanted;
+static struct diff diff = { .limit = 20 };
+static uint64_t earlier_runs;
 static struct flame flame = { .title = "Differential flame graph" };
 static double fail_above = NAN;
 static const char *output_path;
@@ -15,13 +19,18 @@ static const struct cli_option options[] = {
 	CLI_REAL("fail-above", 0, "PERCENT", &fail_above,
 		 "exit 1 if a function gains more than this much of the whole, beyond noise"),
 	CLI_FLAG("absolute", 0, &absolute, "compare the weights as they are, not as shares"),
-	CLI_WORDS("event", 'e', "NAME", &events, "only this event (default all)"),
+	CLI_NUMBER("runs", 0, "N", &earlier_runs,
+		   "the first N profiles are repeats of A, and the rest are repeats of B"),
+	CLI_REAL("drift", 0, "PERCENT", &diff.drift_percent,
+		 "with --absolute, how much the machine's own speed may differ (default 0)"),
+	CLI_VIEW(&wanted),
 	CLI_TEXT("output", 'o', "FILE", &output_path,
 		 "write FILE, which appears only once it is whole"),
-	CLI_CHOICE("sort", 0, "self|total", &table.order, "the change to sort by (default self)"),
-	CLI_NUMBER("limit", 'n', "ROWS", &table.limit,
+	CLI_CHOICE("by", 0, DIFF_BY_CHOICES, &diff.by, "what a row is (default function)"),
+	CLI_CHOICE("sort", 0, "self|total", &diff.order, "the change to sort by (default self)"),
+	CLI_NUMBER("limit", 'n', "ROWS", &diff.limit,
 		   "rows of each table, or 0 for all (default 20)"),
-	CLI_FLAG("tsv", 0, &table.tsv, "tab-separated values"),
+	CLI_FLAG("tsv", 0, &diff.tsv, "tab-separated values"),
 	CLI_FLAG("flame", 0, &html, "a red and blue flame graph, as a page"),
 	CLI_FLAG("svg", 0, &svg, "the same as a static picture"),
 	CLI_TEXT("title", 0, "TEXT", &flame.title, "the flame graph's title"),
@@ -38,12 +47,50 @@ static const struct cli cli = {
 	.options = options,
 };
 
-static bool load(struct profile *profile, char *path, struct error *err)
+static struct profile *new_run(const struct view *view)
 {
-	if (!profile_read(&profile->sink, (struct cli_operands){ (char *[]){ path, NULL }, 1 },
-			  err))
+	struct profile *run = profile_new(view->cat, view->profile->keep);
+
+	run->range = view->profile->range;
+	return run;
+}
+
+/* difffolded.pl writes both profiles in one file. */
+static bool load_pair(struct comparison *comparison, const struct view *view, const char *path,
+		      struct error *err)
+{
+	if (file_is_directory(path))
+		cli_usage("give two profiles, the earlier first");
+
+	AUTO(input) *in = input_open(path, err);
+	AUTO(profile) *before = new_run(view);
+	AUTO(profile) *after = new_run(view);
+
+	if (in && sniff_input(in) != KIND_FOLDED_PAIR)
+		cli_usage("give two profiles, the earlier first");
+	if (!in || !folded_read_pair(in, &before->sink, &after->sink, err))
 		return false;
-	profile_settle(profile, &events);
+	profile_settle(before, &wanted.events);
+	profile_settle(after, &wanted.events);
+	comparison_add_run(comparison, BEFORE, TAKE(before), view->own);
+	comparison_add_run(comparison, AFTER, TAKE(after), view->own);
+	return true;
+}
+
+static bool load(struct comparison *comparison, const struct view *view, struct cli_operands files,
+		 struct error *err)
+{
+	if (files.len == 1)
+		return load_pair(comparison, view, files.items[0], err);
+	for (size_t i = 0; i < files.len; i++) {
+		AUTO(profile) *run = new_run(view);
+
+		if (!profile_read(&run->sink, (struct cli_operands){ files.items + i, 1 }, err))
+			return false;
+		profile_settle(run, &wanted.events);
+		comparison_add_run(comparison, i < MAX(earlier_runs, 1) ? BEFORE : AFTER, TAKE(run),
+				   view->own);
+	}
 	return true;
 }
 
@@ -60,30 +107,46 @@ static bool show(const struct comparison *comparison, struct error *err)
 	else if (html)
 		flame_write_html(&flame, out);
 	else
-		diff_print(comparison, &table, out);
+		diff_print(&diff, out);
 	return output_finish(out, err);
+}
+
+static void check_usage(struct cli_operands files)
+{
+	size_t on_stdin = 0;
+
+	for (size_t i = 0; i < files.len; i++)
+		on_stdin += !strcmp(files.items[i], "-");
+	if (!files.len || (!earlier_runs && files.len > 2))
+		cli_usage("give two profiles, the earlier first; for repeats, see --runs");
+	if (earlier_runs >= files.len)
+		cli_usage("--runs leaves no profile for B");
+	if (files.len > 2 && (html || svg))
+		cli_usage("a flame graph compares one run with one");
+	if (on_stdin > 1)
+		cli_usage("only one of the profiles can be on stdin");
+	if (fail_above < 0 || diff.drift_percent < 0)
+		cli_usage("--fail-above and --drift cannot be negative");
 }
 
 int main(int argc, char **argv)
 {
 	struct cli_operands files = cli_parse(&cli, argc, argv);
-
-	if (files.len != 2)
-		cli_usage("give two profiles, the earlier first");
-	if (!strcmp(files.items[0], "-") && !strcmp(files.items[1], "-"))
-		cli_usage("only one of the profiles can be on stdin");
-	if (fail_above < 0)
-		cli_usage("--fail-above cannot be negative");
-
 	struct error err;
-	AUTO(catalog) *cat = catalog_new();
-	AUTO(profile) *before = profile_new(cat, KEEP_STACK | (no_threads ? 0 : KEEP_COMM));
-	AUTO(profile) *after = profile_new(cat, before->keep);
-	SCOPED(comparison) comparison = { .before = before, .after = after, .absolute = absolute };
+	AUTO(view) *view = view_new(&wanted, COMPARISON_KEEP | (no_threads ? 0 : KEEP_COMM), &err);
+	SCOPED(comparison) comparison = { .absolute = absolute,
+					  .pairs_missing_waits = !html && !svg };
 
-	if (!load(before, files.items[0], &err) || !load(after, files.items[1], &err) ||
-	    !comparison_pair(&comparison, &err) || !show(&comparison, &err))
+	if (!view)
+		cli_usage("%s", err.message);
+	check_usage(files);
+	view->functions->by_name = true;
+	diff.view = view;
+	diff.comparison = &comparison;
+	if (!load(&comparison, view, files, &err) || !comparison_pair(&comparison, &err) ||
+	    !show(&comparison, &err))
 		return cli_fail(&err);
-	return isnan(fail_above) || diff_passes(&comparison, fail_above) ? cli_done()
-									 : EXIT_FAILURE;
+	if (!html && !svg)
+		diff_explain_wholes(&diff);
+	return isnan(fail_above) || diff_passes(&diff, fail_above) ? cli_done() : EXIT_FAILURE;
 }

@@ -21,6 +21,14 @@ static struct amount amount_scaled(uint64_t weight, const char *const *names, do
 	return amount;
 }
 
+static struct amount amount_decimal(double value)
+{
+	struct amount amount;
+
+	snprintf(amount.text, sizeof(amount.text), value >= 1 ? "%.2f" : "%.3g", value);
+	return amount;
+}
+
 struct amount amount_of(uint64_t weight, struct slice unit)
 {
 	static const char *const times[] = { "ns", "us", "ms", "s", NULL };
@@ -33,6 +41,10 @@ struct amount amount_of(uint64_t weight, struct slice unit)
 		return amount_scaled(weight, energies, 1000);
 	if (slice_equal(unit, SLICE(UNIT_BYTES)))
 		return amount_scaled(weight, sizes, 1024);
+	if (slice_equal(unit, SLICE(UNIT_MILLIONTHS)))
+		return amount_decimal((double)weight / 1e6);
+	if (slice_equal(unit, SLICE(UNIT_BILLIONTHS)))
+		return amount_decimal((double)weight / 1e9);
 	return amount_count(weight);
 }
 

@@ -97,6 +97,15 @@ static inline bool starts_with_marker(const struct catalog *cat, struct stack st
 	       (catalog_frame(cat, stack.frames[0])->flags & (FRAME_MARKER | FRAME_ERROR));
 }
 
+/* The marker that @stack ends in, such as the reason for a wait; or nothing. */
+static inline struct slice leaf_marker(const struct catalog *cat, struct stack stack)
+{
+	const struct frame *leaf =
+		catalog_frame(cat, stack.depth ? stack.frames[stack.depth - 1] : 0);
+
+	return catalog_name(cat, leaf->flags & FRAME_MARKER ? leaf->symbol : 0);
+}
+
 /* From -FUNCTION_SHADES to FUNCTION_SHADES, and the same for a name in every picture. */
 #define FUNCTION_SHADES 4
 int functions_shade(const struct functions *functions, function_id id);

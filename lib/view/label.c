@@ -2,10 +2,13 @@
 
 #include <inttypes.h>
 
+#include "stream/jit_name.h"
+#include "stream/stripped_name.h"
 #include "view/fold/tidy.h"
 
 /* These names are prose or a script's own, where a parenthesis starts no parameter list. */
-#define FRAME_NOT_COMPILED (FRAME_PYTHON | FRAME_RUBY | FRAME_RANGE | FRAME_MARKER | FRAME_ERROR)
+#define FRAME_NOT_COMPILED \
+	(FRAME_PYTHON | FRAME_RUBY | FRAME_RANGE | FRAME_MARKER | FRAME_ERROR | FRAME_AS_WRITTEN)
 
 /* Appends @name without the bytes that would break a folded line or, unless @raw, a terminal. */
 static void add_name(struct buf *to, struct slice name, bool raw)
@@ -37,13 +40,20 @@ static void add_symbol(const struct catalog *cat, const struct frame *frame,
 {
 	struct slice symbol = catalog_name(cat, frame->symbol);
 
+	if (slice_equal(symbol, SLICE(" "))) /* perf's text for a symbol with no name */
+		symbol.len = 0;
+	/* The raw names are perf's, and an address says more than a function's start. */
+	if ((style->raw || style->addresses) && frame_has_stripped_name(cat, frame))
+		symbol.len = 0;
 	if (!symbol.len && style->raw && !style->addresses)
 		buf_add(to, SLICE("[unknown]"));
+	else if (!symbol.len && (frame->flags & FRAME_JIT) && !style->addresses)
+		buf_add(to, SLICE(JIT_UNNAMED)); /* its binary is named for a pid */
 	else if (!symbol.len)
 		label_unknown(cat, frame, style->addresses, to);
 	else if (style->raw || (frame->flags & FRAME_NOT_COMPILED))
 		buf_add(to, symbol);
-	else
+	else if (!(frame->flags & FRAME_JIT) || !jit_name_show(symbol, to))
 		tidy_symbol(symbol, to);
 }
 

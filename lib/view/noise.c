@@ -15,11 +15,22 @@ bool noise_is_guessed(const struct profile *profile, event_id event)
 	       total.count > MOST_LIKELY_SAMPLES;
 }
 
+/* Other profilers sample memory, but the GPU's allocations are all seen. */
+static bool is_measured_whole(const struct catalog *cat, event_id event)
+{
+	struct slice name = catalog_event_name(cat, event);
+
+	return event_counts_calls(cat, event) ||
+	       catalog_event_kind(cat, event) == EVENT_KIND_WAIT ||
+	       slice_equal(name, SLICE(EVENT_GPU_MEMORY)) ||
+	       slice_equal(name, SLICE(EVENT_GPU_ALLOC));
+}
+
 double noise_grain(const struct profile *profile, event_id event)
 {
 	struct event_total total = profile_total(profile, event);
 
-	if (!total.weight || catalog_event_kind(profile->sink.cat, event) == EVENT_KIND_GPU)
+	if (!total.weight || is_measured_whole(profile->sink.cat, event))
 		return 0;
 	if (noise_is_guessed(profile, event))
 		return GUESSED_GRAIN;

@@ -1,7 +1,8 @@
 /*
  * noise.h - how far apart chance alone can put two measurements of the same work.
  *
- * Samples are taken to be independent. The GPU's work is timed, not sampled, so it has no noise.
+ * Samples are taken to be independent. GPU work, waits and GPU memory are measured whole, so they
+ * have none.
  */
 #pragma once
 

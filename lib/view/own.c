@@ -5,7 +5,9 @@
 struct own {
 	struct functions *functions;
 	struct patterns patterns;
-	VEC(uint8_t) owners;   /* by site: one more than the owner, or 0 */
+	VEC(uint8_t) owners;	/* by site: one more than the owner, or 0 */
+	struct intern prefixes; /* under which a Python is installed, with their last '/' */
+	dso_id dsos_seen;
 	VEC(uint8_t) wrappers; /* by site: an enum verdict */
 };
 
@@ -42,7 +44,7 @@ static const char *const installed_paths[] = {
 
 static const char *const system_names[] = {
 	"_start", "_init", "_fini", "__libc_*", "__GI_*", "_dl_*", "*@plt", "start_thread", "clone",
-	"clone3", "__clone*", "_Py*", "Py*_*", "runtime.*", "\\[*]", NULL
+	"clone3", "__clone*", "_Py*", "Py*_*", "runtime.*", NULL
 };
 
 static const char *const library_names[] = {
@@ -92,6 +94,9 @@ static const char *qualified_name(const char *name)
 
 static enum code_owner owner_by_name(const char *name, enum code_kind kind)
 {
+	/* "[unknown]" or "[libc.so.6]", but not a stripped function such as "[app+0x3a10]". */
+	if (*name == '[' && !strstr(name, "+0x"))
+		return OWNER_SYSTEM;
 	if (is_listed(name, system_names) || (kind != CODE_NATIVE && is_listed(name, vm_names)))
 		return OWNER_SYSTEM;
 	return is_listed(qualified_name(name), library_names) ? OWNER_LIBRARY : OWNER_USER;
@@ -100,6 +105,9 @@ static enum code_owner owner_by_name(const char *name, enum code_kind kind)
 /* "<frozen os>" and "<string>" are code that libraries make, but for that of `python -c`. */
 static enum code_owner owner_by_file(const char *file, const char *symbol)
 {
+	/* The frame that CPython 3.13 puts under a class's __init__() names itself as its file. */
+	if (!strcmp(file, "__init__"))
+		return OWNER_SYSTEM;
 	if (*file != '<')
 		return is_listed(file, installed_paths) ? OWNER_LIBRARY : OWNER_USER;
 	if (!fnmatch("<frozen importlib*", file, 0))
@@ -109,8 +117,42 @@ static enum code_owner owner_by_file(const char *file, const char *symbol)
 	return !strcmp(file, "<stdin>") || strstr(file, "-input-") ? OWNER_USER : OWNER_LIBRARY;
 }
 
-static enum code_owner owner_by_rule(const struct functions *functions, const struct site *site)
+/* A conda environment can be anywhere, but its interpreter or an extension of that gives it away.
+ */
+static void find_prefixes(struct own *own)
 {
+	static const char *const marks[] = { "/bin/python", "/lib/python", "/lib/libpython" };
+	const struct catalog *cat = own->functions->cat;
+
+	for (; own->dsos_seen < intern_count(&cat->dsos); own->dsos_seen++) {
+		struct slice path = catalog_name(cat, catalog_dso(cat, own->dsos_seen)->path);
+
+		for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
+			const char *mark = strstr(path.ptr, marks[i]);
+
+			if (mark)
+				intern_add(&own->prefixes, slice_between(path.ptr, mark + 1));
+		}
+	}
+}
+
+/* Whether @path is in @folder, such as "lib/", of a Python's prefix. */
+static bool is_beside_python(struct own *own, struct slice path, const char *folder)
+{
+	find_prefixes(own);
+	for (uint32_t i = 0; i < intern_count(&own->prefixes); i++) {
+		struct slice rest = path;
+
+		if (slice_strip_prefix(&rest, intern_key(&own->prefixes, i)) &&
+		    slice_starts_with(rest, slice_of(folder)))
+			return true;
+	}
+	return false;
+}
+
+static enum code_owner owner_by_rule(struct own *own, const struct site *site)
+{
+	const struct functions *functions = own->functions;
 	const struct catalog *cat = functions->cat;
 	enum code_kind kind = functions->list.items[site->function].kind;
 	struct slice binary = catalog_name(cat, catalog_dso(cat, site->dso)->path);
@@ -119,12 +161,14 @@ static enum code_owner owner_by_rule(const struct functions *functions, const st
 	if (kind == CODE_NATIVE && binary.len) {
 		if (is_listed(slice_basename(binary).ptr, system_binaries))
 			return OWNER_SYSTEM;
-		if (is_listed(binary.ptr, installed_paths))
+		if (is_listed(binary.ptr, installed_paths) || is_beside_python(own, binary, "lib/"))
 			return OWNER_LIBRARY;
 		/* An unnamed frame tells nothing that its named callers do not. */
 		if (!site->symbol)
 			return OWNER_LIBRARY;
 	}
+	if (kind == CODE_PYTHON && is_beside_python(own, catalog_name(cat, site->file), "bin/"))
+		return OWNER_LIBRARY;
 	if (site->file && (kind != CODE_NATIVE || !is_listed(name, system_names)))
 		return owner_by_file(catalog_name(cat, site->file).ptr,
 				     catalog_name(cat, site->symbol).ptr);
@@ -146,7 +190,7 @@ static enum code_owner judge_site(struct own *own, const struct site *site)
 		return OWNER_SYSTEM;
 	}
 
-	enum code_owner owner = owner_by_rule(own->functions, site);
+	enum code_owner owner = owner_by_rule(own, site);
 	name_id names[] = { site->file, catalog_dso(cat, site->dso)->path, function->name };
 
 	if (!own->patterns.list.len)
@@ -178,6 +222,7 @@ void own_free(struct own *own)
 	patterns_fini(&own->patterns);
 	vec_fini(&own->owners);
 	vec_fini(&own->wrappers);
+	intern_fini(&own->prefixes);
 	free(own);
 }
 

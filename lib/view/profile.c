@@ -3,10 +3,12 @@
 #include <sys/stat.h>
 
 #include "base/diag.h"
+#include "base/file.h"
 #include "base/number.h"
 #include "import/stacks/folded.h"
 #include "recording/directory.h"
 #include "recording/labels.h"
+#include "stream/gpu_names.h"
 #include "stream/origin.h"
 #include "stream/reader.h"
 #include "stream/sniff.h"
@@ -16,7 +18,7 @@
  * Slots of time grow with their distance from the start: each begins at a number of milliseconds
  * that has this many significant bits. They are made coarser while there are too many tallies.
  */
-#define MOST_SLOT_BITS 6
+#define MOST_SLOT_BITS 8
 #define FEWEST_SLOT_BITS 3
 #define SPARE_TALLIES 200000
 #define TALLIES_PER_STACK 4
@@ -80,12 +82,24 @@ static void regroup(struct profile *profile,
 	vec_fini(&old.tallies);
 }
 
-static bool round_slot(const struct profile *profile, struct tally_key *key)
+static uint32_t slot_width_ms(const struct profile *profile, uint32_t ms)
 {
-	unsigned bits = key->slot_ms ? 32 - (unsigned)__builtin_clz(key->slot_ms) : 0;
+	unsigned bits = ms ? 32 - (unsigned)__builtin_clz(ms) : 0;
 
-	if (key->slot_ms != NO_SLOT && bits > profile->slot_bits)
-		key->slot_ms &= UINT32_MAX << (bits - profile->slot_bits);
+	return bits > profile->slot_bits ? UINT32_C(1) << (bits - profile->slot_bits) : 1;
+}
+
+uint32_t profile_slot_after(const struct profile *profile, uint32_t slot_ms)
+{
+	return slot_ms + slot_width_ms(profile, slot_ms);
+}
+
+static bool round_slots(const struct profile *profile, struct tally_key *key)
+{
+	if (key->slot_ms == NO_SLOT)
+		return true;
+	key->slot_ms -= key->slot_ms % slot_width_ms(profile, key->slot_ms);
+	key->first_slot_ms -= key->first_slot_ms % slot_width_ms(profile, key->first_slot_ms);
 	return true;
 }
 
@@ -94,24 +108,27 @@ static int64_t offset_of(const struct place *place)
 	return place->has_unix_time ? place->realtime_offset_ns : UNKNOWN;
 }
 
-static void set_slot(struct profile *profile, struct tally_key *key, int64_t time_ns,
-		     const struct place *place)
+static void set_slots(struct profile *profile, struct tally_key *key, const struct sample *sample,
+		      const struct place *place)
 {
-	size_t stacks = intern_count(&profile->sink.cat->stacks);
+	const struct catalog *cat = profile->sink.cat;
 
-	if (profile->tallies.len > SPARE_TALLIES + TALLIES_PER_STACK * stacks &&
+	if (profile->tallies.len > SPARE_TALLIES + TALLIES_PER_STACK * intern_count(&cat->stacks) &&
 	    profile->slot_bits > FEWEST_SLOT_BITS) {
 		profile->slot_bits--;
-		regroup(profile, round_slot);
+		regroup(profile, round_slots);
 	}
 	key->slot_ms = NO_SLOT;
-	if (time_ns == UNKNOWN)
+	if (sample->time_ns == UNKNOWN)
 		return;
 
-	int64_t ms = time_range_elapsed(&profile->range, time_ns, offset_of(place)) / NS_PER_MS;
+	int64_t ms =
+		time_range_elapsed(&profile->range, sample->time_ns, offset_of(place)) / NS_PER_MS;
+	uint64_t length_ms = is_one_wait(cat, sample) ? sample->weight / NS_PER_MS : 0;
 
 	key->slot_ms = (uint32_t)MIN(MAX(ms, 0), INT32_MAX);
-	round_slot(profile, key);
+	key->first_slot_ms = key->slot_ms - (uint32_t)MIN(length_ms, key->slot_ms);
+	round_slots(profile, key);
 }
 
 series_id profile_add_sample(struct profile *profile, const struct record *rec)
@@ -133,7 +150,7 @@ series_id profile_add_sample(struct profile *profile, const struct record *rec)
 	};
 
 	if (keep & KEEP_SLOT)
-		set_slot(profile, &key, sample->time_ns, place);
+		set_slots(profile, &key, sample, place);
 
 	struct tally *tally = tally_at(profile, &key);
 	double weight = (double)sample->weight;
@@ -350,6 +367,31 @@ void profile_filter(struct profile *profile, bool (*keeps)(const struct tally *,
 	total_events(profile);
 }
 
+static bool has_weight(const struct tally *tally, void *context)
+{
+	(void)context;
+	return tally->weight;
+}
+
+void profile_keep_slots(struct profile *profile, uint32_t from_ms, uint32_t to_ms)
+{
+	vec_for_each(&profile->tallies, tally) {
+		enum event_kind kind = catalog_event_kind(profile->sink.cat, tally->key->event);
+		uint32_t first_ms = tally->key->first_slot_ms, last_ms = tally->key->slot_ms;
+		uint32_t kept_from_ms = MAX(first_ms, from_ms), kept_to_ms = MIN(last_ms, to_ms);
+
+		if (kind == EVENT_KIND_MEMORY || kind == EVENT_KIND_ENERGY)
+			continue;
+		if (last_ms == NO_SLOT || last_ms < from_ms || first_ms >= to_ms)
+			tally->weight = 0;
+		else if (first_ms < last_ms)
+			tally->weight =
+				(uint64_t)((unsigned __int128)tally->weight *
+					   (kept_to_ms - kept_from_ms) / (last_ms - first_ms));
+	}
+	profile_filter(profile, has_weight, NULL);
+}
+
 void profile_add(struct profile *sum, const struct profile *part)
 {
 	vec_for_each(&part->tallies, tally)
@@ -364,6 +406,9 @@ void profile_add(struct profile *sum, const struct profile *part)
 
 static bool read_file(struct sink *sink, const char *path, unsigned flags, struct error *err)
 {
+	if (file_is_directory(path))
+		return reader_read_path(path, sink, flags, err);
+
 	AUTO(input) *in = input_open(path, err);
 
 	if (!in)
@@ -390,7 +435,7 @@ bool profile_read(struct sink *sink, struct cli_operands files, struct error *er
 
 bool profile_read_quietly(struct sink *sink, struct cli_operands files, struct error *err)
 {
-	return read_files(sink, files, 0, err);
+	return read_files(sink, files, READER_QUIET_STAGES, err);
 }
 
 static void note_input_date(struct profile *profile, const char *path)
@@ -539,9 +584,11 @@ struct slice profile_event_title(const struct profile *profile, event_id event)
 		return SLICE("GPU memory at the peak");
 	if (slice_equal(name, SLICE(EVENT_GPU_ALLOC)))
 		return SLICE("GPU memory allocated");
+	if (slice_equal(name, SLICE(EVENT_GPU_OOM_HELD)))
+		return SLICE("GPU memory held when it ran out");
 	if (title)
 		return slice_of(title);
-	if (event_name_is_clock(name) && event == profile->events.items[0])
+	if (event_name_is_clock(name) && profile->events.len && event == profile->events.items[0])
 		return SLICE("CPU");
 	return name.len ? name : SLICE(EVENT_SAMPLES);
 }

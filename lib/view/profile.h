@@ -33,8 +33,11 @@ struct tally_key {
 	event_id event;
 	stack_id stack;
 	name_id comm, host, rank;
-	uint32_t slot_ms; /* when its slot of time began, after the start of the profile's range */
-};			  /* no padding, as it is hashed whole */
+	/* Slots of time, by when they begin after the start. Only a wait begins in an earlier one.
+	 */
+	uint32_t slot_ms, first_slot_ms;
+	uint32_t zero; /* no padding, as it is hashed whole */
+};
 
 #define NO_SLOT UINT32_MAX /* of samples with no time */
 
@@ -126,6 +129,12 @@ void profile_settle(struct profile *profile, struct cli_words *names);
 void profile_filter(struct profile *profile, bool (*keeps)(const struct tally *, void *context),
 		    void *context);
 
+/*
+ * Keeps the slots from @from_ms and before @to_ms of a settled profile, and that part of each wait.
+ * Memory and energy stay whole: what start-up took is still held, and a meter is slow.
+ */
+void profile_keep_slots(struct profile *profile, uint32_t from_ms, uint32_t to_ms);
+
 /* Adds the samples, losses and notes of @part to @sum. Both are settled, and share a catalog. */
 void profile_add(struct profile *sum, const struct profile *part);
 
@@ -149,6 +158,9 @@ struct interval profile_interval(const struct profile *profile);
 
 /* When the recording began, in Unix time, whatever its range. Or UNKNOWN. */
 int64_t profile_unix_start(const struct profile *profile);
+
+/* The slot that follows @slot_ms. */
+uint32_t profile_slot_after(const struct profile *profile, uint32_t slot_ms);
 
 /* Borrowed until the next call. */
 const struct place *profile_place(struct profile *profile, name_id origin);

@@ -44,6 +44,14 @@ static void ranker_fini(struct ranker *ranker)
 	map_fini(&ranker->calls);
 }
 
+const char *ranking_heading(enum ranking_by by)
+{
+	static const char *const headings[] = { "FUNCTION", "LINE", "BINARY",
+						"FUNCTION", "LINE", "MODULE" };
+
+	return headings[by];
+}
+
 static name_id row_name(const struct ranker *ranker, const struct site *site)
 {
 	struct functions *functions = ranker->view->functions;
@@ -71,8 +79,11 @@ static uint32_t row_named(struct ranker *ranker, name_id name, enum code_kind ki
 {
 	/* A method that ran both interpreted and compiled is one row, and so is a mixed package. */
 	enum code_kind family = kind == CODE_JIT ? CODE_RUNTIME : kind;
-	uint64_t *number = map_put(&ranker->rows_by_name,
-				   map_key(name, ranker->by == RANK_MODULES ? 0 : family));
+	uint64_t *number =
+		map_put(&ranker->rows_by_name,
+			map_key(name, ranker->by == RANK_MODULES || ranker->view->functions->by_name
+					      ? 0
+					      : family));
 
 	if (!*number) {
 		vec_push(&ranker->ranking->rows, (struct ranked){ .name = name, .kind = kind });

@@ -18,6 +18,9 @@ static inline bool ranks_own_code(enum ranking_by by)
 	return by == RANK_OWN_FUNCTIONS || by == RANK_OWN_LINES;
 }
 
+/* What a table calls its rows: "FUNCTION". */
+const char *ranking_heading(enum ranking_by by);
+
 enum ranking_order { ORDER_SELF, ORDER_TOTAL };
 
 struct ranked {

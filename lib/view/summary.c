@@ -1,60 +1,64 @@
 #include "view/summary.h"
 
-#include "base/diag.h"
-#include "base/map.h"
+#include <math.h>
+#include <stdio.h>
+
 #include "base/number.h"
+#include "stream/gpu_names.h"
+#include "stream/wait_reason.h"
 #include "view/amount.h"
-#include "view/cause.h"
-#include "view/escape.h"
-#include "view/ranking.h"
+#include "view/sections.h"
+#include "view/startup.h"
 
 /* Many ranks can each have a loss or a note of their own. */
-#define MOST_REMARKS 20
-#define MOST_NAME_CHARACTERS 100
+#define MOST_REMARKS 10
+
+/* The rows of the event that bounds the run. The others share what is left of the screen. */
+#define LEADING_ROWS 5
+#define OTHER_ROWS 6
+#define MOST_OTHER_ROWS 3
+
+#define LEAST_WAITING 0.02 /* of the threads' time, to be worth a section */
+#define LEAST_GPU_SPAN 0.3 /* of the run, from its first work to its last, for a GPU to decide */
 
 struct summary {
 	struct sink sink;
-	struct profile *profile;
-	struct functions *functions;
-	struct output *out;
-
-	uint64_t kernels, unmatched_kernels, transfers, unmatched_transfers;
-	double busy_ns, idle_ns, watts;
+	struct view *view;
+	struct sections sections;
 	name_id unattributed;
+	uint64_t length_ns; /* of the part that is shown; 0 if that is not known */
+	char period[64];    /* that part in words */
 };
-
-static bool is_unattributed(const struct summary *summary, stack_id id)
-{
-	struct stack stack = catalog_stack(summary->sink.cat, id);
-
-	return stack.depth &&
-	       catalog_frame(summary->sink.cat, stack.frames[0])->symbol == summary->unattributed;
-}
 
 static void count_gpu_work(struct summary *summary, const struct sample *sample)
 {
-	uint64_t unmatched = is_unattributed(summary, sample->stack) ? sample->count : 0;
+	struct run_totals *totals = &summary->sections.totals;
+	struct stack stack = frames_of(summary->sink.cat, sample->stack);
+	name_id root = catalog_frame(summary->sink.cat, stack.frames[0])->symbol;
+	uint64_t unmatched = root == summary->unattributed ? sample->count : 0;
 
 	if (sample->bytes == UNKNOWN) {
-		summary->kernels += sample->count;
-		summary->unmatched_kernels += unmatched;
+		totals->kernels += sample->count;
+		totals->unmatched_kernels += unmatched;
 	} else {
-		summary->transfers += sample->count;
-		summary->unmatched_transfers += unmatched;
+		totals->transfers += sample->count;
+		totals->unmatched_transfers += unmatched;
 	}
 }
 
 /* correlate and energy give their totals as counters with no time. */
 static void count_total(struct summary *summary, const struct counter *counter)
 {
+	struct run_totals *totals = &summary->sections.totals;
 	struct slice quantity = catalog_name(summary->sink.cat, counter->quantity);
 
+	totals->gpus += slice_equal(quantity, SLICE("busy"));
 	if (slice_equal(quantity, SLICE("busy")))
-		summary->busy_ns += counter->value;
+		totals->busy_ns += counter->value;
 	else if (slice_equal(quantity, SLICE("idle")))
-		summary->idle_ns += counter->value;
+		totals->idle_ns += counter->value;
 	else if (slice_equal(quantity, SLICE("mean-power")))
-		summary->watts += counter->value;
+		totals->watts += counter->value;
 }
 
 static void put_record(struct sink *sink, const struct record *rec)
@@ -66,19 +70,25 @@ static void put_record(struct sink *sink, const struct record *rec)
 		count_gpu_work(summary, &rec->sample);
 	else if (rec->kind == RECORD_COUNTER && rec->counter.time_ns == UNKNOWN)
 		count_total(summary, &rec->counter);
-	sink_put(&summary->profile->sink, rec);
+	sink_put(&summary->view->profile->sink, rec);
 }
 
-struct summary *summary_new(void)
+struct summary *summary_new(const struct summary_options *options, struct error *err)
 {
+	unsigned keep = KEEP_STACK | KEEP_COMM | KEEP_HOST | KEEP_PID | KEEP_TID;
+	struct view *view = view_new(&options->view, keep | (options->whole ? 0 : KEEP_SLOT), err);
+
+	if (!view)
+		return NULL;
+
 	struct summary *summary = xmalloc(sizeof(*summary));
-	struct catalog *cat = catalog_new();
 
 	*summary = (struct summary){
-		.sink = { .cat = cat, .put = put_record },
-		.profile = profile_new(cat, KEEP_STACK),
-		.functions = functions_new(cat),
-		.unattributed = catalog_add_string(cat, "[unattributed]"),
+		.sink = { .cat = view->cat, .put = put_record },
+		.view = view,
+		.sections = { .view = view, .options = options, .startup.to_ms = NO_SLOT },
+		.period = "the time",
+		.unattributed = catalog_add_string(view->cat, "[unattributed]"),
 	};
 	return summary;
 }
@@ -87,9 +97,8 @@ void summary_free(struct summary *summary)
 {
 	if (!summary)
 		return;
-	functions_free(summary->functions);
-	profile_free(summary->profile);
-	catalog_free(summary->sink.cat);
+	waiting_fini(&summary->sections.waiting);
+	view_free(summary->view);
 	free(summary);
 }
 
@@ -98,170 +107,335 @@ struct sink *summary_sink(struct summary *summary)
 	return &summary->sink;
 }
 
-/* Ends a line with @text, which may be any bytes. */
-static void print_text(const struct summary *summary, struct slice text)
+static uint64_t weight_of_kind(const struct profile *profile, enum event_kind kind)
 {
-	diag_add_printable(&summary->out->buf, text);
-	output_add_byte(summary->out, '\n');
+	return profile_total(profile, profile_event_of_kind(profile, kind)).weight;
 }
 
-static void print_functions(const struct summary *summary, event_id event, uint64_t limit)
+/* Appends ", 97.5% of it with whole stacks ([truncated] 2.0%, [unsampled] 0.5%)". */
+static bool add_whole_share(const struct view *view, event_id cpu, struct buf *to)
+{
+	static const char *const gaps[] = { MARKER_TRUNCATED, MARKER_UNSAMPLED,
+					    MARKER_UNSAMPLED_KERNEL };
+	uint64_t all = profile_total(view->profile, cpu).weight, whole = all;
+	uint64_t weights[ARRAY_LEN(gaps)] = { 0 };
+	size_t named = 0;
+
+	vec_for_each(&view->profile->tallies, tally) {
+		frame_id root = frames_of(view->cat, tally->key->stack).frames[0];
+		const char *name =
+			catalog_name(view->cat, catalog_frame(view->cat, root)->symbol).ptr;
+
+		for (size_t i = 0; tally->key->event == cpu && i < ARRAY_LEN(gaps); i++) {
+			if (strcmp(name, gaps[i]))
+				continue;
+			weights[i] = number_add(weights[i], tally->weight);
+			whole -= MIN(whole, tally->weight);
+		}
+	}
+	buf_printf(to, ", %s of it with whole stacks", amount_share(whole, all).text);
+	for (size_t i = 0; i < ARRAY_LEN(gaps); i++)
+		if (fraction_of(weights[i], all) >= 0.0005)
+			buf_printf(to, "%s%s %s", named++ ? ", " : " (", gaps[i],
+				   amount_share(weights[i], all).text);
+	buf_add(to, named ? SLICE(")") : SLICE(""));
+	return whole < all;
+}
+
+/* Input from elsewhere does not say what it lacks, so it is not called whole. */
+static void print_times(const struct summary *summary)
+{
+	const struct view *view = summary->view;
+	uint64_t wall_ns = profile_wall_ns(view->profile),
+		 cpu_ns = profile_charged_ns(view->profile);
+	event_id cpu = profile_event_of_kind(view->profile, EVENT_KIND_CPU);
+	bool is_known = wall_ns || cpu_ns;
+	SCOPED(buf) line = { 0 };
+
+	if (time_range_is_set(&view->profile->range))
+		return;
+	if (wall_ns)
+		buf_printf(&line, "Wall time %s%s", amount_time(wall_ns).text,
+			   cpu_ns || cpu != NO_VIEW ? ", " : "");
+	if (cpu_ns)
+		buf_printf(&line, "CPU time %s", amount_time(cpu_ns).text);
+	else if (cpu != NO_VIEW)
+		buf_printf(&line, "%s %s",
+			   catalog_event_is_time(view->cat, cpu)
+				   ? "CPU time"
+				   : catalog_event_name(view->cat, cpu).ptr,
+			   amount_of(profile_total(view->profile, cpu).weight,
+				     catalog_event_unit(view->cat, cpu))
+				   .text);
+	if (cpu != NO_VIEW)
+		is_known |= add_whole_share(view, cpu, &line);
+	if (is_known)
+		sections_say(&summary->sections, "%s", buf_string(&line));
+}
+
+static bool is_in_startup(const struct tally *tally, void *summary)
+{
+	return tally->key->slot_ms < ((const struct summary *)summary)->sections.startup.from_ms;
+}
+
+static void describe_startup(struct summary *summary, const struct sections *sections)
+{
+	const struct startup *startup = &sections->startup;
+	event_id cpu = profile_event_of_kind(summary->view->profile, EVENT_KIND_CPU);
+	AUTO_FREE char *command =
+		xasprintf("top --by own-line --to +%.10g", startup->from_ms / 1e3);
+	SCOPED(buf) parts = { 0 };
+	SCOPED(hotspots) hotspots = { 0 };
+
+	if (startup->importing)
+		buf_printf(&parts, "; imports are %s of its CPU time",
+			   amount_share(startup->importing, startup->cpu).text);
+	if (startup->compiling)
+		buf_printf(&parts,
+			   parts.len ? ", compilation %s" : "; compilation is %s of its CPU time",
+			   amount_share(startup->compiling, startup->cpu).text);
+	sections_say(sections, "Start-up%s, set apart: the first %s%s",
+		     startup->has_warm_up ? " and warm-up" : "",
+		     amount_time(startup->length_ns).text, buf_string(&parts));
+	if (cpu != NO_VIEW && startup->length_ns > startup->steady_ns) {
+		hotspots_build(&hotspots, summary->view, cpu,
+			       (struct tally_filter){ is_in_startup, summary });
+		sections_print_rows(sections, &hotspots, cpu, 1);
+	}
+	sections_suggest(sections, command, NULL, false);
+}
+
+static void describe_exit(const struct sections *sections)
+{
+	AUTO_FREE char *command = xasprintf("top --from +%.10g", sections->startup.to_ms / 1e3);
+
+	sections_say(sections, "Exit, set apart: the last %s",
+		     amount_time(sections->startup.exit_ns).text);
+	sections_suggest(sections, command, NULL, false);
+}
+
+/* Cuts the profile to its steady part, and leaves what to say of the rest in @description. */
+static void set_startup_apart(struct summary *summary, struct output *description)
+{
+	struct profile *profile = summary->view->profile;
+	struct run_totals *totals = &summary->sections.totals;
+	struct startup startup = summary->sections.startup = startup_find(summary->view);
+	struct sections aside = summary->sections;
+	uint64_t work_ns = weight_of_kind(profile, EVENT_KIND_GPU);
+
+	if (!startup.from_ms && startup.to_ms == NO_SLOT)
+		return;
+	summary->length_ns = startup.steady_ns;
+	snprintf(summary->period, sizeof(summary->period), "the steady %s",
+		 amount_time(startup.steady_ns).text);
+	aside.out = description;
+	if (startup.from_ms)
+		describe_startup(summary, &aside);
+	if (startup.to_ms != NO_SLOT)
+		describe_exit(&aside);
+	profile_keep_slots(profile, startup.from_ms, startup.to_ms);
+	/* Kernels overlap, so busy time is less than their sum, by the same part throughout. */
+	totals->busy_ns *= fraction_of(weight_of_kind(profile, EVENT_KIND_GPU), work_ns);
+	totals->idle_ns = (double)weight_of_kind(profile, EVENT_KIND_GPU_IDLE);
+}
+
+/* Each of these appends what bound the run, and returns the kind of event that shows it. */
+
+static enum event_kind judge_by_gpu(const struct summary *summary, struct buf *to)
+{
+	const struct run_totals *totals = &summary->sections.totals;
+	const struct profile *profile = summary->view->profile;
+	event_id idle = profile_event_of_kind(profile, EVENT_KIND_GPU_IDLE);
+	double busy = totals->busy_ns / (totals->busy_ns + totals->idle_ns);
+	double waiting = fraction_of(sections_idle_while_waiting(&summary->sections, idle),
+				     profile_total(profile, idle).weight);
+
+	if (busy >= 0.5 || idle == NO_VIEW) {
+		buf_printf(to, "the GPU: it was busy %.0f%% of %s", 100 * busy, summary->period);
+		return EVENT_KIND_GPU;
+	}
+	buf_printf(to, "%s: the GPU was idle %.0f%% of %s, %.0f%% of that while the program %s",
+		   waiting > 0.5 ? "waiting" : "the CPU", 100 * (1 - busy), summary->period,
+		   100 * fmax(waiting, 1 - waiting), waiting > 0.5 ? "waited" : "ran");
+	return EVENT_KIND_GPU_IDLE;
+}
+
+static uint64_t runnable_ns(const struct summary *summary)
+{
+	vec_for_each(&summary->sections.waiting.reasons, reason)
+		if (slice_equal(catalog_name(summary->sink.cat, reason->name),
+				SLICE(WAIT_RUNNABLE)))
+			return reason->weight_ns;
+	return 0;
+}
+
+static enum event_kind judge_by_threads(const struct summary *summary, struct buf *to)
+{
+	const struct waiting *waiting = &summary->sections.waiting;
+	uint64_t all_ns = number_add(waiting->running_ns, waiting->waiting_ns);
+	double running = fraction_of(waiting->running_ns, all_ns);
+	double runnable = fraction_of(runnable_ns(summary), all_ns);
+	double blocked = fmax(0, 1 - running - runnable);
+
+	buf_printf(to, "%s: %s ran %.0f%% of %s", blocked > 0.5 ? "waiting" : "the CPU",
+		   waiting->whose, 100 * running, summary->period);
+	if (runnable >= LEAST_WAITING)
+		buf_printf(to, ", lacked a free CPU %.0f%%", 100 * runnable);
+	buf_printf(to, " and waited %.0f%%", 100 * blocked);
+	return blocked > 0.5 ? EVENT_KIND_WAIT : EVENT_KIND_CPU;
+}
+
+static enum event_kind judge_by_totals(const struct summary *summary, uint64_t cpu_ns,
+				       struct buf *to)
+{
+	double cpus = fraction_of(cpu_ns, summary->length_ns);
+
+	if (cpus >= 0.5)
+		buf_printf(to, "the CPU: it kept %.2f CPUs busy on average", cpus);
+	else
+		buf_printf(to, "waiting: it kept only %.2f CPUs busy, and no waits were recorded",
+			   cpus);
+	return EVENT_KIND_CPU;
+}
+
+/* Returns the event that shows what bound the run. Where that is not known it says nothing. */
+static event_id print_verdict(const struct summary *summary)
+{
+	const struct profile *profile = summary->view->profile;
+	const struct sections *sections = &summary->sections;
+	const struct run_totals *totals = &sections->totals;
+	event_id cpu = profile_event_of_kind(profile, EVENT_KIND_CPU);
+	bool has_cpu_time = cpu != NO_VIEW && catalog_event_is_time(summary->sink.cat, cpu);
+	bool has_gpu = profile_event_of_kind(profile, EVENT_KIND_GPU) != NO_VIEW;
+	double gpu_span_ns =
+		totals->gpus ? (totals->busy_ns + totals->idle_ns) / (double)totals->gpus : 0;
+	enum event_kind kind = has_gpu ? EVENT_KIND_GPU : EVENT_KIND_CPU;
+	SCOPED(buf) verdict = { 0 };
+
+	if (has_gpu && gpu_span_ns > LEAST_GPU_SPAN * (double)summary->length_ns)
+		kind = judge_by_gpu(summary, &verdict);
+	else if (has_gpu && !totals->gpus)
+		kind = EVENT_KIND_GPU;
+	else if (sections->waiting.waiting_ns && (has_cpu_time || cpu == NO_VIEW))
+		kind = judge_by_threads(summary, &verdict);
+	else if (has_cpu_time && profile_wall_ns(profile) && summary->length_ns)
+		kind = judge_by_totals(summary, profile_total(profile, cpu).weight, &verdict);
+	if (verdict.len)
+		sections_say(sections, "Bound by %s", buf_string(&verdict));
+
+	event_id lead = profile_event_of_kind(profile, kind);
+
+	return lead == NO_VIEW ? profile->events.items[0] : lead;
+}
+
+/* The memory at a failure has its own section, and says more than the peak or the turnover. */
+static bool is_worth_a_section(const struct summary *summary, event_id event)
 {
 	const struct catalog *cat = summary->sink.cat;
-	uint64_t whole = profile_total(summary->profile, event).weight;
-	SCOPED(ranking) ranking = { 0 };
+	const struct waiting *waiting = &summary->sections.waiting;
+	struct slice name = catalog_event_name(cat, event);
 
-	struct error err;
-	AUTO(own) *own = own_new(summary->functions, NULL, &err);
-	ranking_build(
-		&ranking,
-		&(struct view){ summary->sink.cat, summary->profile, summary->functions, own },
-		event, RANK_FUNCTIONS, ORDER_SELF);
-	for (size_t i = 0; i < MIN(ranking.rows.len, limit) && ranking.rows.items[i].self; i++) {
-		const struct ranked *row = &ranking.rows.items[i];
-		SCOPED(buf) name = { 0 };
-
-		text_add_shortened(&name, catalog_name(cat, row->name), MOST_NAME_CHARACTERS);
-		output_printf(summary->out, "  %6s %9s  ", amount_share(row->self, whole).text,
-			      amount_of(row->self, catalog_event_unit(cat, event)).text);
-		print_text(summary, buf_slice(&name));
-	}
+	if (slice_equal(name, SLICE(EVENT_GPU_OOM)) || slice_equal(name, SLICE(EVENT_GPU_OOM_HELD)))
+		return false;
+	if (slice_equal(name, SLICE(EVENT_GPU_ALLOC)))
+		return summary->sections.options->limit || summary->view->profile->events.len == 1;
+	if (catalog_event_kind(cat, event) != EVENT_KIND_WAIT)
+		return true;
+	return event == profile_event_of_kind(summary->view->profile, EVENT_KIND_WAIT) &&
+	       fraction_of(waiting->waiting_ns - runnable_ns(summary),
+			   number_add(waiting->running_ns, waiting->waiting_ns)) >= LEAST_WAITING;
 }
 
-/* Stacks are told apart by their functions, as fold does, and not by the addresses in them. */
-static size_t count_stacks(const struct summary *summary, event_id event)
+static void print_events(const struct summary *summary, event_id lead)
 {
-	SCOPED(intern) stacks = { 0 };
-	SCOPED(buf) key = { 0 };
+	const struct profile *profile = summary->view->profile;
+	uint64_t limit = summary->sections.options->limit;
+	size_t others = 0;
 
-	vec_for_each(&summary->profile->tallies, tally) {
-		if (tally->key->event != event)
-			continue;
+	vec_for_each(&profile->events, event)
+		others += *event != lead && is_worth_a_section(summary, *event);
 
-		struct stack stack = catalog_stack(summary->sink.cat, tally->key->stack);
+	size_t rows = MIN(MAX(OTHER_ROWS / MAX(others, 1), 1), MOST_OTHER_ROWS);
 
-		key.len = 0;
-		for (size_t i = 0; i < stack.depth; i++) {
-			site_id site = functions_frame_site(summary->functions, stack.frames[i]);
-
-			buf_add(&key, KEY_OF(functions_site(summary->functions, site)->function));
-		}
-		intern_add(&stacks, buf_slice(&key));
-	}
-	return intern_count(&stacks);
+	if (is_worth_a_section(summary, lead) ||
+	    catalog_event_kind(summary->sink.cat, lead) == EVENT_KIND_WAIT)
+		sections_print_event(&summary->sections, lead,
+				     limit
+					     ?: others > MOST_OTHER_ROWS ? MOST_OTHER_ROWS
+									 : LEADING_ROWS,
+				     true);
+	vec_for_each(&profile->events, event)
+		if (*event != lead && is_worth_a_section(summary, *event))
+			sections_print_event(&summary->sections, *event, limit ?: rows, false);
 }
 
-static void print_top_cause(const struct summary *summary, event_id event)
+static void print_answer(struct summary *summary)
 {
-	SCOPED(intern) causes = { 0 };
-	SCOPED(map) weights = { 0 };
-	SCOPED(buf) text = { 0 };
-	struct slice top = SLICE("");
-	uint64_t top_weight = 0;
+	struct profile *profile = summary->view->profile;
+	struct sections *sections = &summary->sections;
+	AUTO(output) *startup = output_from_fd(-1, "summary");
 
-	vec_for_each(&summary->profile->tallies, tally) {
-		if (tally->key->event != event)
-			continue;
-		text.len = 0;
-		cause_describe(summary->functions,
-			       catalog_stack(summary->sink.cat, tally->key->stack), &text);
-
-		uint32_t cause = intern_add(&causes, buf_slice(&text));
-		uint64_t *weight = map_put(&weights, cause);
-
-		*weight = number_add(*weight, tally->weight);
-		if (*weight > top_weight) {
-			top_weight = *weight;
-			top = intern_key(&causes, cause);
-		}
+	summary->length_ns = profile_wall_ns(profile);
+	sections_print_out_of_memory(sections);
+	if (time_range_is_set(&profile->range)) {
+		/* The GPU's totals are of the whole run. */
+		sections->totals.busy_ns = (double)weight_of_kind(profile, EVENT_KIND_GPU);
+		sections->totals.idle_ns = (double)weight_of_kind(profile, EVENT_KIND_GPU_IDLE);
+		summary->length_ns = interval_ns(profile_interval(profile));
+	} else if (!sections->options->whole) {
+		set_startup_apart(summary, startup);
 	}
-	output_printf(summary->out, "  top cause, %s: ",
-		      amount_share(top_weight, profile_total(summary->profile, event).weight).text);
-	print_text(summary, top);
-}
-
-static void print_matches(const struct summary *summary, uint64_t all, uint64_t unmatched,
-			  const char *what)
-{
-	if (!all)
-		return;
-	output_printf(summary->out, "  %s of %s %s matched to a launch stack",
-		      amount_count(all - unmatched).text, amount_count(all).text, what);
-	if (unmatched)
-		output_printf(summary->out, "; %s under [unattributed]",
-			      amount_count(unmatched).text);
-	output_add_byte(summary->out, '\n');
-}
-
-static void print_event(const struct summary *summary, event_id event, uint64_t limit)
-{
-	enum event_kind kind = catalog_event_kind(summary->sink.cat, event);
-	SCOPED(buf) title = { 0 };
-
-	profile_describe_event(summary->profile, event, &title);
-	if (event_is_sampled(summary->sink.cat, event) || kind == EVENT_KIND_GPU) {
-		size_t stacks = count_stacks(summary, event);
-
-		buf_printf(&title, ", %s stack%s", amount_count(stacks).text,
-			   stacks == 1 ? "" : "s");
-	}
-	if (kind == EVENT_KIND_GPU_IDLE && summary->idle_ns > 0)
-		buf_printf(&title, ", %.1f%% of the GPU's time",
-			   100 * summary->idle_ns / (summary->idle_ns + summary->busy_ns));
-	if (kind == EVENT_KIND_ENERGY && summary->watts > 0)
-		buf_printf(&title, ", a mean of %.1f W", summary->watts);
-	print_text(summary, buf_slice(&title));
-
-	if (kind == EVENT_KIND_GPU) {
-		print_matches(summary, summary->kernels, summary->unmatched_kernels, "kernels");
-		print_matches(summary, summary->transfers, summary->unmatched_transfers,
-			      "copies and memsets");
-	}
-	if (kind == EVENT_KIND_GPU_IDLE)
-		print_top_cause(summary, event);
-	else
-		print_functions(summary, event, limit);
+	waiting_build(&sections->waiting, profile, summary->view->own);
+	if (profile->events.len)
+		print_events(summary, print_verdict(summary));
+	output_add(sections->out, buf_slice(&startup->buf));
 }
 
 static void print_left_out(const struct summary *summary, size_t count, const char *kind)
 {
 	if (count > MOST_REMARKS)
-		output_printf(summary->out, "  and %zu more: grep ^%s in the stream\n",
-			      count - MOST_REMARKS, kind);
+		sections_say(&summary->sections, "  and %zu more: grep ^%s in the stream",
+			     count - MOST_REMARKS, kind);
 }
 
 static void print_remarks(const struct summary *summary)
 {
-	const struct profile *profile = summary->profile;
+	const struct profile *profile = summary->view->profile;
+	const struct sections *sections = &summary->sections;
 	const struct catalog *cat = summary->sink.cat;
-	SCOPED(buf) line = { 0 };
+	SCOPED(buf) loss = { 0 };
 
-	output_printf(summary->out, "Lost:%s\n", profile->losses.len ? "" : " nothing");
-	for (size_t i = 0; i < MIN(profile->losses.len, MOST_REMARKS); i++, line.len = 0) {
-		buf_printf(&line, "  %s: ", catalog_name(cat, profile->losses.items[i].source).ptr);
-		lost_describe(cat, &profile->losses.items[i], &line);
-		print_text(summary, buf_slice(&line));
+	sections_say(sections, "Lost:%s", profile->losses.len ? "" : " nothing");
+	for (size_t i = 0; i < MIN(profile->losses.len, MOST_REMARKS); i++, loss.len = 0) {
+		lost_describe(cat, &profile->losses.items[i], &loss);
+		sections_say(sections, "  %s: %s",
+			     catalog_name(cat, profile->losses.items[i].source).ptr,
+			     buf_string(&loss));
 	}
 	print_left_out(summary, profile->losses.len, "lost");
 
 	if (profile->notes.len)
-		output_printf(summary->out, "Notes:\n");
-	for (size_t i = 0; i < MIN(profile->notes.len, MOST_REMARKS); i++, line.len = 0) {
-		buf_printf(&line, "  %s: %s", catalog_name(cat, profile->notes.items[i].source).ptr,
-			   catalog_name(cat, profile->notes.items[i].text).ptr);
-		print_text(summary, buf_slice(&line));
-	}
+		sections_say(sections, "Notes:");
+	for (size_t i = 0; i < MIN(profile->notes.len, MOST_REMARKS); i++)
+		sections_say(sections, "  %s: %s",
+			     catalog_name(cat, profile->notes.items[i].source).ptr,
+			     catalog_name(cat, profile->notes.items[i].text).ptr);
 	print_left_out(summary, profile->notes.len, "note");
 }
 
-void summary_print(struct summary *summary, uint64_t limit, struct output *out)
+void summary_print(struct summary *summary, struct output *out)
 {
-	summary->out = out;
-	profile_settle(summary->profile, NULL);
-	vec_for_each(&summary->profile->events, event)
-		print_event(summary, *event, limit);
-	if (!summary->profile->events.len)
-		output_printf(out, "The profile is empty: %s\n",
-			      profile_why_empty(summary->profile));
+	struct profile *profile = summary->view->profile;
+
+	summary->sections.out = out;
+	profile_settle(profile, NULL);
+	print_times(summary);
+	if (profile->events.len)
+		print_answer(summary);
+	else if (profile->notes.len || profile->losses.len)
+		sections_say(&summary->sections, "The profile is empty");
+	else
+		sections_say(&summary->sections, "The profile is empty: %s",
+			     profile_why_empty(profile));
 	print_remarks(summary);
 }

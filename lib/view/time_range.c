@@ -98,8 +98,7 @@ bool time_range_admits(struct time_range *range, const struct catalog *cat, stru
 
 	int64_t elapsed_ns = time_range_elapsed(range, time_ns, offset_ns);
 
-	if (rec->kind == RECORD_SAMPLE && catalog_event_is_time(cat, rec->sample.event) &&
-	    catalog_event_kind(cat, rec->sample.event) == EVENT_KIND_WAIT)
+	if (rec->kind == RECORD_SAMPLE && is_one_wait(cat, &rec->sample))
 		return cut_wait(range, &rec->sample, elapsed_ns);
 	return (!range->from.is_set || time_past(range->from, time_ns, elapsed_ns) >= 0) &&
 	       (!range->to.is_set || time_past(range->to, time_ns, elapsed_ns) < 0);

@@ -32,6 +32,13 @@ static inline bool time_range_is_set(const struct time_range *range)
 	return range->from.is_set || range->to.is_set;
 }
 
+/* Whether @sample is a stretch of waiting, which ends at its time and is as long as its weight. */
+static inline bool is_one_wait(const struct catalog *cat, const struct sample *sample)
+{
+	return catalog_event_kind(cat, sample->event) == EVENT_KIND_WAIT &&
+	       catalog_event_is_time(cat, sample->event);
+}
+
 /* When @rec was, or began: perhaps UNKNOWN. NULL if its kind has no time. */
 const int64_t *record_time(const struct record *rec);
 

@@ -9,10 +9,8 @@ struct top {
 	struct table table;
 };
 
-static const char *const name_headings[] = {
-	"FUNCTION", "LINE",    "BINARY",    "FUNCTION", "LINE", "MODULE", "COMM",
-	"THREAD",   "PROCESS", "CONTAINER", "DEVICE",	"HOST", "RANK",
-};
+static const char *const group_headings[] = { "COMM",	"THREAD", "PROCESS", "CONTAINER",
+					      "DEVICE", "HOST",	  "RANK" };
 
 static enum group_by grouping_of(enum top_by by)
 {
@@ -52,7 +50,7 @@ static void add_code_row(struct table *table, const struct ranked *row, uint64_t
 static void print_code(struct top *top, event_id event)
 {
 	const struct view *view = top->view;
-	const char *name = name_headings[top->options->by];
+	const char *name = ranking_heading((enum ranking_by)top->options->by);
 	const char *sampled[] = { "SELF", "SELF%", "TOTAL", "TOTAL%", "KIND", name, NULL };
 	const char *timed[] = { "SELF", "SELF%", "TOTAL", "TOTAL%", "CALLS",
 				"MEAN", "KIND",	 name,	  NULL };
@@ -140,7 +138,7 @@ static void print_groups(struct top *top, event_id event)
 
 	if (groups_are_peers(by) || by == GROUP_COMMS)
 		headings[columns++] = by == GROUP_COMMS ? "PROCESSES" : "VS-MEDIAN";
-	headings[columns] = name_headings[top->options->by];
+	headings[columns] = group_headings[by];
 	groups_build(&groups, top->view->profile, event, by);
 
 	size_t shown = table_rows_shown(groups.list.len, top->options->limit);

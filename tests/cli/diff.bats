@@ -25,7 +25,7 @@ random() {
 	printf 'main;hot 7500\nmain;cold 2000\nmain;gone 500\n' >a
 	printf 'main;hot 10000\nmain;cold 9980\nmain;new 20\n' >b
 	same "$(perfpipe diff a b | squeezed)" "\
-samples: 20,000, before 10,000 (+100.0%)
+weight: 20,000, before 10,000 (+100.0%)
 SELF-A SELF-B CHANGE TOTAL-A TOTAL-B CHANGE VERDICT FUNCTION
 20.0% 49.9% +29.9% 20.0% 49.9% +29.9% grew cold
 75.0% 50.0% -25.0% 75.0% 50.0% -25.0% shrank hot
@@ -165,4 +165,93 @@ main (2,000, 100.00%, +0.00 points) #ebebeb"
 	run -2 perfpipe diff "$TRAIN"
 	run -2 perfpipe diff - -
 	run -2 perfpipe diff --fail-above -1 "$TRAIN" "$TRAIN"
+}
+
+# timed WORK-MS [MS STACK]...: a recording with that much CPU time, and those waits.
+timed() {
+	local wall=$1
+	echo "1.0 10 cpu-clock $1 main@/t.py:9;work@/t.py:2;pow@/lib/libm.so.6"
+	for ((i = 2; i < $#; i += 2)); do
+		echo "9.0 10 wait ${*:i:2}"
+		wall=$((wall + ${!i}))
+	done
+	echo "label | - | wall-time | $((wall / 1000)).$(printf %03d $((wall % 1000)))"
+}
+
+NAP='main@/t.py:8;fetch@/t.py:5;nanosleep@/lib/libc.so.6;[sleep]'
+
+@test "diff says when the whole changed, though no share did" {
+	timed 1000 | samples >a
+	timed 2000 | samples >b
+	run --separate-stderr -0 perfpipe diff --fail-above 5 a b
+	contains "$stderr" "the whole changed: wall time went from 1.00 s to 2.00 s, 2.00 times as much"
+	contains "$stderr" "CPU went from 1.00 s to 2.00 s, 2.00 times as much; shares hide that"
+	run --separate-stderr -0 perfpipe diff a <(timed 1030 | samples)
+	same "$stderr" ""
+}
+
+@test "the gate names the user's function, and not the library under it or the callers above" {
+	run -1 perfpipe diff --absolute --fail-above 5 <(timed 1000 | samples) <(timed 2000 | samples)
+	same "$(grep regression <<<"$output" | sed 's/ (.*)//')" "\
+diff: regression: CPU self went from 1.00 s to 2.00 s: t.py:work
+diff: regression: CPU total went from 1.00 s to 2.00 s: [all]"
+}
+
+@test "a new sleep fails the gate, even if the earlier run never waited" {
+	timed 1000 | samples >a
+	timed 1000 2000 "$NAP" | samples >b
+	run -1 perfpipe diff --absolute --fail-above 5 a b
+	contains "$output" "Waiting self went from 0 ns to 2.00 s (+200.0 points, noise 5.0): t.py:fetch"
+	run -1 perfpipe diff --fail-above 5 a b
+	run -0 perfpipe diff --absolute --fail-above 5 b a
+}
+
+@test "waits that are small, unrecorded before, or the machine's doing pass the gate" {
+	timed 1000 1 "$NAP" | samples >a
+	run -0 perfpipe diff --absolute --fail-above 5 a <(timed 1000 30 "$NAP" | samples)
+	run -0 perfpipe diff --absolute --fail-above 5 a <(timed 1000 900 'main@/t.py:9;[runnable]' | samples)
+	timed 1000 2000 "$NAP" | samples >b
+	run -0 perfpipe diff --absolute --fail-above 5 <(grep -v 'wait(ns)' b) b
+}
+
+# gate OPTION "MS..." "MS...": compares repeats with those CPU times.
+gate() {
+	local files=() earlier=$(($(wc -w <<<"$2"))) ms
+	for ms in $2 $3; do
+		files+=("run${#files[@]}")
+		timed "$ms" | samples >"${files[-1]}"
+	done
+	perfpipe diff --absolute --fail-above 5 "$1" --runs $earlier "${files[@]}"
+}
+
+@test "with repeats, a change counts only if every later run is beyond every earlier one" {
+	run -0 gate --drift=0 '10000 14000 10000' '15000 13000 15000'
+	contains "$output" "CPU: 14.3 s in the mean of 3 runs, before 11.3 s"
+	contains "$output" "within the noise between runs"
+	run -1 gate --drift=0 '10000 12000 10000' '15000 13000'
+	contains "$output" "went from 10.7 s to 14.0 s"
+}
+
+@test "--drift allows for a slower machine" {
+	run -1 gate --drift=0 10000 12000
+	run -0 gate --drift=25 10000 12000
+	run -1 gate --drift=25 10000 13000
+}
+
+@test "an empty repeat never passes the gate" {
+	timed 1000 | samples >a
+	run -1 perfpipe diff --absolute --fail-above 5 --runs 1 a a <(stream </dev/null)
+	contains "$output" "in a run of the second profile"
+	run -2 perfpipe diff --runs 2 a a
+}
+
+@test "diff takes a span of time, and rows of the user's code" {
+	samples <<<$'1.0 10 cpu-clock 900 load@/t.py:1\n3.0 10 cpu-clock 100 work@/t.py:2;pow@/lib/libm.so.6' >a
+	samples <<<$'6.0 10 cpu-clock 100 load@/t.py:1\n8.0 10 cpu-clock 300 work@/t.py:2;pow@/lib/libm.so.6' >b
+	same "$(perfpipe diff --absolute --from +1 --by own --tsv -n 1 a b | cut -f 4,9)" $'+200.000\tt.py:work'
+}
+
+@test "diff reads difffolded.pl's two counts as before and after" {
+	printf 'main;a 10 20\nmain;b 30 5\n' >pair
+	same "$(perfpipe diff --tsv pair | cut -f 2,3,9 | head -n 2)" $'25.000\t80.000\ta\n75.000\t20.000\tb'
 }

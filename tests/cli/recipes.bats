@@ -43,6 +43,7 @@ setup() {
 		app: app.c ; \$(CC) -D_GNU_SOURCE -O1 -fno-omit-frame-pointer \$< -o \$@
 	END
 	cp "$ROOT/tests/programs/split.c" app.c
+	export GATE_RUNS=2
 	run -2 make gate-app
 	contains "$output" "make baseline-app"
 	grep -q hot_quarter profiles/app/profile.folded
@@ -53,6 +54,23 @@ setup() {
 	touch -d '1 minute' app.c
 	run -2 make gate-app
 	contains "$output" hot_quarter
+}
+
+@test "the gate fails a program that became slower throughout, or that sleeps, and names the function" {
+	cat >>Makefile <<-END
+		app: app.c ; \$(CC) -D_GNU_SOURCE -O1 -g \$< -o \$@
+	END
+	cp "$ROOT/tests/programs/split.c" app.c
+	export GATE_RUNS=2
+	make baseline-app PROFILE_ARGS=0.15
+	run -2 make gate-app PROFILE_ARGS=0.3
+	contains "$(grep 'regression: CPU' <<<"$output")" hot_three_quarters
+
+	sed -i 's/^int main/#include <unistd.h>\n__attribute__((noinline)) void fetch(void) { usleep(500000); sink = 0; }\n&/
+		s/^\treturn 0;/fetch();&/' app.c
+	run -2 make gate-app PROFILE_ARGS=0.15
+	contains "$(grep 'regression: Waiting' <<<"$output")" ": fetch"
+	lacks "$output" "regression: CPU"
 }
 
 @test "perfpipe.mk runs a program again when its arguments change, and is no default goal" {

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 load helpers
+load views
 
 setup() {
 	common_setup
@@ -17,7 +18,7 @@ setup() {
 
 # The weights are powers of two, so their sum says which samples were kept.
 kept() {
-	perfpipe select "$@" in.pp | awk -F'\t' '$1 == "sample" { sum += $8 } END { print sum + 0 }'
+	perfpipe select "$@" in.pp | awk -F'\t' '$1 == "sample" { sum += $8 } END { printf "%.0f\n", sum }'
 }
 
 @test "select by process, thread and name" {
@@ -70,4 +71,71 @@ kept() {
 	run -2 perfpipe select --pid ten in.pp
 	run -2 perfpipe select --from noon in.pp
 	run -2 perfpipe select --label container in.pp
+}
+
+# Frames whose names are hard on regular expressions.
+hard_names() {
+	samples <<-'END'
+		1.0 10 cpu-clock 1 main@/app;at::mm(at::Tensor const&)@/app@/src/mm.cc:7
+		1.0 10 cpu-clock 2 main@/app;Set::operator|(Set)@/app;Set::operator[](int)@/app
+		1.0 10 cpu-clock 4 main@/app;Set::operator()(int)@/app;[unknown]@/usr/lib/libz.so.1
+		1.0 10 cpu-clock 8 main@/app;net/http.(*conn).serve@/app;run(int)::{lambda()#1}::go@/app
+		1.0 10 cpu-clock 16 <module>@/srv/etl.py:3;score@/srv/etl.py:12;apply@/v/site-packages/pandas/frame.py:5
+		1.0 10 cpu-clock 32 <module>@/srv/etl.py:3;score@/srv/etl.py:120;f.<locals>.<lambda>@/srv/etl.py:9
+		1.0 10 cpu-clock 64 [truncated];void gemm<float*, 1>(float*)_[g]
+		1.0 10 cpu-clock 128 [unknown]@
+		1.0 10 cpu-clock 256 deflate@/usr/lib/libzstd.so.1
+	END
+}
+
+@test "every name that top prints selects the stacks that top counted for it" {
+	hard_names >hard.pp
+	local by total name checked=0
+	for by in function line own own-line module; do
+		while IFS=$'\t' read -r total name; do
+			[[ $by != module || $name != app && $name != '['* ]] || continue
+			same "$name $(perfpipe select --frame "$name" hard.pp | perfpipe fold | total)" "$name $total"
+			checked=$((checked + 1))
+		done < <(perfpipe top --by $by --tsv -n 0 hard.pp | cut -f 4,9)
+	done
+	between $checked 50 70
+}
+
+@test "the names that fold and the summary print are patterns too" {
+	hard_names >in.pp
+	local name expected
+	while IFS='|' read -r name expected; do
+		same "$name $(kept --frame "$name")" "$name ${expected}000000"
+	done <<-'END'
+		etl.py:score|48
+		etl.py:score:12|16
+		score (etl.py:12)|16
+		score (/srv/etl.py:120)|32
+		etl.py:12|16
+		^etl.py:(score)$|48
+		at::mm(at::Tensor const&)|1
+		at::mm:mm.cc:7|1
+		void gemm<float*, 1>_[g]|64
+		run(int)::{lambda()#1}::...|8
+		/usr/lib/libz.so.1|4
+		[G-T]|7
+	END
+	same "$(kept --frame etl)" 0
+}
+
+@test "a thread goes by the name that fold prints" {
+	same "$(kept --comm worker_1)" 2
+}
+
+@test "a wait is cut to the span, and --invert keeps the rest of it" {
+	samples >in.pp <<<$'1.0 10 cpu-clock 1 main\n11.0 10 wait 10000 main;[sleep]'
+	same "$(kept -e wait --from +2 --to +5) $(kept -v --from +2 --to +5)" "3000000000 7001000000"
+}
+
+@test "a relative time means the same moment on hosts with different clocks" {
+	{
+		samples $'host=ant\trealtime_offset=1000' <<<$'5.0 10 cpu-clock 1 early\n7.0 10 cpu-clock 2 late'
+		samples $'host=bee\trealtime_offset=100' <<<$'905.0 10 cpu-clock 4 early\n907.0 10 cpu-clock 8 late'
+	} >in.pp
+	same "$(kept --from +1)" 10000000
 }

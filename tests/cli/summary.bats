@@ -1,7 +1,11 @@
 #!/usr/bin/env bats
 load helpers
+load views
 
-@test "the summary has totals, matches, the idle cause, watts, losses and notes" {
+IMPORT='<module>@/t.py:1;_find_and_load@<frozen importlib._bootstrap>:9'
+TORCH=/v/site-packages/torch
+
+@test "the summary has totals, matches, idle time, watts, losses and notes" {
 	stream >in.pp <<-'END'
 		sample | 1.0 | 1 | 1 | - | cpu-clock(ns) | 3 | 3000000 | main;load | app
 		sample | 1.1 | 1 | 1 | - | cpu-clock(ns) | 1 | 1000000 | main;step | app
@@ -9,27 +13,33 @@ load helpers
 		sample | 1.3 | 1 | - | - | gpu(ns) | 1 | 60000 | [unattributed];gemm | app | 0 | 7 | - | - | m;g
 		sample | 1.4 | 1 | 1 | - | gpu(ns) | 1 | 40000 | main;copy | app | 0 | 7 | - | 4096 | ;g
 		sample | 1.0 | 1 | 1 | - | gpu-idle(ns) | 1 | 1200000 | main;step | app
-		sample | 1.0 | 1 | 1 | - | gpu-idle(ns) | 1 | 900000 | main;load;inflate | app | - | - | - | - | p;p;
+		sample | 1.0 | 1 | 1 | - | gpu-idle(ns) | 1 | 900000 | main;load;inflate | app | - | - | - | - | p;p;,/lib/libz.so
 		sample | 1.0 | 1 | 1 | - | gpu-idle(ns) | 1 | 900000 | main;load;read | app | - | - | - | - | p;p;k
-		sample | 1.2 | 1 | 1 | - | energy(uJ) | 1 | 2500000 | main;step;gemm | app
+		sample | 1.2 | 1 | 1 | - | energy(uJ) | 1 | 2500000 | main;step;gemm | app | - | - | - | - | ;;g
 		counter | - | gpu0 | busy | 1000000 | ns
 		counter | - | gpu0 | idle | 3000000 | ns
 		counter | - | gpu0 | mean-power | 250 | W
 		lost | - | - | read | 2 | overflow | samples
 		note | perfrec | used cpu-clock
+		note | refine | used cpu-clock
 	END
-	perfpipe summary -n 1 in.pp >got
+	perfpipe summary -n 1 in.pp >got 2>&1
 	diff -u - got <<-'END'
-		CPU: 4.00 ms in 4 samples, 2 stacks
+		Bound by the CPU: the GPU was idle 75% of the time, 100% of that while the program ran
+		GPU idle: 3.00 ms, 75.0% of the GPU's time
+		   60.0%   1.80 ms  load
+		  $ perfpipe top --by own-line --event gpu-idle in.pp
+		CPU: 4.00 ms in 4 samples
 		   75.0%   3.00 ms  load
-		GPU: 1.00 ms in 11 calls, 3 stacks
+		  $ perfpipe top --by own-line --event cpu in.pp
+		GPU: 1.00 ms in 11 calls
 		  9 of 10 kernels matched to a launch stack; 1 under [unattributed]
 		  1 of 1 copies and memsets matched to a launch stack
-		   96.0%    960 us  gemm
-		GPU idle: 3.00 ms, 75.0% of the GPU's time
-		  top cause, 60.0%: main > load
+		   90.0%    900 us  step > gemm
+		  $ perfpipe top --by own-line --event gpu in.pp
 		Energy: 2.50 J, a mean of 250.0 W
-		  100.0%    2.50 J  gemm
+		  100.0%    2.50 J  step > gemm
+		  $ perfpipe top --by own-line --event energy in.pp
 		Lost:
 		  read: lost 2 samples: overflow
 		Notes:
@@ -37,21 +47,186 @@ load helpers
 	END
 }
 
-@test "the summary of an empty profile says why" {
-	stream </dev/null | perfpipe summary >got
-	same "$(cat got)" $'The profile is empty: the input has no samples\nLost: nothing'
+@test "the summary opens with wall time, CPU time and the whole stacks, then the user's lines" {
+	{ pandas_job && samples <<<$'label | - | wall-time | 1.25\nlabel | - | cpu-time | 1.01'; } >in.pp
+	perfpipe summary in.pp >got
+	diff -u - got <<-'END'
+		Wall time 1.25 s, CPU time 1.01 s, 95.0% of it with whole stacks ([unsampled] 5.0%)
+		Bound by the CPU: it kept 0.80 CPUs busy on average
+		CPU: 1.00 s in 1,000 samples
+		   50.0%    500 ms  score (etl.py:15) > frame.py:apply
+		   20.0%    200 ms  score_all (etl.py:21) > __init__.py:dumps
+		   19.0%    190 ms  score (etl.py:14) > tile.py:cut
+		    6.0%   60.0 ms  [no own code]
+		    5.0%   50.0 ms  [unsampled]
+		  by module: pandas 50.0%, json 20.0%, numpy 19.0%, python3.11 6.0%
+		  innermost: _PyEval_EvalFrameDefault 70.0%, memcpy 19.0%, Py_Initialize 6.0%, [unsampled] 5.0%
+		  $ perfpipe annotate etl.py:score in.pp
+		Lost: nothing
+	END
+	same "$(samples <<<$'1.0 10 cpu-clock 3 main\n1.0 10 cpu-clock 1 [truncated];f' | perfpipe summary | head -n 1)" \
+		"CPU time 4.00 ms, 75.0% of it with whole stacks ([truncated] 25.0%)"
 }
 
-# cause STACK DETAIL...: the top cause, when each of these stacks has as much idle time.
-cause() {
-	printf 'sample | - | 1 | 1 | - | gpu-idle(ns) | 1 | 10 | %s | app | - | - | - | - | %s\n' "$@" |
-		stream | perfpipe summary | sed -n 's/^  top cause, //p'
+@test "an empty profile is explained once" {
+	same "$(stream </dev/null | perfpipe summary 2>&1)" $'The profile is empty: the input has no samples\nLost: nothing'
+	same "$(stream <<<'note | perfrec | it was too brief' | perfpipe summary 2>&1)" \
+		$'The profile is empty\nLost: nothing\nNotes:\n  perfrec: it was too brief'
 }
 
-@test "many stacks make one idle cause" {
-	same "$(cause 'main;load;malloc' ';;,libc.so.6' 'main;load;read' ';;k' main '')" "66.7%: main > load"
-	same "$(cause 'eval;deflate;fill' ',python3.12;,libz.so;,libz.so' 'call;deflate' ',python3.12;,libz.so')" \
-		"100.0%: deflate, called from Python"
-	contains "$(cause 'eval;malloc' ',libpython3.so;,libc.so.6' gc ,libpython3.so)" "100.0%: Python code"
-	contains "$(cause 'load;copy;[waiting for this launch]' 'p;;m')" "100.0%: load, whose launch came late"
+@test "a run that sleeps is bound by waiting, and parked threads do not count" {
+	samples >in.pp <<-END
+		1.0 10 cpu-clock 200 main@/t.py:9;work@/t.py:2
+		2.0 10 wait 800 main@/t.py:8;fetch@/t.py:5;nanosleep@/lib/libc.so.6;[sleep]
+		2.0 11 wait 1000 pool@/usr/lib/libgomp.so;[lock]
+	END
+	same "$(perfpipe summary in.pp | head -n 3)" "\
+Bound by waiting: the main thread ran 20% of the time and waited 80%
+Waiting: 800 ms in the main thread; [sleep] 100.0%
+  100.0%    800 ms  fetch (t.py:5) [sleep]"
+}
+
+@test "a thread that lacks a free CPU is not bound by waiting" {
+	contains "$(samples <<<$'1.0 10 cpu-clock 200 main\n2.0 10 wait 800 main;[runnable]' | perfpipe summary)" \
+		"Bound by the CPU: the main thread ran 20% of the time, lacked a free CPU 80% and waited 0%"
+}
+
+@test "with no code of the user's, a wait is named by the program's last calls, and never the driver's" {
+	local server=@/usr/lib/postgresql/bin/postgres cuda='[unknown]@/usr/lib/libcuda.so'
+	samples >in.pp <<-END
+		1.0 10 cpu-clock 100 main$server;parse$server
+		2.0 10 wait 400 main$server;LockAcquire$server;ProcSleep$server;epoll_wait@/lib/libc.so.6;[poll]
+		3.0 10 wait 400 main$server;LockAcquire$server;ProcSleep$server;$cuda;$cuda;[poll]
+	END
+	perfpipe summary in.pp >got
+	contains "$(cat got)" "100.0%    800 ms  main > LockAcquire > ProcSleep [poll]"
+	contains "$(cat got)" "100.0%    100 ms  parse"
+}
+
+# training GPU-MS WAIT-MS: 3 s of imports and compilation, a slow first step, and 20 steps of 100 ms.
+training() {
+	local step time
+	echo "label | - | wall-time | 7"
+	echo "counter | - | gpu0 | busy | $((21 * $1))000000 | ns"
+	echo "counter | - | gpu0 | idle | $((2000 + 20 * $2))000000 | ns"
+	echo "0.0 10 cpu-clock 2000 $IMPORT"
+	echo "2.0 10 cpu-clock 1000 <module>@/t.py:4;compile@$TORCH/_dynamo/convert_frame.py:7;$IMPORT"
+	echo "3.0 10 gpu $(($1 / 2)) <module>@/t.py:7;gemm_[g]"
+	echo "3.1 10 gpu-idle 2000 <module>@/t.py:7;init@$TORCH/lib/libcublas.so"
+	echo "3.5 10 gpu-memory 512 <module>@/t.py:3"
+	echo "3.5 10 gpu-alloc 512 <module>@/t.py:3"
+	echo "4.9 10 gpu $(($1 / 2)) <module>@/t.py:8;adam_[g]"
+	for step in {50..69}; do
+		time=${step:0:1}.${step:1}
+		echo "$time 10 gpu $(($1 * 3 / 4)) <module>@/t.py:7;gemm_[g]"
+		echo "$time 10 gpu $(($1 / 4)) <module>@/t.py:8;adam_[g]"
+		echo "$time 10 gpu-wait 4 <module>@/t.py:9;cuStreamSynchronize@/usr/lib/libcuda.so"
+		echo "$time 10 cpu-clock 5 <module>@/t.py:7"
+		echo "$time 10 gpu-idle $2 <module>@/t.py:6;__next__@$TORCH/utils/data/dataloader.py:5;[pipe]"
+		echo "$time 10 wait $2 <module>@/t.py:6;__next__@$TORCH/utils/data/dataloader.py:5;[pipe]"
+		echo "$time 20 cpu-clock $2 _worker_loop@$TORCH/utils/data/worker.py:3;decode@/data.py:12"
+	done
+}
+
+@test "start-up and warm-up are set apart, so a loop that keeps the GPU busy is bound by it" {
+	training 96 4 | samples >in.pp
+	perfpipe summary in.pp >got
+	same "$(sed -n 2p got)" "Bound by the GPU: it was busy 96% of the steady 1.97 s"
+	contains "$(cat got)" "75.0%    1.44 s  <module> (t.py:7) > gemm"
+	contains "$(cat got)" "Start-up and warm-up, set apart: the first 4.93 s; imports are 66.7% of its CPU time, compilation 33.3%"
+	contains "$(cat got)" "80.0 ms  <module> (t.py:9), 20 calls, mean 4.00 ms"
+	contains "$(cat got)" "GPU memory at the peak: 512 MiB"
+	contains "$(perfpipe summary --whole in.pp)" "the GPU was idle 51% of the time"
+}
+
+@test "a starved loop names the loader's line and the workers' function, on one screen" {
+	training 20 80 | samples >in.pp
+	perfpipe summary in.pp >got
+	same "$(sed -n 2,8p got)" "\
+Bound by waiting: the GPU was idle 80% of the steady 1.97 s, 100% of that while the program waited
+GPU idle: 1.60 s, 80.0% of the GPU's time
+  100.0%    1.60 s  <module> (t.py:6) > dataloader.py:__next__ [pipe]
+  \$ perfpipe annotate 't.py:<module>' --from +4.928 in.pp
+DataLoader workers: 1.60 s of CPU time
+  100.0%    1.60 s  decode (data.py:12)
+  \$ perfpipe tree --callees _worker_loop --event cpu --from +4.928 in.pp"
+	between "$(wc -l <got)" 20 30
+}
+
+@test "every command that the summary suggests runs, and shows the figure that it stands under" {
+	mkdir "it's here"
+	training 20 80 | samples >"it's here/in.pp"
+	perfpipe summary "it's here/in.pp" >got
+	local line figure count=0
+	while read -r line; do
+		if [[ $line =~ ^[0-9.]+%\ +([0-9.]+\ [A-Za-z]+) ]]; then
+			figure=${figure:-${BASH_REMATCH[1]}}
+		elif [[ $line == '$ '* ]]; then
+			run -0 bash -c "${line:2}"
+			contains "$output" "$figure"
+			figure='' count=$((count + 1))
+		fi
+	done <got
+	same $count 8
+}
+
+@test "imports and the exit are set apart without a GPU, but one late import moves nothing" {
+	samples >in.pp <<-END
+		0.0 10 cpu-clock 10 $IMPORT
+		0.4 10 cpu-clock 490 $IMPORT
+		1.0 10 cpu-clock 900 main@/t.py:5
+		1.5 10 cpu-clock 100 main@/t.py:6;$IMPORT
+		2.0 10 cpu-clock 200 Py_FinalizeEx@/usr/bin/python3
+		2.4 10 cpu-clock 200 Py_FinalizeEx@/usr/bin/python3
+	END
+	perfpipe summary in.pp >got
+	contains "$(cat got)" $'CPU: 1.00 s in 1,000 samples\n   90.0%    900 ms  main (t.py:5)'
+	contains "$(cat got)" "Start-up, set apart: the first 402 ms; imports are 100.0% of its CPU time"
+	contains "$(cat got)" "Exit, set apart: the last 400 ms"
+}
+
+@test "a run that is nearly all imports, or two unlike phases on the GPU, has nothing set apart" {
+	samples >imports.pp <<<"0.0 10 cpu-clock 9 $IMPORT"$'\n'"1.0 10 cpu-clock 990 $IMPORT"$'\n1.02 10 cpu-clock 9 main@/t.py:5'
+	for time in {1..9}; do echo "$time.0 10 gpu 500 main@/t.py:$((time < 5));k_[g]"; done | samples >phases.pp
+	lacks "$(perfpipe summary imports.pp && perfpipe summary phases.pp)" "set apart"
+}
+
+@test "an out-of-memory error comes first, with the line that failed and who held the memory" {
+	samples >in.pp <<-END
+		1.0 10 gpu 5 main@/t.py:2;k_[g]
+		1.0 10 gpu-oom 2048 main@/t.py:9
+		1.0 10 gpu-oom-held 3072 main@/t.py:4
+		1.0 10 gpu-oom-held 1024 main@/t.py:5
+	END
+	same "$(perfpipe summary in.pp | head -n 5)" "\
+Out of GPU memory: 1 allocation failed, asking for 2.00 GiB
+  100.0%  2.00 GiB  main (t.py:9)
+GPU memory held when it ran out: 4.00 GiB
+   75.0%  3.00 GiB  main (t.py:4)
+   25.0%  1.00 GiB  main (t.py:5)"
+}
+
+@test "a build is shown by its slowest commands" {
+	local pid comm
+	for comm in 1:make 2:as 3:cc1 4:cc1; do
+		pid=${comm%:*} comm=${comm#*:}
+		echo "label | $pid | cmdline | /usr/bin/$comm file$pid.c"
+		echo "sample | 1.0 | $pid | $pid | - | cpu-clock(ns) | 1 | ${pid}000000 | main | $comm | - | - | - | - | ,/usr/bin/$comm"
+	done | stream | perfpipe summary >got
+	same "$(sed -n 2p got)" "   40.0%   4.00 ms  cc1 file4.c"
+	contains "$(cat got)" "perfpipe top --by comm"
+}
+
+@test "a line's text is shown on request, never by default in a log, and only if it still fits" {
+	echo 'connect("secret")' >t.py
+	samples $'realtime_offset='"$(date +%s.%N)" <<<"0.0 10 cpu-clock 5 main@$PWD/t.py:1" >in.pp
+	lacks "$(perfpipe summary in.pp)" secret
+	contains "$(perfpipe summary --source in.pp)" 'connect("secret")'
+	touch -d '1 minute' t.py
+	lacks "$(perfpipe summary --source in.pp)" secret
+}
+
+@test "names in the summary cannot steer the terminal" {
+	odd_names | perfpipe summary >got 2>&1
+	is_plain_text got
 }

@@ -45,7 +45,7 @@ and 2 more; --limit 0 shows all"
 @test "a recursive function counts once in its total, and --tsv is exact" {
 	printf 'main;walk;walk;walk 1234567\nmain 3\n' >in.folded
 	same "$(perfpipe top --tsv --sort total in.folded | cut -f 1,2,4,9)" \
-		$'samples\t3\t1234570\tmain\nsamples\t1234567\t1234567\twalk'
+		$'weight\t3\t1234570\tmain\nweight\t1234567\t1234567\twalk'
 }
 
 @test "the names of folded stacks are shown as they are" {
@@ -60,26 +60,26 @@ and 2 more; --limit 0 shows all"
 	done
 }
 
-@test "folded numbers are time only if they are multiples of a period, and not by chance" {
+@test "folded numbers have no unit, and tell of samples only if they are multiples of a period" {
 	local numbers expected
 	while IFS='|' read -r numbers expected; do
 		same "$(tr ' ' '\n' <<<"$numbers" | awk '{ print "f" NR, $1 }' | perfpipe top | sed -n 1p)" "$expected"
 	done <<-EOF
-		12345|samples: 12,345
-		37500 12500|samples: 50,000
-		750000 250000|samples: 1,000,000
-		7500000 2500000|samples: 10,000,000
-		60606060 40404040|CPU: 101 ms in 10 samples
-		7007007|CPU: 7.01 ms in 7 samples
-		$(seq -s ' ' 250000 250000 2000000)|CPU: 9.00 ms in 36 samples
-		$(seq -s ' ' 10000 10000 80000)|samples: 360,000
+		12345|weight: 12,345
+		37500 12500|weight: 50,000
+		750000 250000|weight: 1,000,000
+		7500000 2500000|weight: 10,000,000
+		60606060 40404040|weight: 101,010,100 in 10 samples
+		7007007|weight: 7,007,007 in 7 samples
+		$(seq -s ' ' 250000 250000 2000000)|weight: 9,000,000 in 36 samples
+		$(seq -s ' ' 10000 10000 80000)|weight: 360,000
 	EOF
 }
 
-@test "rounding a folded file's decimals is not silent" {
+@test "a folded file's decimals are kept" {
 	run -0 perfpipe top <(printf 'a.b 0.4\nc 2.6\n')
-	contains "$output" "decimals are rounded"
-	lacks "$(echo 'a.b 3' | perfpipe top 2>&1)" decimals
+	contains "$output" "weight: 3.00"
+	contains "$(grep 'a\.b$' <<<"$output")" " 0.4 "
 }
 
 @test "samples with no stack still add up to the whole" {
@@ -126,7 +126,7 @@ TOTAL TOTAL% SAMPLES ELAPSED VS-MEDIAN RANK
 
 @test "names cannot steer the terminal" {
 	odd_names >odd.pp
-	for by in function line binary thread process container device host rank; do
+	for by in function line binary own own-line module comm thread process container device host rank; do
 		perfpipe top --by $by odd.pp
 		perfpipe top --by $by --tsv odd.pp
 	done >got 2>&1
@@ -164,4 +164,124 @@ TOTAL TOTAL% SAMPLES ELAPSED VS-MEDIAN RANK
 	printf '%s\n' 'Svc.main_[0];Svc.work_[j] 6' 'Svc.main_[0];Svc.work_[0];Svc.work_[1] 1' \
 		'Svc.main_[0];Svc.work_[0] 3' | perfpipe unfold --pid 7 | perfpipe top >got
 	same "$(awk '$NF == "Svc.work" { print $1, $3, $5 }' got)" "10 10 runtime"
+}
+
+@test "top --by own charges a stack to the deepest frame of the user's, and adds up to the whole" {
+	pandas_job >job.pp
+	same "$(perfpipe top --by own --tsv job.pp | cut -f 3,5,9)" "\
+69.000	69.000	etl.py:score
+20.000	20.000	etl.py:score_all
+6.000	6.000	[no own code]
+5.000	5.000	[unsampled]
+0.000	89.000	etl.py:<module>"
+	same "$(perfpipe top --by own-line --tsv -n 1 job.pp | cut -f 3,9)" $'50.000\tetl.py:score (/srv/etl.py:15)'
+}
+
+@test "--own and PERFPIPE_OWN replace the rule" {
+	pandas_job >job.pp
+	same "$(perfpipe top --by own --own /pandas/ --tsv -n 1 job.pp | cut -f 3,9)" $'50.000\tapply.py:inner'
+	same "$(PERFPIPE_OWN=json perfpipe top --by own --tsv job.pp | cut -f 3,9 | grep dumps)" \
+		$'20.000\t__init__.py:dumps'
+	contains "$(perfpipe top --by own --own nothing job.pp 2>&1)" "no frame is in your own code"
+	run -2 perfpipe top --own '(' job.pp
+}
+
+@test "libraries are not the user's, in any language or place" {
+	local flags binary name file module
+	while IFS='|' read -r flags binary name file module; do
+		stream >in.pp <<-END
+			dso | 1 | /home/me/app
+			dso | 2 | $binary
+			dso | 3 | /data/env/bin/python3.13
+			frame | 1 | - | 1 | 10 | mine | - | /home/me/app.c | 3
+			frame | 2 | $flags | 2 | 20 | $name | - | $file | 4
+			frame | 3 | - | 3 | 30 | main
+			stack | 1 | 3,1,2
+			sample | - | 1 | 1 | - | cpu-clock(ns) | 1 | 5 | 1 | app
+		END
+		same "$name: $(perfpipe top --by own --tsv -n 1 in.pp | cut -f 9)" "$name: mine"
+		same "$(perfpipe top --by module --tsv -n 1 in.pp | cut -f 9)" "$module"
+	done <<-'END'
+		-|/usr/lib/x86_64-linux-gnu/libz.so.1|deflate|-|libz.so.1
+		-|/opt/glibc/libc.so.6|malloc|malloc.c|app
+		-|/data/env/lib/libmkl_core.so.2|mkl_blas|-|libmkl_core.so.2
+		i|/home/me/app|push_back|/usr/include/c++/12/bits/stl_vector.h|std
+		-|/home/me/app|void std::sort<int*>(int*, int*)|-|app
+		-|/home/me/app|<alloc::vec::Vec<T> as core::ops::Drop>::drop|-|app
+		i|/home/me/app|next|/rustc/90b35a/library/core/src/iter/range.rs|std
+		-|/home/me/app|parse|/home/me/.cargo/registry/src/index-6f17/serde_json-1.0.9/src/de.rs|serde_json
+		-|/home/me/app|net/http.(*conn).serve|/usr/local/go/src/net/http/server.go|net/http
+		-|/home/me/app|github.com/lib/pq.(*conn).recv|/home/me/go/pkg/mod/github.com/lib/pq@v1.10.9/conn.go|github.com/lib/pq
+		p|-|linear|/home/me/.venv/lib/python3.12/site-packages/torch/nn/functional.py|torch
+		p|-|loads|/data/env/lib/python3.13/json/__init__.py|json
+		p|-|__eq__|<string>|<string>
+		j|-|handle|/srv/node_modules/@scope/router/index.js|@scope/router
+		j|-|readFile|node:fs|node
+		j|-|java.util.HashMap.get|-|java.util
+		r|-|call|/var/lib/gems/3.1.0/gems/rack-3.0.8/lib/rack.rb|rack
+	END
+}
+
+@test "top --by module gives the interpreter's and libc's time to the package that called them" {
+	same "$(pandas_job | perfpipe top --by module --tsv -n 3 | cut -f 3,5,9)" \
+		$'50.000\t69.000\tpandas\n20.000\t20.000\tjson\n19.000\t19.000\tnumpy'
+}
+
+@test "top --by module gives a model's work to the innermost nn.Module, backward too" {
+	local model='main@/t.py:1;Block.forward@/t.py:5' linear=Linear.forward@/v/site-packages/torch/linear.py:2
+	samples >in.pp <<-END
+		1.0 10 gpu 30 $model;$linear;gemm_[g]
+		1.1 10 gpu 60 $model;$linear;[autograd backward];AddmmBackward0;gemm_[g]
+		1.2 10 gpu 10 $model;add_[g]
+	END
+	same "$(perfpipe top --by module --tsv -n 2 in.pp | cut -f 3,5,9)" \
+		$'90.000\t90.000\tLinear\n10.000\t100.000\tBlock'
+}
+
+@test "top --sort total leaves out what only passes its weight on, but never the user's code" {
+	same "$(pandas_job | perfpipe top --sort total --tsv -n 5 | cut -f 9)" "\
+etl.py:<module>
+_PyEval_EvalFrameDefault
+etl.py:score
+frame.py:apply
+__init__.py:dumps"
+}
+
+@test "top --by comm and process name the slow compile" {
+	local cc1='/usr/lib/gcc/cc1 -quiet -I include -imultiarch x86_64-linux-gnu -DNDEBUG'
+	stream >in.pp <<-END
+		label | 1 | cmdline | $cc1 small.c -dumpbase small.c -O2
+		label | 2 | cmdline | $cc1 src/big.c -dumpbase big.c -O2
+		sample | 1.0 | 1 | 1 | - | cpu-clock(ns) | 1 | 100000000 | main | cc1
+		sample | 2.0 | 2 | 2 | - | cpu-clock(ns) | 1 | 800000000 | main | cc1
+		sample | 3.0 | 3 | 3 | - | cpu-clock(ns) | 1 | 100000000 | main | ld
+	END
+	same "$(perfpipe top --by comm in.pp | squeezed | tail -n 2)" "\
+900 ms 90.0% 2 1.00 s 2 cc1 (most, 800 ms: cc1 ... src/big.c ...)
+100 ms 10.0% 1 0 ns 1 ld"
+	same "$(perfpipe top --by process --tsv -n 1 in.pp | cut -f 6)" \
+		"process 2 (cc1): $cc1 src/big.c -dumpbase big.c -O2"
+}
+
+@test "top --by device tells GPUs apart by UUID" {
+	stream >in.pp <<-END
+		label | 1 | gpu0.uuid | GPU-aaaa
+		label | 2 | gpu0.uuid | GPU-bbbb
+		label | 3 | gpu1.uuid | GPU-bbbb
+		sample | 1.0 | 1 | 1 | - | gpu(ns) | 1 | 1 | k | app | 0
+		sample | 1.0 | 2 | 2 | - | gpu(ns) | 1 | 2 | k | app | 0
+		sample | 1.0 | 3 | 3 | - | gpu(ns) | 1 | 4 | k | app | 1
+	END
+	same "$(perfpipe top --by device --tsv in.pp | cut -f 2,6)" $'6\tdevice 0 (GPU-bbbb)\n1\tdevice 0 (GPU-aaaa)'
+}
+
+@test "top takes a span of time, cuts a wait to it, and adds waiting to CPU time as wall" {
+	samples >in.pp <<-END
+		1.0 10 cpu-clock 100 main;early
+		2.5 10 cpu-clock 100 main;late
+		5.0 10 wait 3000 main;fetch;[sleep]
+	END
+	same "$(perfpipe top --from +1 --to +3 --event wall --tsv -n 2 in.pp | cut -f 1,2,9)" \
+		$'wall\t2000000000\t[sleep]\nwall\t100000000\tlate'
+	contains "$(perfpipe top --from +9 in.pp 2>&1)" "no sample is between --from and --to"
 }

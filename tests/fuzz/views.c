@@ -54,9 +54,10 @@ static void check_page(struct slice page)
 	check_is_text(slice_between(data, end));
 }
 
-static void compare(const struct profile *after, struct slice earlier, enum output_kind view,
+static void compare(const struct view *shown, struct slice earlier, enum output_kind view,
 		    struct output *out)
 {
+	const struct profile *after = shown->profile;
 	AUTO(profile) *before = profile_new(after->sink.cat, KEEP_STACK);
 	SCOPED(comparison) comparison = { before, after, .absolute = earlier.len % 2 };
 	struct error err;
@@ -66,10 +67,17 @@ static void compare(const struct profile *after, struct slice earlier, enum outp
 	if (!comparison_pair(&comparison, &err))
 		return;
 	if (view == DIFF_SVG) {
-		flame_write_svg(&(struct flame){ after, &comparison, "", true }, out);
+		flame_write_svg(&(struct flame){ .profile = after,
+						 .comparison = &comparison,
+						 .title = "",
+						 .reversed = true },
+				out);
 	} else {
-		diff_print(&comparison, &(struct diff_options){ 0 }, out);
-		diff_passes(&comparison, 1);
+		struct diff diff = { .comparison = &comparison, .view = shown };
+
+		diff_print(&diff, out);
+		diff_explain_wholes(&diff);
+		diff_passes(&diff, 1);
 	}
 }
 
@@ -100,7 +108,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	case DIFF:
 	case DIFF_SVG:
-		compare(profile, slice_head(bytes, size / 2), view, out);
+		compare(shown, slice_head(bytes, size / 2), view, out);
 		break;
 	case TRACE:
 		timeline_settle(timeline);

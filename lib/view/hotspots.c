@@ -1,0 +1,186 @@
+#include "view/hotspots.h"
+
+#include "base/number.h"
+#include "view/escape.h"
+#include "view/finder.h"
+
+/* Of a chain of calls. */
+#define MOST_CALLS 6
+#define MOST_CHARACTERS 64
+
+struct builder {
+	struct hotspots *hotspots;
+	const struct view *view;
+	event_id event;
+	bool leads_with_own_code;
+	VEC(name_id) line_names;     /* by site */
+	struct map by_place;	     /* one more than the index, or 0 */
+	struct map callees, reasons; /* the weight, by index and name */
+};
+
+static void builder_fini(struct builder *builder)
+{
+	vec_fini(&builder->line_names);
+	map_fini(&builder->by_place);
+	map_fini(&builder->callees);
+	map_fini(&builder->reasons);
+}
+
+void hotspots_fini(struct hotspots *hotspots)
+{
+	vec_fini(&hotspots->list);
+}
+
+static name_id name_of(const struct view *view, frame_id frame)
+{
+	return view->functions->list.items[view_site(view, frame)->function].name;
+}
+
+static name_id line_of(struct builder *builder, frame_id frame)
+{
+	const struct view *view = builder->view;
+	name_id *name = vec_at(&builder->line_names, functions_frame_site(view->functions, frame));
+	SCOPED(buf) text = { 0 };
+
+	if (!*name) {
+		site_describe(view->functions, view_site(view, frame), &text);
+		*name = catalog_add_name(view->cat, buf_slice(&text));
+	}
+	return *name;
+}
+
+/* "... > ProcSleep > WaitLatch": the innermost named calls that are not the system's. Or 0. */
+static name_id last_calls(const struct view *view, struct stack stack)
+{
+	name_id calls[MOST_CALLS];
+	size_t count = 0, characters = 0;
+	SCOPED(buf) text = { 0 };
+
+	for (size_t i = stack.depth; i--;) {
+		name_id name = name_of(view, stack.frames[i]);
+
+		if (own_frame_owner(view->own, stack.frames[i]) == OWNER_SYSTEM ||
+		    catalog_name(view->cat, name).ptr[0] == '[' ||
+		    (count && calls[count - 1] == name))
+			continue;
+		characters += catalog_name(view->cat, name).len + strlen(" > ");
+		if (count == MOST_CALLS || (count && characters > MOST_CHARACTERS)) {
+			buf_add(&text, SLICE("... > "));
+			break;
+		}
+		calls[count++] = name;
+	}
+	while (count--) {
+		buf_add(&text, catalog_name(view->cat, calls[count]));
+		buf_add(&text, count ? SLICE(" > ") : SLICE(""));
+	}
+	return catalog_add_name(view->cat, buf_slice(&text));
+}
+
+/* @stack has none of the user's code, and no reason at its end. */
+static name_id unowned_place(const struct builder *builder, struct stack stack)
+{
+	const struct view *view = builder->view;
+	enum event_kind kind = catalog_event_kind(view->cat, builder->event);
+	bool is_work = event_is_sampled(view->cat, builder->event) || kind == EVENT_KIND_GPU ||
+		       kind == EVENT_KIND_ENERGY;
+
+	if (is_work && builder->leads_with_own_code)
+		return starts_with_marker(view->cat, stack)
+			       ? name_of(view, stack.frames[0])
+			       : catalog_add_string(view->cat, NO_OWN_CODE);
+	if (is_work)
+		return name_of(view, stack.frames[stack.depth - 1]);
+
+	size_t depth = own_depth(view->own, stack, OWNER_LIBRARY) ?: stack.depth;
+
+	return last_calls(view, stack) ?: name_of(view, stack.frames[depth - 1]);
+}
+
+static void add_weight(struct map *weights, size_t index, name_id name, uint64_t weight)
+{
+	uint64_t *sum = map_put(weights, map_key((uint32_t)index, name));
+
+	*sum = number_add(*sum, weight);
+}
+
+/* For GPU work that is the kernel, and otherwise what the user's code called. */
+static name_id callee_of(const struct view *view, struct stack stack)
+{
+	frame_id leaf = stack.frames[stack.depth - 1];
+	size_t called = own_callee(view->own, stack);
+
+	if (catalog_frame(view->cat, leaf)->flags & FRAME_GPU)
+		return name_of(view, leaf);
+	return called < stack.depth ? name_of(view, stack.frames[called]) : 0;
+}
+
+static void add_tally(struct builder *builder, const struct tally *tally)
+{
+	const struct view *view = builder->view;
+	struct stack stack = frames_of(view->cat, tally->key->stack);
+	name_id reason = 0;
+
+	if (stack.depth > 1 && leaf_marker(view->cat, stack).len)
+		reason = name_of(view, stack.frames[--stack.depth]);
+
+	size_t depth = builder->leads_with_own_code ? own_depth(view->own, stack, OWNER_USER) : 0;
+	name_id place =
+		depth ? line_of(builder, stack.frames[depth - 1]) : unowned_place(builder, stack);
+	uint64_t *known = map_put(&builder->by_place, place);
+
+	if (!*known)
+		*known = builder->hotspots->list.len + 1;
+
+	struct hotspot *hotspot = vec_at(&builder->hotspots->list, *known - 1);
+
+	hotspot->place = place;
+	hotspot->count = number_add(hotspot->count, tally->count);
+	hotspot->weight = number_add(hotspot->weight, tally->weight);
+	builder->hotspots->weight = number_add(builder->hotspots->weight, tally->weight);
+	add_weight(&builder->reasons, *known - 1, reason, tally->weight);
+	if (!depth)
+		return;
+	hotspot->site = view_site(view, stack.frames[depth - 1]);
+	add_weight(&builder->callees, *known - 1, callee_of(view, stack), tally->weight);
+}
+
+/* A callee or a reason is named if it has over half of the weight. */
+static void name_majorities(struct hotspots *hotspots, const struct map *weights, bool are_reasons)
+{
+	size_t position = 0;
+
+	for (const struct map_entry *entry; (entry = map_next(weights, &position));) {
+		struct hotspot *hotspot = &hotspots->list.items[entry->key >> 32];
+
+		if (entry->value > hotspot->weight / 2)
+			*(are_reasons ? &hotspot->reason : &hotspot->callee) = (name_id)entry->key;
+	}
+}
+
+static int compare_hotspots(const void *left, const void *right, void *cat)
+{
+	const struct hotspot *a = left, *b = right;
+
+	return COMPARE(b->weight, a->weight)
+		       ?: slice_compare(catalog_name(cat, a->place), catalog_name(cat, b->place));
+}
+
+void hotspots_build(struct hotspots *hotspots, const struct view *view, event_id event,
+		    struct tally_filter filter)
+{
+	SCOPED(builder) builder = { .hotspots = hotspots, .view = view, .event = event };
+
+	builder.leads_with_own_code = filter.accepts || !event_is_sampled(view->cat, event)
+					      ? view_own_weight(view, event)
+					      : view_leads_with_own_code(view, event);
+	vec_for_each(&view->profile->tallies, tally)
+		if (tally->key->event == event && tally->weight &&
+		    (!filter.accepts || filter.accepts(tally, filter.context)))
+			add_tally(&builder, tally);
+	name_majorities(hotspots, &builder.callees, false);
+	name_majorities(hotspots, &builder.reasons, true);
+	if (hotspots->list.len)
+		qsort_r(hotspots->list.items, hotspots->list.len, sizeof(struct hotspot),
+			compare_hotspots, view->cat);
+}

@@ -1,0 +1,44 @@
+/* sections.h - the summary's few lines about each event, and the commands that it suggests. */
+#pragma once
+
+#include "view/hotspots.h"
+#include "view/startup.h"
+#include "view/summary.h"
+#include "view/waiting.h"
+
+/* What the whole run's records add up to, beside its samples. */
+struct run_totals {
+	uint64_t kernels, unmatched_kernels, transfers, unmatched_transfers;
+	double busy_ns, idle_ns; /* of all GPUs; of the steady part, once that is cut out */
+	size_t gpus;
+	double watts;
+};
+
+struct sections {
+	const struct view *view;
+	const struct summary_options *options;
+	struct output *out;
+	struct run_totals totals;
+	struct waiting waiting;
+	struct startup startup;
+};
+
+/* Prints a line, with whatever could steer a terminal made harmless. */
+PRINTF_LIKE(2, 3) void sections_say(const struct sections *sections, const char *format, ...);
+
+/* Prints "$ perfpipe @command" with @name, if that is not NULL, the options and the input. */
+void sections_suggest(const struct sections *sections, const char *command, const char *name,
+		      bool with_times);
+
+void sections_print_rows(const struct sections *sections, const struct hotspots *hotspots,
+			 event_id event, size_t limit);
+
+/* The event's title, its heaviest places and a command. The one that @leads says more. */
+void sections_print_event(const struct sections *sections, event_id event, size_t limit,
+			  bool leads);
+
+/* If a GPU ran out of memory: the line that failed, and who held the memory. */
+void sections_print_out_of_memory(const struct sections *sections);
+
+/* The part of the GPU's idle time in which its threads neither ran nor could have. */
+uint64_t sections_idle_while_waiting(const struct sections *sections, event_id idle);
