@@ -1,48 +1,135 @@
+/*
+ * CUPTI fills buffers that it is lent, and gives each back when all of its work has run.
+ *
+ * Changing buffers costs the launching thread some 30 us, so a busy thread needs large ones. But
+ * each flush makes every thread start another, and those stay out until their work has run, which
+ * behind slow kernels is minutes. So a thread's first buffer after a flush is a small one.
+ *
+ * The buffers are a fixed pool. When that is used up, more come from the heap: a CUPTI before 12.9
+ * can crash if it is refused one.
+ */
 #include "cupti_inject/activity.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-#include "cupti_inject/buffers.h"
+#include "cupti_inject/journal.h"
 #include "cupti_inject/libcupti.h"
+#include "cupti_inject/sharing.h"
 #include "cupti_inject/work.h"
-#include "guest/journal.h"
+
+#define SMALL_BYTES ((size_t)8 << 10)
+#define LARGE_BYTES ((size_t)256 << 10)
+#define SMALL_COUNT 1536
+#define LARGE_COUNT 80
+#define BUFFER_COUNT (SMALL_COUNT + LARGE_COUNT)
+#define RETRY_US 1000
 
 /* A burst is written as it comes, so that it need not fit the journal. */
 #define EARLY_WRITE_BYTES (MIB / 2)
 
-/* Held while a buffer is read, so that no record is taken twice. */
-static pthread_mutex_t reading = PTHREAD_MUTEX_INITIALIZER;
+struct buffer {
+	atomic_bool is_lent;
+	/* Of the records at its start: how many have been seen finished, and how many recorded. */
+	uint32_t seen, taken;
+};
 
-static bool next_record(uint8_t *bytes, size_t size, CUpti_Activity **activity)
+static _Alignas(64) uint8_t small[SMALL_COUNT][SMALL_BYTES];
+static _Alignas(64) uint8_t large[LARGE_COUNT][LARGE_BYTES];
+static struct buffer buffers[BUFFER_COUNT]; /* the small ones, then the large */
+static atomic_uint flush_count = 1;
+static atomic_bool traces_migrations;
+
+/* Held while a buffer is read, so that no record is taken twice. */
+static pthread_mutex_t buffer_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Taken before that one. Another profiler may flush from within its callbacks. */
+static pthread_mutex_t flush_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+static uint8_t *buffer_bytes(const struct buffer *buffer)
 {
-	return size && cupti.cuptiActivityGetNextRecord(bytes, size, activity) == CUPTI_SUCCESS;
+	ptrdiff_t index = buffer - buffers;
+
+	return index < SMALL_COUNT ? small[index] : large[index - SMALL_COUNT];
+}
+
+static size_t buffer_size(const struct buffer *buffer)
+{
+	return buffer - buffers < SMALL_COUNT ? SMALL_BYTES : LARGE_BYTES;
+}
+
+/* The buffer that starts at @bytes, or NULL if it is not from the pool. */
+static struct buffer *buffer_at(const uint8_t *bytes)
+{
+	size_t small_index = ((uintptr_t)bytes - (uintptr_t)small) / SMALL_BYTES;
+	size_t large_index = ((uintptr_t)bytes - (uintptr_t)large) / LARGE_BYTES;
+
+	if (small_index < SMALL_COUNT)
+		return &buffers[small_index];
+	return large_index < LARGE_COUNT ? &buffers[SMALL_COUNT + large_index] : NULL;
+}
+
+/* Always the first that is free, so that no more pages are touched than are needed at once. */
+static struct buffer *lend_from(size_t first)
+{
+	for (size_t i = 0; i < BUFFER_COUNT; i++) {
+		struct buffer *buffer = &buffers[(first + i) % BUFFER_COUNT];
+
+		if (!buffer->is_lent && !atomic_exchange(&buffer->is_lent, true))
+			return buffer;
+	}
+	return NULL;
 }
 
 static void CUPTIAPI buffer_requested(uint8_t **bytes, size_t *size, size_t *max_records)
 {
-	const struct buffer *buffer = journal_is_open() ? buffers_lend() : NULL;
+	KEEP_ERRNO;
+	static _Thread_local unsigned flush_count_at_last_loan;
+	bool is_busy = flush_count_at_last_loan == flush_count;
 
-	*bytes = buffer ? buffer_bytes(buffer) : NULL;
-	*size = buffer ? buffer_size(buffer) : 0;
+	flush_count_at_last_loan = flush_count;
 	*max_records = 0;
+	for (;; usleep(RETRY_US)) {
+		const struct buffer *buffer = lend_from(is_busy ? SMALL_COUNT : 0);
+
+		*size = buffer ? buffer_size(buffer) : LARGE_BYTES;
+		*bytes = buffer ? buffer_bytes(buffer) : calloc(1, LARGE_BYTES);
+		if (*bytes)
+			return;
+	}
+}
+
+bool activity_next_record(uint8_t *bytes, size_t size, CUpti_Activity **activity)
+{
+	return size && cupti.cuptiActivityGetNextRecord(bytes, size, activity) == CUPTI_SUCCESS;
 }
 
 static void CUPTIAPI buffer_completed(CUcontext context, uint32_t stream, uint8_t *bytes,
 				      size_t size, size_t used)
 {
 	KEEP_ERRNO;
-	struct buffer *buffer = buffers_find(bytes);
+	struct buffer *buffer = buffer_at(bytes);
 	CUpti_Activity *activity = NULL;
 
-	(void)context, (void)stream, (void)size;
-	if (!buffer || !journal_is_open())
+	(void)context, (void)stream;
+	sharing_on_records(bytes, used);
+	if (!journal_is_open())
 		return;
-	pthread_mutex_lock(&reading);
-	for (uint32_t index = 0; next_record(bytes, used, &activity); index++)
-		if (index >= buffer->taken)
+	pthread_mutex_lock(&buffer_lock);
+	for (uint32_t index = 0; activity_next_record(bytes, used, &activity); index++)
+		if (!buffer || index >= buffer->taken)
 			work_record(activity);
-	buffer_give_back(buffer, used);
-	pthread_mutex_unlock(&reading);
+	if (buffer) {
+		memset(bytes, 0, used);
+		buffer->seen = buffer->taken = 0;
+		buffer->is_lent = false;
+	} else if (size == LARGE_BYTES) {
+		free(bytes);
+	}
+	pthread_mutex_unlock(&buffer_lock);
 	journal_flush(EARLY_WRITE_BYTES);
 }
 
@@ -57,7 +144,7 @@ static void take_finished(struct buffer *buffer)
 	CUpti_Activity *activity = NULL;
 	uint32_t count = 0;
 
-	for (; next_record(buffer_bytes(buffer), buffer_size(buffer), &activity) &&
+	for (; activity_next_record(buffer_bytes(buffer), buffer_size(buffer), &activity) &&
 	       work_is_complete(activity);
 	     count++) {
 		if (count == buffer->taken && count < buffer->seen) {
@@ -73,9 +160,9 @@ static void take_all_finished(void)
 	for (struct buffer *buffer = buffers; buffer < buffers + BUFFER_COUNT; buffer++) {
 		if (!buffer->is_lent)
 			continue;
-		pthread_mutex_lock(&reading);
+		pthread_mutex_lock(&buffer_lock);
 		take_finished(buffer);
-		pthread_mutex_unlock(&reading);
+		pthread_mutex_unlock(&buffer_lock);
 		journal_flush(EARLY_WRITE_BYTES);
 	}
 }
@@ -107,6 +194,46 @@ bool activity_start(void)
 	return true;
 }
 
+/* CUPTI takes this only once CUDA has started, and few programs need it. */
+void activity_trace_migrations(void)
+{
+	CUpti_ActivityUnifiedMemoryCounterConfig counters[] = {
+		{ .kind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD },
+		{ .kind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH },
+	};
+
+	if (atomic_exchange(&traces_migrations, true))
+		return;
+	for (size_t i = 0; i < COUNT_OF(counters); i++) {
+		counters[i].scope = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES;
+		counters[i].enable = true;
+	}
+	if (succeeded(
+		    cupti.cuptiActivityConfigureUnifiedMemoryCounter(counters, COUNT_OF(counters)),
+		    "migrations", "count unified memory"))
+		succeeded(cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER),
+			  "migrations", "trace unified memory");
+}
+
+bool activity_is_traced(CUpti_ActivityKind kind)
+{
+	return kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ||
+	       kind == CUPTI_ACTIVITY_KIND_MEMCPY || kind == CUPTI_ACTIVITY_KIND_MEMCPY2 ||
+	       kind == CUPTI_ACTIVITY_KIND_MEMSET ||
+	       (kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER && traces_migrations);
+}
+
+CUptiResult activity_flush(uint32_t flags)
+{
+	CUptiResult result;
+
+	pthread_mutex_lock(&flush_lock);
+	result = cupti.cuptiActivityFlushAll(flags);
+	flush_count++;
+	pthread_mutex_unlock(&flush_lock);
+	return result;
+}
+
 static void report_losses(const char *why_untimed)
 {
 	size_t dropped = 0;
@@ -119,8 +246,7 @@ static void report_losses(const char *why_untimed)
 
 void activity_collect(void)
 {
-	cupti.cuptiActivityFlushAll(0);
-	buffers_start_small();
+	activity_flush(0);
 	take_all_finished();
 	report_losses("CUPTI gave them no timestamps");
 }
@@ -129,6 +255,6 @@ void activity_collect(void)
 void activity_finish(void)
 {
 	activity_collect();
-	cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+	activity_flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 	report_losses("they had not finished when the program exited");
 }

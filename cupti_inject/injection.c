@@ -7,16 +7,22 @@
 #include <string.h>
 
 #include "cupti_inject/activity.h"
-#include "cupti_inject/launch.h"
+#include "cupti_inject/autograd.h"
+#include "cupti_inject/calls.h"
+#include "cupti_inject/definitions.h"
+#include "cupti_inject/graphs.h"
 #include "cupti_inject/libcupti.h"
-#include "guest/cpython.h"
-#include "guest/journal.h"
+#include "cupti_inject/memory.h"
+#include "cupti_inject/sharing.h"
+#include "cupti_inject/stacks.h"
+#include "cupti_inject/work.h"
 
 #define FLUSH_PERIOD_NS (NS_PER_SECOND / 10)
+#define FLUSHES_PER_REPORT 10
 #define EXIT_WAIT_NS (3ull * NS_PER_SECOND)
 
-/* Well above the driver's last callback id, which is 807 in CUDA 13.0. */
-#define CALLBACK_ID_LIMIT 2048
+/* A launch is written without its work after this long. The work can still follow. */
+#define LAUNCH_HELD_NS (30ull * NS_PER_SECOND)
 
 static pthread_t flusher;
 static sem_t exiting;
@@ -33,15 +39,51 @@ static bool wait_for_exit(void)
 	return sem_clockwait(&exiting, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
+static void attach_to_pytorch(void)
+{
+	autograd_attach();
+	memory_attach();
+}
+
+/* Adds what is kept in memory between two reports. */
+static void report(uint64_t launches_before_ns)
+{
+	journal_lock();
+	work_write_devices();
+	memory_report();
+	graphs_forget_before(work_write_launches(launches_before_ns));
+	journal_unlock();
+}
+
+/* A new file, which must stand alone, gets a report at once. */
+static bool is_report_due(unsigned flushes)
+{
+	static uint32_t reported_epoch;
+	uint32_t before = reported_epoch;
+
+	journal_lock();
+	reported_epoch = journal_epoch();
+	journal_unlock();
+	return reported_epoch != before || flushes % FLUSHES_PER_REPORT == 0;
+}
+
 static void *keep_flushing(void *unused)
 {
 	pthread_setname_np(pthread_self(), "perfpipe-gpu");
-	while (!wait_for_exit()) {
+	for (unsigned flushes = 0; !wait_for_exit(); flushes++) {
+		uint64_t time_ns = now_ns();
+
 		activity_collect();
+		if (is_report_due(flushes))
+			report(time_ns > LAUNCH_HELD_NS ? time_ns - LAUNCH_HELD_NS : 0);
 		journal_flush(0);
+		/* Something else may have started CUDA before PyTorch was imported. */
+		if (stacks_met_pytorch())
+			attach_to_pytorch();
 	}
 	activity_finish();
-	journal_close();
+	report(UINT64_MAX);
+	journal_end();
 	return unused;
 }
 
@@ -57,7 +99,9 @@ static void finish(void)
 	if (!journal_is_open())
 		return;
 	sem_post(&exiting);
-	if (pthread_timedjoin_np(flusher, NULL, &deadline) != 0)
+	if (pthread_timedjoin_np(flusher, NULL, &deadline) == 0)
+		calls_expect_late_ones();
+	else
 		journal_abandon();
 }
 
@@ -83,8 +127,7 @@ static bool start_flusher(void)
 #if CUPTI_API_VERSION >= 22
 static void watch_for_failure(void)
 {
-	cupti.cuptiEnableCallback(1, cupti.subscriber, CUPTI_CB_DOMAIN_STATE,
-				  CUPTI_CBID_STATE_FATAL_ERROR);
+	libcupti_watch(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
 }
 
 static void report_failure(const CUpti_StateData *state)
@@ -98,55 +141,59 @@ static void report_failure(const CUpti_StateData *state)
 #define report_failure(state) ((void)0)
 #endif
 
+static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
+{
+	struct thread *thread = thread_current();
+
+	if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
+		memory_on_context_destroyed(resource->context);
+	else if (thread)
+		graphs_on_resource(thread, id, resource->resourceDescriptor);
+}
+
 static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
 				 const void *data)
 {
-	const CUpti_CallbackData *call = data;
-	bool is_call = domain == CUPTI_CB_DOMAIN_DRIVER_API;
-
 	(void)unused;
-	if ((is_call && call->callbackSite != CUPTI_API_ENTER) || !journal_is_open())
+	if (domain >= CALLBACK_DOMAIN_LIMIT || id >= CALLBACK_ID_LIMIT)
+		return;
+	sharing_on_callback(domain, id, data);
+	if (!cupti.is_watched[domain][id] || !journal_is_open())
 		return;
 
 	KEEP_ERRNO;
-	if (is_call)
-		launch_record(call->correlationId, id, call->functionName);
+	if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
+		calls_on_callback(id, data);
+	else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+		on_resource(id, data);
 	else
 		report_failure(data);
 }
 
-/*
- * The driver's calls are enough: a runtime call shares its id with the driver call inside it, and
- * libraries such as cuBLAS and Triton make no runtime call at all.
- */
-static void watch_launches(void)
-{
-	for (CUpti_CallbackId id = 1; id < CALLBACK_ID_LIMIT; id++) {
-		const char *api = NULL;
-		CUptiResult result;
-
-		cupti.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &api);
-		if (!api || !launch_is_api(api))
-			continue;
-		result = cupti.cuptiEnableCallback(1, cupti.subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
-						   id);
-		if (result != CUPTI_SUCCESS)
-			journal_lose(0, "launches", "CUPTI would not report calls of %s (%s)", api,
-				     libcupti_error(result));
-	}
-}
-
 static bool start_recording(void)
 {
+	const char *why_no_python;
+
 	if (!libcupti_subscribe(on_callback))
 		return false;
+	definitions_add_holder(graphs_keep_stacks);
+	definitions_add_holder(memory_keep_stacks);
+	definitions_add_holder(work_keep_stacks);
+	definitions_add_holder(autograd_keep_stacks);
 	if (!activity_start() || !start_flusher()) {
 		cupti.cuptiUnsubscribe(cupti.subscriber);
 		return false;
 	}
-	cpython_init();
+	why_no_python = cpython_init();
+	if (why_no_python)
+		journal_note("launch stacks have native frames only: %s", why_no_python);
+	stacks_start();
+	attach_to_pytorch();
+	sharing_start();
 	watch_for_failure();
-	watch_launches();
+	libcupti_watch(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+	graphs_start();
+	calls_start();
 	return true;
 }
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "guest/journal.h"
+#include "cupti_inject/journal.h"
 #include "guest/modules.h"
 
 #define PATH_VARIABLE "PERFPIPE_LIBCUPTI"
@@ -36,6 +36,12 @@ const char *libcupti_error(CUptiResult result)
 
 	cupti.cuptiGetResultString(result, &name);
 	return name ? name : "an unknown error";
+}
+
+CUptiResult libcupti_watch(CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+	cupti.is_watched[domain][id] = true;
+	return cupti.cuptiEnableCallback(1, cupti.subscriber, domain, id);
 }
 
 __attribute__((format(printf, 2, 3))) static void fail(struct search *search, const char *format,
@@ -98,6 +104,7 @@ static void try_library(struct search *search, const char *path, bool may_be_abs
 	if (!missing)
 		cupti.cuptiGetVersion(&version);
 	if (version >= OLDEST_VERSION && version <= NEWEST_VERSION) {
+		cupti.library = library;
 		subscribe(search, path);
 		return;
 	}

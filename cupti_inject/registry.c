@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "cupti_inject/journal.h"
 #include "cupti_inject/ranges.h"
 #include "guest/hash.h"
-#include "guest/journal.h"
 
 #define MAX_NAMES 16384
 #define SLOT_COUNT (2 * MAX_NAMES)

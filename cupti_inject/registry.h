@@ -1,4 +1,5 @@
-/* registry.h - the names that a program registers with NVTX, which has no call to give one back. */
+/* registry.h - names that last for good: those registered with NVTX, and those of autograd nodes.
+ */
 #pragma once
 
 /* A copy of @name, cut as a range's is, that lasts for good. NULL when there is no room left. */

@@ -1,12 +1,9 @@
 #include "cupti_inject/thread.h"
 
 #include <pthread.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
-
-#include "guest/journal.h"
 
 /* Reading the name is a system call, too slow for every launch. */
 #define NAME_CHECK_NS (NS_PER_SECOND / 100)
@@ -50,26 +47,14 @@ struct thread *thread_current(void)
 		return NULL;
 	}
 	thread->tid = (uint32_t)gettid();
+	prctl(PR_GET_NAME, thread->comm);
 	return thread;
 }
 
-void thread_announce(struct thread *thread, uint64_t time_ns)
+void thread_check_name(struct thread *thread, uint64_t time_ns)
 {
-	/* The last announcement may be among the records that an overflow dropped. */
-	bool is_announced =
-		thread->next_name_check_ns && thread->announced_epoch == journal_epoch();
-	char comm[sizeof(thread->comm)] = "";
-	struct raw_thread *record;
-
-	if (is_announced && time_ns < thread->next_name_check_ns)
+	if (time_ns < thread->next_name_check_ns)
 		return;
 	thread->next_name_check_ns = time_ns + NAME_CHECK_NS;
-	prctl(PR_GET_NAME, comm);
-	if (is_announced && strcmp(comm, thread->comm) == 0)
-		return;
-	memcpy(thread->comm, comm, sizeof(comm));
-	thread->announced_epoch = journal_epoch();
-	record = journal_add(RAW_THREAD, sizeof(*record));
-	record->tid = thread->tid;
-	memcpy(record->comm, comm, sizeof(comm));
+	prctl(PR_GET_NAME, thread->comm);
 }

@@ -1,80 +1,220 @@
+/*
+ * A launch is held back until its work comes, and the two are then written side by side. They share
+ * their correlation id on disk, and are in one file even if a new file was started between them.
+ * A launch whose work does not come is written alone, and the reader counts it as lost.
+ */
 #include "cupti_inject/work.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "guest/definitions.h"
+#include "cupti_inject/definitions.h"
+#include "cupti_inject/graphs.h"
+#include "cupti_inject/memory.h"
+#include "cupti_inject/table.h"
+
+#define MAX_DEVICES 128
+#define MAX_HELD_LAUNCHES (1u << 18)
+
+/* A replay has any amount of work, so it is held for this long after the last. */
+#define REPLAY_HELD_NS NS_PER_SECOND
+
+/* What is read of a record. */
+struct work {
+	struct raw_shape shape; /* without its head and its ids */
+	const char *name;
+	uint64_t start_ns, end_ns;
+	uint64_t node_id; /* or the address of what migrates */
+	uint32_t correlation;
+	bool is_pageable, is_to_host;
+};
 
 /*
- * These are the oldest structures that CUDA 12 delivers. Later ones only add fields at the end.
- * Each has its own layout, but the fields that are read here have the same names.
+ * The structures that are read are the oldest that CUDA 12 delivers. Later ones only add fields at
+ * the end. Each has its own layout, but these fields have the same names.
  */
-#define WORK_OF(activity)                                              \
-	((struct raw_work){ .correlation = (activity)->correlationId,  \
-			    .start_ns = (activity)->start,             \
-			    .end_ns = (activity)->end,                 \
-			    .stream = (activity)->streamId,            \
-			    .graph = (activity)->graphId,              \
-			    .node = (uint32_t)(activity)->graphNodeId, \
-			    .device = (activity)->deviceId })
+#define WORK_OF(kind, activity)                                                 \
+	((struct work){ .shape = { .type = RAW_SHAPE_##kind,                    \
+				   .device = (activity)->deviceId,              \
+				   .stream = (activity)->streamId,              \
+				   .graph = (activity)->graphId,                \
+				   .node = (uint32_t)(activity)->graphNodeId }, \
+			.start_ns = (activity)->start,                          \
+			.end_ns = (activity)->end,                              \
+			.node_id = (activity)->graphNodeId,                     \
+			.correlation = (activity)->correlationId })
 
 static atomic_uint_fast64_t untimed_kernels, untimed_transfers;
 
-/* Every kind of work has its times where a kernel does. */
-_Static_assert(offsetof(CUpti_ActivityKernel9, start) == offsetof(CUpti_ActivityMemcpy5, start) &&
-		       offsetof(CUpti_ActivityKernel9, start) ==
-			       offsetof(CUpti_ActivityMemcpyPtoP4, start) &&
-		       offsetof(CUpti_ActivityKernel9, start) ==
-			       offsetof(CUpti_ActivityMemset4, start),
-	       "times");
+/* Guarded by the journal's lock. */
+static struct table launches = TABLE_OF(struct launch);
+static uint64_t newest_launch_ns, newest_start_ns; /* of the last launch whose work has come */
+static struct known_device {
+	struct raw_device record;
+	bool is_known;
+	uint32_t written_epoch;
+} devices[MAX_DEVICES];
 
-static bool is_work(const CUpti_Activity *activity)
+static void write_launch(uint32_t correlation, struct launch *launch)
 {
-	return activity->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ||
-	       activity->kind == CUPTI_ACTIVITY_KIND_MEMCPY ||
-	       activity->kind == CUPTI_ACTIVITY_KIND_MEMCPY2 ||
-	       activity->kind == CUPTI_ACTIVITY_KIND_MEMSET;
+	definitions_write(launch->stack);
+	pack_launch(journal_pack(), launch->tid, launch->stack, correlation, launch->time_ns);
+	launch->written_epoch = journal_epoch();
 }
 
-bool work_is_complete(const CUpti_Activity *activity)
+static void give_up(uint32_t correlation, struct launch *launch)
 {
-	const CUpti_ActivityKernel9 *work = (const void *)activity;
-
-	if (!is_work(activity))
-		return activity->kind == CUPTI_ACTIVITY_KIND_DEVICE;
-	return work->start && work->end >= work->start;
+	if (!launch->written_epoch && !launch->may_lack_work)
+		write_launch(correlation, launch);
 }
 
-static void *add_work(enum raw_kind kind, size_t size, struct raw_work work)
+void work_expect(uint32_t correlation)
 {
-	struct raw_work *record = journal_add(kind, size);
-
-	work.head = record->head;
-	*record = work;
-	return record;
+	table_prefetch(&launches, correlation);
 }
 
-static void add_kernel(const CUpti_ActivityKernel9 *kernel)
+void work_add_launch(uint32_t correlation, const struct launch *launch)
 {
-	struct raw_kernel *record;
-	uint32_t name;
+	struct launch *held =
+		launches.count < MAX_HELD_LAUNCHES ? table_put(&launches, correlation) : NULL;
+	struct launch unheld = *launch;
 
-	definitions_prepare();
-	name = kernel->name ? definitions_text(kernel->name) : 0;
-	record = add_work(RAW_KERNEL, sizeof(*record), WORK_OF(kernel));
-	record->name = name;
-	record->grid_x = (uint32_t)kernel->gridX;
-	record->grid_y = (uint16_t)kernel->gridY;
-	record->grid_z = (uint16_t)kernel->gridZ;
-	record->block_x = (uint16_t)kernel->blockX;
-	record->block_y = (uint16_t)kernel->blockY;
-	record->block_z = (uint16_t)kernel->blockZ;
+	if (held && held->time_ns)
+		give_up(correlation, held);
+	if (held)
+		*held = *launch;
+	else
+		write_launch(correlation, &unheld);
 }
 
-static void add_transfer(enum raw_kind kind, struct raw_work work, uint64_t bytes,
-			 uint8_t copy_kind)
+struct workless {
+	uint32_t correlation;
+	struct launch launch;
+};
+
+struct sweep {
+	uint64_t launched_ns, now_ns, oldest_ns;
+	struct workless *workless; /* with room for every launch, or NULL */
+	size_t count;
+};
+
+static bool is_still_held(uint64_t correlation, void *value, void *context)
 {
-	static const char directions[][8] = {
+	struct sweep *sweep = context;
+	struct launch *launch = value;
+
+	if (!launch->passed_ns && launch->time_ns < newest_launch_ns)
+		launch->passed_ns = newest_start_ns;
+	if (launch->written_epoch ? launch->returned_ns + REPLAY_HELD_NS >= sweep->now_ns
+				  : launch->time_ns >= sweep->launched_ns) {
+		if (launch->time_ns < sweep->oldest_ns)
+			sweep->oldest_ns = launch->time_ns;
+		return true;
+	}
+	if (sweep->workless && !launch->written_epoch && !launch->may_lack_work)
+		sweep->workless[sweep->count++] =
+			(struct workless){ (uint32_t)correlation, *launch };
+	else
+		give_up((uint32_t)correlation, launch);
+	return false;
+}
+
+static int by_time(const void *left, const void *right)
+{
+	const struct workless *a = left, *b = right;
+
+	return (a->launch.time_ns > b->launch.time_ns) - (a->launch.time_ns < b->launch.time_ns);
+}
+
+void work_write_unseen(uint64_t start_ns, uint64_t end_ns)
+{
+	struct raw_unseen *record = journal_add(RAW_UNSEEN, sizeof(*record));
+
+	record->start_ns = start_ns;
+	record->end_ns = end_ns;
+}
+
+/* Their work may have run at any time until that of a later launch did. */
+static void write_workless(struct workless *workless, size_t count)
+{
+	uint64_t marked_ns = 0;
+
+	qsort(workless, count, sizeof(*workless), by_time);
+	for (struct workless *it = workless; it < workless + count; it++) {
+		write_launch(it->correlation, &it->launch);
+		if (it->launch.passed_ns > marked_ns) {
+			marked_ns = it->launch.passed_ns;
+			work_write_unseen(it->launch.time_ns, marked_ns);
+		}
+	}
+}
+
+uint64_t work_write_launches(uint64_t time_ns)
+{
+	struct sweep sweep = { .launched_ns = time_ns, .now_ns = now_ns() };
+
+	sweep.oldest_ns = sweep.now_ns;
+	sweep.workless = malloc(launches.count * sizeof(*sweep.workless));
+	table_sweep(&launches, is_still_held, &sweep);
+	if (sweep.workless)
+		write_workless(sweep.workless, sweep.count);
+	free(sweep.workless);
+	return sweep.oldest_ns;
+}
+
+/* A launch whose stack cannot be kept is written while that still exists. */
+static bool keep_launch(uint64_t correlation, void *value, void *unused)
+{
+	struct launch *launch = value;
+
+	(void)unused;
+	if (definitions_keep(launch->stack))
+		return true;
+	if (!launch->written_epoch)
+		write_launch((uint32_t)correlation, launch);
+	return false;
+}
+
+void work_keep_stacks(void)
+{
+	table_sweep(&launches, keep_launch, NULL);
+}
+
+static struct work read_kernel(const CUpti_ActivityKernel9 *kernel)
+{
+	struct work work = WORK_OF(KERNEL, kernel);
+
+	work.name = kernel->name;
+	work.shape.size = (uint32_t)kernel->gridX;
+	work.shape.grid_y = (uint16_t)kernel->gridY;
+	work.shape.grid_z = (uint16_t)kernel->gridZ;
+	work.shape.block_x = (uint16_t)kernel->blockX;
+	work.shape.block_y = (uint16_t)kernel->blockY;
+	work.shape.block_z = (uint16_t)kernel->blockZ;
+	return work;
+}
+
+/* Before Volta, a kernel that another launched has a record of its own, with its parent's id. */
+static struct work read_child_kernel(const CUpti_ActivityCdpKernel *child)
+{
+	return read_kernel(&(CUpti_ActivityKernel9){ .start = child->start,
+						     .end = child->end,
+						     .deviceId = child->deviceId,
+						     .streamId = child->streamId,
+						     .correlationId = child->correlationId,
+						     .name = child->name,
+						     .gridX = child->gridX,
+						     .gridY = child->gridY,
+						     .gridZ = child->gridZ,
+						     .blockX = child->blockX,
+						     .blockY = child->blockY,
+						     .blockZ = child->blockZ });
+}
+
+static struct work with_size(struct work work, uint64_t bytes, uint8_t copy_kind)
+{
+	static const char *const directions[] = {
 		[CUPTI_ACTIVITY_MEMCPY_KIND_HTOD] = "HtoD",
 		[CUPTI_ACTIVITY_MEMCPY_KIND_DTOH] = "DtoH",
 		[CUPTI_ACTIVITY_MEMCPY_KIND_HTOA] = "HtoA",
@@ -86,60 +226,190 @@ static void add_transfer(enum raw_kind kind, struct raw_work work, uint64_t byte
 		[CUPTI_ACTIVITY_MEMCPY_KIND_HTOH] = "HtoH",
 		[CUPTI_ACTIVITY_MEMCPY_KIND_PTOP] = "PtoP",
 	};
-	struct raw_transfer *record = add_work(kind, sizeof(*record), work);
 
-	record->bytes = bytes;
-	if (copy_kind < COUNT_OF(directions))
-		memcpy(record->direction, directions[copy_kind], sizeof(record->direction));
+	work.shape.size = bytes;
+	work.name = copy_kind < COUNT_OF(directions) ? directions[copy_kind] : NULL;
+	return work;
 }
 
-static void add_device(const CUpti_ActivityDevice4 *device)
+static struct work read_copy(const CUpti_ActivityMemcpy5 *copy)
 {
-	struct raw_device *record = journal_add(RAW_DEVICE, sizeof(*record));
+	struct work work = with_size(WORK_OF(MEMCPY, copy), copy->bytes, copy->copyKind);
 
-	record->device = device->id;
-	memcpy(record->uuid, device->uuid.bytes, sizeof(record->uuid));
+	work.is_to_host = copy->dstKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+	work.is_pageable = work.is_to_host || copy->srcKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+	return work;
 }
 
-static void add_activity(const void *activity)
+static struct work read_migration(const CUpti_ActivityUnifiedMemoryCounter2 *migration)
 {
-	const CUpti_ActivityMemcpy5 *copy = activity;
+	CUpti_ActivityUnifiedMemoryCounterKind kind = migration->counterKind;
+	bool is_to_host = kind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH;
+
+	if (!is_to_host && kind != CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD)
+		return (struct work){ 0 };
+	return (struct work){
+		.shape = { .type = RAW_SHAPE_MIGRATION,
+			   .device = is_to_host ? migration->srcId : migration->dstId,
+			   .size = migration->value },
+		.name = is_to_host ? "DtoH" : "HtoD",
+		.start_ns = migration->start,
+		.end_ns = migration->end,
+		.node_id = migration->address,
+	};
+}
+
+/* The shape's type is 0 if @activity is no work. */
+static struct work read_work(const void *activity)
+{
 	const CUpti_ActivityMemcpyPtoP4 *peer_copy = activity;
 	const CUpti_ActivityMemset4 *set = activity;
 
 	switch (((const CUpti_Activity *)activity)->kind) {
 	case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-		add_kernel(activity);
-		break;
+		return read_kernel(activity);
+	case CUPTI_ACTIVITY_KIND_CDP_KERNEL:
+		return read_child_kernel(activity);
 	case CUPTI_ACTIVITY_KIND_MEMCPY:
-		add_transfer(RAW_MEMCPY, WORK_OF(copy), copy->bytes, copy->copyKind);
-		break;
+		return read_copy(activity);
 	case CUPTI_ACTIVITY_KIND_MEMCPY2:
-		add_transfer(RAW_MEMCPY, WORK_OF(peer_copy), peer_copy->bytes, peer_copy->copyKind);
-		break;
+		return with_size(WORK_OF(MEMCPY, peer_copy), peer_copy->bytes, peer_copy->copyKind);
 	case CUPTI_ACTIVITY_KIND_MEMSET:
-		add_transfer(RAW_MEMSET, WORK_OF(set), set->bytes,
-			     CUPTI_ACTIVITY_MEMCPY_KIND_UNKNOWN);
-		break;
-	case CUPTI_ACTIVITY_KIND_DEVICE:
-		add_device(activity);
-		break;
+		return with_size(WORK_OF(MEMSET, set), set->bytes, 0);
+	case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+		return read_migration(activity);
 	default:
-		break;
+		return (struct work){ 0 };
 	}
+}
+
+static bool has_times(const struct work *work)
+{
+	return work->start_ns && work->end_ns >= work->start_ns;
+}
+
+bool work_is_complete(const CUpti_Activity *activity)
+{
+	struct work work = read_work(activity);
+
+	return !work.shape.type || has_times(&work);
+}
+
+bool work_correlation(const CUpti_Activity *activity, uint32_t *correlation)
+{
+	struct work work = read_work(activity);
+
+	*correlation = work.correlation;
+	return work.shape.type && work.shape.type != RAW_SHAPE_MIGRATION;
+}
+
+static uint32_t shape_id(struct work *work, definition_key key)
+{
+	struct raw_shape *shape = &work->shape, *record;
+	uint32_t id;
+
+	definitions_prepare();
+	if (shape->type == RAW_SHAPE_MIGRATION)
+		shape->maker = memory_managed_stack(work->node_id);
+	else if (shape->graph)
+		shape->maker = graphs_maker(work->node_id, work->correlation);
+	key.low64 += shape->maker;
+	id = definitions_find(key);
+	if (id)
+		return id;
+	shape->name = work->name ? definitions_text(work->name) : 0;
+	record = definitions_add(key, RAW_SHAPE, sizeof(*record));
+	shape->head = record->head;
+	shape->id = record->id;
+	*record = *shape;
+	return shape->id;
+}
+
+/*
+ * An asynchronous copy of pageable memory is not: one to the host returns when it is done, and one
+ * from the host may wait for its stream. Only the record tells what kind of memory it was.
+ */
+static bool made_caller_wait(const struct work *work, const struct launch *launch)
+{
+	return work->is_pageable && !launch->has_waited && !launch->is_replay &&
+	       (work->is_to_host || work->start_ns < launch->returned_ns);
+}
+
+static void add_work(struct work *work)
+{
+	const char *name = work->name ?: "";
+	definition_key name_hash = XXH3_128bits(name, strlen(name));
+	definition_key shape_hash = XXH3_128bits(&work->shape, sizeof(work->shape));
+	definition_key key =
+		KEY_OF(name_hash.low64, name_hash.high64, shape_hash.low64, shape_hash.high64);
+	struct launch *launch;
+	uint32_t shape;
+
+	journal_lock();
+	work_expect(work->correlation);
+	shape = definitions_write(shape_id(work, key));
+	launch = table_get(&launches, work->correlation);
+	if (launch && launch->written_epoch != journal_epoch())
+		write_launch(work->correlation, launch);
+	pack_work(journal_pack(), shape, work->correlation, work->start_ns, work->end_ns);
+	if (launch && made_caller_wait(work, launch))
+		pack_wait(journal_pack(), launch->tid, launch->stack, launch->time_ns,
+			  launch->returned_ns);
+	if (launch && launch->time_ns > newest_launch_ns) {
+		newest_launch_ns = launch->time_ns;
+		newest_start_ns = work->start_ns;
+	}
+	if (launch && launch->is_replay)
+		launch->returned_ns = work->end_ns;
+	else if (launch)
+		table_remove(&launches, launch);
+	journal_unlock();
+}
+
+void work_write_devices(void)
+{
+	for (struct known_device *device = devices; device < devices + MAX_DEVICES; device++) {
+		struct raw_device *record;
+
+		if (!device->is_known || device->written_epoch == journal_epoch())
+			continue;
+		record = journal_add(RAW_DEVICE, sizeof(*record));
+		device->record.head = record->head;
+		*record = device->record;
+		device->written_epoch = journal_epoch();
+	}
+}
+
+/* CUPTI also lists the GPUs that are hidden from the process, with numbers that clash. */
+static void add_device(const CUpti_ActivityDevice4 *device)
+{
+	struct known_device *known;
+
+	if (!device->isCudaVisible || device->id >= MAX_DEVICES)
+		return;
+	known = &devices[device->id];
+	journal_lock();
+	known->is_known = true;
+	known->record.device = device->id;
+	memcpy(known->record.uuid, device->uuid.bytes, sizeof(known->record.uuid));
+	if (device->isMigEnabled)
+		memcpy(known->record.mig_uuid, device->migUuid.bytes, sizeof(known->record.uuid));
+	work_write_devices();
+	journal_unlock();
 }
 
 void work_record(const CUpti_Activity *activity)
 {
-	if (work_is_complete(activity)) {
-		journal_lock();
-		add_activity(activity);
-		journal_unlock();
-	} else if (activity->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
+	struct work work = read_work(activity);
+
+	if (activity->kind == CUPTI_ACTIVITY_KIND_DEVICE)
+		add_device((const void *)activity);
+	else if (work.shape.type && has_times(&work))
+		add_work(&work);
+	else if (work.shape.type == RAW_SHAPE_KERNEL)
 		untimed_kernels++;
-	} else if (is_work(activity)) {
+	else if (work.shape.type)
 		untimed_transfers++;
-	}
 }
 
 void work_report_untimed(const char *reason)

@@ -9,14 +9,7 @@ int main(int argc, char **argv)
 	struct binary_search search = { 0 };
 	bool no_inline = false;
 	const struct cli_option options[] = {
-		CLI_FLAG("interpreter-frames", 0, &dump.show_interpreter,
-			 "show CPython's own C frames between the Python ones"),
-		CLI_FLAG("dispatcher-frames", 0, &dump.show_plumbing,
-			 "show the frames of PyTorch's dispatcher, pybind11 and CUDA's insides"),
-		CLI_FLAG("no-inline", 0, &no_inline, "leave out inlined frames and C source lines"),
-		CLI_FLAG("no-launches", 0, &dump.skip_launches,
-			 "give only the GPU's work, to join with launches from a uprobe"),
-		CLI_TEXT("symfs", 0, "DIR", &search.symfs, "look for binaries under DIR"),
+		GPU_DUMP_OPTIONS(dump, search, no_inline),
 		{ 0 },
 	};
 	const struct cli cli = {

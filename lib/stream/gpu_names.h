@@ -1,6 +1,9 @@
 /* gpu_names.h - the markers and events by which one GPU stage tells another what it saw. */
 #pragma once
 
+/* The stack of work or memory whose cause is not on record. */
+#define MARKER_UNATTRIBUTED "[unattributed]"
+
 /* Between the stack of a forward operation and the work of its autograd node. */
 #define MARKER_BACKWARD "[autograd backward]"
 
@@ -17,4 +20,4 @@
 #define EVENT_GPU_OOM_HELD "gpu-oom-held" /* bytes alive at a device's last such failure */
 
 /* A label of a process whose launches include those that a graph captured, which have no work. */
-#define LABEL_CAPTURED_LAUNCHES "captured-launches"
+#define LABEL_UNMARKED_CAPTURES "unmarked-captures"

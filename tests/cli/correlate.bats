@@ -72,13 +72,48 @@ app;main;forward;gemm_[g] 50000000"
 			seq -f 'launch | 1.0 | 99 | 99 | %.0f | - | other | app' $((seed % 2 * 2000))
 			awk -v seed=$seed 'BEGIN { srand(seed) } { print rand() "\t" $0 }' records | sort | cut -f 2
 		} | stream | perfpipe correlate -q | perfpipe fold --count >got
-		same "$(<got)" "app;first_lap;a_[g] 1
+		same "$(<got)" "app;[unattributed];c_[g] 1
+app;first_lap;a_[g] 1
 app;first_lap;late_[g] 1
 app;last_id;b_[g] 1
 app;second_lap;d_[g] 1
-app;second_lap;skewed_[g] 1
-app;zero;c_[g] 1"
+app;second_lap;skewed_[g] 1"
 	done
+}
+
+@test "correlation id 0 joins nothing" {
+	{ launch 1.0 10 0 first && launch 1.1 10 0 second && kernel 1.2 1.3 10 0 k; } | stream >in.pp
+	run -0 --separate-stderr perfpipe correlate in.pp
+	contains "$stderr" "kernels: 0 matched, 1 unmatched"
+}
+
+@test "launches without work are a loss, and unseen until the next launch's work began" {
+	{
+		work 1.0 1.1 10 1
+		launch 2.0 10 2 taken && launch 2.5 10 3 taken
+		launch 3.0 10 4 main && kernel 3.5 3.6 10 4 k
+		launch 5.0 10 5 taken
+	} | stream >in.pp
+	run -3 --separate-stderr perfpipe correlate --strict in.pp
+	contains "$stderr" "lost 3 kernels"
+	same "$(grep ^range <<<"$output" | cut -f 2- | tr '\t' ' ')" \
+		"2.000000000 3.500000000 10 - [unseen GPU work]
+5.000000000 5.000000000 10 - [unseen GPU work]"
+}
+
+@test "a capture record holds for the work that follows it" {
+	stream <<-EOF | folded >got
+		launch | 1.0 | 10 | 10 | 1 | cuGraphLaunch | replay | app
+		capture | 10 | 3 | 0 | first
+		capture | 11 | 3 | 1 | of_another_process
+		kernel | 1.1 | 1.100000001 | 10 | 1 | 0 | 7 | 3 | 0 | - | - | k
+		kernel | 1.2 | 1.200000002 | 10 | 1 | 0 | 7 | 3 | 1 | - | - | k
+		capture | 10 | 3 | 0 | second
+		memset | 1.3 | 1.300000003 | 10 | 1 | 0 | 7 | 3 | 0 | 8
+	EOF
+	same "$(<got)" "app;replay;[captured];first;k_[g] 1
+app;replay;[captured];second;memset_[g] 3
+app;replay;k_[g] 2"
 }
 
 @test "time never makes or breaks a match" {
@@ -122,7 +157,7 @@ app;b10;k_[g] 1"
 	run -0 perfpipe correlate <({ launch 1.0 10 1 main && kernel 1.2 1.3 10 2 k; } | stream)
 	contains "$output" "other correlation ids"
 	run -0 perfpipe correlate <(launch 1.0 10 1 main | stream)
-	contains "$output" "1 launches but no GPU work"
+	contains "$output" "lost 1 kernel: they were launched but are not on record"
 	run -0 perfpipe correlate <(stream </dev/null)
 	contains "$output" "no GPU work"
 }

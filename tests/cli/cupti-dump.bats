@@ -91,8 +91,26 @@ python3;train.py:step;cuMemcpyHtoDAsync_v2;memset_[g] 300"
 	contains "$stderr" "was killed"
 }
 
-@test "records after a damaged stretch are kept" {
-	"$PROGRAMS/gpu_records" bulk 1000 >out/gpu/100.ppgpu
+@test "both versions of the format give the same profile" {
+	"$PROGRAMS/gpu_records" bulk-1 5000 | folded >expected
+	same "$(total <expected)" 10000000
+	"$PROGRAMS/gpu_records" bulk 5000 >run.ppgpu
+	folded run.ppgpu | diff expected -
+	perfpipe correlate -q run.ppgpu | perfpipe fold | diff expected -
+}
+
+@test "one wrong byte costs its pack, and gives no wrong record" {
+	"$PROGRAMS/gpu_records" bulk 10000 >out/gpu/100.ppgpu
+	perfpipe cupti-dump out/gpu | perfpipe expand | grep -E '^(launch|kernel)' | sort >whole
+	poke out/gpu/100.ppgpu $(($(stat -c %s out/gpu/100.ppgpu) - 50000)) '\x7f'
+	perfpipe cupti-dump out/gpu 2>stderr | perfpipe expand | grep -E '^(launch|kernel)' | sort >got
+	contains "$(<stderr)" "cut or damaged"
+	same "$(comm -13 whole got)" ""
+	between "$(wc -l <got)" 16500 18000
+}
+
+@test "in version 1, the records after a damaged stretch are kept" {
+	"$PROGRAMS/gpu_records" bulk-1 1000 >out/gpu/100.ppgpu
 	poke out/gpu/100.ppgpu $(($(stat -c %s out/gpu/100.ppgpu) - 32000)) "$(printf '\\xff%.0s' {1..630})"
 	run -0 --separate-stderr folded out/gpu
 	contains "$stderr" "cut or damaged"

@@ -35,6 +35,7 @@ assert_excused() {
 	! is_sanitized || skip "a sanitizer is linked in"
 	same "$(nm -D --defined-only "$INJECT" | awk '{ print $3 }')" "InitializeInjection
 InitializeInjectionNvtx2
+InitializeInjectionNvtxExtension
 perfpipe_launch_marker"
 	same "$(readelf -d "$INJECT" | grep NEEDED | grep -Ecv '\[(libc|libdl|libpthread|ld-linux)[.-]')" 0
 }
@@ -65,7 +66,9 @@ cuLaunchGridAsync cuGraphLaunch cuMemcpyAsync cuMemcpyAsync cuMemcpyAsync cuMems
 	same "$(fields memset 10)" 400
 	same "$(fields kernel 6 7 8 9 10 11 | sed -n '2p;$p')" "1 7 - - 2,3,4 32,5,6
 0 7 7 999 2,3,4 32,5,6"
-	contains "$(fields label 3 4)" "gpu1.uuid GPU-a1a1a1a1-"
+	# The GPU that is hidden from the process has no label.
+	same "$(fields label 3 4 | cut -c 1-22 | xargs)" \
+		"gpu0.uuid GPU-a0a0a0a0 gpu1.uuid GPU-a1a1a1a1 gpu1.mig MIG-b1b1b1b1-"
 }
 
 @test "threads that launch at once each get their own name, ranges and exact count" {
@@ -77,11 +80,12 @@ cuLaunchGridAsync cuGraphLaunch cuMemcpyAsync cuMemcpyAsync cuMemcpyAsync cuMems
 	same "$(wc -l <got)" 8
 }
 
-@test "correlation ids that wrap at 32 bits still find their launches" {
+@test "correlation ids that wrap at 32 bits still find their launches, but for id 0" {
 	scenario wrapping-ids
-	same "$(sites)" "wrapping_ids;first_caller;launch > tick 3
+	same "$(sites 2>/dev/null)" "[unattributed];tick 1
+wrapping_ids;first_caller;launch > tick 2
 wrapping_ids;second_caller;launch > tick 1"
-	same "$(fields launch 5 | xargs)" "4294967294 4294967295 0 5"
+	same "$(fields launch 5 | sort -n | xargs)" "0 5 4294967294 4294967295"
 }
 
 @test "open NVTX ranges are the outermost frames, in each spelling and domain" {
@@ -195,6 +199,7 @@ sudden_death;launch > tick 5000"
 	# shellcheck disable=SC2016 # The inner shell expands these.
 	STANDIN=$STANDIN INJECT=$INJECT unshare -rm bash -ec 'mount -t tmpfs -o size=64k small gpu
 		inject "$STANDIN/launcher" many 20000
+		cat /dev/zero >gpu/filler 2>/dev/null || true
 		inject "$STANDIN/launcher" many 1 2>second.err
 		cp -r gpu kept'
 	rmdir gpu && mv kept gpu
@@ -208,7 +213,7 @@ sudden_death;launch > tick 5000"
 	export -f inject
 	# shellcheck disable=SC2016 # The inner shell expands these.
 	STANDIN=$STANDIN INJECT=$INJECT unshare -rm bash -ec 'mount -t tmpfs -o size=40m small gpu
-		inject "$STANDIN/launcher" many 500000
+		inject "$STANDIN/launcher" distinct-stacks 200000 >/dev/null
 		stat -c %s gpu/* >size
 		perfpipe cupti-dump --no-launches gpu >/dev/null 2>dump.err'
 	between "$(<size)" $((19 << 20)) $((25 << 20))
@@ -289,12 +294,12 @@ search_toolkit() {
 	same "$(counts | total ';main;many;launch;')" 4
 }
 
-@test "memory stays flat, and a launch with its kernel takes under 100 bytes" {
+@test "memory stays flat, and a launch with its kernel takes at most 16 bytes" {
 	! is_sanitized || skip "a sanitizer takes memory of its own"
 	mapfile -t peaks < <(scenario steady-memory 2000000)
 	between "${peaks[9]}" 1 $((64 * 1024))
 	between $((peaks[9] - peaks[4])) 0 $((8 * 1024))
-	between "$(stat -c %s gpu/*)" $((50 * 2000000)) $((100 * 2000000))
+	between "$(stat -c %s gpu/*)" $((6 * 2000000)) $((16 * 2000000))
 }
 
 @test "more stacks than the tables hold cost neither memory nor a right answer" {

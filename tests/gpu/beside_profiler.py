@@ -1,32 +1,42 @@
-"""Launch 10 kernels before torch.profiler runs, 20 while it does, and 30 after."""
+"""Launch 10 kernels before torch.profiler runs, 100 in each of its two runs, and 30 after.
+
+Prints what it saw in each: kernels, calls that launched them, and the kernels' microseconds.
+"""
 
 import torch
 
 
-def before(x: torch.Tensor) -> None:
-    for _ in range(10):
+def add(x: torch.Tensor, count: int) -> None:
+    for _ in range(count):
         x.add_(1)
+
+
+def before(x: torch.Tensor) -> None:
+    add(x, 10)
 
 
 def during(x: torch.Tensor) -> None:
-    for _ in range(20):
-        x.add_(1)
+    with torch.profiler.profile() as profile:
+        add(x, 100)
+        torch.cuda.synchronize()
+    events = profile.events()
+    kernels = [event for event in events if "elementwise_kernel" in event.name]
+    launches = [event for event in events if event.name == "cudaLaunchKernel"]
+    linked = sum(len(event.kernels) for event in events if event.name == "aten::add_")
+    print(len(kernels), len(launches), linked, sum(event.device_time for event in kernels))
 
 
 def after(x: torch.Tensor) -> None:
-    for _ in range(30):
-        x.add_(1)
+    add(x, 30)
 
 
 def main() -> None:
-    x = torch.zeros(256, device="cuda")
+    x = torch.empty(1 << 24, device="cuda")
     before(x)
-    with torch.profiler.profile() as profile:
-        during(x)
-        torch.cuda.synchronize()
+    during(x)
+    during(x)
     after(x)
-    kernels = sum(event.device_type.name == "CUDA" for event in profile.events())
-    print(f"sum {x[0].item():.0f}; torch.profiler saw {kernels} kernels")
+    torch.cuda.synchronize()
 
 
 main()

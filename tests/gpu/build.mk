@@ -5,7 +5,7 @@ CUPTI_FOLDERS := $(wildcard $(CUDA_HOME)/lib64 $(CUDA_HOME)/extras/CUPTI/lib64)
 
 .PHONY: gpu-build test-gpu bench-gpu
 
-gpu-build: all $(GPU_PROGRAMS)/sites $(GPU_PROGRAMS)/floor.so
+gpu-build: all $(addprefix $(GPU_PROGRAMS)/,sites graphs indirect) $(GPU_PROGRAMS)/floor.so
 
 # For a tree that was built on another machine: make -o gpu-build test-gpu
 test-gpu: gpu-build
@@ -18,9 +18,10 @@ BENCH_GPU = BUILD=$(abspath $(BUILD)) tests/gpu/bench
 bench-gpu: gpu-build
 	$(BENCH_GPU)
 
-$(GPU_PROGRAMS)/sites: tests/gpu/sites.cu
+$(GPU_PROGRAMS)/indirect: NVCC_FLAGS := -rdc=true -lcudadevrt
+$(GPU_PROGRAMS)/%: tests/gpu/%.cu
 	@mkdir -p $(@D)
-	$(NVCC) -g -Xcompiler -fno-optimize-sibling-calls $< -L$(CUDA_HOME)/lib64/stubs -lcuda -o $@
+	$(NVCC) -g -Xcompiler -fno-optimize-sibling-calls $< $(NVCC_FLAGS) -L$(CUDA_HOME)/lib64/stubs -lcuda -o $@
 
 $(GPU_PROGRAMS)/floor.so: tests/gpu/floor.c
 	@mkdir -p $(@D)

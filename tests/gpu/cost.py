@@ -10,9 +10,25 @@ import random
 import statistics
 import subprocess
 import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 REPLY = "took"
+
+
+def gpt2_training() -> Callable[[], None]:
+    import gpt2
+    import torch
+
+    step = gpt2.stepper(gpt2.make_model())
+    text = torch.randint(50257, (gpt2.BATCH, gpt2.TOKENS), device="cuda")
+
+    def work() -> None:
+        for _ in range(3):
+            step(text).item()
+
+    return work
 
 
 def serve() -> None:
@@ -21,6 +37,7 @@ def serve() -> None:
     import torch_overhead
 
     makers = {
+        "gpt2": gpt2_training,
         "launch_loop": torch_overhead.launch_loop,
         "launch_bound": lambda: torch_overhead.training(256, 6, 8, 128),
         "gpu_bound": lambda: torch_overhead.training(1024, 12, 32, 512),
@@ -33,7 +50,8 @@ def serve() -> None:
             if name not in workloads:
                 workloads[name] = makers[name]()
                 torch_overhead.seconds(workloads[name])
-            os.sched_setaffinity(0, {max(cpus)})
+            # A real job is not pinned, and has a thread for each direction.
+            os.sched_setaffinity(0, cpus if name == "gpt2" else {max(cpus)})
             seconds = torch_overhead.seconds(workloads[name])
             os.sched_setaffinity(0, cpus)
             print(REPLY, seconds, flush=True)
@@ -64,8 +82,8 @@ class Server:
 
 def compare(label: str, workload: str, servers: dict[str, Server], rounds: int) -> None:
     times: dict[str, list[float]] = {name: [] for name in servers}
-    for server in servers.values():
-        server.turn(workload)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda server: server.turn(workload), servers.values()))
     for _ in range(rounds):
         for name in random.sample(list(servers), len(servers)):
             times[name].append(servers[name].turn(workload))
@@ -80,15 +98,17 @@ def main(floor: str, directory: str) -> None:
         "floor": Server(["env", f"CUDA_INJECTION64_PATH={floor}"], []),
         "perfpipe": Server(["perfpipe", "perfrec", "--mode", "gpu", "-o", directory, "--"], []),
     }
+    whole = {"whole": Server(["perfpipe", "perfrec", "-o", f"{directory}-whole", "--"], [])}
     peers = {"torch": Server([], ["--torch-profiler"]), "proton": Server([], ["--proton"])}
     # Few rounds, because torch.profiler stops recording when its buffers reach 128 MiB.
-    compare("peers", "launch_loop", servers | peers, 14)
+    compare("peers", "launch_loop", servers | peers, 10)
     for server in peers.values():
         server.stop()
-    compare("launch_loop", "launch_loop", servers, 40)
-    compare("launch_bound", "launch_bound", servers, 10)
-    compare("gpu_bound", "gpu_bound", servers, 10)
-    for server in servers.values():
+    compare("launch_loop", "launch_loop", servers, 20)
+    compare("launch_bound", "launch_bound", servers, 16)
+    compare("gpu_bound", "gpu_bound", servers, 4)
+    compare("gpt2", "gpt2", servers | whole, 16)
+    for server in (servers | whole).values():
         server.stop()
 
 

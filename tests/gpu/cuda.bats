@@ -8,15 +8,6 @@ record() {
 	perfpipe fold --count --event gpu out/profile.pp >got
 }
 
-# count REGEX EXPECTED
-count() {
-	same "$1: $(total "$1" <got)" "$1: $2"
-}
-
-assert_nothing_lost() {
-	same "$(grep ^lost out/profile.pp)" ""
-}
-
 assert_every_site() {
 	count ';first_caller;shared_site;.*;tick_.g.' 100
 	count ';second_caller;shared_site;.*;tick_.g.' 37
@@ -24,7 +15,7 @@ assert_every_site() {
 	count ';extended_launch;.*;cuLaunchKernelEx;tick_.g.' 11
 	count ';cooperative_launch;.*;cuLaunchCooperativeKernel;tick_.g.' 12
 	count ';driver_launch;cuLaunchKernel;tick_.g.' 13
-	count ';replay_graph;.*;graph_node_.g.' 100
+	count ';replay_graph;.*;.captured.;.*;graph_node_.g.' 100
 	count ';replay_graph;.*;memset_.g.' 20
 	count ';transfers;' 4
 	count '^sites;outer;inner;.*;in_ranges;' 3
@@ -78,5 +69,40 @@ assert_every_site() {
 @test "a million graph nodes that are queued at once all land on the replaying stack" {
 	record graphs
 	count ';large_graphs;replay_graph;.*;graph_node_.g.' 1000000
+	assert_nothing_lost
+}
+
+# record_other PROGRAM [ARGUMENT...]
+record_other() {
+	perfpipe run --mode gpu -o out -- "$GPU_PROGRAMS/$1" "${@:2}" >printed
+	perfpipe fold --count --event gpu out/profile.pp >got
+}
+
+@test "captured, cloned, updated, child and built graphs have each node under its maker" {
+	record_other graphs
+	sed -E 's/^.*;main;([a-z_]*);.*;.captured.;.*;((first|second)_capture|capture_transfers|add_node);.* /\1 \2 /' got |
+		awk '{ sums[$1 " " $2] += $3 } END { for (key in sums) print key, sums[key] }' | sort >sums
+	same "$(<sums)" "built add_node 3
+cloned add_node 2
+cloned first_capture 4
+plain first_capture 6
+transfers capture_transfers 4
+updated first_capture 4
+updated second_capture 6
+with_child add_node 2
+with_child second_capture 4"
+	assert_nothing_lost
+}
+
+@test "calls that fail or have nothing to do are no loss" {
+	record_other indirect no-work
+	count ';no_work;.*;tick_.g.' 1
+	assert_nothing_lost
+}
+
+@test "the migration of unified memory is under the stack that allocated it" {
+	record_other indirect managed
+	same "$(perfpipe expand out/profile.pp | awk -F'\t' '
+		$9 ~ /;managed;.*;.page migration.;memcpy HtoD$/ { sum += $14 } END { print sum }')" $((8 << 20))
 	assert_nothing_lost
 }

@@ -1,8 +1,9 @@
 /*
  * Writes a file of raw GPU records to stdout, as the injection library would.
  *
- *	gpu_records sampler [PID]	one of everything, for the tests
- *	gpu_records bulk KERNELS	a long training run, for the benchmark
+ *	gpu_records sampler [PID]	one of everything that version 1 had
+ *	gpu_records bulk-1 KERNELS	a long training run, in version 1
+ *	gpu_records bulk KERNELS	the same run in the present version
  */
 #include <errno.h>
 #include <link.h>
@@ -10,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../../lib/guest/layout.h"
+#include "guest/pack.h"
 
 #define SECOND UINT64_C(1000000000)
 
@@ -93,13 +94,14 @@ static void kernel(struct raw_work raw, uint32_t name)
 	PUT(RAW_KERNEL, raw_kernel, raw, name, 8, 2, 1, 128, 1, 1, { 0 });
 }
 
-static void header(uint32_t pid)
+static void header(uint32_t pid, uint32_t version)
 {
-	struct raw_header raw = { RAW_MAGIC,	      RAW_VERSION,	 sizeof(raw),	 pid,
+	struct raw_header raw = { RAW_MAGIC,	      version,		 sizeof(raw),	 pid,
 				  .start_ns = SECOND, .comm = "python3", .host = "node7" };
 
 	fwrite(&raw, sizeof(raw), 1, stdout);
-	PUT(RAW_THREAD, raw_thread, .tid = pid, .comm = "python3");
+	if (version == 1)
+		PUT(RAW_THREAD, raw_thread, .tid = pid, .comm = "python3");
 }
 
 /* An address inside one of this program's own functions, as a return address would be. */
@@ -144,7 +146,7 @@ static void sampler(uint32_t pid)
 {
 	uint32_t stacks[3];
 
-	header(pid);
+	header(pid, 1);
 	PUT(RAW_DEVICE, raw_device,
 	    .uuid = { 0xab, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 });
 	PUT(RAW_THREAD, raw_thread, .tid = pid + 1, .comm = "pt_autograd_0");
@@ -187,14 +189,23 @@ static void sampler(uint32_t pid)
 	}
 }
 
+static void put_pack(struct pack *pack)
+{
+	static _Alignas(8) char bytes[sizeof(struct raw_pack) + PACK_BYTES];
+	size_t size = pack_record_size(pack);
+
+	pack_finish(pack, memset(bytes, 0, size));
+	put(RAW_PACK, bytes, size, "", 0);
+}
+
 /* As PyTorch gives them: deep stacks, ids with gaps, and work a batch behind its launches. */
-static void bulk(uint64_t kernels)
+static void bulk(uint64_t kernels, uint32_t version)
 {
 	enum { SITES = 1000, NAMES = 200, DEPTH = 36, BATCH = 20000, ID_STEP = 7, STEP_NS = 7000 };
 	uint32_t sites[SITES], names[NAMES], frames[DEPTH];
 	char name[200];
 
-	header(4000);
+	header(4000, version);
 	for (int i = 0; i < SITES; i++) {
 		for (int level = i ? DEPTH - 1 - i % DEPTH : 0; level < DEPTH; level++) {
 			snprintf(name, sizeof(name), "layer_%d_%d", i, level);
@@ -206,14 +217,30 @@ static void bulk(uint64_t kernels)
 		snprintf(name, sizeof(name),
 			 "_ZN2at6native29vectorized_elementwise_kernelILi%dEEEvi", i);
 		names[i] = text(name);
+		if (version > 1) {
+			PUT(RAW_SHAPE, raw_shape, .id = ++last_id, .name = names[i], .stream = 7,
+			    .size = 8, 2, 1, 128, 1, 1, RAW_SHAPE_KERNEL);
+			names[i] = last_id;
+		}
 	}
-	for (uint64_t first = 0; first < kernels; first += BATCH) {
+	for (uint64_t i = 0; version > 1 && i < kernels; i++) {
+		static struct pack pack;
+		uint64_t time_ns = 90000 * SECOND + i * STEP_NS;
+
+		pack_launch(&pack, 4000, sites[i % SITES], 1 + i * ID_STEP, time_ns);
+		pack_work(&pack, names[i % NAMES], 1 + i * ID_STEP, time_ns + 9000,
+			  time_ns + 11000);
+		if (pack_is_full(&pack) || i + 1 == kernels)
+			put_pack(&pack);
+	}
+	for (uint64_t first = 0; version == 1 && first < kernels; first += BATCH) {
 		uint64_t end = first + BATCH < kernels ? first + BATCH : kernels;
 
 		for (uint64_t i = first; i < end; i++)
-			launch(i * ID_STEP, 4000, sites[i % SITES], 90000 * SECOND + i * STEP_NS);
+			launch(1 + i * ID_STEP, 4000, sites[i % SITES],
+			       90000 * SECOND + i * STEP_NS);
 		for (uint64_t i = first; i < end; i++)
-			kernel(work(i * ID_STEP, 90000 * SECOND + i * STEP_NS + 9000, 2000),
+			kernel(work(1 + i * ID_STEP, 90000 * SECOND + i * STEP_NS + 9000, 2000),
 			       names[i % NAMES]);
 	}
 }
@@ -222,10 +249,10 @@ int main(int argc, char **argv)
 {
 	if (argc >= 2 && !strcmp(argv[1], "sampler")) {
 		sampler(argc > 2 ? strtoul(argv[2], NULL, 10) : 100);
-	} else if (argc == 3 && !strcmp(argv[1], "bulk")) {
-		bulk(strtoull(argv[2], NULL, 10));
+	} else if (argc == 3 && !strncmp(argv[1], "bulk", strlen("bulk"))) {
+		bulk(strtoull(argv[2], NULL, 10), strcmp(argv[1], "bulk-1") ? RAW_VERSION : 1);
 	} else {
-		fputs("usage: gpu_records sampler [PID] | bulk KERNELS\n", stderr);
+		fputs("usage: gpu_records sampler [PID] | bulk[-1] KERNELS\n", stderr);
 		return 2;
 	}
 	PUT(RAW_END, raw_mark, .time_ns = 4 * SECOND);

@@ -12,7 +12,7 @@ STANDIN_SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE))
 ifdef HAVE_CUDA
 test-build: standin
 endif
-standin: $(INJECT) $(STANDIN)/launcher $(STANDIN)/libcupti.so.13 $(STANDIN_PLUGINS) \
+standin: $(INJECT) $(STANDIN)/launcher $(STANDIN)/job $(STANDIN)/libcupti.so.13 $(STANDIN_PLUGINS) \
 	$(STANDIN)/future_python.so
 
 $(STANDIN)/libcuda.so.1: tests/standin/driver.c tests/standin/driver.h
@@ -23,6 +23,9 @@ $(STANDIN)/libcupti.so.13: tests/standin/cupti.c $(STANDIN)/libcuda.so.1
 	$(STANDIN_COMPILE) $(STANDIN_SANITIZER) -shared -fPIC -Wl,-soname,$(@F) $^ -o $@
 
 $(STANDIN)/launcher: tests/standin/launcher.c $(STANDIN)/libcuda.so.1
+	$(STANDIN_COMPILE) $(STANDIN_SANITIZER) -Wl,-rpath,'$$ORIGIN' $^ -ldl -o $@
+
+$(STANDIN)/job: tests/standin/job.c $(STANDIN)/libcuda.so.1 $(STANDIN)/libcupti.so.13
 	$(STANDIN_COMPILE) $(STANDIN_SANITIZER) -Wl,-rpath,'$$ORIGIN' $^ -ldl -o $@
 
 $(STANDIN)/plugin_large.so: VARIANT := -DNAME=in_large -DFRAME_BYTES=2048
@@ -41,4 +44,9 @@ $(BUILD)/tests/unit/launch_trace: $(BUILD)/obj/lib/guest/trace.o \
 # Only what runs inside the profiled program is built again.
 test-tsan: tools
 	$(MAKE) BUILD=$(BUILD)/tsan SANITIZE=thread standin
-	BUILD=$(abspath $(BUILD)) GUEST_BUILD=$(abspath $(BUILD))/tsan tests/run tests/cli/inject.bats
+	BUILD=$(abspath $(BUILD)) GUEST_BUILD=$(abspath $(BUILD))/tsan tests/run \
+		tests/cli/inject.bats tests/cli/inject-job.bats
+
+# It writes packs as the library does.
+$(BUILD)/tests/programs/gpu_records: LANGUAGE += -Ilib
+$(BUILD)/tests/programs/gpu_records: lib/guest/layout.h lib/guest/pack.h

@@ -15,7 +15,6 @@
 #include "tests/standin/driver.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define GRAPH_ID 7
 #define INCOMPLETE 0x80000000u /* in a record's kind, as in the real CUPTI */
 
 static const char *const apis[] = {
@@ -33,6 +32,18 @@ static const char *const apis[] = {
 	"cuMemcpyPeer",
 	"cuMemcpyBatchAsync_v2",
 	"cuMemsetD8Async",
+	"cuMemcpyDtoH_v2",
+	"cuCtxSynchronize",
+	"cuMemAlloc_v2",
+	"cuMemAllocManaged",
+	"cuMemFree_v2",
+	"cuMemCreate",
+	"cuMemMap",
+	"cuMemUnmap",
+	"cuMemRelease",
+	"cuGraphInstantiateWithFlags",
+	"cuGraphExecUpdate_v2",
+	"cuGraphDestroy",
 };
 
 union record {
@@ -42,6 +53,7 @@ union record {
 	CUpti_ActivityMemcpyPtoP4 peer_copy;
 	CUpti_ActivityMemset4 set;
 	CUpti_ActivityDevice4 device;
+	CUpti_ActivityUnifiedMemoryCounter2 migration;
 };
 
 struct buffer {
@@ -53,6 +65,7 @@ struct buffer {
 
 static CUpti_CallbackFunc subscribed;
 static atomic_bool api_enabled[COUNT_OF(apis)], kind_enabled[CUPTI_ACTIVITY_KIND_COUNT];
+static atomic_bool resource_enabled[CUPTI_CBID_RESOURCE_SIZE];
 static CUpti_BuffersCallbackRequestFunc request_buffer;
 static CUpti_BuffersCallbackCompleteFunc complete_buffer;
 static atomic_size_t dropped_count;
@@ -74,10 +87,9 @@ static void add_buffer(void)
 	size_t max_records;
 
 	request_buffer((uint8_t **)&buffer->records, &buffer->size, &max_records);
-	if (!buffer->records) {
-		free(buffer);
-		return;
-	}
+	/* As a CUPTI before 12.9 may. */
+	if (!buffer->records)
+		abort();
 	*(newest ? &newest->next : &oldest) = buffer;
 	newest = buffer;
 }
@@ -94,16 +106,13 @@ static void add_record(const union record *record)
 	pthread_mutex_lock(&lock);
 	if (!newest || newest->is_closed)
 		add_buffer();
-	if (!newest || newest->is_closed) {
-		dropped_count++;
-	} else {
-		union record *slot = &newest->records[newest->count++];
 
-		memcpy(&slot->kind + 1, &record->kind + 1, sizeof(*slot) - sizeof(slot->kind));
-		set_kind(slot, record->kind | INCOMPLETE);
-		newest->incomplete++;
-		newest->is_closed = (newest->count + 1) * sizeof(*slot) > newest->size;
-	}
+	union record *slot = &newest->records[newest->count++];
+
+	memcpy(&slot->kind + 1, &record->kind + 1, sizeof(*slot) - sizeof(slot->kind));
+	set_kind(slot, record->kind | INCOMPLETE);
+	newest->incomplete++;
+	newest->is_closed = (newest->count + 1) * sizeof(*slot) > newest->size;
 	pthread_mutex_unlock(&lock);
 }
 
@@ -162,7 +171,7 @@ static void add_work(const struct standin_call *call, unsigned index)
 	uint64_t start =
 		call->fate == STANDIN_TIMED ? call->start_ns + index * call->duration_ns : 0;
 	uint64_t end = start ? start + call->duration_ns : 0;
-	uint32_t graph = call->count > 1 ? GRAPH_ID : 0;
+	uint32_t graph = call->graph;
 	union record record;
 
 	if (call->kind == STANDIN_KERNEL)
@@ -174,6 +183,16 @@ static void add_work(const struct standin_call *call, unsigned index)
 							 .blockX = 32,
 							 .blockY = 5,
 							 .blockZ = 6 };
+	else if (call->kind == STANDIN_MIGRATION)
+		record.migration = (CUpti_ActivityUnifiedMemoryCounter2){
+			.kind = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER,
+			.counterKind =
+				CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
+			.value = call->bytes,
+			.start = start,
+			.end = end,
+			.address = call->address
+		};
 	else if (call->kind == STANDIN_MEMSET)
 		record.set = (CUpti_ActivityMemset4){ WORK_FIELDS(MEMSET), .bytes = call->bytes };
 	else if (call->direction == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP)
@@ -181,17 +200,36 @@ static void add_work(const struct standin_call *call, unsigned index)
 			(CUpti_ActivityMemcpyPtoP4){ WORK_FIELDS(MEMCPY2), .bytes = call->bytes,
 						     .copyKind = call->direction };
 	else
-		record.copy = (CUpti_ActivityMemcpy5){ WORK_FIELDS(MEMCPY), .bytes = call->bytes,
-						       .copyKind = call->direction };
+		record.copy = (CUpti_ActivityMemcpy5){
+			WORK_FIELDS(MEMCPY), .bytes = call->bytes,
+			.dstKind = call->is_pageable ? CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE
+						     : CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
+			.copyKind = call->direction
+		};
 	if (call->fate == STANDIN_DROPPED)
 		dropped_count++;
 	else
 		add_record(&record);
 }
 
+static void trace_node(struct standin_node_event event)
+{
+	CUpti_GraphData graph = { .node = (CUgraphNode)event.node,
+				  .originalNode = (CUgraphNode)event.original,
+				  .nodeType = CU_GRAPH_NODE_TYPE_KERNEL };
+
+	if (resource_enabled[event.callback])
+		subscribed(NULL, CUPTI_CB_DOMAIN_RESOURCE, event.callback,
+			   &(CUpti_ResourceData){ .resourceDescriptor = &graph });
+}
+
 static void trace_call(const struct standin_call *call)
 {
-	CUpti_CallbackData data = { .functionName = call->api, .correlationId = call->correlation };
+	CUresult result = call->result;
+	CUpti_CallbackData data = { .functionName = call->api,
+				    .functionParams = call->parameters,
+				    .functionReturnValue = &result,
+				    .correlationId = call->correlation };
 	CUpti_CallbackId id = 1;
 
 	while (strcmp(apis[id], call->api) != 0)
@@ -203,6 +241,9 @@ static void trace_call(const struct standin_call *call)
 		subscribed(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
 	for (unsigned i = 0; i < call->count; i++)
 		add_work(call, i);
+	trace_node(call->node_event);
+	if (call->blocks)
+		standin_synchronize();
 	data.callbackSite = CUPTI_API_EXIT;
 	if (api_enabled[id])
 		subscribed(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
@@ -254,9 +295,56 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, con
 CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
 				CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
 {
-	if (domain != CUPTI_CB_DOMAIN_DRIVER_API || cbid >= COUNT_OF(apis))
+	if (domain == CUPTI_CB_DOMAIN_DRIVER_API && cbid < COUNT_OF(apis))
+		api_enabled[cbid] = enable;
+	else if (domain == CUPTI_CB_DOMAIN_RESOURCE && cbid < COUNT_OF(resource_enabled))
+		resource_enabled[cbid] = enable;
+	else
 		return CUPTI_ERROR_INVALID_PARAMETER;
-	api_enabled[cbid] = enable;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle subscriber,
+			      CUpti_CallbackDomain domain)
+{
+	for (size_t id = 0; domain == CUPTI_CB_DOMAIN_DRIVER_API && id < COUNT_OF(apis); id++)
+		api_enabled[id] = enable;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *deviceId)
+{
+	*deviceId = 0;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *nodeId)
+{
+	*nodeId = (uintptr_t)node;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attr, size_t *valueSize, void *value)
+{
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult
+cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig *config,
+					   uint32_t count)
+{
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
+{
+	kind_enabled[kind] = false;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiFinalize(void)
+{
+	standin_tracer = NULL;
 	return CUPTI_SUCCESS;
 }
 
@@ -283,10 +371,15 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 	CUptiResult error = planted_error("STANDIN_ENABLE_ERROR");
 
 	kind_enabled[kind] = !error;
-	for (uint32_t id = 0; kind == CUPTI_ACTIVITY_KIND_DEVICE && id < 2; id++) {
-		union record record = { .device = { .kind = kind, .id = id, .isCudaVisible = 1 } };
+	/* The second is a MIG slice. The third is hidden from the process, and numbered 0 again. */
+	for (uint32_t i = 0; kind == CUPTI_ACTIVITY_KIND_DEVICE && i < 3; i++) {
+		union record record = { .device = { .kind = kind,
+						    .id = i % 2,
+						    .isCudaVisible = i < 2,
+						    .isMigEnabled = i == 1 } };
 
-		memset(&record.device.uuid, (int)(0xa0 + id), sizeof(record.device.uuid));
+		memset(&record.device.uuid, (int)(0xa0 + i), sizeof(record.device.uuid));
+		memset(&record.device.migUuid, (int)(0xb0 + i), sizeof(record.device.migUuid));
 		add_record(&record);
 	}
 	return error;

@@ -1,7 +1,9 @@
 #include "tests/standin/driver.h"
 
+#include <cupti.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <nvtx3/nvToolsExt.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -10,6 +12,8 @@
 #include <ucontext.h>
 
 #define MICROSECOND 1000
+#define GRAPH_ID 7
+#define TERABYTE (1ull << 40)
 #define SECOND 1000000000
 
 void (*standin_tracer)(const struct standin_call *call);
@@ -76,6 +80,18 @@ void standin_launch(const char *name, uint64_t duration_ns)
 		.api = "cuLaunchKernel", .count = 1, .name = name, .duration_ns = duration_ns });
 }
 
+void standin_launch_distinct(long count)
+{
+	for (long i = 0; i < count; i++) {
+		char name[200];
+
+		snprintf(name, sizeof(name), "step %0190ld", i);
+		nvtxRangePushA(name);
+		standin_launch("distinct", 10);
+		nvtxRangePop();
+	}
+}
+
 static void in_coroutine(void)
 {
 	standin_launch("switched", MICROSECOND);
@@ -95,8 +111,11 @@ void standin_launch_in_coroutine(void)
 
 void standin_graph(const char *name, unsigned nodes)
 {
-	standin_submit((struct standin_call){
-		.api = "cuGraphLaunch", .count = nodes, .name = name, .duration_ns = MICROSECOND });
+	standin_submit((struct standin_call){ .api = "cuGraphLaunch",
+					      .count = nodes,
+					      .graph = GRAPH_ID,
+					      .name = name,
+					      .duration_ns = MICROSECOND });
 }
 
 void standin_memcpy(uint64_t bytes, int direction)
@@ -125,6 +144,29 @@ void standin_synchronize(void)
 
 	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL) == EINTR)
 		;
+}
+
+void standin_wait(void)
+{
+	standin_submit((struct standin_call){ .api = "cuCtxSynchronize", .blocks = true });
+}
+
+uint64_t standin_allocate(uint64_t bytes)
+{
+	static _Atomic uint64_t next_address = TERABYTE;
+	CUdeviceptr address = bytes < TERABYTE ? atomic_fetch_add(&next_address, bytes) : 0;
+
+	standin_submit((struct standin_call){
+		.api = "cuMemAlloc_v2",
+		.parameters = &(cuMemAlloc_v2_params){ &address, bytes },
+		.result = address ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY });
+	return address;
+}
+
+void standin_free(uint64_t address)
+{
+	standin_submit((struct standin_call){ .api = "cuMemFree_v2",
+					      .parameters = &(cuMemFree_v2_params){ address } });
 }
 
 enum stage { STAGE_APART, STAGE_LAUNCHER_IS_HERE, STAGE_AWAITED, STAGE_LAUNCHED };

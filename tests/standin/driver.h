@@ -15,6 +15,9 @@ void standin_init(void);
 /* Launches one kernel through cuLaunchKernel. @name must last. */
 void standin_launch(const char *name, uint64_t duration_ns);
 
+/* Launches @count kernels, each under an NVTX range of its own. */
+void standin_launch_distinct(long count);
+
 /* Launches from a coroutine whose stack is static: above those of threads that start later. */
 void standin_launch_in_coroutine(void);
 
@@ -25,8 +28,15 @@ void standin_graph(const char *name, unsigned nodes);
 void standin_memcpy(uint64_t bytes, int direction);
 void standin_memset(uint64_t bytes);
 
-/* Waits for all work to finish. */
+/* Waits for all work to finish, unseen. */
 void standin_synchronize(void);
+
+/* The same through cuCtxSynchronize. */
+void standin_wait(void);
+
+/* cuMemAlloc_v2, which fails from a terabyte on and then returns 0, and cuMemFree_v2. */
+uint64_t standin_allocate(uint64_t bytes);
+void standin_free(uint64_t address);
 
 /*
  * A meeting of two threads. One calls the first function. The other calls the second, which waits
@@ -36,19 +46,32 @@ void standin_launch_when_awaited(void);
 void standin_await_launcher(void);
 void standin_await_launch(void);
 
-enum standin_kind { STANDIN_KERNEL, STANDIN_MEMCPY, STANDIN_MEMSET };
+enum standin_kind { STANDIN_KERNEL, STANDIN_MEMCPY, STANDIN_MEMSET, STANDIN_MIGRATION };
+
+/* A change to a graph's node, whose handle is its id. */
+struct standin_node_event {
+	int callback; /* a CUpti_CallbackIdResource, or 0 */
+	uint64_t node, original;
+};
 
 /* One call of the driver. */
 struct standin_call {
 	const char *api;
 	enum standin_kind kind;
-	unsigned count; /* of kernels or transfers. Above 1 they are a graph's */
+	unsigned count; /* of kernels or transfers */
+	uint32_t graph; /* that they are nodes 0, 1... of, or 0 */
 	const char *name;
 	uint64_t duration_ns;
 	uint64_t bytes;
 	int direction;
 	uint32_t device;
 	enum { STANDIN_TIMED, STANDIN_UNTIMED, STANDIN_DROPPED } fate;
+	bool blocks;	  /* until the GPU is idle */
+	bool is_pageable; /* the host's side of a copy */
+	uint64_t address; /* of what migrates */
+	const void *parameters;
+	int result;
+	struct standin_node_event node_event;
 	bool has_unreadable_name; /* to raise a signal inside the callback */
 
 	/* Set by the driver. */

@@ -78,7 +78,8 @@ SITE void every_kind(void)
 						      .duration_ns = 5,
 						      .device = i % 2 });
 	standin_submit((struct standin_call){ .api = "cuLaunchHostFunc" });
-	standin_submit((struct standin_call){ .api = "cuGraphAddMemcpyNode" });
+	standin_submit((struct standin_call){ .api = "cuGraphAddMemcpyNode",
+					      .parameters = &(void *){ &(void *){ NULL } } });
 	standin_graph("node", 1000);
 	standin_memcpy(1ull << 33, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD);
 	standin_memcpy(200, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH);
@@ -319,6 +320,17 @@ SITE void many(void)
 	launch(number(0));
 }
 
+/* Launches over several flushes, and then waits for its input to end. */
+SITE void paced(void)
+{
+	for (int i = 0; i < 30; i++) {
+		launch(number(0) / 30);
+		standin_launch("slow", 15 * MILLISECOND);
+		usleep(10000);
+	}
+	getchar();
+}
+
 static void print_peak_kib(void)
 {
 	struct rusage usage;
@@ -371,6 +383,7 @@ static const struct scenario {
 	{ "close-everything", close_everything, false },
 	{ "subscribe-first", subscribe_first, true },
 	{ "many", many, false },
+	{ "paced", paced, false },
 	{ "steady-memory", steady_memory, false },
 	{ "distinct-stacks", distinct_stacks, false },
 };

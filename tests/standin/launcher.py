@@ -23,7 +23,8 @@ def here() -> ctypes.c_char_p:
     frame = sys._getframe(1)
     places = []
     while frame:
-        places.append(f"{frame.f_code.co_name}@{frame.f_code.co_filename}:{frame.f_lineno}")
+        name = getattr(frame.f_code, "co_qualname", frame.f_code.co_name)
+        places.append(f"{name}@{frame.f_code.co_filename}:{frame.f_lineno}")
         frame = frame.f_back
     return ctypes.c_char_p(strdup("|".join(reversed(places)).encode(errors="surrogateescape")))
 

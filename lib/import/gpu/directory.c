@@ -23,6 +23,20 @@ static bool is_raw_file(struct slice name)
 	return slice_ends_with(name, SLICE(RAW_SUFFIX));
 }
 
+bool gpu_path_is_raw(const char *path)
+{
+	struct slice name = slice_of(path);
+
+	while (slice_strip_suffix(&name, SLICE("/")))
+		;
+	if (!file_is_directory(path))
+		return is_raw_file(name);
+
+	AUTO_FREE char *inside = xasprintf("%s/recording.pp", path);
+
+	return slice_equal(slice_basename(name), SLICE("gpu")) && access(inside, F_OK) != 0;
+}
+
 static bool dump_folder(const char *folder, const struct dump_options *options,
 			struct binaries *binaries, struct sink *sink, struct error *err)
 {

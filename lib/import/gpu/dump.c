@@ -5,29 +5,46 @@
 
 #include "base/buf.h"
 #include "base/number.h"
-#include "import/guest/definitions.h"
+#include "import/gpu/definitions.h"
+#include "join/gpu/graft.h"
+#include "stream/gpu_names.h"
 #include "stream/hosts.h"
 #include "stream/origin.h"
 #include "stream/sniff.h"
 
-/* One process's records. */
+#define MAX_DEVICES 128
+#define LIST_KINDS (RAW_MEMORY_OF_LIBRARIES + 1)
+
+/* The memory of one device at one moment, by stack. */
+struct memory_list {
+	VEC(struct sample) samples;
+};
+
+/* One file's records. */
 struct dump {
 	const struct dump_options *options;
 	struct sink *sink;
 	struct definitions defs;
 	name_id origin, comm;
 	int64_t pid;
-	struct map threads;    /* tid -> its name, and above that whether it is autograd's */
-	struct map dimensions; /* a grid's or a block's -> their text */
-	uint64_t untimed;
-	bool ended;
+	struct map threads;  /* tid -> its name, and above that whether it is autograd's */
+	struct map captured; /* graph and node -> the stack that the stream last gave for it */
+	uint64_t untimed, undefined;
+	bool ended, is_continued;
+
+	/* The list that is being read, and the last of each kind that is replaced by the next. */
+	uint64_t list_kind, list_device, list_ns;
+	VEC(struct memory_list) lists; /* by device and kind */
 };
 
 static void dump_fini(struct dump *dump)
 {
 	definitions_fini(&dump->defs);
 	map_fini(&dump->threads);
-	map_fini(&dump->dimensions);
+	map_fini(&dump->captured);
+	vec_for_each(&dump->lists, list)
+		vec_fini(&list->samples);
+	vec_fini(&dump->lists);
 }
 
 static int64_t time_of(uint64_t ns)
@@ -69,16 +86,17 @@ static void add_thread(struct dump *dump, const struct raw_record *record)
 	struct slice comm = RAW_FIXED(raw.comm);
 
 	*map_put(&dump->threads, raw.tid) =
-		map_key(slice_starts_with(comm, SLICE("pt_autograd_")), name_of(dump, comm));
+		map_key(slice_starts_with(comm, SLICE(AUTOGRAD_THREAD)), name_of(dump, comm));
 }
 
-static void put_launch(struct dump *dump, const struct raw_record *record)
+static void put_launch(struct dump *dump, struct raw_launch raw)
 {
-	struct raw_launch raw = RAW_FIELDS(record, launch);
-	const uint64_t *thread = map_get(&dump->threads, raw.tid);
+	const uint64_t *thread = dump->threads.len ? map_get(&dump->threads, raw.tid) : NULL;
 	struct call call = definitions_call(&dump->defs, raw.stack, thread && *thread >> 32);
 	struct record rec;
 
+	if (dump->options->skip_launches)
+		return;
 	rec.launch = (struct launch){
 		.time_ns = time_of(raw.time_ns),
 		.pid = dump->pid,
@@ -86,24 +104,13 @@ static void put_launch(struct dump *dump, const struct raw_record *record)
 		.correlation = raw.correlation,
 		.api = call.api,
 		.stack = call.stack,
-		.comm = thread ? (name_id)*thread : dump->comm,
+		.comm = thread ? (name_id)*thread : call.comm ?: dump->comm,
 	};
 	put(dump, RECORD_LAUNCH, &rec);
 }
 
-static name_id dimensions_name(struct dump *dump, uint32_t x, uint16_t y, uint16_t z)
-{
-	uint64_t *known = map_put(&dump->dimensions, map_key(x, (uint32_t)y << 16 | z));
-
-	if (unlikely(!*known)) {
-		AUTO_FREE char *text = xasprintf("%" PRIu32 ",%u,%u", x, y, z);
-
-		*known = name_of(dump, slice_of(text));
-	}
-	return (name_id)*known;
-}
-
-static void put_work(struct dump *dump, const struct raw_record *record)
+/* Version 1 has a record for each piece of work. */
+static void put_work_record(struct dump *dump, const struct raw_record *record)
 {
 	struct raw_work raw = RAW_FIELDS(record, work);
 	struct record rec;
@@ -125,9 +132,10 @@ static void put_work(struct dump *dump, const struct raw_record *record)
 		struct raw_kernel kernel = RAW_FIELDS(record, kernel);
 
 		rec.gpu.name = definitions_kernel(&dump->defs, kernel.name);
-		rec.gpu.grid = dimensions_name(dump, kernel.grid_x, kernel.grid_y, kernel.grid_z);
-		rec.gpu.block =
-			dimensions_name(dump, kernel.block_x, kernel.block_y, kernel.block_z);
+		rec.gpu.grid = definitions_dimensions(&dump->defs, kernel.grid_x, kernel.grid_y,
+						      kernel.grid_z);
+		rec.gpu.block = definitions_dimensions(&dump->defs, kernel.block_x, kernel.block_y,
+						       kernel.block_z);
 		put(dump, RECORD_KERNEL, &rec);
 	} else {
 		struct raw_transfer transfer = RAW_FIELDS(record, transfer);
@@ -136,6 +144,187 @@ static void put_work(struct dump *dump, const struct raw_record *record)
 		rec.gpu.direction = name_of(dump, RAW_FIXED(transfer.direction));
 		put(dump, record->kind == RAW_MEMCPY ? RECORD_MEMCPY : RECORD_MEMSET, &rec);
 	}
+}
+
+static struct sample sample_of(struct dump *dump, struct call call, uint64_t time_ns)
+{
+	struct sample sample = SAMPLE_INIT;
+
+	sample.time_ns = time_of(time_ns);
+	sample.pid = dump->pid;
+	sample.stack = call.stack;
+	sample.comm = call.comm ?: dump->comm;
+	return sample;
+}
+
+static void put_sample(struct dump *dump, struct sample sample, const char *event, const char *unit)
+{
+	struct record rec = { .sample = sample };
+
+	rec.sample.event = catalog_add_event(dump->sink->cat, slice_of(event), slice_of(unit));
+	put(dump, RECORD_SAMPLE, &rec);
+}
+
+static void put_capture(struct dump *dump, const struct shape *shape)
+{
+	const struct gpu_work *work = &shape->work;
+	uint64_t *known =
+		map_put(&dump->captured, map_key((uint32_t)work->graph, (uint32_t)work->node));
+	struct record rec;
+
+	if (*known == shape->maker.stack)
+		return;
+	*known = shape->maker.stack;
+	rec.capture = (struct capture){ dump->pid, work->graph, work->node, shape->maker.stack };
+	put(dump, RECORD_CAPTURE, &rec);
+}
+
+static void put_migration(struct dump *dump, const struct shape *shape, uint64_t start_ns,
+			  uint64_t duration_ns)
+{
+	struct sample sample = sample_of(dump, shape->maker, start_ns);
+
+	sample.weight = duration_ns;
+	sample.device = shape->work.device;
+	sample.bytes = shape->work.bytes;
+	put_sample(dump, sample, EVENT_GPU, UNIT_NS);
+}
+
+static void put_work(struct dump *dump, const struct raw_items *item)
+{
+	const struct shape *shape =
+		definitions_shape(&dump->defs, (uint32_t)item->ids[RAW_OP_WORK]);
+	uint64_t end_ns = item->times_ns[RAW_OP_WORK], start_ns = end_ns - item->duration_ns;
+	struct record rec;
+
+	if (unlikely(!shape)) {
+		dump->undefined++;
+	} else if (unlikely(!start_ns || end_ns < start_ns || end_ns > INT64_MAX)) {
+		dump->untimed++;
+	} else if (unlikely(shape->type == RAW_SHAPE_MIGRATION)) {
+		put_migration(dump, shape, start_ns, item->duration_ns);
+	} else {
+		if (shape->work.graph != UNKNOWN)
+			put_capture(dump, shape);
+		rec.gpu = shape->work;
+		rec.gpu.start_ns = (int64_t)start_ns;
+		rec.gpu.end_ns = (int64_t)end_ns;
+		rec.gpu.pid = dump->pid;
+		rec.gpu.correlation = (uint32_t)item->correlation;
+		put(dump,
+		    shape->type == RAW_SHAPE_KERNEL   ? RECORD_KERNEL
+		    : shape->type == RAW_SHAPE_MEMCPY ? RECORD_MEMCPY
+						      : RECORD_MEMSET,
+		    &rec);
+	}
+}
+
+static void put_wait(struct dump *dump, const struct raw_items *item)
+{
+	struct call call = definitions_call(&dump->defs, (uint32_t)item->ids[RAW_OP_WAIT], false);
+	struct sample sample = sample_of(dump, call, item->times_ns[RAW_OP_WAIT]);
+
+	sample.tid = (uint32_t)item->tid;
+	sample.weight = item->duration_ns;
+	put_sample(dump, sample, EVENT_GPU_WAIT, UNIT_NS);
+}
+
+static struct memory_list *current_list(struct dump *dump)
+{
+	return vec_at(&dump->lists, dump->list_device * LIST_KINDS + dump->list_kind);
+}
+
+static void start_list(struct dump *dump, const struct raw_items *item)
+{
+	bool is_known = item->ids[RAW_OP_MEMORY] < LIST_KINDS && item->device < MAX_DEVICES;
+
+	dump->list_kind = is_known ? item->ids[RAW_OP_MEMORY] : 0;
+	dump->list_device = is_known ? item->device : 0;
+	dump->list_ns = item->times_ns[RAW_OP_MEMORY];
+	current_list(dump)->samples.len = 0;
+}
+
+static void add_to_list(struct dump *dump, const struct raw_items *item)
+{
+	struct catalog *cat = dump->sink->cat;
+	struct call call = definitions_call(&dump->defs, (uint32_t)item->ids[RAW_OP_BYTES], false);
+	struct sample sample = sample_of(dump, call, dump->list_ns);
+	struct memory_list *list = current_list(dump);
+
+	if (!sample.stack)
+		sample.stack = graft_leaf(
+			cat, (struct stack){ 0 },
+			catalog_add_symbol(cat, SLICE(MARKER_UNATTRIBUTED), FRAME_MARKER));
+	sample.device = (int64_t)dump->list_device;
+	sample.count = MAX(item->blocks, 1);
+	sample.weight = item->bytes;
+	if (dump->list_kind == RAW_MEMORY_ALLOCATED)
+		put_sample(dump, sample, EVENT_GPU_ALLOC, UNIT_BYTES);
+	else if (dump->list_kind == RAW_MEMORY_REFUSED)
+		put_sample(dump, sample, EVENT_GPU_OOM, UNIT_BYTES);
+	else if (dump->list_kind)
+		vec_push(&list->samples, sample);
+}
+
+static void put_label(struct dump *dump, struct slice key, struct slice value)
+{
+	struct record rec = { .label = { dump->pid, name_of(dump, key), name_of(dump, value) } };
+
+	put(dump, RECORD_LABEL, &rec);
+}
+
+static void put_library_bytes(struct dump *dump, const struct sample *sample)
+{
+	AUTO_FREE char *key = xasprintf("gpu%" PRId64 ".library-bytes", sample->device);
+	AUTO_FREE char *bytes = xasprintf("%" PRIu64, sample->weight);
+
+	put_label(dump, slice_of(key), slice_of(bytes));
+}
+
+/* If the process went on in another file, that has the lists as they were later. */
+static void put_last_lists(struct dump *dump)
+{
+	for (size_t i = 0; i < dump->lists.len && !dump->is_continued; i++) {
+		vec_for_each(&dump->lists.items[i].samples, sample) {
+			if (i % LIST_KINDS == RAW_MEMORY_AT_PEAK)
+				put_sample(dump, *sample, EVENT_GPU_MEMORY, UNIT_BYTES);
+			else if (i % LIST_KINDS == RAW_MEMORY_AT_REFUSAL)
+				put_sample(dump, *sample, EVENT_GPU_OOM_HELD, UNIT_BYTES);
+			else
+				put_library_bytes(dump, sample);
+		}
+	}
+}
+
+static void put_pack(struct dump *dump, const struct raw_record *record)
+{
+	struct raw_items item = raw_items_of(record);
+
+	for (enum raw_op op; (op = raw_next_item(&item));) {
+		if (op == RAW_OP_LAUNCH)
+			put_launch(dump,
+				   (struct raw_launch){ .correlation = (uint32_t)item.correlation,
+							.time_ns = item.times_ns[op],
+							.tid = (uint32_t)item.tid,
+							.stack = (uint32_t)item.ids[op] });
+		else if (op == RAW_OP_WORK)
+			put_work(dump, &item);
+		else if (op == RAW_OP_WAIT)
+			put_wait(dump, &item);
+		else if (op == RAW_OP_MEMORY)
+			start_list(dump, &item);
+		else if (op == RAW_OP_BYTES)
+			add_to_list(dump, &item);
+	}
+}
+
+static void put_unseen(struct dump *dump, const struct raw_record *record)
+{
+	struct raw_unseen raw = RAW_FIELDS(record, unseen);
+	struct record rec = { .range = { time_of(raw.start_ns), time_of(raw.end_ns), dump->pid,
+					 UNKNOWN, name_of(dump, SLICE(MARKER_UNSEEN_GPU_WORK)) } };
+
+	put(dump, RECORD_RANGE, &rec);
 }
 
 static void put_range(struct dump *dump, const struct raw_record *record)
@@ -147,21 +336,35 @@ static void put_range(struct dump *dump, const struct raw_record *record)
 	put(dump, RECORD_RANGE, &rec);
 }
 
-/* Spelled as NVML and nvidia-smi do, so that power readings find their GPU. */
-static void put_device(struct dump *dump, const struct raw_record *record)
+/* As NVML and nvidia-smi write it, so that power readings find their GPU. */
+static char *format_uuid(const char *prefix, const uint8_t uuid[16])
 {
-	struct raw_device raw = RAW_FIELDS(record, device);
-	SCOPED(buf) uuid = { 0 };
-	struct record rec;
+	SCOPED(buf) text = { 0 };
 
-	buf_add(&uuid, SLICE("GPU"));
-	for (size_t i = 0; i < sizeof(raw.uuid); i++) {
+	for (size_t i = 0; i < 16; i++) {
 		bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
 
-		buf_printf(&uuid, "%s%02x", starts_group ? "-" : "", raw.uuid[i]);
+		buf_printf(&text, "%s%02x", starts_group ? "-" : "", uuid[i]);
 	}
-	rec.label = hosts_uuid_label(dump->sink->cat, dump->pid, raw.device, buf_slice(&uuid));
+	return xasprintf("%s%.*s", prefix, SLICE_ARGS(buf_slice(&text)));
+}
+
+static void put_device(struct dump *dump, const struct raw_record *record)
+{
+	static const uint8_t no_uuid[16];
+	struct raw_device raw = { 0 };
+	struct record rec;
+
+	memcpy(&raw, record->bytes.ptr, MIN(record->bytes.len, sizeof(raw)));
+
+	AUTO_FREE char *uuid = format_uuid("GPU", raw.uuid);
+	AUTO_FREE char *slice_uuid = format_uuid("MIG", raw.mig_uuid);
+	AUTO_FREE char *slice_key = xasprintf("gpu%" PRIu32 ".mig", raw.device);
+
+	rec.label = hosts_uuid_label(dump->sink->cat, dump->pid, raw.device, slice_of(uuid));
 	put(dump, RECORD_LABEL, &rec);
+	if (memcmp(raw.mig_uuid, no_uuid, sizeof(no_uuid)) != 0)
+		put_label(dump, slice_of(slice_key), slice_of(slice_uuid));
 }
 
 static void put_lost(struct dump *dump, const struct raw_record *record)
@@ -178,24 +381,24 @@ static void put_record(struct dump *dump, const struct raw_record *record)
 	case RAW_TEXT:
 	case RAW_MODULE:
 	case RAW_FRAME:
+	case RAW_STACK:
+	case RAW_SHAPE:
 	case RAW_FORGET:
 		definitions_add(&dump->defs, record);
 		break;
-	case RAW_STACK:
-		if (!dump->options->skip_launches)
-			definitions_add(&dump->defs, record);
+	case RAW_PACK:
+		put_pack(dump, record);
 		break;
 	case RAW_THREAD:
 		add_thread(dump, record);
 		break;
 	case RAW_LAUNCH:
-		if (!dump->options->skip_launches)
-			put_launch(dump, record);
+		put_launch(dump, RAW_FIELDS(record, launch));
 		break;
 	case RAW_KERNEL:
 	case RAW_MEMCPY:
 	case RAW_MEMSET:
-		put_work(dump, record);
+		put_work_record(dump, record);
 		break;
 	case RAW_RANGE:
 		put_range(dump, record);
@@ -209,7 +412,12 @@ static void put_record(struct dump *dump, const struct raw_record *record)
 	case RAW_NOTE:
 		sink_note(dump->sink, "%.*s", SLICE_ARGS(RAW_TAIL(record, note, text)));
 		break;
+	case RAW_UNSEEN:
+		put_unseen(dump, record);
+		break;
+	case RAW_CONTINUED:
 	case RAW_END:
+		dump->is_continued = record->kind == RAW_CONTINUED;
 		dump->ended = true;
 		break;
 	}
@@ -249,6 +457,9 @@ static void report_losses(struct dump *dump, const struct raw_header *header,
 	if (dump->untimed)
 		lose_because(dump, dump->untimed, records,
 			     "%s: their timestamps are zero or reversed", name);
+	if (dump->undefined)
+		lose_because(dump, dump->undefined, records,
+			     "%s: what they were is in a damaged part", name);
 	if (reader->damaged_bytes)
 		lose_because(dump, reader->damaged_bytes, SLICE("bytes"), "%s is cut or damaged",
 			     name);
@@ -268,16 +479,25 @@ static void dump_process(struct raw_reader *reader, const struct raw_header *hea
 	SCOPED(dump) dump = {
 		.options = options,
 		.sink = sink,
-		.defs = { sink->cat, binaries, options, { 0 } },
+		.defs = { .cat = sink->cat, .binaries = binaries, .options = options },
 		.origin = origin_of(sink->cat, header),
 		.comm = catalog_add_name(sink->cat, RAW_FIXED(header->comm)),
 		.pid = header->pid,
 	};
+	struct raw_record record;
 
 	sink->origin = dump.origin;
 	reader->damaged_bytes = 0;
-	for (struct raw_record record; raw_read_record(reader, &record);)
+	if (header->version == 1)
+		put_label(&dump, SLICE(LABEL_UNMARKED_CAPTURES), SLICE("yes"));
+	for (uint64_t damaged_bytes = 0; raw_read_record(reader, &record);) {
+		/* Entries after damage may be of another list than those before it. */
+		if (reader->damaged_bytes != damaged_bytes)
+			dump.list_kind = 0;
+		damaged_bytes = reader->damaged_bytes;
 		put_record(&dump, &record);
+	}
+	put_last_lists(&dump);
 	report_losses(&dump, header, reader);
 }
 

@@ -10,6 +10,8 @@ static const char *const scopes[] = {
 	"c10::impl::call_functor_with_args_from_stack",
 	"c10::Dispatcher::",
 	"c10::callUnboxedKernelFunction",
+	"torch::autograd::Engine::evaluate_function",
+	"torch::autograd::Node::operator()",
 	"pybind11::cpp_function::",
 	"pybind11::detail::argument_loader",
 };

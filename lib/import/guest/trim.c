@@ -7,9 +7,13 @@ static bool is_in(const struct catalog *cat, frame_id id, struct slice library)
 	return slice_starts_with(slice_basename(catalog_name(cat, dso->path)), library);
 }
 
-static bool is_profiler(const struct catalog *cat, frame_id id)
+/* The library also stands in the middle of PyTorch's autograd engine, and calls on into that. */
+static bool enters_profiler(const struct catalog *cat, struct stack stack, size_t at)
 {
-	return is_in(cat, id, SLICE("libperfpipe_cupti.")) || is_in(cat, id, SLICE("libcupti."));
+	if (at + 1 < stack.depth && is_in(cat, stack.frames[at + 1], SLICE("libtorch")))
+		return false;
+	return is_in(cat, stack.frames[at], SLICE("libperfpipe_cupti.")) ||
+	       is_in(cat, stack.frames[at], SLICE("libcupti."));
 }
 
 /* The static CUDA runtime hides each of its own functions behind a hash. */
@@ -27,7 +31,7 @@ struct stack trim_launch_stack(const struct catalog *cat, struct stack stack)
 {
 	size_t depth = 0;
 
-	while (depth < stack.depth && !is_profiler(cat, stack.frames[depth]))
+	while (depth < stack.depth && !enters_profiler(cat, stack, depth))
 		depth++;
 	while (depth && trim_is_nameless_cuda(cat, stack.frames[depth - 1]))
 		depth--;

@@ -8,10 +8,22 @@
 #include "join/gpu/graft.h"
 #include "join/gpu/idle.h"
 #include "join/gpu/join.h"
+#include "stream/gpu_names.h"
 #include "stream/hosts.h"
 
 struct tally {
 	uint64_t kernels, transfers;
+};
+
+struct process {
+	name_id comm;
+	bool has_launches, has_unmarked_captures;
+	uint64_t dropped;  /* of its work, as earlier stages have said */
+	uint64_t workless; /* of its launches */
+};
+
+struct node {
+	int64_t process, graph, node;
 };
 
 struct correlate {
@@ -26,10 +38,12 @@ struct correlate {
 	stack_id unattributed;
 	struct map stacks;	   /* a launch's stack and a leaf -> the sample's stack */
 	struct map transfer_names; /* kind and direction -> a frame */
-	VEC(name_id) comms;	   /* by process */
-	VEC(bool) has_launches;	   /* by process */
+	struct map replays;	   /* a launch's stack and a captured one -> the two joined */
+	struct intern nodes;
+	VEC(stack_id) captured; /* by node */
+	VEC(struct process) processes;
 
-	uint64_t launches, untimed, dropped, gpu_samples;
+	uint64_t launches, untimed, dropped, gpu_samples, workless;
 	struct tally matched, unmatched;
 	bool unmatched_had_launches; /* in its own process */
 };
@@ -60,13 +74,38 @@ static stack_id sample_stack(struct correlate *self, stack_id launched_from, fra
 	return (stack_id)*known;
 }
 
+static stack_id replay_stack(struct correlate *self, stack_id replayed_from, stack_id captured)
+{
+	struct catalog *cat = self->sink.cat;
+	uint64_t *known = map_put(&self->replays, map_key(replayed_from, captured));
+
+	if (unlikely(!*known))
+		*known = graft(cat, trim_launch_stack(cat, catalog_stack(cat, replayed_from)),
+			       catalog_add_symbol(cat, SLICE(MARKER_CAPTURED), FRAME_MARKER),
+			       catalog_stack(cat, captured));
+	return (stack_id)*known;
+}
+
+static struct process *process_at(struct correlate *self, uint32_t process)
+{
+	return vec_at(&self->processes, process);
+}
+
+static struct process *process_of(struct correlate *self, const struct record *rec, int64_t pid)
+{
+	return process_at(self, hosts_process(&self->hosts, rec->origin, pid));
+}
+
 static void emit_work(void *context, const struct work *work, const struct launch_site *site,
 		      int64_t launch_ns)
 {
 	struct correlate *self = context;
 	struct tally *tally = site ? &self->matched : &self->unmatched;
 	struct record rec; /* not zeroed first, which would take as long as the rest */
+	stack_id stack = site ? site->stack : self->unattributed;
 
+	if (work->captured)
+		stack = replay_stack(self, stack, work->captured);
 	rec.kind = RECORD_SAMPLE;
 	rec.origin = work->origin;
 	rec.rest = 0;
@@ -78,8 +117,8 @@ static void emit_work(void *context, const struct work *work, const struct launc
 		.event = self->gpu_event,
 		.count = 1,
 		.weight = (uint64_t)(work->end_ns - work->start_ns),
-		.stack = sample_stack(self, site ? site->stack : self->unattributed, work->name),
-		.comm = site ? site->comm : *vec_at(&self->comms, work->process),
+		.stack = sample_stack(self, stack, work->name),
+		.comm = site ? site->comm : process_at(self, work->process)->comm,
 		.device = work->device,
 		.stream = work->stream,
 		.launch_ns = site ? launch_ns : UNKNOWN,
@@ -90,8 +129,30 @@ static void emit_work(void *context, const struct work *work, const struct launc
 	else
 		tally->transfers++;
 	if (!site)
-		self->unmatched_had_launches |= *vec_at(&self->has_launches, work->process);
+		self->unmatched_had_launches |= process_at(self, work->process)->has_launches;
 	emit(self, &rec);
+}
+
+static void mark_unseen(void *context, const struct workless *launches)
+{
+	struct correlate *self = context;
+	struct process *process = process_at(self, launches->site->process);
+	struct record rec = { .kind = RECORD_RANGE, .origin = launches->site->origin };
+
+	if (process->has_unmarked_captures)
+		return;
+	process->workless += launches->count;
+	rec.range =
+		(struct range){ launches->start_ns, launches->end_ns, launches->site->pid, UNKNOWN,
+				catalog_add_string(self->sink.cat, MARKER_UNSEEN_GPU_WORK) };
+	if (launches->start_ns != UNKNOWN)
+		emit(self, &rec);
+}
+
+/* CUPTI gives 0 where it has no id. */
+static bool is_correlation(int64_t correlation)
+{
+	return correlation != UNKNOWN && (uint32_t)correlation;
 }
 
 static void add_launch(struct correlate *self, const struct record *rec)
@@ -103,15 +164,37 @@ static void add_launch(struct correlate *self, const struct record *rec)
 		.process = hosts_process(&self->hosts, rec->origin, launch->pid),
 		.stack = launch->stack,
 		.comm = launch->comm,
+		.origin = rec->origin,
 	};
-	name_id *comm = vec_at(&self->comms, site.process);
+	struct process *process = process_at(self, site.process);
 
-	if (!*comm || launch->tid == launch->pid)
-		*comm = launch->comm;
-	*vec_at(&self->has_launches, site.process) = true;
+	if (!process->comm || launch->tid == launch->pid)
+		process->comm = launch->comm;
+	process->has_launches = true;
 	self->launches++;
-	if (launch->correlation != UNKNOWN)
+	if (is_correlation(launch->correlation))
 		join_add_launch(self->join, &site, (uint32_t)launch->correlation, launch->time_ns);
+}
+
+static void add_capture(struct correlate *self, const struct record *rec)
+{
+	const struct capture *capture = &rec->capture;
+	struct node node = { hosts_process(&self->hosts, rec->origin, capture->pid), capture->graph,
+			     capture->node };
+	uint32_t index = intern_add(&self->nodes, KEY_OF(node));
+
+	*vec_at(&self->captured, index) = capture->stack;
+}
+
+static stack_id captured_stack(struct correlate *self, uint32_t process, const struct gpu_work *gpu)
+{
+	struct node node = { process, gpu->graph, gpu->node };
+	uint32_t index;
+
+	if (gpu->graph == UNKNOWN || !self->captured.len)
+		return 0;
+	index = intern_add(&self->nodes, KEY_OF(node));
+	return *vec_at(&self->captured, index);
 }
 
 /* "memset", or such as "memcpy HtoD". */
@@ -152,6 +235,7 @@ static void add_work(struct correlate *self, const struct record *rec)
 
 	if (gpu->start_ns < 0 || gpu->end_ns <= 0 || gpu->end_ns < gpu->start_ns) {
 		self->untimed++;
+		process_of(self, rec, gpu->pid)->dropped++;
 		return;
 	}
 
@@ -166,24 +250,31 @@ static void add_work(struct correlate *self, const struct record *rec)
 		.origin = rec->origin,
 		.name = is_kernel ? kernel_name(self->sink.cat, gpu->name)
 				  : transfer_name(self, rec),
+		.is_in_graph = gpu->graph != UNKNOWN,
 	};
 
-	if (gpu->correlation == UNKNOWN)
+	work.captured = captured_stack(self, work.process, gpu);
+	if (!is_correlation(gpu->correlation))
 		emit_work(self, &work, NULL, UNKNOWN);
 	else
 		join_add_work(self->join, &work);
 }
 
 /* Adds up what earlier stages say that they lost of the GPU's work. */
-static void count_dropped(struct correlate *self, const struct lost *lost)
+static void count_dropped(struct correlate *self, const struct record *rec)
 {
+	const struct lost *lost = &rec->lost;
 	struct slice what = catalog_name(self->sink.cat, lost->what);
 	struct slice source = catalog_name(self->sink.cat, lost->source);
+	struct process *process;
 
-	if (lost->count > 0 &&
-	    (slice_equal(what, SLICE("kernels")) ||
-	     (slice_starts_with(source, SLICE("cupti")) && !slice_equal(what, SLICE("bytes")))))
-		self->dropped = number_add(self->dropped, (uint64_t)lost->count);
+	if (lost->count <= 0 ||
+	    !(slice_equal(what, SLICE("kernels")) ||
+	      (slice_starts_with(source, SLICE("cupti")) && !slice_equal(what, SLICE("bytes")))))
+		return;
+	process = process_of(self, rec, lost->pid);
+	self->dropped = number_add(self->dropped, (uint64_t)lost->count);
+	process->dropped = number_add(process->dropped, (uint64_t)lost->count);
 }
 
 static void put(struct sink *sink, const struct record *rec)
@@ -203,7 +294,15 @@ static void put(struct sink *sink, const struct record *rec)
 		self->gpu_samples += rec->sample.event == self->gpu_event;
 		break;
 	case RECORD_LOST:
-		count_dropped(self, &rec->lost);
+		count_dropped(self, rec);
+		break;
+	case RECORD_CAPTURE:
+		add_capture(self, rec);
+		return;
+	case RECORD_LABEL:
+		if (slice_equal(catalog_name(sink->cat, rec->label.key),
+				SLICE(LABEL_UNMARKED_CAPTURES)))
+			process_of(self, rec, rec->label.pid)->has_unmarked_captures = true;
 		break;
 	default:
 		break;
@@ -215,13 +314,13 @@ struct correlate *correlate_new(struct sink *out, enum correlate_output output)
 {
 	struct catalog *cat = out->cat;
 	struct correlate *self = xmalloc(sizeof(*self));
-	frame_id marker = catalog_add_symbol(cat, SLICE("[unattributed]"), FRAME_MARKER);
+	frame_id marker = catalog_add_symbol(cat, SLICE(MARKER_UNATTRIBUTED), FRAME_MARKER);
 
 	*self = (struct correlate){
 		.sink = { .cat = cat, .put = put },
 		.out = out,
 		.hosts = { .cat = cat },
-		.join = join_new(emit_work, self),
+		.join = join_new((struct join_output){ emit_work, mark_unseen, self }),
 		.idle = output == CORRELATE_GPU ? NULL : idle_new(out),
 		.only_idle = output == CORRELATE_ONLY_IDLE,
 		.gpu_event = catalog_add_event(cat, SLICE(EVENT_GPU), SLICE(UNIT_NS)),
@@ -239,8 +338,10 @@ void correlate_free(struct correlate *correlate)
 	idle_free(correlate->idle);
 	map_fini(&correlate->stacks);
 	map_fini(&correlate->transfer_names);
-	vec_fini(&correlate->comms);
-	vec_fini(&correlate->has_launches);
+	map_fini(&correlate->replays);
+	intern_fini(&correlate->nodes);
+	vec_fini(&correlate->captured);
+	vec_fini(&correlate->processes);
 	free(correlate);
 }
 
@@ -265,6 +366,14 @@ static void report_losses(struct correlate *self)
 {
 	int64_t unmatched = (int64_t)tally_sum(self->unmatched);
 
+	/* Work that has been reported as lost leaves a launch without any, which is no second loss.
+	 */
+	vec_for_each(&self->processes, process)
+		self->workless += process->workless - MIN(process->workless, process->dropped);
+	if (self->workless)
+		sink_lose(self->out, (int64_t)self->workless, "kernels",
+			  "they were launched but are not on record; the program ended before they "
+			  "had run, or other code took CUPTI's records");
 	if (self->untimed)
 		sink_lose(self->out, (int64_t)self->untimed, "GPU records",
 			  "they have no start or end time, or end before they start");
@@ -276,7 +385,7 @@ static void report_losses(struct correlate *self)
 			self->out, unmatched, "launch stacks",
 			"WARNING: NO KERNEL MATCHED A LAUNCH, so all are under [unattributed]: %s",
 			why_nothing_matched(self));
-	else if (!tally_sum(self->matched) && self->launches)
+	else if (!tally_sum(self->matched) && self->launches && !self->workless)
 		sink_note(self->out,
 			  "WARNING: %" PRIu64 " launches but no GPU work: the program may have "
 			  "been killed before any finished, or another profiler took CUPTI's "
@@ -295,7 +404,7 @@ bool correlate_finish(struct correlate *correlate, struct error *err)
 void correlate_print_totals(const struct correlate *correlate)
 {
 	struct tally matched = correlate->matched, unmatched = correlate->unmatched;
-	uint64_t dropped = number_add(correlate->dropped, correlate->untimed);
+	uint64_t dropped = number_add(correlate->dropped, correlate->untimed + correlate->workless);
 
 	if (tally_sum(matched) || tally_sum(unmatched) || dropped)
 		diag_print("kernels: %" PRIu64 " matched, %" PRIu64 " unmatched; "

@@ -15,7 +15,7 @@ struct launch_site {
 	uint32_t process; /* see stream/hosts.h */
 	stack_id stack;
 	name_id comm;
-	uint32_t zero;
+	name_id origin;
 };
 
 struct work {
@@ -25,20 +25,34 @@ struct work {
 	uint32_t correlation;
 	name_id origin;
 	frame_id name;
+	stack_id captured; /* that made its graph node, or 0 */
+	bool is_in_graph;
 };
 
-/* Called once for each piece of work. @site is NULL if it has no launch. */
-typedef void join_found(void *context, const struct work *work, const struct launch_site *site,
-			int64_t launch_ns);
+/* Launches of one process, one after the other, that had no work. */
+struct workless {
+	const struct launch_site *site; /* of the first */
+	uint64_t count;
+	/* From the first of them until the work of the next launch began, where that is known. */
+	int64_t start_ns, end_ns;
+};
+
+struct join_output {
+	/* Called once for each piece of work. @site is NULL if it has no launch. */
+	void (*found)(void *context, const struct work *work, const struct launch_site *site,
+		      int64_t launch_ns);
+	void (*missed)(void *context, const struct workless *launches);
+	void *context;
+};
 
 struct join;
 
-struct join *join_new(join_found *found, void *context);
+struct join *join_new(struct join_output output);
 void join_free(struct join *join);
 
 void join_add_launch(struct join *join, const struct launch_site *site, uint32_t correlation,
 		     int64_t time_ns);
 void join_add_work(struct join *join, const struct work *work);
 
-/* Settles the work that is still waiting. Fails if the temporary files did. */
+/* Settles the work and launches that are still waiting. Fails if the temporary files did. */
 bool join_finish(struct join *join, struct error *err);

@@ -1,4 +1,4 @@
-#include "guest/journal.h"
+#include "cupti_inject/journal.h"
 
 #include <pthread.h>
 #include <stdarg.h>
@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "guest/rawfile.h"
+#include "cupti_inject/rawfile.h"
 
 #define PAGE_BYTES (4 * MIB)
 #define MAX_MESSAGE 1024
@@ -21,8 +21,11 @@ static struct {
 	bool overflowed; /* after one record is dropped all are, since they may refer to it */
 	uint64_t dropped;
 	uint32_t epoch;
-	atomic_bool open;
-} journal = { .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP };
+	bool has_ended; /* guarded by @writing */
+	struct pack pack;
+} journal = { .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .epoch = 1 };
+
+static atomic_bool is_open;
 
 /* Held from the swap of pages until the full one is written. Taken before the journal's lock. */
 static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
@@ -39,21 +42,18 @@ void journal_unlock(void)
 
 bool journal_is_open(void)
 {
-	return atomic_load_explicit(&journal.open, memory_order_acquire);
+	return atomic_load_explicit(&is_open, memory_order_acquire);
 }
 
 /* A child cannot use the CUDA that its parent started, so it has nothing to record. */
 static void leave_to_parent(void)
 {
-	if (atomic_exchange(&journal.open, false))
+	if (atomic_exchange(&is_open, false))
 		rawfile_close();
 	journal_unlock();
 }
 
-/*
- * Launches call dl_iterate_phdr() only with the lock held. glibc does not release the loader's
- * lock in a child, so a fork in the middle of that call would hang the child's next dlopen().
- */
+/* A child still calls NVTX, so it must not inherit the lock from another thread. */
 __attribute__((constructor)) static void guard_forks(void)
 {
 	pthread_atfork(journal_lock, journal_unlock, leave_to_parent);
@@ -64,32 +64,45 @@ bool journal_open(const char *directory)
 	if (!rawfile_create(directory))
 		return false;
 	journal.page = pages[0];
-	atomic_store(&journal.open, true);
+	atomic_store(&is_open, true);
 	return true;
 }
 
-void *journal_add(enum raw_kind kind, size_t size)
+static void *append(enum raw_kind kind, size_t size)
 {
-	static _Alignas(8) char discarded[RAW_MAX_RECORD];
-	struct raw_head *head;
+	struct raw_head *head = memset(journal.page + journal.used, 0, size);
 
-	size = round_up_8(size);
-	if (journal.overflowed || size > PAGE_BYTES - journal.used) {
-		journal.overflowed = true;
-		journal.dropped += rawfile_counts(kind);
-		return discarded;
-	}
-	head = memset(journal.page + journal.used, 0, size);
 	*head = (struct raw_head){ .kind = (uint16_t)kind, .size = (uint16_t)size };
 	journal.used += size;
 	return head;
 }
 
-static void add_mark(enum raw_kind kind)
+void *journal_add(enum raw_kind kind, size_t size)
 {
-	struct raw_mark *mark = journal_add(kind, sizeof(*mark));
+	static _Alignas(8) char discarded[RAW_MAX_RECORD];
 
-	mark->time_ns = now_ns();
+	/* The mark that ends a file always fits. */
+	size = round_up_8(size);
+	journal.overflowed |= journal.used + size + sizeof(struct raw_mark) > PAGE_BYTES;
+	return journal.overflowed ? discarded : append(kind, size);
+}
+
+static void finish_pack(void)
+{
+	uint32_t count = journal.pack.count;
+
+	if (!journal.pack.used)
+		return;
+	pack_finish(&journal.pack, journal_add(RAW_PACK, pack_record_size(&journal.pack)));
+	if (journal.overflowed)
+		journal.dropped += count;
+}
+
+struct pack *journal_pack(void)
+{
+	if (pack_is_full(&journal.pack))
+		finish_pack();
+	return &journal.pack;
 }
 
 static void add_lost(uint64_t count, const char *what, const char *reason)
@@ -105,7 +118,11 @@ static void add_lost(uint64_t count, const char *what, const char *reason)
 
 void journal_forget(void)
 {
-	add_mark(RAW_FORGET);
+	struct raw_mark *mark;
+
+	finish_pack();
+	mark = journal_add(RAW_FORGET, sizeof(*mark));
+	mark->time_ns = now_ns();
 	journal.epoch++;
 }
 
@@ -158,45 +175,66 @@ static void turn_page(void)
 	journal.dropped = 0;
 }
 
-/* Writes the page that is filling. If @is_last, ends it with RAW_END and accepts no more. */
-static void write_page(size_t min_bytes, bool is_last)
+/* Writes the page that is filling. Unless @last_mark is 0, it ends with a mark of that kind. */
+static void write_page(size_t min_bytes, enum raw_kind last_mark)
 {
-	const char *page;
-	size_t size;
+	const char *page = NULL;
+	size_t size = 0;
+
+	journal_lock();
+	if (journal_is_open() && journal.used >= min_bytes) {
+		finish_pack();
+		if (last_mark) {
+			struct raw_mark *mark = append(last_mark, sizeof(*mark));
+
+			mark->time_ns = now_ns();
+		}
+		page = journal.page;
+		size = journal.used;
+		journal.epoch += last_mark == RAW_CONTINUED;
+		turn_page();
+	}
+	journal_unlock();
+	if (size)
+		rawfile_append(page, size);
+}
+
+static void write_pages(size_t min_bytes, bool is_end)
+{
 	int cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&writing);
-	journal_lock();
-	if (is_last)
-		add_mark(RAW_END);
-	page = journal.page;
-	size = journal_is_open() && journal.used >= min_bytes ? journal.used : 0;
-	if (size)
-		turn_page();
-	if (is_last)
-		atomic_store(&journal.open, false);
-	journal_unlock();
-	if (size)
-		rawfile_append(page, size);
+	write_page(min_bytes, 0);
+	if (is_end) {
+		write_page(0, RAW_END);
+		journal.has_ended = true;
+	} else if (!journal.has_ended && journal_is_open() && rawfile_prepare_next()) {
+		write_page(0, RAW_CONTINUED);
+		rawfile_switch();
+	}
 	pthread_mutex_unlock(&writing);
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
 void journal_flush(size_t min_bytes)
 {
-	write_page(min_bytes, false);
+	write_pages(min_bytes, false);
+}
+
+void journal_end(void)
+{
+	write_pages(0, true);
 }
 
 void journal_close(void)
 {
-	/* The first write leaves room for the mark, and for the account of an overflow. */
-	write_page(0, false);
-	write_page(0, true);
+	journal_end();
+	journal_abandon();
 	rawfile_close();
 }
 
 void journal_abandon(void)
 {
-	atomic_store(&journal.open, false);
+	atomic_store(&is_open, false);
 }

@@ -6,8 +6,7 @@
  */
 #pragma once
 
-#include "guest/guest.h"
-#include "guest/layout.h"
+#include "guest/pack.h"
 
 /* Creates this process's file. A failure is reported on stderr, there being nowhere else. */
 bool journal_open(const char *directory);
@@ -18,15 +17,18 @@ bool journal_is_open(void);
 void journal_lock(void);
 void journal_unlock(void);
 
-/* These three need the lock. */
+/* These four need the lock. */
 
 /* A zeroed record of @size bytes with its head filled in, to be completed before the next. */
 void *journal_add(enum raw_kind kind, size_t size);
 
-/* Ends the life of every definition. The journal does so itself after it has dropped any. */
+/* The pack that is being filled, with room for one item. It follows the records added meanwhile. */
+struct pack *journal_pack(void);
+
+/* Ends the life of the file's definitions. So does a new file, and the loss of any record. */
 void journal_forget(void);
 
-/* Changes whenever definitions are forgotten. */
+/* Changes whenever that happens, and is never 0. */
 uint32_t journal_epoch(void);
 
 /* These take the lock. */
@@ -38,7 +40,10 @@ __attribute__((format(printf, 3, 4))) void journal_lose(uint64_t count, const ch
 /* Writes what has been added, if that is at least @min_bytes. */
 void journal_flush(size_t min_bytes);
 
-/* Marks the file as whole. */
+/* Marks the file as whole. What exit handlers do afterwards can still be added. */
+void journal_end(void);
+
+/* The same, and accepts no more. */
 void journal_close(void);
 
 /* Closes the journal without the lock, so that CUPTI's callbacks no longer wait for that. */

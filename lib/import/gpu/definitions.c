@@ -1,8 +1,11 @@
-#include "import/guest/definitions.h"
+#include "import/gpu/definitions.h"
+
+#include <inttypes.h>
 
 #include "import/guest/plumbing.h"
 #include "import/guest/trim.h"
 #include "join/gpu/graft.h"
+#include "stream/gpu_names.h"
 #include "symbols/demangle.h"
 
 struct definition {
@@ -23,14 +26,17 @@ struct definition {
 		} frame;
 		struct {
 			struct call call;
-			bool is_autograd;
+			bool is_autograd, has_node;
 			stack_id labelled;
 		} stack;
+		struct shape shape;
 	};
 };
 
 struct frame_list {
 	VEC(frame_id) ids;
+	name_id comm;
+	bool has_node; /* of autograd */
 };
 
 static void frame_list_fini(struct frame_list *list)
@@ -41,6 +47,7 @@ static void frame_list_fini(struct frame_list *list)
 void definitions_fini(struct definitions *defs)
 {
 	vec_fini(&defs->by_id);
+	map_fini(&defs->dimensions);
 }
 
 static struct definition *find(struct definitions *defs, uint32_t id, enum raw_kind kind)
@@ -85,11 +92,16 @@ static struct frame describe(struct definitions *defs, const struct raw_frame *r
 	case RAW_FRAME_RANGE:
 		return (struct frame){ .symbol = text_of(defs, raw->name), .flags = FRAME_RANGE };
 	case RAW_FRAME_TRUNCATED:
-		return (struct frame){ .symbol = catalog_add_string(defs->cat, "[truncated]"),
+		return (struct frame){ .symbol = catalog_add_string(defs->cat, MARKER_TRUNCATED),
 				       .flags = FRAME_MARKER };
 	default:
 		return (struct frame){ .address = raw->vaddr };
 	}
+}
+
+static frame_id backward_marker(struct catalog *cat)
+{
+	return catalog_add_symbol(cat, SLICE(MARKER_BACKWARD), FRAME_MARKER);
 }
 
 static stack_id name_frame(struct definitions *defs, const struct raw_frame *raw)
@@ -105,7 +117,13 @@ static stack_id name_frame(struct definitions *defs, const struct raw_frame *raw
 		for (size_t i = 0; i < found; i++)
 			if (defs->options->show_plumbing || plumbing_keeps(defs->cat, &frames[i]))
 				frames[count++] = frames[i];
-	} else {
+	} else if (raw->type == RAW_FRAME_BACKWARD) {
+		struct frame node = { .symbol = text_of(defs, raw->name) };
+
+		frames[count++] = backward_marker(defs->cat);
+		if (node.symbol)
+			frames[count++] = catalog_add_frame(defs->cat, &node);
+	} else if (raw->type != RAW_FRAME_THREAD) {
 		struct frame frame = describe(defs, raw);
 
 		frames[count++] = catalog_add_frame(defs->cat, &frame);
@@ -149,6 +167,9 @@ static void name_stack(struct definitions *defs, const struct raw_record *record
 		const struct definition *module = module_of(defs, &def->frame.raw);
 		unsigned flags = module ? module->module.flags : 0;
 
+		if (def->frame.raw.type == RAW_FRAME_THREAD)
+			to->comm = text_of(defs, def->frame.raw.name);
+		to->has_node |= def->frame.raw.type == RAW_FRAME_BACKWARD;
 		if (flags & RAW_MODULE_PROFILER)
 			return;
 		if (hides && (flags & RAW_MODULE_INTERPRETER))
@@ -192,7 +213,7 @@ static struct definition define_stack(struct definitions *defs, const struct raw
 
 	struct stack stack =
 		trim_launch_stack(cat, (struct stack){ frames.ids.items, frames.ids.len });
-	struct call call = { .api = text_of(defs, raw.api) };
+	struct call call = { .api = text_of(defs, raw.api), .comm = frames.comm };
 	name_id last = stack.depth ? catalog_frame(cat, stack.frames[stack.depth - 1])->symbol : 0;
 
 	/* The driver's entry points are mostly reached through pointers, and have no symbols. */
@@ -202,9 +223,67 @@ static struct definition define_stack(struct definitions *defs, const struct raw
 	else
 		call.stack = catalog_add_stack(cat, stack.frames, stack.depth);
 
-	bool is_autograd = starts_in_autograd(cat, stack);
+	bool is_autograd = starts_in_autograd(cat, stack) ||
+			   slice_starts_with(catalog_name(cat, call.comm), SLICE(AUTOGRAD_THREAD));
 
-	return (struct definition){ RAW_STACK, .stack = { call, is_autograd, 0 } };
+	return (struct definition){ RAW_STACK, .stack = { call, is_autograd, frames.has_node, 0 } };
+}
+
+name_id definitions_dimensions(struct definitions *defs, uint32_t x, uint16_t y, uint16_t z)
+{
+	uint64_t *known = map_put(&defs->dimensions, map_key(x, (uint32_t)y << 16 | z));
+
+	if (unlikely(!*known)) {
+		AUTO_FREE char *text = xasprintf("%" PRIu32 ",%u,%u", x, y, z);
+
+		*known = catalog_add_string(defs->cat, text);
+	}
+	return (name_id)*known;
+}
+
+/* A migration has no launch, so its whole stack is made here. */
+static stack_id migration_stack(struct catalog *cat, stack_id allocated_at, name_id direction)
+{
+	AUTO_FREE char *name = xasprintf("memcpy %s", catalog_name(cat, direction).ptr);
+	frame_id leaf = catalog_add_symbol(cat, slice_of(name), FRAME_GPU);
+
+	return graft(cat, catalog_stack(cat, allocated_at),
+		     catalog_add_symbol(cat, SLICE(MARKER_MIGRATION), FRAME_MARKER),
+		     (struct stack){ &leaf, 1 });
+}
+
+static struct definition define_shape(struct definitions *defs, const struct raw_record *record)
+{
+	struct raw_shape raw = RAW_FIELDS(record, shape);
+	struct shape shape = { raw.type,
+			       { .device = raw.device,
+				 .stream = raw.stream,
+				 .graph = raw.graph ? raw.graph : UNKNOWN,
+				 .node = raw.graph ? raw.node : UNKNOWN,
+				 .bytes = UNKNOWN },
+			       definitions_call(defs, raw.maker, false) };
+
+	if (raw.type == RAW_SHAPE_KERNEL) {
+		shape.work.name = definitions_kernel(defs, raw.name);
+		shape.work.grid =
+			definitions_dimensions(defs, (uint32_t)raw.size, raw.grid_y, raw.grid_z);
+		shape.work.block =
+			definitions_dimensions(defs, raw.block_x, raw.block_y, raw.block_z);
+	} else {
+		shape.work.bytes = (int64_t)MIN(raw.size, INT64_MAX);
+		shape.work.direction = text_of(defs, raw.name);
+	}
+	if (raw.type == RAW_SHAPE_MIGRATION)
+		shape.maker.stack =
+			migration_stack(defs->cat, shape.maker.stack, shape.work.direction);
+	return (struct definition){ RAW_SHAPE, .shape = shape };
+}
+
+const struct shape *definitions_shape(struct definitions *defs, uint32_t id)
+{
+	const struct definition *def = find(defs, id, RAW_SHAPE);
+
+	return def ? &def->shape : NULL;
 }
 
 static struct definition define(struct definitions *defs, const struct raw_record *record)
@@ -215,6 +294,8 @@ static struct definition define(struct definitions *defs, const struct raw_recor
 		return define_module(defs, record);
 	if (record->kind == RAW_STACK)
 		return define_stack(defs, record);
+	if (record->kind == RAW_SHAPE)
+		return define_shape(defs, record);
 	if (record->kind == RAW_TEXT)
 		def.text.name = catalog_add_name(defs->cat, RAW_TAIL(record, text, text));
 	else
@@ -253,26 +334,21 @@ frame_id definitions_kernel(struct definitions *defs, uint32_t id)
 	return def->text.as_kernel;
 }
 
-static stack_id label_autograd(struct catalog *cat, stack_id id)
-{
-	struct stack stack = catalog_stack(cat, id);
-	SCOPED(frame_list) frames = { 0 };
-
-	vec_push(&frames.ids, catalog_add_symbol(cat, SLICE("[autograd backward]"), FRAME_MARKER));
-	for (size_t i = 0; i < stack.depth; i++)
-		vec_push(&frames.ids, stack.frames[i]);
-	return catalog_add_stack(cat, frames.ids.items, MIN(frames.ids.len, STACK_MAX_DEPTH));
-}
-
 struct call definitions_call(struct definitions *defs, uint32_t id, bool on_autograd_thread)
 {
 	struct definition *def = find(defs, id, RAW_STACK);
 
 	if (!def)
 		return (struct call){ 0 };
-	if (!on_autograd_thread && !def->stack.is_autograd)
-		return def->stack.call;
+
+	struct call call = def->stack.call;
+
+	if (def->stack.has_node || (!on_autograd_thread && !def->stack.is_autograd))
+		return call;
 	if (!def->stack.labelled)
-		def->stack.labelled = label_autograd(defs->cat, def->stack.call.stack);
-	return (struct call){ def->stack.labelled, def->stack.call.api };
+		def->stack.labelled =
+			graft(defs->cat, (struct stack){ 0 }, backward_marker(defs->cat),
+			      catalog_stack(defs->cat, call.stack));
+	call.stack = def->stack.labelled;
+	return call;
 }

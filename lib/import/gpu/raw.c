@@ -1,6 +1,7 @@
-#include "import/guest/raw.h"
+#include "import/gpu/raw.h"
 
 #include "base/mem.h"
+#include "guest/hash.h"
 
 #define ALIGNMENT 8
 #define MAGIC SLICE(RAW_MAGIC)
@@ -26,7 +27,11 @@ static const struct {
 	[RAW_LOST] = { sizeof(struct raw_lost), true },
 	[RAW_NOTE] = { sizeof(struct raw_note), true },
 	[RAW_END] = { sizeof(struct raw_mark), false },
-	[RAW_DEVICE] = { sizeof(struct raw_device), false },
+	[RAW_DEVICE] = { offsetof(struct raw_device, mig_uuid), false },
+	[RAW_SHAPE] = { sizeof(struct raw_shape), false },
+	[RAW_PACK] = { sizeof(struct raw_pack), false },
+	[RAW_CONTINUED] = { sizeof(struct raw_mark), false },
+	[RAW_UNSEEN] = { sizeof(struct raw_unseen), false },
 };
 
 /* Makes reader->ahead hold @wanted bytes, if the input has them. */
@@ -73,11 +78,25 @@ static size_t exact_size(const struct raw_record *record)
 {
 	size_t size = shapes[record->kind].size;
 
+	if (record->kind == RAW_DEVICE && record->bytes.len > size)
+		return sizeof(struct raw_device);
 	if (record->kind == RAW_STACK)
 		size += RAW_FIELDS(record, stack).depth * sizeof(uint32_t);
 	else if (shapes[record->kind].has_text)
 		size += raw_text(slice_skip(record->bytes, size)).len + 1;
 	return (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
+static struct slice items_of(const struct raw_record *pack)
+{
+	return slice_skip(pack->bytes, sizeof(struct raw_pack));
+}
+
+static bool is_whole_pack(const struct raw_record *pack)
+{
+	struct slice items = items_of(pack);
+
+	return RAW_FIELDS(pack, pack).checksum == (uint32_t)XXH3_64bits(items.ptr, items.len);
 }
 
 static bool is_usual_at(struct raw_reader *reader, size_t offset)
@@ -89,7 +108,7 @@ static bool is_usual_at(struct raw_reader *reader, size_t offset)
 
 	struct raw_record record = { head.kind, { reader->ahead.ptr + offset, head.size } };
 
-	return head.size == exact_size(&record);
+	return record.kind == RAW_PACK ? is_whole_pack(&record) : head.size == exact_size(&record);
 }
 
 static bool has_header_at(struct raw_reader *reader, size_t offset)
@@ -142,6 +161,8 @@ static bool is_intact(struct raw_reader *reader, struct raw_head head)
 {
 	if (!is_possible(head))
 		return false;
+	if (head.kind == RAW_PACK)
+		return is_usual_at(reader, 0);
 	if (!look_ahead(reader, head.size + sizeof(head)))
 		return reader->ahead.len >= head.size;
 	return is_possible(head_at(reader, head.size)) || has_header_at(reader, head.size) ||
@@ -163,4 +184,9 @@ bool raw_read_record(struct raw_reader *reader, struct raw_record *record)
 	}
 	reader->damaged_bytes += take(reader, reader->ahead.len).len;
 	return false;
+}
+
+struct raw_items raw_items_of(const struct raw_record *pack)
+{
+	return (struct raw_items){ .rest = cursor_over(items_of(pack)) };
 }

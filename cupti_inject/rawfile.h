@@ -1,5 +1,7 @@
 /*
- * rawfile.h - this process's file of raw records. For one thread at a time.
+ * rawfile.h - this process's files of raw records. For one thread at a time.
+ *
+ * A file is locked with flock() while it may be written, so that the others can be taken away.
  *
  * When the file cannot grow, it ends at its last whole record and its header counts what comes
  * after. It never grows again: the program may need the space that is freed.
@@ -15,10 +17,10 @@ bool rawfile_create(const char *directory);
 /* @records are whole. */
 void rawfile_append(const char *records, size_t size);
 
-void rawfile_close(void);
+/* If the file has reached its size and the next could be created, returns true. */
+bool rawfile_prepare_next(void);
 
-/* Whether a record of @kind counts as one lost when it cannot be written. */
-static inline bool rawfile_counts(enum raw_kind kind)
-{
-	return kind == RAW_LAUNCH || kind == RAW_KERNEL || kind == RAW_MEMCPY || kind == RAW_MEMSET;
-}
+/* Closes the file, and goes on in the one that was prepared. */
+void rawfile_switch(void);
+
+void rawfile_close(void);

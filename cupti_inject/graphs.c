@@ -1,0 +1,158 @@
+/*
+ * CUPTI tells of a node as it is made, by capture or by a call, on the thread that makes it. The
+ * stack is taken then, and filed under the id that the node's work will carry. Cloning a graph,
+ * nesting it and instantiating it all copy its nodes, and each copy gets its original's stack.
+ *
+ * An update gives a node of an executable graph the stack of another. Work is read up to seconds
+ * after its launch, so the earlier versions stay, each with the first correlation id that it is
+ * true for. So does a destroyed node.
+ */
+#include "cupti_inject/graphs.h"
+
+#include "cupti_inject/calls.h"
+#include "cupti_inject/definitions.h"
+#include "cupti_inject/libcupti.h"
+#include "cupti_inject/stacks.h"
+#include "cupti_inject/table.h"
+
+/* CUPTI_CBID_RESOURCE_GRAPH_NODE_UPDATED, which the headers of early CUDA 12 lack. */
+#define NODE_UPDATED 22
+
+#define MAX_NODES (1u << 21)
+
+struct node {
+	uint32_t stack;
+	uint32_t version;
+	uint32_t last_before; /* the last correlation id before this version */
+	uint64_t retired_ns;  /* when it was replaced or destroyed, or 0 */
+};
+
+/* A node's present version is under its id, and an earlier one under version_key(). */
+static struct table nodes = TABLE_OF(struct node);
+
+static uint64_t version_key(uint64_t id, uint32_t version)
+{
+	return KEY_OF(id, version).low64;
+}
+
+void graphs_start(void)
+{
+	libcupti_watch(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
+	libcupti_watch(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
+	libcupti_watch(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING);
+	libcupti_watch(CUPTI_CB_DOMAIN_RESOURCE, NODE_UPDATED);
+}
+
+/* The id has the graph's in its high half, so it is never 0. */
+static uint64_t id_of(CUgraphNode node)
+{
+	uint64_t id = 0;
+
+	if (node)
+		cupti.cuptiGetGraphNodeId(node, &id);
+	return id;
+}
+
+static uint32_t present_stack(uint64_t id)
+{
+	const struct node *node = table_get(&nodes, id);
+
+	return node ? node->stack : 0;
+}
+
+static void set_node(uint64_t id, struct node value)
+{
+	struct node *node = nodes.count < MAX_NODES ? table_put(&nodes, id) : table_get(&nodes, id);
+
+	if (node)
+		*node = value;
+}
+
+static void update_node(uint64_t id, uint32_t stack)
+{
+	const struct node *present = table_get(&nodes, id);
+	struct node old = present ? *present : (struct node){ 0 };
+
+	if (old.stack == stack)
+		return;
+	old.retired_ns = now_ns();
+	set_node(version_key(id, old.version), old);
+	set_node(id, (struct node){ stack, old.version + 1, calls_last_correlation(), 0 });
+}
+
+static bool does_work(CUgraphNodeType type)
+{
+	return type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY ||
+	       type == CU_GRAPH_NODE_TYPE_MEMSET;
+}
+
+void graphs_on_resource(struct thread *thread, CUpti_CallbackId id, const CUpti_GraphData *data)
+{
+	bool has_original = id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED || id == NODE_UPDATED;
+	uint64_t node = id_of(data->node), original = has_original ? id_of(data->originalNode) : 0;
+	struct node *known;
+
+	if (!node)
+		return;
+	journal_lock();
+	if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
+		thread->call.has_made_node = true;
+		thread->call.has_made_work |= does_work(data->nodeType);
+		set_node(node, (struct node){ .stack = stacks_take(thread) });
+	} else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
+		thread->call.has_made_work |= does_work(data->nodeType);
+		set_node(node, (struct node){ .stack = present_stack(original) });
+	} else if (id == NODE_UPDATED) {
+		if (original)
+			update_node(node, present_stack(original));
+	} else if ((known = table_get(&nodes, node))) {
+		known->retired_ns = now_ns();
+	}
+	journal_unlock();
+}
+
+void graphs_on_node_added(struct thread *thread, CUgraphNode node)
+{
+	uint64_t id = id_of(node);
+
+	journal_lock();
+	if (!present_stack(id))
+		set_node(id, (struct node){ .stack = stacks_take(thread) });
+	journal_unlock();
+}
+
+uint32_t graphs_maker(uint64_t id, uint32_t correlation)
+{
+	const struct node *node = table_get(&nodes, id);
+
+	while (node && node->version && (int32_t)(correlation - node->last_before) <= 0)
+		node = table_get(&nodes, version_key(id, node->version - 1));
+	return node ? node->stack : 0;
+}
+
+static bool is_needed(uint64_t id, void *value, void *time_ns)
+{
+	const struct node *node = value;
+
+	(void)id;
+	return !node->retired_ns || node->retired_ns >= *(const uint64_t *)time_ns;
+}
+
+void graphs_forget_before(uint64_t time_ns)
+{
+	table_sweep(&nodes, is_needed, &time_ns);
+}
+
+static bool keep_node(uint64_t id, void *value, void *unused)
+{
+	struct node *node = value;
+
+	(void)id, (void)unused;
+	node->stack = definitions_keep(node->stack);
+	return true;
+}
+
+void graphs_keep_stacks(void)
+{
+	table_sweep(&nodes, keep_node, NULL);
+}

@@ -1,0 +1,289 @@
+/*
+ * A program has a few thousand distinct stacks, and takes each of them again and again. So a stack
+ * is first only walked and hashed. Its frames are looked at one by one when the hash is new.
+ *
+ * Tensors and autograd nodes are as many as launches, and only the Python line that made one is of
+ * interest. Their hash leaves out the native frames, which saves most of the walk.
+ */
+#include "cupti_inject/stacks.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "cupti_inject/autograd.h"
+#include "cupti_inject/definitions.h"
+#include "cupti_inject/libcupti.h"
+#include "guest/modules.h"
+
+#define MAX_OWN_DEPTH (2 * MAX_RANGES + MAX_NATIVE_DEPTH + MAX_PYTHON_DEPTH + 4)
+
+/* Each order of derivative adds to a forward stack. One that is deeper than this is left out. */
+#define MAX_FORWARD_DEPTH 4096
+
+/* A frame brings at most two other definitions with it. */
+_Static_assert(3 * MAX_OWN_DEPTH + 2 <= DEFINITIONS_PER_RECORD, "a stack's ids must fit");
+
+enum key_type { KEY_MODULE, KEY_NATIVE, KEY_PYTHON, KEY_NAMED, KEY_STACK };
+
+static struct module own_module, cupti_module;
+static atomic_bool met_pytorch;
+
+/* The stack that is being defined, root first. It is static to spare the program's stack. */
+static struct {
+	size_t depth;
+	uint32_t frames[MAX_FORWARD_DEPTH + MAX_OWN_DEPTH];
+} built;
+
+void stacks_start(void)
+{
+	modules_find((uintptr_t)stacks_start, &own_module);
+	modules_find((uintptr_t)cupti.cuptiSubscribe, &cupti_module);
+}
+
+bool stacks_met_pytorch(void)
+{
+	return atomic_exchange(&met_pytorch, false);
+}
+
+static uint32_t module_id(const struct module *module, uint64_t unloads)
+{
+	definition_key key = KEY_OF(KEY_MODULE, module->start, unloads);
+	uint32_t id = definitions_find(key), path_id;
+	static char path[PATH_MAX];
+	struct raw_module *record;
+
+	if (id)
+		return id;
+	if (strstr(module->name, "/libtorch") || strstr(module->name, "/libc10"))
+		met_pytorch = true;
+	module_path(module, path);
+	path_id = definitions_text(path);
+	record = definitions_add(key, RAW_MODULE, sizeof(*record));
+	record->path = path_id;
+	record->flags = module_holds(module, cpython_address()) ? RAW_MODULE_INTERPRETER : 0;
+	if (module->build_id && module->build_id_size <= sizeof(record->build_id)) {
+		record->build_id_size = (uint16_t)module->build_id_size;
+		memcpy(record->build_id, module->build_id, module->build_id_size);
+	}
+	return record->id;
+}
+
+static uint32_t define_frame(definition_key key, struct raw_frame frame)
+{
+	struct raw_frame *record = definitions_add(key, RAW_FRAME, sizeof(*record));
+
+	frame.head = record->head;
+	frame.id = record->id;
+	*record = frame;
+	return frame.id;
+}
+
+/* After an unload, an address that is known may belong to another library. */
+static void add_native(uintptr_t return_address, uint64_t unloads)
+{
+	struct raw_frame frame = { .type = RAW_FRAME_NATIVE, .vaddr = return_address };
+	definition_key key = KEY_OF(KEY_NATIVE, return_address, unloads);
+	uint32_t id = definitions_find(key);
+	struct module module;
+
+	if (!id && modules_find(return_address - 1, &module)) {
+		frame.file = module_id(&module, unloads);
+		frame.vaddr -= module.bias;
+	}
+	built.frames[built.depth++] = id ?: define_frame(key, frame);
+}
+
+static void add_python(const struct python_site *site)
+{
+	struct raw_frame frame = { .type = RAW_FRAME_PYTHON };
+	definition_key key = KEY_OF(KEY_PYTHON, (uintptr_t)site->code, site->stamp, site->offset);
+	uint32_t id = definitions_find(key);
+	static struct python_source source;
+
+	if (!id) {
+		cpython_describe(site, &source);
+		frame.name = definitions_text(source.function);
+		frame.file = definitions_text(source.file);
+		frame.line = source.line;
+	}
+	built.frames[built.depth++] = id ?: define_frame(key, frame);
+}
+
+static void add_named(enum raw_frame_type type, const char *name)
+{
+	struct raw_frame frame = { .type = type, .name = name ? definitions_text(name) : 0 };
+	definition_key key = KEY_OF(KEY_NAMED, type, frame.name);
+
+	built.frames[built.depth++] = definitions_find(key) ?: define_frame(key, frame);
+}
+
+static void add_range(const struct range *range)
+{
+	char name[MAX_RANGE_NAME];
+
+	memcpy(name, range->name, range->shown_length);
+	name[range->shown_length] = '\0';
+	add_named(RAW_FRAME_RANGE, name);
+}
+
+/* A collective's range is the call itself, so it goes by the leaf. The others go by the root. */
+static void add_pushed_ranges(const struct thread *thread, size_t first, bool collectives)
+{
+	const struct range_list *pushed = &thread->ranges.pushed;
+
+	for (size_t i = first; i < pushed->count; i++)
+		if (pushed->ranges[i].is_collective == collectives)
+			add_range(&pushed->ranges[i]);
+}
+
+/* Everything before the first frame of code. */
+static void add_root(const struct thread *thread, const struct running_node *node, uint32_t forward)
+{
+	const struct raw_stack *stack = forward ? definitions_get(forward) : NULL;
+	const struct range_list *started = ranges_started();
+	size_t outer_ranges = 0;
+
+	if (stack && stack->depth <= MAX_FORWARD_DEPTH) {
+		memcpy(built.frames, stack->frames, stack->depth * sizeof(stack->frames[0]));
+		built.depth = stack->depth;
+		outer_ranges = node->outer_ranges;
+	} else {
+		built.depth = 0;
+		add_named(RAW_FRAME_THREAD, thread->comm);
+		for (size_t i = 0; i < started->count; i++)
+			if (started->ranges[i].tid == thread->tid)
+				add_range(&started->ranges[i]);
+	}
+	if (node)
+		add_named(RAW_FRAME_BACKWARD, node->name);
+	add_pushed_ranges(thread, outer_ranges, false);
+}
+
+/* How many of the native frames, from the leaf, are in @node. With no node, all are. */
+static size_t native_depth_in(const struct trace *native, const struct running_node *node)
+{
+	size_t depth = 0;
+
+	while (depth < native->depth && (!node || native->cfas[depth] <= node->frame))
+		depth++;
+	return depth;
+}
+
+/* An anchor below the leaf is on another stack, such as the one that resumed a coroutine. */
+static bool is_within(uintptr_t anchor, const struct trace *native, size_t last_frame)
+{
+	return anchor >= native->cfas[0] && anchor < native->cfas[last_frame];
+}
+
+static bool is_profiler(uintptr_t return_address)
+{
+	return module_holds(&own_module, return_address - 1) ||
+	       module_holds(&cupti_module, return_address - 1);
+}
+
+/*
+ * Adds the native frames down to the profiler's, with each Python frame after the native one that
+ * runs it. Returns the depth just after the last Python frame, or 0 if there is none.
+ */
+static size_t add_code(const struct thread *thread, const struct running_node *node)
+{
+	const struct python_stack *python = &thread->python;
+	const struct trace *native = &thread->native;
+	static size_t python_inside[MAX_NATIVE_DEPTH]; /* how many sites are within each frame */
+	size_t depth = native_depth_in(native, node), sites = 0, python_end = 0;
+	bool reaches_node = depth < native->depth;
+
+	for (size_t i = 0; i < depth; i++) {
+		while (sites < python->depth && is_within(python->anchors[sites], native, i))
+			sites++;
+		python_inside[i] = sites;
+		/* Past the last Python frame that was read, native frames would hide the gap. */
+		if (python->truncated && sites == python->depth) {
+			depth = i;
+			reaches_node = false;
+		}
+	}
+	if (!reaches_node && (native->truncated || python->truncated))
+		add_named(RAW_FRAME_TRUNCATED, NULL);
+	while (!reaches_node && sites < python->depth &&
+	       (!node || python->anchors[sites] < node->frame))
+		sites++;
+	for (;; depth--) {
+		size_t inside = depth ? python_inside[depth - 1] : 0;
+
+		for (; sites > inside; python_end = built.depth)
+			add_python(&python->sites[--sites]);
+		if (!depth || (!sites && is_profiler(native->ips[depth - 1])))
+			return python_end;
+		add_native(native->ips[depth - 1], native->unloads);
+	}
+}
+
+static uint32_t define_stack(definition_key key, struct thread *thread, uint32_t forward,
+			     bool is_whole)
+{
+	const struct running_node *node = thread_node(thread);
+	uint32_t api = is_whole && thread->call.api ? definitions_text(thread->call.api) : 0;
+	struct raw_stack *record;
+	size_t root_end, python_end;
+
+	cpython_anchor(&thread->python, &thread->native);
+	add_root(thread, node, forward);
+	root_end = built.depth;
+	python_end = add_code(thread, node);
+	if (is_whole)
+		add_pushed_ranges(thread, 0, true);
+	else
+		built.depth = python_end ?: root_end;
+	record = definitions_add(key, RAW_STACK,
+				 sizeof(*record) + built.depth * sizeof(built.frames[0]));
+	record->api = api;
+	record->depth = (uint32_t)built.depth;
+	memcpy(record->frames, built.frames, built.depth * sizeof(built.frames[0]));
+	return record->id;
+}
+
+static definition_key hash_of_python(const struct python_stack *python)
+{
+	return XXH3_128bits(python->sites, python->depth * sizeof(python->sites[0]));
+}
+
+static uint32_t take(struct thread *thread, bool wants_whole)
+{
+	const struct running_node *node = thread_node(thread);
+	struct trace *native = &thread->native;
+	definition_key key, python_hash, native_hash = { 0 };
+	uint32_t id, forward;
+	bool is_whole;
+
+	definitions_prepare();
+	cpython_walk(&thread->python);
+	python_hash = hash_of_python(&thread->python);
+	is_whole = wants_whole || (!node && !thread->python.depth);
+	if (is_whole) {
+		trace_take_here(native);
+		native_hash = XXH3_128bits(native->ips, native->depth * sizeof(native->ips[0]));
+		native_hash.low64 += native->unloads;
+	}
+	forward = node ? autograd_forward_stack(node) : 0;
+	key = KEY_OF(KEY_STACK, is_whole && thread->call.api ? thread->call.api_id : 0,
+		     thread->comm_words[0], thread->comm_words[1], ranges_hash(thread), forward,
+		     node ? (uintptr_t)node->name : 0, python_hash.low64, python_hash.high64,
+		     native_hash.low64, native_hash.high64, thread->python.truncated);
+	id = definitions_find(key);
+	if (id)
+		return id;
+	if (!is_whole)
+		trace_take_here(native);
+	return define_stack(key, thread, forward, is_whole);
+}
+
+uint32_t stacks_take(struct thread *thread)
+{
+	return take(thread, true);
+}
+
+uint32_t stacks_take_python(struct thread *thread)
+{
+	return take(thread, false);
+}
