@@ -1,18 +1,21 @@
-// The page's scripts share one scope, and say in comments what they take from each other.
+// The page's scripts are joined into one module, and say in comments what they take from each other.
 "use strict";
 
-const readonly = (names) => Object.fromEntries(names.split(" ").map((name) => [name, "readonly"]));
-const errors = (names) => Object.fromEntries(names.trim().split(/\s+/).map((name) => [name, "error"]));
+const words = (text) => text.trim().split(/\s+/);
+const readonly = (names) => Object.fromEntries(words(names).map((name) => [name, "readonly"]));
+const errors = (names) => Object.fromEntries(words(names).map((name) => [name, "error"]));
 
-const BROWSER = readonly(
-	"ResizeObserver TextEncoder cancelAnimationFrame devicePixelRatio document getComputedStyle " +
-		"innerHeight innerWidth matchMedia performance requestAnimationFrame",
-);
+const GLOBALS = readonly(`
+	AbortController DecompressionStream Option PointerEvent ResizeObserver Response TextEncoder URLSearchParams
+	addEventListener atob cancelAnimationFrame console devicePixelRatio document getComputedStyle
+	getSelection history innerHeight innerWidth location matchMedia performance process
+	requestAnimationFrame scrollBy
+`);
 
 module.exports = [
 	{ ignores: ["build/"] },
 	{
-		languageOptions: { sourceType: "commonjs", globals: { ...BROWSER, ...readonly("console process") } },
+		languageOptions: { sourceType: "commonjs", globals: GLOBALS },
 		rules: {
 			...errors(`
 				array-callback-return eqeqeq no-dupe-class-members no-dupe-keys no-eval no-fallthrough
@@ -27,5 +30,10 @@ module.exports = [
 			],
 		},
 	},
-	{ files: ["lib/view/page/*.js"], languageOptions: { sourceType: "script" } },
+	{
+		files: ["lib/view/page/script/*.js"],
+		languageOptions: { sourceType: "script", globals: { process: "off" } },
+	},
+	// It awaits, which only a module can.
+	{ files: ["lib/view/page/script/embedded.js"], languageOptions: { sourceType: "module" } },
 ];

@@ -6,17 +6,21 @@ void graph_fini(struct graph *graph)
 {
 	vec_fini(&graph->paths);
 	intern_fini(&graph->keys);
+	vec_fini(&graph->scratch);
 }
 
-/* @sites is scratch space, for the stack and one more. */
-static struct path *path_of(struct graph *graph, const struct tally_key *key, site_id *sites)
+struct path *graph_path(struct graph *graph, stack_id id, name_id comm)
 {
-	struct stack stack = catalog_stack(graph->functions->cat, key->stack);
-	size_t depth = stack.depth + !!key->comm;
-	size_t first = graph->reversed ? depth - 1 : 0;
+	struct stack stack = catalog_stack(graph->functions->cat, id);
+	size_t depth = stack.depth + !!comm;
 
-	if (key->comm)
-		sites[first] = functions_thread_site(graph->functions, key->comm);
+	vec_at(&graph->scratch, stack.depth);
+
+	site_id *sites = graph->scratch.items;
+
+	if (comm)
+		sites[graph->reversed ? depth - 1 : 0] =
+			functions_thread_site(graph->functions, comm);
 	for (size_t i = 0; i < stack.depth; i++)
 		sites[graph->reversed ? stack.depth - 1 - i : depth - stack.depth + i] =
 			functions_frame_site(graph->functions, stack.frames[i]);
@@ -27,20 +31,19 @@ static struct path *path_of(struct graph *graph, const struct tally_key *key, si
 
 	path->sites = (const void *)intern_key(&graph->keys, number).ptr;
 	path->depth = depth;
+	path->number = number;
+	path->stack = id;
 	return path;
 }
 
 void graph_add(struct graph *graph, const struct profile *profile, event_id event,
 	       enum graph_side side)
 {
-	VEC(site_id) sites = { 0 };
-
 	vec_for_each(&profile->tallies, tally) {
 		if (tally->key->event != event)
 			continue;
-		vec_at(&sites, catalog_stack(profile->sink.cat, tally->key->stack).depth);
 
-		struct path *path = path_of(graph, tally->key, sites.items);
+		struct path *path = graph_path(graph, tally->key->stack, tally->key->comm);
 
 		if (side == SIDE_EARLIER) {
 			path->earlier = number_add(path->earlier, tally->weight);
@@ -49,7 +52,6 @@ void graph_add(struct graph *graph, const struct profile *profile, event_id even
 			path->count = number_add(path->count, tally->count);
 		}
 	}
-	vec_fini(&sites);
 }
 
 static int compare_names(const void *left, const void *right, void *functions)

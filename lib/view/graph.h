@@ -1,4 +1,4 @@
-/* graph.h - the distinct stacks of one event as sites, in the order that a flame graph has them. */
+/* graph.h - distinct stacks as sites, in the order that a flame graph has them. */
 #pragma once
 
 #include "view/functions.h"
@@ -9,6 +9,8 @@ struct path {
 	size_t depth;
 	uint64_t weight, count;
 	uint64_t earlier; /* its weight in the profile that this one is compared with */
+	uint32_t number;  /* its place before sorting */
+	stack_id stack;	  /* one of those that it stands for */
 };
 
 /* Zeroed but for @functions is empty. */
@@ -17,9 +19,13 @@ struct graph {
 	bool reversed; /* paths start at the leaf; set it first */
 	VEC(struct path) paths;
 	struct intern keys;
+	VEC(site_id) scratch;
 };
 
 void graph_fini(struct graph *graph);
+
+/* The path of @stack under the thread's name @comm, which may be 0. It is added if it is new. */
+struct path *graph_path(struct graph *graph, stack_id stack, name_id comm);
 
 enum graph_side { SIDE_PRESENT, SIDE_EARLIER };
 

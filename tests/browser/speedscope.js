@@ -8,12 +8,13 @@ async function printProfiles(page, file, count) {
 	const home = path.dirname(require.resolve("speedscope/package.json"));
 
 	await page.goto(urlOf(path.join(home, "dist/release/index.html")));
-	await page.setInputFiles("input[type=file]", file);
-	await page.click("text=Sandwich");
+	await (await page.waitForSelector("input[type=file]")).uploadFile(file);
+	await (await page.waitForSelector("::-p-text(Sandwich)")).click();
 	for (let i = 1; i <= count; i++) {
-		await page.getByText(`(${i}/${count})`).waitFor();
-		await page.getByText("%)").first().waitFor();
-		console.log((await page.innerText("body")).replace(/\s+/g, " "));
+		await page.waitForFunction(
+			(position) => [position, "%)"].every((text) => document.body.innerText.includes(text)), {},
+			`(${i}/${count})`);
+		console.log(await page.$eval("body", (body) => body.innerText.replace(/\s+/g, " ")));
 		await page.keyboard.press("n");
 	}
 }

@@ -1,13 +1,14 @@
 #!/usr/bin/env bats
 load helpers
 load views
+load browser
 
 pprof() {
 	go tool pprof "$@" 2>pprof.log | squeezed
 }
 
 need_speedscope() {
-	need_browser
+	use_chromium
 	node -e 'require.resolve("speedscope/package.json")' 2>/dev/null || skip "speedscope is not installed"
 }
 

@@ -1,6 +1,9 @@
 #!/usr/bin/env bats
 load helpers
 load views
+load browser
+
+JOB=$DATA/page/job.pp
 
 # boxes < SVG: the tooltip's first line, x, y and width of each.
 boxes() {
@@ -67,13 +70,109 @@ main (100, 100.00%) 12.00 91 1175.40"
 	contains "$output" "No space left"
 }
 
-@test "the page works in a browser" {
-	need_browser
+@test "a title tells one run from another, and has none of the program's arguments" {
+	title() { perfpipe flame "$@" | sed -n 's|^<title>\(.*\)</title>|\1|p'; }
+	same "$(title "$JOB")" "python3 job.py, 2023-11-14 22:15:00 UTC"
+	same "$(title "$TRAIN")" "python, 2023-11-14 22:15:00 UTC"
+	echo 'main;a 1' >nightly.folded
+	same "$(title nightly.folded)" nightly.folded
+	same "$(title --title mine "$JOB")" mine
+	lacks "$(perfpipe flame "$JOB")" hunter2
+}
+
+@test "a bad --own is refused, and leaves no file" {
+	run -2 perfpipe flame --own '(' -o flame.html "$JOB"
+	same "$(ls -A)" ""
+}
+
+# A profile of app.py, recorded just now.
+profile_of_source() {
+	printf '%s\n' 'TOKEN = "private"' '' '' 'def work():' '    a = "</script>"' '    return slow(a)' >app.py
+	touch -d '1 minute ago' app.py
+	stream "realtime_offset=$(($(date +%s) + 2))" <<-EOF
+		frame | 1 | p | - | - | work | - | $PWD/app.py | 6
+		stack | 1 | 1
+		sample | 0.0 | 1 | 1 | - | cpu-clock(ns) | 1 | 1000000 | 1 | app
+	EOF
+}
+
+@test "source text is in the page only on request, near sampled lines, and if it is what ran" {
+	profile_of_source >app.pp
+	lacks "$(perfpipe flame app.pp)" "slow(a)"
+	contains "$(perfpipe flame --source app.pp)" "return slow(a)"
+	lacks "$(perfpipe flame --source app.pp)" "TOKEN"
+	touch -d '1 hour' app.py
+	run --separate-stderr perfpipe flame --source app.pp
+	lacks "$output" "slow(a)"
+	contains "$output" "so its text is left out"
+}
+
+# steady STEPS STACKS: each stack has a sample of 1 ms every 1.024 s, and `late` in the second half.
+steady() {
+	awk -v steps="$1" -v stacks="$2" 'BEGIN {
+		print "#perfpipe 1\nevent\t1\tcpu-clock\tns"
+		for (i = 1; i <= stacks + 1; i++)
+			printf "frame\t%d\t-\t-\t-\t%s\nstack\t%d\t%d\n", i, (i > stacks ? "late" : "f" i), i, i
+		for (step = 0; step < steps; step++)
+			for (i = 1; i <= stacks + (step >= steps / 2); i++)
+				printf "sample\t%.3f\t5\t5\t-\t1\t1\t1000000\t%d\tapp\n", step * 1.024, i
+		print "#end"
+	}'
+}
+
+@test "the page's size and memory do not follow the length of the run" {
+	need /usr/bin/time
+	for steps in 512 2048; do
+		steady $steps 2000 | /usr/bin/time -f %M -o memory.$steps perfpipe flame >$steps.html
+	done
+	between "$(stat -c %s 2048.html)" 0 $(($(stat -c %s 512.html) * 105 / 100))
+	# The sanitizer holds on to what was freed.
+	ldd "$BUILD/bin/perfpipe" | grep -q asan || between "$(<memory.2048)" 0 $(($(<memory.512) * 12 / 10))
+}
+
+@test "the page's size does not follow the number of threads that came and went" {
+	for threads in 5000 20000; do
+		seq $threads | awk '{ print "sample | " $1 " | " $1 " | " $1 " | - | cpu-clock(ns) | 1 | 1000 | main | cc" }' |
+			stream | perfpipe flame >$threads.html
+	done
+	between "$(stat -c %s 20000.html)" 0 $(($(stat -c %s 5000.html) * 105 / 100))
+}
+
+# run_of MILLISECONDS...: the time of `same`, `slow` and `gone`.
+run_of() {
+	for name in same slow gone; do
+		echo "sample | - | 1 | 1 | - | cpu-clock(ns) | $1 | $(($1 * 1000000)) | main;$name | app"
+		shift
+	done | stream
+}
+
+use_pages() {
 	perfpipe flame "$TRAIN" >train.html
-	odd_names | perfpipe flame --title '</title><b>' >odd.html
+	perfpipe flame "$JOB" >job.html
+	perfpipe flame --own torch/nn "$JOB" >own.html
+	awk '$1 != "sample" || $2 == "100.0" && $6 == 1 || $2 == "100.5" || $6 == 2' "$JOB" | perfpipe flame >slow.html
+	awk '$1 != "sample" || $9 == 6' "$JOB" | sed 's/pool$/python/; s/\t11\t-\t2/\t10\t-\t2/' | perfpipe flame >system.html
+	profile_of_source | perfpipe flame --source >source.html
+	odd_names | perfpipe flame --title '</title><u>' >odd.html
 	stream </dev/null | perfpipe flame >empty.html
-	perfpipe diff --flame <(printf 'main;hot 3\nmain;gone 1\n') <(printf 'main;hot 1\nmain;new 1\n') >diff.html
+	printf '%s 1\n' read pread 'operator[]' 'operator||' 'a.b' 'aXb' '[x]' 'f(int*)' 'c++' "^\$\\" | perfpipe flame >names.html
+	run_of 623 300 107 >old.pp
+	run_of 624 1226 0 >new.pp
+	perfpipe diff --flame old.pp new.pp >diff.html
 	awk 'BEGIN { for (i = 0; i < 60000; i++) printf "f%d;", i % 3; print "leaf 5000000001" }' |
 		perfpipe flame >deep.html
+	steady 128 4000 | perfpipe flame >long.html
+	seq -f 'main;f%g_which_has_a_name_as_long_as_those_of_templates 1' 40000 | perfpipe flame >large.html
+	grep -q '<script id="profile" type="application/gzip">' large.html
 	node --test-reporter=spec "$ROOT/tests/browser/flame.js"
+}
+
+@test "the page works in Chromium" {
+	use_chromium
+	use_pages
+}
+
+@test "the page works in Firefox" {
+	use_firefox
+	use_pages
 }

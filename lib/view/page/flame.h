@@ -3,16 +3,27 @@
 
 #include "base/output.h"
 #include "view/comparison.h"
+#include "view/page/samples.h"
 
 struct flame {
-	const struct profile *profile;	     /* settled, with KEEP_STACK */
+	const struct profile *profile; /* settled; with KEEP_STACK unless there are @samples */
 	const struct comparison *comparison; /* whose second profile that is, or NULL */
-	const char *title;
+	const char *title;		     /* or NULL, to make one up */
 	bool reversed;
+	const char *path, *before_path; /* of the profiles, or NULL */
+
+	/* These are for the page alone, and may be left out. */
+	struct page_samples *samples; /* settled: the profile's samples by thread and time */
+	bool with_source;	      /* the user's source lines go into the page */
 };
 
 /* One page with all that it needs, and a switch between the events. */
-void flame_write_html(const struct flame *flame, struct output *out);
+bool flame_write_page(const struct flame *flame, struct output *out, struct error *err);
+
+static inline void flame_write_html(const struct flame *flame, struct output *out)
+{
+	flame_write_page(flame, out, &(struct error){ 0 });
+}
 
 /* A picture with no script, and the events one above the other. */
 void flame_write_svg(const struct flame *flame, struct output *out);

@@ -7,7 +7,8 @@
 #include "base/number.h"
 #include "view/amount.h"
 #include "view/escape.h"
-#include "view/page/panels.h"
+#include "view/noise.h"
+#include "view/page/remarks.h"
 
 #define WIDTH_PX 1200
 #define MARGIN_PX 12
@@ -18,8 +19,18 @@
 #define LETTER_PX 6.65 /* of a monospace font at 11 pixels */
 #define NARROWEST_PX 0.2
 
-/* As in page/painter.js: a change of this much of the profile, or more, has the full colour. */
+/* As in script/change.js, which explains them. */
 #define FULL_CHANGE 0.1
+#define LEAST_CHANGE 0.02
+#define NOISE_SIGMAS 2
+
+/* The graph of one event. */
+struct panel {
+	event_id event;
+	const struct event_pair *pair; /* NULL without a comparison */
+	struct graph graph;	       /* sorted */
+	unsigned kinds;		       /* a bit for each enum code_kind that it has */
+};
 
 struct box {
 	const struct site *site; /* the first of its function's; NULL for "all" */
@@ -37,10 +48,33 @@ struct layout {
 
 struct picture {
 	const struct flame *flame;
-	struct panels panels;
+	struct functions *functions;
+	VEC(struct panel) panels;
 	struct output *out;
 	size_t y;
 };
+
+static void add_panel(struct picture *picture, event_id event, const struct event_pair *pair)
+{
+	const struct flame *flame = picture->flame;
+	struct functions *functions = picture->functions;
+	struct panel panel = {
+		event, pair, { .functions = functions, .reversed = flame->reversed }, 0
+	};
+
+	graph_add(&panel.graph, flame->profile, event, SIDE_PRESENT);
+	if (pair)
+		graph_add(&panel.graph, flame->comparison->before, pair->before, SIDE_EARLIER);
+	vec_for_each(&panel.graph.paths, path) {
+		for (size_t i = 0; i < path->depth; i++) {
+			function_id function = functions_site(functions, path->sites[i])->function;
+
+			panel.kinds |= 1U << functions->list.items[function].kind;
+		}
+	}
+	graph_sort(&panel.graph);
+	vec_push(&picture->panels, panel);
+}
 
 static void close_box(struct layout *layout, struct box box, uint64_t whole)
 {
@@ -112,6 +146,32 @@ static void write_change_fill(struct output *out, double change)
 	write_fill(out, change > 0 ? 2 : 218, 0.85 * sqrt(strength), 0.92 - 0.28 * strength);
 }
 
+/* Weights of one unit are compared as they are, and others as shares of their totals. */
+static bool compares_amounts(const struct catalog *cat, const struct event_pair *pair)
+{
+	return catalog_event(cat, pair->before)->unit == catalog_event(cat, pair->after)->unit;
+}
+
+/* How much of the whole a box has gained; 0 if that is slight, or could be chance. */
+static double change_of(const struct picture *picture, const struct layout *layout,
+			const struct box *box)
+{
+	const struct comparison *comparison = picture->flame->comparison;
+	const struct event_pair *pair = layout->panel->pair;
+	double before_whole = (double)layout->all.earlier, after_whole = (double)layout->all.weight;
+
+	if (compares_amounts(picture->functions->cat, pair))
+		before_whole = after_whole = fmax(before_whole, after_whole);
+
+	double before = (double)box->earlier / before_whole;
+	double after = (double)box->weight / after_whole;
+	double variance = before * noise_grain(comparison->before, pair->before) / before_whole +
+			  after * noise_grain(comparison->after, pair->after) / after_whole;
+	double least = fmax(NOISE_SIGMAS * sqrt(variance), LEAST_CHANGE * fmax(before, after));
+
+	return fabs(after - before) > least ? after - before : 0;
+}
+
 /* As much of @text as fits in @width_px. */
 static void write_fitted(struct output *out, struct slice text, double width_px)
 {
@@ -129,7 +189,7 @@ static void write_tooltip(struct picture *picture, const struct layout *layout,
 			  const struct box *box, struct slice name)
 {
 	const struct panel *panel = layout->panel;
-	const struct catalog *cat = picture->panels.functions->cat;
+	const struct catalog *cat = picture->functions->cat;
 	struct slice unit = catalog_event_unit(cat, panel->event);
 	struct output *out = picture->out;
 
@@ -138,10 +198,12 @@ static void write_tooltip(struct picture *picture, const struct layout *layout,
 	output_printf(out, " (%s, %.2f%%", amount_of(box->weight, unit).text,
 		      100 * fraction_of(box->weight, layout->all.weight));
 	if (panel->pair)
-		output_printf(out, ", %+.2f points",
-			      100 * pair_change(panel->pair, box->earlier, box->weight));
+		output_printf(
+			out, "; before %s, %.2f%%",
+			amount_of(box->earlier, catalog_event_unit(cat, panel->pair->before)).text,
+			100 * fraction_of(box->earlier, layout->all.earlier));
 	output_add_byte(out, ')');
-	if (box->site && site_symbol_says_more(picture->panels.functions, box->site)) {
+	if (box->site && site_symbol_says_more(picture->functions, box->site)) {
 		output_add_byte(out, '\n');
 		escape_xml(&out->buf, catalog_name(cat, box->site->symbol));
 	}
@@ -154,7 +216,7 @@ static void write_tooltip(struct picture *picture, const struct layout *layout,
 
 static void write_box(struct picture *picture, const struct layout *layout, const struct box *box)
 {
-	const struct functions *functions = picture->panels.functions;
+	const struct functions *functions = picture->functions;
 	struct slice name =
 		box->site ? functions_name(functions, box->site->function) : SLICE("all");
 	double x = MARGIN_PX + fraction_of(box->left, layout->all.weight) * GRAPH_PX;
@@ -167,7 +229,7 @@ static void write_box(struct picture *picture, const struct layout *layout, cons
 	output_printf(out, "<rect x=\"%.2f\" y=\"%zu\" width=\"%.2f\" height=\"%d\" rx=\"2\"", x, y,
 		      width - fmin(0.6, width / 5), ROW_PX - 1);
 	if (layout->panel->pair)
-		write_change_fill(out, pair_change(layout->panel->pair, box->earlier, box->weight));
+		write_change_fill(out, change_of(picture, layout, box));
 	else if (box->site)
 		write_kind_fill(out, functions->list.items[box->site->function].kind,
 				(double)functions_shade(functions, box->site->function) /
@@ -240,8 +302,9 @@ static void write_panel(struct picture *picture, const struct layout *layout)
 
 static void write_top(struct picture *picture, size_t panels_px)
 {
-	const struct remarks *lost = &picture->panels.lost;
-	size_t height = TITLE_PX + lost->shown.len * ROW_PX + MAX(panels_px, ROW_PX) + MARGIN_PX;
+	SCOPED(remarks) lost = remarks_of_losses(picture->flame);
+	SCOPED(buf) title = { 0 };
+	size_t height = TITLE_PX + lost.shown.len * ROW_PX + MAX(panels_px, ROW_PX) + MARGIN_PX;
 
 	output_printf(picture->out,
 		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -250,15 +313,15 @@ static void write_top(struct picture *picture, size_t panels_px)
 		      "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
 		      WIDTH_PX, height, WIDTH_PX, height);
 	picture->y = TITLE_PX;
-	write_line(picture, "font-size=\"17\" font-weight=\"bold\"",
-		   slice_of(picture->flame->title));
-	vec_for_each(&lost->shown, line) {
+	flame_add_title(picture->flame, &title);
+	write_line(picture, "font-size=\"17\" font-weight=\"bold\"", buf_slice(&title));
+	vec_for_each(&lost.shown, line) {
 		output_printf(picture->out,
 			      "<rect y=\"%zu\" width=\"100%%\" height=\"%d\" fill=\"#fff3d4\"/>",
 			      picture->y - 4, ROW_PX);
 		picture->y += ROW_PX;
 		write_line(picture, "fill=\"#6b4700\"",
-			   catalog_name(picture->panels.functions->cat, *line));
+			   catalog_name(picture->functions->cat, *line));
 	}
 	if (!panels_px) {
 		AUTO_FREE char *why = xasprintf("Nothing to draw: %s.",
@@ -271,12 +334,20 @@ static void write_top(struct picture *picture, size_t panels_px)
 
 void flame_write_svg(const struct flame *flame, struct output *out)
 {
-	struct picture picture = { .flame = flame, .out = out };
+	AUTO(functions) *functions = functions_new(flame->profile->sink.cat);
+	struct picture picture = { .flame = flame, .functions = functions, .out = out };
 	VEC(struct layout) layouts = { 0 };
 	size_t panels_px = 0;
 
-	panels_init(&picture.panels, flame, flame->reversed);
-	vec_for_each(&picture.panels.list, panel) {
+	functions->by_name = flame->comparison;
+	if (flame->comparison) {
+		vec_for_each(&flame->comparison->pairs, pair)
+			add_panel(&picture, pair->after, pair);
+	} else {
+		vec_for_each(&flame->profile->events, event)
+			add_panel(&picture, *event, NULL);
+	}
+	vec_for_each(&picture.panels, panel) {
 		struct layout layout =
 			lay_out(panel, profile_total(flame->profile, panel->event).weight);
 
@@ -290,5 +361,7 @@ void flame_write_svg(const struct flame *flame, struct output *out)
 	}
 	output_add(out, SLICE("</svg>\n"));
 	vec_fini(&layouts);
-	panels_fini(&picture.panels);
+	vec_for_each(&picture.panels, panel)
+		graph_fini(&panel->graph);
+	vec_fini(&picture.panels);
 }

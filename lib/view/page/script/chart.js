@@ -1,7 +1,6 @@
 // chart.js - draws a tree on a canvas the size of the window, and finds the frame at a point.
 /* exported Chart */
 /* global shorterNames */
-"use strict";
 
 const ROW_PX = 20;
 const NARROWEST_PX = 1;
@@ -10,9 +9,10 @@ const NARROWEST_LABEL_PX = 28;
 const LABEL_MARGIN_PX = 5;
 const ELLIPSIS_PX = 8;
 const ZOOM_MS = 160;
+const MATCH_MARK_PX = 4;
+const CALLERS_IN_SIGHT = 4;
 
 class Chart {
-	// A painter gives name(frame), fill(frame), crowdFill(frames), text(frame) and outline.
 	constructor(scroller, canvas, painter) {
 		this.scroller = scroller;
 		this.canvas = canvas;
@@ -20,7 +20,8 @@ class Chart {
 		this.pen = canvas.getContext("2d");
 		this.tree = null;
 		this.focus = null; // the frame that is zoomed to
-		this.marked = null; // the one under the pointer, or chosen with the keys
+		this.selected = null;
+		this.hovered = null;
 		this.span = null; // what is shown now, on the way to the focus
 		this.scrolled = 0; // scrollTop, which is too slow to read for every frame
 		this.animation = 0;
@@ -30,16 +31,28 @@ class Chart {
 		new ResizeObserver(() => this.tree && this.layOut()).observe(scroller);
 	}
 
-	show(tree) {
-		cancelAnimationFrame(this.animation);
-		this.tree = tree;
-		this.focus = this.span = tree.root;
-		this.marked = null;
-		this.scroller.scrollTop = 0;
-		this.layOut();
+	show({ tree, focus, frame }) {
+		this.selected = frame ?? null;
+		this.hovered = null;
+		if (!tree) {
+			cancelAnimationFrame(this.animation);
+			this.tree = null;
+		} else if (tree === this.tree && focus === this.focus) {
+			this.draw();
+		} else if (tree === this.tree) {
+			this.#zoom(focus);
+		} else {
+			cancelAnimationFrame(this.animation);
+			this.tree = tree;
+			this.focus = this.span = focus;
+			this.layOut();
+			this.scroller.scrollTop = (focus.depth - CALLERS_IN_SIGHT) * ROW_PX;
+			if (frame) this.scrollTo(frame);
+			else if (this.scroller.scrollTop !== this.scrolled) this.draw();
+		}
 	}
 
-	zoom(frame) {
+	#zoom(frame) {
 		const from = this.span;
 		const started = performance.now();
 		const still = matchMedia("(prefers-reduced-motion: reduce)").matches;
@@ -55,6 +68,7 @@ class Chart {
 			} else {
 				this.span = frame;
 				this.layOut();
+				this.scrollTo(this.selected ?? frame);
 			}
 		};
 
@@ -63,8 +77,8 @@ class Chart {
 		step();
 	}
 
-	mark(frame) {
-		this.marked = frame;
+	hover(frame) {
+		this.hovered = frame;
 		this.draw();
 	}
 
@@ -117,7 +131,7 @@ class Chart {
 
 			for (let i = 0; i < children.length && children[i].left < right; i++) {
 				if (children[i].width < narrowest) {
-					visitCrowd(children.slice(i));
+					visitCrowd(children[i], children.at(-1));
 					break;
 				}
 				if (children[i].left + children[i].width > this.span.left) pending.push(children[i]);
@@ -134,7 +148,7 @@ class Chart {
 	}
 
 	draw() {
-		if (!this.tree) return;
+		if (!this.tree || !this.width) return;
 
 		const { pen } = this;
 
@@ -143,45 +157,63 @@ class Chart {
 		pen.clearRect(0, 0, this.width, this.height);
 		pen.font = `12px ${getComputedStyle(this.canvas).fontFamily}`;
 		pen.textBaseline = "middle";
+
+		const marks = [];
+
 		this.#walk(
 			(this.scrolled + this.height) / ROW_PX,
-			(frame) => this.#drawFrame(frame),
-			(frames) => this.#drawCrowd(frames),
+			(frame) => this.#drawFrame(frame, marks),
+			(first, last) => this.#drawCrowd(first, last, marks),
 		);
-		if (this.marked) {
-			const { x, y, width, height } = this.box(this.marked);
-
-			pen.strokeStyle = this.painter.outline;
-			pen.lineWidth = 1.5;
-			pen.strokeRect(x + 0.75, y + 0.75, Math.max(width - 2.5, 0.5), height - 1.5);
+		// These come last, since they may be wider than the frames that they stand for.
+		pen.fillStyle = this.painter.theme.match;
+		for (const { x, y, width, height } of marks) {
+			pen.fillRect(Math.min(x, this.width - MATCH_MARK_PX), y, Math.max(width, MATCH_MARK_PX), height);
 		}
+		if (this.hovered) this.#outline(this.hovered, 1);
+		if (this.selected) this.#outline(this.selected, 2);
 	}
 
-	#drawCrowd(frames) {
-		const { x, y, width, height } = this.box(frames[0], frames.at(-1));
+	#outline(frame, thickness) {
+		const { x, y, width, height } = this.box(frame);
+		const inset = thickness / 2;
 
-		if (y < -ROW_PX || !width) return;
-		this.pen.fillStyle = this.painter.crowdFill(frames);
-		this.pen.fillRect(x, y, width, height);
+		this.pen.strokeStyle = this.painter.theme.text;
+		this.pen.lineWidth = thickness;
+		this.pen.strokeRect(x + inset, y + inset, Math.max(width - 1 - thickness, 0.5), height - thickness);
 	}
 
-	#drawFrame(frame) {
-		const { pen } = this;
+	#drawCrowd(first, last, marks) {
+		const box = this.box(first, last);
+		const isInSight = last.left + last.width > this.span.left;
+
+		if (box.y < -ROW_PX || !isInSight) return;
+		this.pen.fillStyle = this.painter.theme.faded;
+		this.pen.fillRect(box.x, box.y, box.width, box.height);
+		if (this.painter.hasMatch(first, last)) marks.push({ ...box, width: 0 });
+	}
+
+	#drawFrame(frame, marks) {
+		const { pen, painter } = this;
 		const { x, y, width, height } = this.box(frame);
 
 		if (y < -ROW_PX) return;
-		pen.fillStyle = this.painter.fill(frame);
+
+		const hidden = painter.hiddenMatch(frame);
+
+		if (hidden) marks.push({ x, y: y + height - MATCH_MARK_PX, width: hidden * width, height: MATCH_MARK_PX });
+		pen.fillStyle = painter.fill(frame);
 		if (width < NARROWEST_LABEL_PX) {
 			pen.fillRect(x, y, width > 3 ? width - 1 : width, height);
-			return;
+		} else {
+			pen.beginPath();
+			pen.roundRect(x, y, width - 1, height, 2.5);
+			pen.fill();
+			pen.fillStyle = painter.text(frame);
+			pen.fillText(this.#label(frame, width), x + LABEL_MARGIN_PX, y + ROW_PX / 2);
 		}
-		pen.globalAlpha = frame.depth < this.focus.depth ? 0.55 : 1;
-		pen.beginPath();
-		pen.roundRect(x, y, width - 1, height, 2.5);
-		pen.fill();
-		pen.fillStyle = this.painter.text(frame);
-		pen.fillText(this.#label(frame, width), x + LABEL_MARGIN_PX, y + ROW_PX / 2);
-		pen.globalAlpha = 1;
+		// A function that was selected in a list has no one frame.
+		if (!this.selected && frame.fn === painter.selected) this.#outline(frame, 2);
 	}
 
 	// Letter by letter from a table, as measureText() on every label of every frame drops frames.

@@ -1,10 +1,10 @@
 // format.js - weights, shares and names as people read them. amount.c does the same for tables.
-/* exported formatWeight, formatShare, formatChange, shorterNames */
-"use strict";
+/* exported baseName, formatMoment, formatShare, formatWeight, plural, shorterNames, signed */
 
 const SCALES = new Map([
 	["ns", ["ns", "µs", "ms", "s"]],
 	["uJ", ["µJ", "mJ", "J", "kJ", "MJ"]],
+	["bytes", ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]],
 ]);
 
 function formatWeight(weight, unit) {
@@ -12,7 +12,7 @@ function formatWeight(weight, unit) {
 	let step = 0;
 
 	if (!names) return String(Math.round(weight)).replace(/\B(?=(\d{3})+$)/g, ",");
-	for (; weight >= 999.5 && step < names.length - 1; step++) weight /= 1000;
+	for (; weight >= 999.5 && step < names.length - 1; step++) weight /= unit === "bytes" ? 1024 : 1000;
 
 	const decimals = step === 0 || weight >= 99.95 ? 0 : weight >= 9.995 ? 1 : 2;
 
@@ -22,11 +22,27 @@ function formatWeight(weight, unit) {
 function formatShare(part, whole) {
 	const percent = whole ? (100 * part) / whole : 0;
 
+	if (percent > 0 && percent < 0.005) return "<0.01%";
 	return `${percent.toFixed(percent > 0 && percent < 1 ? 2 : 1)}%`;
 }
 
-function formatChange(fraction) {
-	return `${fraction < 0 ? "−" : "+"}${Math.abs(100 * fraction).toFixed(2)} points`;
+// A time since the start, with the decimals that tell it from one that is stepNs later.
+function formatMoment(ns, stepNs) {
+	const decimals = Math.max(0, Math.min(6, Math.ceil(9 - Math.log10(stepNs) - 1e-9)));
+
+	return `${(ns / 1e9).toFixed(decimals)} s`;
+}
+
+function signed(value, format) {
+	return `${value < 0 ? "−" : "+"}${format(Math.abs(value))}`;
+}
+
+function plural(count, noun) {
+	return `${formatWeight(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+function baseName(path) {
+	return path.slice(path.lastIndexOf("/") + 1);
 }
 
 // A C++ name without its return type, template arguments and parameters.

@@ -1,0 +1,165 @@
+#include "view/page/samples.h"
+
+#include "base/number.h"
+#include "recording/labels.h"
+
+/* A cell takes 3 to 8 bytes of the page, so these keep the timeline's part of it under 3 MB. */
+#define MOST_ROW_CELLS 300000
+#define MOST_ACTIVITY_CELLS 60000
+
+/* Past this many, new threads are joined by process. Past twice as many, by name alone. */
+#define MOST_THREADS 1024
+
+static uint32_t thread_of(struct page_samples *samples, const struct record *rec)
+{
+	const struct sample *sample = &rec->sample;
+	const struct place *place = profile_place(samples->view->profile, rec->origin);
+	struct sampled_thread thread = { .pid = sample->pid,
+					 .tid = sample->tid,
+					 .device = sample->device,
+					 .stream = sample->stream,
+					 .host = place->host,
+					 .rank = place->rank,
+					 .comm = sample->comm };
+	uint32_t number = intern_find(&samples->threads, KEY_OF(thread));
+
+	if (likely(number != INTERN_ABSENT))
+		return number;
+	if (intern_count(&samples->threads) >= MOST_THREADS) {
+		thread.is_many = true;
+		thread.tid = thread.stream = UNKNOWN;
+	}
+	if (intern_count(&samples->threads) >= 2 * MOST_THREADS &&
+	    intern_find(&samples->threads, KEY_OF(thread)) == INTERN_ABSENT)
+		thread.pid = UNKNOWN;
+	return intern_add(&samples->threads, KEY_OF(thread));
+}
+
+static uint32_t path_of(struct page_samples *samples, stack_id stack, name_id comm)
+{
+	uint64_t *known = map_put(&samples->paths, map_key(stack, comm));
+
+	if (unlikely(!*known))
+		*known = graph_path(&samples->graph, stack, comm)->number + 1;
+	return (uint32_t)*known - 1;
+}
+
+static struct sample_row *row_at(struct page_samples *samples, struct row_key key)
+{
+	struct sample_row *row =
+		vec_at(&samples->rows, intern_add(&samples->row_keys, KEY_OF(key)));
+
+	row->key = key;
+	return row;
+}
+
+static void add_untimed(struct sample_row *row, uint64_t count, uint64_t weight)
+{
+	row->untimed_count = number_add(row->untimed_count, count);
+	row->untimed_weight = number_add(row->untimed_weight, weight);
+}
+
+/* The others are shares of what these show already, or are no activity at all. */
+static bool is_activity(enum event_kind kind)
+{
+	return kind != EVENT_KIND_GPU_IDLE && kind != EVENT_KIND_MEMORY &&
+	       kind != EVENT_KIND_ENERGY;
+}
+
+static void add_sample(void *observer, const struct record *rec, series_id series)
+{
+	struct page_samples *samples = observer;
+	const struct catalog *cat = samples->view->cat;
+	struct sample sample = rec->sample;
+	struct row_key key = {
+		.series = series,
+		.path = path_of(samples, sample.stack,
+				samples->view->profile->keep & KEEP_COMM ? sample.comm : 0),
+		.thread = thread_of(samples, rec),
+	};
+	struct sample_row *row = row_at(samples, key);
+
+	if (is_time(sample.time_ns))
+		sample.time_ns += clocks_shift(&samples->clocks, rec->origin);
+	if (!is_time(sample.time_ns)) {
+		add_untimed(row, sample.count, sample.weight);
+		return;
+	}
+
+	struct interval times = sample_interval(cat, &sample);
+	struct activity activity = { key.series, sample.event, key.thread };
+
+	time_grid_add(&samples->row_times, (uint32_t)(row - samples->rows.items), times,
+		      sample.count, sample.weight);
+	if (is_activity(catalog_event_kind(cat, sample.event)))
+		time_grid_add(&samples->activity_times,
+			      intern_add(&samples->activities, KEY_OF(activity)), times, 0,
+			      sample.weight);
+}
+
+struct slice page_samples_command(const struct page_samples *samples, uint32_t thread)
+{
+	struct tally_key key = { .host = page_samples_thread(samples, thread)->host,
+				 .pid = page_samples_thread(samples, thread)->pid };
+
+	return catalog_name(samples->view->cat,
+			    profile_label(samples->view->profile, &key, LABEL_CMDLINE));
+}
+
+struct page_samples *page_samples_new(struct view *view)
+{
+	struct page_samples *samples = xcalloc(1, sizeof(*samples));
+
+	samples->view = view;
+	samples->graph.functions = view->functions;
+	samples->row_times.most_cells = MOST_ROW_CELLS;
+	samples->activity_times.most_cells = MOST_ACTIVITY_CELLS;
+	samples->hosts.cat = view->cat;
+	samples->clocks = (struct clocks){ .profile = view->profile, .hosts = &samples->hosts };
+	view->profile->observe = add_sample;
+	view->profile->observer = samples;
+	return samples;
+}
+
+void page_samples_free(struct page_samples *samples)
+{
+	if (!samples)
+		return;
+	graph_fini(&samples->graph);
+	intern_fini(&samples->threads);
+	intern_fini(&samples->activities);
+	vec_fini(&samples->rows);
+	time_grid_fini(&samples->row_times);
+	time_grid_fini(&samples->activity_times);
+	clocks_fini(&samples->clocks);
+	hosts_fini(&samples->hosts);
+	intern_fini(&samples->row_keys);
+	map_fini(&samples->paths);
+	free(samples);
+}
+
+void page_samples_settle(struct page_samples *samples)
+{
+	vec_for_each(&samples->rows, row)
+		row->view = profile_view(samples->view->profile, row->key.series);
+	time_grid_settle(&samples->row_times);
+	time_grid_settle(&samples->activity_times);
+}
+
+void page_samples_add_totals(struct page_samples *samples, const struct profile *profile,
+			     enum graph_side side)
+{
+	const struct sampled_thread anyone = {
+		.pid = UNKNOWN, .tid = UNKNOWN, .device = UNKNOWN, .stream = UNKNOWN
+	};
+	uint32_t thread = intern_add(&samples->threads, KEY_OF(anyone));
+
+	vec_for_each(&profile->tallies, tally) {
+		uint32_t path = path_of(samples, tally->key->stack, tally->key->comm);
+		struct sample_row *row =
+			row_at(samples, (struct row_key){ tally->key->event, path, thread, side });
+
+		row->view = tally->key->event;
+		add_untimed(row, tally->count, tally->weight);
+	}
+}

@@ -1,0 +1,95 @@
+// threads.js - ranks, processes, threads and GPU streams: their names, and which a filter lets through.
+/* exported processes, ranks, threadFilter, tracks */
+/* global Digits, OWNER, forEachRow, profile */
+
+// A thread that ran for less of its time than this may be parked.
+const PARKED_SHARE = 0.01;
+
+const hasHosts = new Set(profile.threads.map(({ host }) => host).filter(Boolean)).size > 1;
+const ranks = [...new Set(profile.threads.map(({ rank }) => rank))].filter(Boolean)
+	.sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+const processes = new Map();
+const tracks = new Map(); // a row of the timeline: a thread, or a GPU stream of a process
+
+function words(...parts) {
+	return parts.filter((part) => part || part === 0).join(" ");
+}
+
+function processOf({ host, rank, pid, tid, comm, command }) {
+	const id = `${pid ?? "-"}${hasHosts ? `@${host ?? ""}` : ""}${ranks.length > 1 ? `r${rank ?? ""}` : ""}`;
+	const place = words(ranks.length > 1 && rank && `rank ${rank}`, hasHosts && host && `on ${host}`);
+	const process = processes.get(id) ?? { id, place };
+
+	// After an exec, the later name is the one that the user knows.
+	if (!process.name || tid === pid) {
+		process.name = words(pid === undefined ? "other processes" : command ?? comm, pid, place);
+	}
+	return processes.set(id, process).get(id);
+}
+
+function trackOf(process, rank, number, name) {
+	const id = `${process.id}/${number}`;
+	const track = tracks.get(id) ?? { id, process, rank, activities: [], running: 0, waiting: 0 };
+
+	track.name = words(name, process.place);
+	return tracks.set(id, track).get(id);
+}
+
+function placeThread(thread) {
+	const { rank, pid, tid, comm, device, stream, many } = thread;
+
+	thread.process = processOf(thread);
+	thread.track = trackOf(thread.process, rank, tid ?? comm, many ? `other ${comm}` : words(comm, tid));
+	thread.track.name ||= "all threads";
+	thread.track.isMain = pid === undefined || tid === pid;
+	if (device !== undefined && stream !== undefined) {
+		thread.stream = trackOf(thread.process, rank, `gpu${device}.${stream}`,
+			`GPU ${device} stream ${stream}`);
+		thread.stream.isGpu = true;
+	}
+}
+
+function addActivity({ thread, kind, isTime, cells }) {
+	const { track, stream } = profile.threads[thread];
+	const owner = kind === "gpu" ? stream : track;
+	const digits = new Digits(cells);
+	const activity = { kind, isTime, slices: [], weights: [] };
+
+	for (let slice = 0; owner && !digits.done;) {
+		activity.slices.push((slice += digits.next()));
+		activity.weights.push(digits.next());
+		owner[kind === "wait" ? "waiting" : "running"] += activity.weights.at(-1);
+	}
+	owner?.activities.push(activity);
+}
+
+// A pool's spare workers wait all the time, and a few of them outweigh all the waiting that matters.
+// One that hardly ran is taken to be such, unless the user's code was what waited in it.
+function findParked() {
+	const { events, stacks, sites, threads } = profile;
+	const isOwn = (site) => sites.owner[site] === OWNER.user;
+
+	for (const track of tracks.values()) {
+		track.isParked = !track.isMain && track.running < PARKED_SHARE * track.waiting;
+	}
+	for (const event of events.filter(({ kind, event: name }) => kind === "wait" || name === "wall")) {
+		forEachRow(event, (stack, thread) => {
+			threads[thread].track.isParked &&= !stacks.sitesOf(stack).some(isOwn);
+		});
+	}
+}
+
+// For each of profile.threads, whether the state's filters let it through.
+function threadFilter({ rank, process, thread, parked }, view) {
+	const hidesParked = !parked && !thread && (view.kind === "wait" || view.event === "wall");
+
+	return profile.threads.map((each) =>
+		(!rank || each.rank === rank) &&
+		(!process || each.process.id === process) &&
+		(!thread || each.track.id === thread || each.stream?.id === thread) &&
+		!(hidesParked && each.track.isParked));
+}
+
+profile.threads.forEach(placeThread);
+profile.activities.forEach(addActivity);
+findParked();

@@ -1,0 +1,39 @@
+/*
+ * sample_time.h - when a sample happened, on one clock for all of a profile's hosts.
+ *
+ * Hosts are lined up by their offsets from Unix time, on the clock of the first that has one. Each
+ * collector on a host measured that offset anew, a little differently, though they share a clock:
+ * so the host's first offset stands for all that are near it, and for those that are missing.
+ */
+#pragma once
+
+#include "stream/hosts.h"
+#include "view/profile.h"
+
+/* Within this no sum of a time, offsets and a length overflows. It reaches past the year 2040. */
+#define MAX_TIME_NS (INT64_C(1) << 61)
+
+static inline bool is_time(int64_t ns)
+{
+	return ns > -MAX_TIME_NS && ns < MAX_TIME_NS;
+}
+
+/* Zeroed but for @profile and @hosts, which it borrows, is empty. */
+struct clocks {
+	struct profile *profile;
+	struct hosts *hosts;
+	bool has_unix_time;
+	int64_t unix_offset_ns; /* of the common clock */
+	struct map host_offsets;
+};
+
+void clocks_fini(struct clocks *clocks);
+
+/* What to add to the times of @origin. It can be better once all origins have been asked for. */
+int64_t clocks_shift(struct clocks *clocks, name_id origin);
+
+/*
+ * The time that @sample covers, on its own clock. That is one instant unless it is a measured
+ * stretch of time, such as a wait or a kernel. Its time must be is_time().
+ */
+struct interval sample_interval(const struct catalog *cat, const struct sample *sample);

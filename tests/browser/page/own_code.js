@@ -1,0 +1,36 @@
+// The page leads with the user's own code.
+"use strict";
+
+const { assert, pageTest, user } = require("./user.js");
+
+pageTest("it opens on the user's code and the library function that it called", "job.html", async () => {
+	assert.equal(await user.stackAt(0.9), "python;job.py:main;job.py:step;linear.py:forward;gemm");
+	await user.press("l");
+	assert.equal(await user.stackAt(0.9),
+		"python;Py_RunMain;job.py:main;job.py:step;module.py:_call_impl;linear.py:forward;at::mm;gemm");
+});
+
+pageTest("the costliest lines come first, with what they called", "job.html#event=wall", async () => {
+	assert.deepEqual((await user.texts("#details .row")).slice(0, 2), [
+		"57.1% job.py:9 load 4.00 s, mostly in [sleep]",
+		"28.6% job.py:21 step 2.00 s, mostly in linear.py:forward",
+	]);
+});
+
+pageTest("--own says what is the user's", "own.html", async () => {
+	assert.equal(await user.stackAt(0.9), "python;module.py:_call_impl;linear.py:forward;at::mm;gemm");
+});
+
+pageTest("a profile with none of the user's code has nothing to fold", "system.html", async () => {
+	assert.equal(await user.isVisible("#folds"), false);
+	assert.equal(await user.stackAt(0.5), "python;threading.py:wait;[lock]");
+	assert.equal(await user.text("#details h2"), "The costliest functions");
+});
+
+pageTest("a run that mostly waited opens on wall time, without parked threads", "slow.html", async () => {
+	assert.equal(await user.text("#views [aria-pressed=true]"), "Wall4.00 s");
+	assert.equal(await user.stackAt(0.1), "python;job.py:main;job.py:load;[sleep]");
+	await user.click(".chip", "1 parked thread left out");
+	assert.equal(await user.text("#views [aria-pressed=true]"), "Wall12.0 s");
+	assert.equal(await user.stackAt(0.1), "pool;threading.py:wait;[lock]");
+});
