@@ -22,9 +22,12 @@ static inline bool is_time(int64_t ns)
 struct clocks {
 	struct profile *profile;
 	struct hosts *hosts;
+
+	/* The rest is private. */
 	bool has_unix_time;
 	int64_t unix_offset_ns; /* of the common clock */
 	struct map host_offsets;
+	VEC(struct grain) grains; /* by origin */
 };
 
 void clocks_fini(struct clocks *clocks);
@@ -32,8 +35,11 @@ void clocks_fini(struct clocks *clocks);
 /* What to add to the times of @origin. It can be better once all origins have been asked for. */
 int64_t clocks_shift(struct clocks *clocks, name_id origin);
 
+/* Whether the samples of @origin are totals over a minute or so, as --max-disk leaves them. */
+bool clocks_are_coarse(struct clocks *clocks, name_id origin);
+
 /*
  * The time that @sample covers, on its own clock. That is one instant unless it is a measured
- * stretch of time, such as a wait or a kernel. Its time must be is_time().
+ * stretch of time, such as a wait or a kernel, or a coarse total. Its time must be is_time().
  */
-struct interval sample_interval(const struct catalog *cat, const struct sample *sample);
+struct interval clocks_interval(struct clocks *clocks, const struct record *sample);

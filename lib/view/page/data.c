@@ -262,7 +262,7 @@ static uint64_t weight_step(const struct page *page, event_id view, enum graph_s
 }
 
 /*
- * A row is its stack, its thread and its number of cells. A cell is how many slices it is past the
+ * A row is its stack, twice its thread plus 1 if it is parked, and its number of cells. A cell is how many slices it is past the
  * last, its count and its weight. Here slices count from 1, and 0 holds what has no time.
  */
 static void write_row(const struct page *page, uint32_t number, uint64_t step)
@@ -275,7 +275,7 @@ static void write_row(const struct page *page, uint32_t number, uint64_t step)
 	const struct time_cell *cells = time_grid_row(grid, number, &count);
 
 	write_digits(out, page->path_places[row->key.path]);
-	write_digits(out, row->key.thread);
+	write_digits(out, 2 * row->key.thread + row->is_parked);
 	write_digits(out, count + has_untimed);
 	if (has_untimed) {
 		write_digits(out, 0);

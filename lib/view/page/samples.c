@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "recording/labels.h"
+#include "view/waiting.h"
 
 /* A cell takes 3 to 8 bytes of the page, so these keep the timeline's part of it under 3 MB. */
 #define MOST_ROW_CELLS 300000
@@ -32,7 +33,9 @@ static uint32_t thread_of(struct page_samples *samples, const struct record *rec
 	if (intern_count(&samples->threads) >= 2 * MOST_THREADS &&
 	    intern_find(&samples->threads, KEY_OF(thread)) == INTERN_ABSENT)
 		thread.pid = UNKNOWN;
-	return intern_add(&samples->threads, KEY_OF(thread));
+	number = intern_add(&samples->threads, KEY_OF(thread));
+	*vec_at(&samples->origins, number) = rec->origin;
+	return number;
 }
 
 static uint32_t path_of(struct page_samples *samples, stack_id stack, name_id comm)
@@ -70,31 +73,36 @@ static void add_sample(void *observer, const struct record *rec, series_id serie
 {
 	struct page_samples *samples = observer;
 	const struct catalog *cat = samples->view->cat;
-	struct sample sample = rec->sample;
+	const struct sample *sample = &rec->sample;
 	struct row_key key = {
 		.series = series,
-		.path = path_of(samples, sample.stack,
-				samples->view->profile->keep & KEEP_COMM ? sample.comm : 0),
+		.path = path_of(samples, sample->stack,
+				samples->view->profile->keep & KEEP_COMM ? sample->comm : 0),
 		.thread = thread_of(samples, rec),
 	};
 	struct sample_row *row = row_at(samples, key);
 
-	if (is_time(sample.time_ns))
-		sample.time_ns += clocks_shift(&samples->clocks, rec->origin);
-	if (!is_time(sample.time_ns)) {
-		add_untimed(row, sample.count, sample.weight);
+	row->event = sample->event;
+	row->count = number_add(row->count, sample->count);
+	row->weight = number_add(row->weight, sample->weight);
+
+	int64_t shift_ns = clocks_shift(&samples->clocks, rec->origin);
+
+	if (!is_time(sample->time_ns) || !is_time(sample->time_ns + shift_ns)) {
+		add_untimed(row, sample->count, sample->weight);
 		return;
 	}
 
-	struct interval times = sample_interval(cat, &sample);
-	struct activity activity = { key.series, sample.event, key.thread };
+	struct interval own = clocks_interval(&samples->clocks, rec);
+	struct interval times = { own.first_ns + shift_ns, own.last_ns + shift_ns };
+	struct activity activity = { key.series, sample->event, key.thread };
 
 	time_grid_add(&samples->row_times, (uint32_t)(row - samples->rows.items), times,
-		      sample.count, sample.weight);
-	if (is_activity(catalog_event_kind(cat, sample.event)))
+		      sample->count, sample->weight);
+	if (is_activity(catalog_event_kind(cat, sample->event)))
 		time_grid_add(&samples->activity_times,
 			      intern_add(&samples->activities, KEY_OF(activity)), times, 0,
-			      sample.weight);
+			      sample->weight);
 }
 
 struct slice page_samples_command(const struct page_samples *samples, uint32_t thread)
@@ -135,13 +143,70 @@ void page_samples_free(struct page_samples *samples)
 	hosts_fini(&samples->hosts);
 	intern_fini(&samples->row_keys);
 	map_fini(&samples->paths);
+	vec_fini(&samples->origins);
 	free(samples);
+}
+
+/* The row's samples as one, for a profile that keeps stacks, hosts, pids and tids. */
+static struct record row_as_sample(const struct page_samples *samples, const struct sample_row *row)
+{
+	const struct sampled_thread *thread = page_samples_thread(samples, row->key.thread);
+	struct record rec = { .kind = RECORD_SAMPLE, .sample = SAMPLE_INIT };
+
+	rec.origin = samples->origins.items[row->key.thread];
+	rec.sample.pid = thread->pid;
+	rec.sample.tid = thread->tid;
+	rec.sample.event = row->event;
+	rec.sample.stack = samples->graph.paths.items[row->key.path].stack;
+	rec.sample.count = row->count;
+	rec.sample.weight = row->weight;
+	return rec;
+}
+
+/* The rule takes a profile, so it is given one of the rows: of those of events not asked for, too. */
+static void find_parked(struct page_samples *samples)
+{
+	struct catalog *cat = samples->view->cat;
+	AUTO(profile) *profile = profile_new(cat, KEEP_STACK | KEEP_HOST | KEEP_PID | KEEP_TID);
+	SCOPED(waiting) waiting = { 0 };
+	SCOPED(intern) counted = { 0 };
+
+	vec_for_each(&samples->rows, row) {
+		struct record rec = row_as_sample(samples, row);
+
+		if (catalog_event_kind(cat, row->event) == EVENT_KIND_WAIT ||
+		    catalog_event_is_cpu_time(cat, row->event))
+			profile_add_sample(profile, &rec);
+	}
+	profile_settle(profile, NULL);
+	waiting_build(&waiting, profile, samples->view->own);
+	vec_for_each(&profile->tallies, tally) {
+		const int64_t key[] = { tally->key->stack, tally->key->host, tally->key->pid,
+					tally->key->tid };
+
+		if (waiting_counts(&waiting, tally))
+			intern_add(&counted, KEY_OF(key));
+	}
+	vec_for_each(&samples->rows, row) {
+		const struct sampled_thread *thread = page_samples_thread(samples, row->key.thread);
+		const int64_t key[] = { samples->graph.paths.items[row->key.path].stack,
+					thread->host, thread->pid, thread->tid };
+
+		row->is_parked = catalog_event_kind(cat, row->event) == EVENT_KIND_WAIT &&
+				 intern_find(&counted, KEY_OF(key)) == INTERN_ABSENT;
+	}
 }
 
 void page_samples_settle(struct page_samples *samples)
 {
-	vec_for_each(&samples->rows, row)
+	bool has_waits = false;
+
+	vec_for_each(&samples->rows, row) {
 		row->view = profile_view(samples->view->profile, row->key.series);
+		has_waits |= catalog_event_kind(samples->view->cat, row->event) == EVENT_KIND_WAIT;
+	}
+	if (has_waits)
+		find_parked(samples);
 	time_grid_settle(&samples->row_times);
 	time_grid_settle(&samples->activity_times);
 }

@@ -30,8 +30,13 @@ struct row_key {
 
 struct sample_row {
 	struct row_key key;
-	event_id view; /* once settled; it may be NO_VIEW */
-	uint64_t untimed_count, untimed_weight;
+	event_id event;
+	uint64_t count, weight;
+	uint64_t untimed_count, untimed_weight; /* the part of those that is in no cell */
+
+	/* These are known once it is settled. */
+	event_id view;	/* may be NO_VIEW */
+	bool is_parked; /* it is waiting that explains nothing: see waiting.h */
 };
 
 /* One event on one thread, whatever the stack. */
@@ -54,6 +59,7 @@ struct page_samples {
 	struct clocks clocks;
 	struct intern row_keys;
 	struct map paths;
+	VEC(name_id) origins; /* one for each thread */
 };
 
 /*

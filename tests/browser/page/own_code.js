@@ -30,7 +30,7 @@ pageTest("a profile with none of the user's code has nothing to fold", "system.h
 pageTest("a run that mostly waited opens on wall time, without parked threads", "slow.html", async () => {
 	assert.equal(await user.text("#views [aria-pressed=true]"), "Wall4.00 s");
 	assert.equal(await user.stackAt(0.1), "python;job.py:main;job.py:load;[sleep]");
-	await user.click(".chip", "1 parked thread left out");
+	await user.click(".chip", "Without 8.00 s of parked threads");
 	assert.equal(await user.text("#views [aria-pressed=true]"), "Wall12.0 s");
 	assert.equal(await user.stackAt(0.1), "pool;threading.py:wait;[lock]");
 });

@@ -1,6 +1,6 @@
 // address.js - the state of the page, which is all in its address, so that Back, reload and links work.
 /* exported OPENING_STATE, readAddress, writeAddress */
-/* global Weights, lastOwnSite, processes, profile, ranks, threadFilter, tracks */
+/* global Weights, lastOwnSite, processes, profile, ranks, tracks */
 
 // The page opens folded if this much of its first view is under the user's code, as in view.c.
 const OWN_SHARE_TO_FOLD = 0.25;
@@ -17,7 +17,7 @@ function openingView() {
 function opensFolded(view) {
 	if (!view || !profile.canFold) return false;
 
-	const weights = new Weights(view, threadFilter({}, view), null);
+	const weights = new Weights(view, {});
 	const own = weights.sum(weights.members.filter((stack) => lastOwnSite(stack) >= 0));
 
 	return own.weight >= OWN_SHARE_TO_FOLD * weights.whole.weight;

@@ -105,8 +105,6 @@ function drawChips(state, { view, weights, zoom, reversedZoom }) {
 	const chip = (text, changes) => makeButton("button.chip", `${text}: undo`, () => page.go(changes),
 		make("span", text), "×");
 	const nameOf = (path) => shorterNames(profile.functions[path.at(-1)].name)[0];
-	const parked = view.kind === "wait" || view.event === "wall"
-		? [...tracks.values()].filter(({ isParked }) => isParked).length : 0;
 	const untimed = weights.untimed ? `, without ${formatWeight(weights.untimed, view.unit)} that has no time` : "";
 	const canMagnify = state.time && `${state.time}` !== `${state.magnified}`;
 
@@ -119,8 +117,9 @@ function drawChips(state, { view, weights, zoom, reversedZoom }) {
 			(reversedZoom.length > 1 ? ` via ${nameOf(reversedZoom)}` : ""), { reversedZoom: [] }),
 		...state.hidden.map((kind) => chip(`${profile.kinds[kind].name} frames are hidden`,
 			{ hidden: state.hidden.filter((each) => each !== kind) })),
-		parked > 0 && !state.thread && chip(
-			`${plural(parked, "parked thread")} ${state.parked ? "included" : "left out"}`, { parked: !state.parked }));
+		weights.parked > 0 && !state.thread && chip(
+			`${state.parked ? "With" : "Without"} ${formatWeight(weights.parked, "ns")} of parked threads`,
+			{ parked: !state.parked }));
 }
 
 function drawLegend(state, { change }, painter) {

@@ -16,23 +16,27 @@ function readSites({ sites, siteCount }) {
 	return { length: siteCount, fn, symbol, binary, file, line, owner };
 }
 
-// The reverse of write_row(). visit() gets a row's stack and thread, and its cells three numbers at
-// a time: the slice, or -1 for what has no time, the count and the weight.
+// The reverse of write_row(). visit() gets one row after another in the same object. Its cells are three
+// numbers each: the slice, or -1 for what has no time, the count and the weight.
 function forEachRow(event, visit) {
 	const digits = new Digits(event.rows);
 	const cells = [];
+	const row = { cells };
 
 	while (!digits.done) {
-		const stack = digits.next();
-		const thread = digits.next();
-		const length = 3 * digits.next();
+		row.stack = digits.next();
 
-		for (let at = 0, slice = -1; at < length; at += 3) {
+		const thread = digits.next();
+
+		row.thread = thread >> 1;
+		row.isParked = thread % 2 === 1;
+		row.length = 3 * digits.next();
+		for (let at = 0, slice = -1; at < row.length; at += 3) {
 			cells[at] = slice += digits.next();
 			cells[at + 1] = digits.next();
 			cells[at + 2] = digits.next() * event.step;
 		}
-		visit(stack, thread, cells, length);
+		visit(row);
 	}
 }
 

@@ -3,7 +3,7 @@
 // The graph and the reversed graph each have a zoom. Each view shows only the stacks that pass through
 // the other's, and the table those that pass through both, so a zoom holds when the view changes.
 /* exported sceneOf */
-/* global Change, Folding, Matches, Tree, Weights, findFunctions, nearestPath, profile, threadFilter */
+/* global Change, Folding, Matches, Tree, Weights, findFunctions, nearestPath, profile */
 
 const remembered = new Map();
 
@@ -17,9 +17,9 @@ function remember(name, inputs, compute) {
 }
 
 function weightsOf(state, view) {
-	const passes = threadFilter(state, view);
+	const { rank, process, thread, parked, time } = state;
 
-	return remember(`weights ${view.id}`, [passes, state.time], () => new Weights(view, passes, state.time));
+	return remember(`weights ${view.id}`, [rank, process, thread, parked, time], () => new Weights(view, state));
 }
 
 function zoomsOf({ zoom, reversedZoom }, { weights, widths, folding: { stacks } }) {

@@ -1,9 +1,6 @@
 // threads.js - ranks, processes, threads and GPU streams: their names, and which a filter lets through.
 /* exported processes, ranks, threadFilter, tracks */
-/* global Digits, OWNER, forEachRow, profile */
-
-// A thread that ran for less of its time than this may be parked.
-const PARKED_SHARE = 0.01;
+/* global Digits, profile */
 
 const hasHosts = new Set(profile.threads.map(({ host }) => host).filter(Boolean)).size > 1;
 const ranks = [...new Set(profile.threads.map(({ rank }) => rank))].filter(Boolean)
@@ -29,7 +26,7 @@ function processOf({ host, rank, pid, tid, comm, command }) {
 
 function trackOf(process, rank, number, name) {
 	const id = `${process.id}/${number}`;
-	const track = tracks.get(id) ?? { id, process, rank, activities: [], running: 0, waiting: 0 };
+	const track = tracks.get(id) ?? { id, process, rank, activities: [], running: 0 };
 
 	track.name = words(name, process.place);
 	return tracks.set(id, track).get(id);
@@ -58,38 +55,18 @@ function addActivity({ thread, kind, isTime, cells }) {
 	for (let slice = 0; owner && !digits.done;) {
 		activity.slices.push((slice += digits.next()));
 		activity.weights.push(digits.next());
-		owner[kind === "wait" ? "waiting" : "running"] += activity.weights.at(-1);
+		if (kind === "cpu" || kind === "gpu" || kind === "other") owner.running += activity.weights.at(-1);
 	}
 	owner?.activities.push(activity);
 }
 
-// A pool's spare workers wait all the time, and a few of them outweigh all the waiting that matters.
-// One that hardly ran is taken to be such, unless the user's code was what waited in it.
-function findParked() {
-	const { events, stacks, sites, threads } = profile;
-	const isOwn = (site) => sites.owner[site] === OWNER.user;
-
-	for (const track of tracks.values()) {
-		track.isParked = !track.isMain && track.running < PARKED_SHARE * track.waiting;
-	}
-	for (const event of events.filter(({ kind, event: name }) => kind === "wait" || name === "wall")) {
-		forEachRow(event, (stack, thread) => {
-			threads[thread].track.isParked &&= !stacks.sitesOf(stack).some(isOwn);
-		});
-	}
-}
-
 // For each of profile.threads, whether the state's filters let it through.
-function threadFilter({ rank, process, thread, parked }, view) {
-	const hidesParked = !parked && !thread && (view.kind === "wait" || view.event === "wall");
-
+function threadFilter({ rank, process, thread }) {
 	return profile.threads.map((each) =>
 		(!rank || each.rank === rank) &&
 		(!process || each.process.id === process) &&
-		(!thread || each.track.id === thread || each.stream?.id === thread) &&
-		!(hidesParked && each.track.isParked));
+		(!thread || each.track.id === thread || each.stream?.id === thread));
 }
 
 profile.threads.forEach(placeThread);
 profile.activities.forEach(addActivity);
-findParked();

@@ -111,7 +111,7 @@ class Timeline {
 		const chosen = new Set(busiest.toSorted((a, b) => order(b) - order(a)).slice(0, MOST_STRIPS));
 
 		return busiest.filter((track) => chosen.has(track))
-			.sort((a, b) => Boolean(b.isGpu) - Boolean(a.isGpu) || a.isParked - b.isParked);
+			.sort((a, b) => Boolean(b.isGpu) - Boolean(a.isGpu));
 	}
 
 	#drawAxis(width) {

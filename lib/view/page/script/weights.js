@@ -1,43 +1,44 @@
 // weights.js - what each stack weighs in one view, for the chosen threads and time.
 /* exported Weights */
-/* global forEachRow, profile */
+/* global forEachRow, profile, threadFilter */
 
 class Weights {
-	// passes is a threadFilter(). time is [first slice, slice after the last], or null for all.
-	constructor(view, passes, time) {
+	// Of the state it takes the filters, and the time: [first slice, slice after the last], or null.
+	constructor(view, state) {
 		const { length } = profile.stacks;
 
 		this.view = view;
+		this.passes = threadFilter(state);
+		this.hidesParked = !state.parked && !state.thread;
 		this.weights = new Float64Array(length);
 		this.counts = new Float64Array(length);
 		this.earlier = new Float64Array(length);
 		this.bySlice = new Float64Array(profile.sliceCount); // whatever the time
 		this.untimed = 0; // left out because a time is chosen
-		this.passes = passes;
-		for (const event of view.parts) this.#addPresent(event, time);
+		this.parked = 0; // left out or not
+		for (const event of view.parts) forEachRow(event, (row) => this.#addRow(row, state.time));
 		for (const event of view.earlierParts) {
-			forEachRow(event, (stack, _, cells) => (this.earlier[stack] += cells[2]));
+			forEachRow(event, ({ stack, cells }) => (this.earlier[stack] += cells[2]));
 		}
 		this.members = new Uint32Array(length).map((_, stack) => stack)
 			.filter((stack) => this.weights[stack] || this.earlier[stack]);
 		this.whole = this.sum(this.members);
 	}
 
-	#addPresent(event, time) {
-		const [from, to] = time ?? [-1, Infinity];
-		const { weights, counts, bySlice, passes } = this;
+	#addRow({ stack, thread, isParked, cells, length }, time) {
+		for (let at = 0; this.passes[thread] && at < length; at += 3) {
+			const slice = cells[at];
+			const weight = cells[at + 2];
+			const isInTime = !time || (slice >= time[0] && slice < time[1]);
 
-		forEachRow(event, (stack, thread, cells, length) => {
-			for (let at = 0; passes[thread] && at < length; at += 3) {
-				const slice = cells[at];
-
-				if (slice >= 0) bySlice[slice] += cells[at + 2];
-				else if (time) this.untimed += cells[at + 2];
-				if (slice < from || slice >= to) continue;
-				counts[stack] += cells[at + 1];
-				weights[stack] += cells[at + 2];
-			}
-		});
+			if (isParked && isInTime) this.parked += weight;
+			if (isParked && this.hidesParked) continue;
+			if (slice >= 0) this.bySlice[slice] += weight;
+			else if (time) this.untimed += weight;
+			if (!isInTime) continue;
+			this.counts[stack] += cells[at + 1];
+			this.weights[stack] += weight;
+		}
 	}
 
 	// An amount is { weight, count, earlier }.
@@ -67,8 +68,9 @@ class Weights {
 		const bySlice = new Float64Array(profile.sliceCount);
 
 		for (const event of this.view.parts) {
-			forEachRow(event, (stack, thread, cells, length) => {
-				for (let at = 0; marked[stack] && this.passes[thread] && at < length; at += 3) {
+			forEachRow(event, ({ stack, thread, isParked, cells, length }) => {
+				if (!marked[stack] || !this.passes[thread] || (isParked && this.hidesParked)) return;
+				for (let at = 0; at < length; at += 3) {
 					if (cells[at] >= 0) bySlice[cells[at]] += cells[at + 2];
 				}
 			});

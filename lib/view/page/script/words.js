@@ -5,6 +5,8 @@ const MEANINGS_BY_EVENT = new Map([
 	["wall", "Time on the clock: what each thread ran and what it waited for, together."],
 	["gpu-memory", "Memory that was in use when the GPU's use peaked, on the code that allocated it."],
 	["gpu-alloc", "Every allocation of GPU memory, on the code that made it, freed since or not."],
+	["gpu-oom", "Allocations that failed because the GPU was out of memory, on the code that made them."],
+	["gpu-oom-held", "Memory that was in use when the GPU ran out, on the code that had allocated it."],
 ]);
 
 const MEANINGS_BY_KIND = new Map([
@@ -42,6 +44,26 @@ const MARKER_MEANINGS = new Map([
 	["[unattributed]", "This was measured, but what caused it was not recorded."],
 	["[idle]", "Nothing that was recorded was running."],
 	["[waiting for this launch]", "The GPU was idle until the code above launched its next work."],
+	["[page migration]", "Managed memory that was moved between the CPU and the GPU when it was touched."],
+	["[no runtime stack]", "The runtime's profiler saw no frames of the script at this time."],
+	["[no Python frame]", "No Python code was running in this thread."],
+	["[no Ruby frame]", "No Ruby code was running in this thread."],
+	["[kernel]", "Time in the Linux kernel, whose functions could not be sampled."],
+	["[sleep]", "The thread asked to sleep."],
+	["[lock]", "Waiting for a lock, a condition variable, a semaphore or another thread's end."],
+	["[GIL]", "Waiting for another thread to release Python's global interpreter lock."],
+	["[disk]", "Waiting for a file to be read or written."],
+	["[network]", "Waiting on a socket."],
+	["[pipe]", "Waiting for the other end of a pipe."],
+	["[terminal]", "Waiting on the terminal."],
+	["[child]", "Waiting for a child process to end."],
+	["[GPU]", "Waiting for the GPU or its driver."],
+	["[runnable]", "The thread could have run, but no CPU was free."],
+	["[poll]", "Waiting for one of some file descriptors to be ready."],
+	["[signal]", "Waiting for a signal."],
+	["[page fault]", "Waiting for a page of memory to be read in."],
+	["[stopped]", "Stopped by a signal or a debugger."],
+	["[other wait]", "Waiting, for a reason that is not known."],
 	["[unknown]", "Code whose name and binary are not known."],
 ]);
 
