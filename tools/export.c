@@ -41,7 +41,8 @@ int main(int argc, char **argv)
 		CLI_CHOICE("to", 't', "pprof|trace|speedscope|gprofiler", &format, "the format"),
 		CLI_TEXT("output", 'o', "FILE", &path,
 			 "write FILE, which appears only once it is whole"),
-		CLI_WORDS("event", 'e', "NAME", &events, "only this event (default all)"),
+		CLI_WORDS("event", 'e', "NAME", &events,
+			  "only this event; wall is running and waiting (default all)"),
 		{ 0 },
 	};
 	const struct cli cli = {

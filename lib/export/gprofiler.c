@@ -9,6 +9,8 @@
 #include "view/escape.h"
 #include "view/label.h"
 
+#define FEWEST_PARTS 1000
+
 struct line {
 	struct slice text;
 	uint64_t weight;
@@ -110,6 +112,28 @@ static void write_time(struct output *out, const char *key, int64_t unix_ns)
 		output_printf(out, ",\"%s\":\"%s\"", key, text);
 }
 
+/*
+ * What the lines add up to. Samples are counted. Waits and kernels are not alike and may be few, so
+ * their time is cut into enough equal parts to keep its shares. Bytes and energy stay as they are.
+ */
+static uint64_t count_to_share(const struct profile *profile, event_id event)
+{
+	const struct catalog *cat = profile->sink.cat;
+	struct event_total total = profile_total(profile, event);
+
+	if (event_is_sampled(cat, event) &&
+	    !slice_equal(catalog_event_name(cat, event), SLICE(EVENT_WALL)))
+		return MAX(total.count, 1);
+	if (!catalog_event_is_time(cat, event))
+		return total.weight;
+
+	uint64_t part_ns = NS_PER_MS;
+
+	while (part_ns > 1 && total.weight / part_ns < FEWEST_PARTS)
+		part_ns /= 10;
+	return (total.weight + part_ns / 2) / part_ns;
+}
+
 static void write_metadata(struct output *out, const struct profile *profile, event_id event)
 {
 	const struct catalog *cat = profile->sink.cat;
@@ -121,7 +145,10 @@ static void write_metadata(struct output *out, const struct profile *profile, ev
 		  catalog_event_name(cat, event));
 	if (total.weight && slice_equal(catalog_event_unit(cat, event), SLICE(UNIT_NS)))
 		output_printf(out, ",\"run_arguments\":{\"frequency\":%.6g}",
-			      NS_PER_SECOND * (double)MAX(total.count, 1) / (double)total.weight);
+			      NS_PER_SECOND * (double)count_to_share(profile, event) /
+				      (double)total.weight);
+	else if (!event_is_sampled(cat, event))
+		json_text(out, ",\"unit\":", catalog_event_unit(cat, event));
 	if (profile->unix_times && times.first_ns != UNKNOWN) {
 		write_time(out, "start_time", times.first_ns);
 		write_time(out, "end_time", times.last_ns);
@@ -147,16 +174,16 @@ static void write_header(struct output *out, const struct collapsed *collapsed, 
  * The format takes samples to be alike, and ours may not be. So the samples are shared out by
  * weight, rounding the running sum so that the total stays exact. Alike samples stay as they are.
  */
-static void write_lines(struct output *out, const struct collapsed *collapsed,
-			struct event_total total)
+static void write_lines(struct output *out, const struct collapsed *collapsed, event_id event)
 {
+	struct event_total total = profile_total(collapsed->profile, event);
+	uint64_t count = count_to_share(collapsed->profile, event);
 	uint64_t weight = 0, written = 0;
 
 	vec_for_each(&collapsed->lines, line) {
 		weight = number_add(weight, line->weight);
 
-		uint64_t due = (uint64_t)(((unsigned __int128)weight * MAX(total.count, 1) +
-					   total.weight / 2) /
+		uint64_t due = (uint64_t)(((unsigned __int128)weight * count + total.weight / 2) /
 					  total.weight);
 
 		if (due > written) {
@@ -186,6 +213,6 @@ bool export_gprofiler(const struct profile *profile, struct output *out, struct 
 			add_tally(&collapsed, tally);
 	vec_sort(&collapsed.lines, compare_lines);
 	write_header(out, &collapsed, event);
-	write_lines(out, &collapsed, profile_total(profile, event));
+	write_lines(out, &collapsed, event);
 	return output_finish(out, err);
 }

@@ -1,9 +1,11 @@
-/* The field numbers are those of proto/profile.proto in github.com/google/pprof. */
+/*
+ * pprof's format is a protocol buffer, which needs only two wire types and so is written by hand.
+ * The field numbers are those of proto/profile.proto in github.com/google/pprof.
+ */
 #include "base/compress.h"
 #include "base/diag.h"
 #include "base/number.h"
 #include "export/export.h"
-#include "export/protobuf.h"
 #include "view/functions.h"
 
 enum {
@@ -62,6 +64,32 @@ static void pprof_fini(struct pprof *pprof)
 	compressor_free(pprof->gzip);
 }
 
+/* A bare number, as in a packed field. */
+static void protobuf_varint(struct buf *to, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		buf_add_byte(to, (char)(value | 0x80));
+	buf_add_byte(to, (char)value);
+}
+
+/* Zero is what a missing field reads as, so it is left out. */
+static void protobuf_number(struct buf *to, unsigned field, uint64_t value)
+{
+	if (!value)
+		return;
+	protobuf_varint(to, field << 3);
+	protobuf_varint(to, value);
+}
+
+/* Moves @content, which is a string, a message or packed numbers, into a field of @to. */
+static void protobuf_nest(struct buf *to, unsigned field, struct buf *content)
+{
+	protobuf_varint(to, field << 3 | 2);
+	protobuf_varint(to, content->len);
+	buf_add(to, buf_slice(content));
+	content->len = 0;
+}
+
 static void compress_top(struct pprof *pprof)
 {
 	compressor_add(pprof->gzip, buf_slice(&pprof->top));
@@ -88,11 +116,11 @@ static void add_name(struct pprof *pprof, struct buf *to, unsigned field, name_i
 /* The CPU's clock is "cpu", as in Go's profiles, so that the two can be merged and compared. */
 static struct slice type_of(const struct pprof *pprof, event_id event)
 {
-	struct slice title = profile_event_title(pprof->profile, event);
+	struct slice name = catalog_event_name(pprof->cat, event);
 
-	if (!event_is_sampled(pprof->cat, event))
-		return catalog_event_name(pprof->cat, event);
-	return slice_equal(title, SLICE("CPU")) ? SLICE("cpu") : title;
+	if (slice_equal(profile_event_title(pprof->profile, event), SLICE("CPU")))
+		return SLICE("cpu");
+	return name.len ? name : SLICE(EVENT_SAMPLES);
 }
 
 static void write_type(struct pprof *pprof, unsigned field, struct slice type, struct slice unit)

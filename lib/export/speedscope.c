@@ -31,7 +31,9 @@ static void write_event(struct output *out, const struct profile *profile,
 			struct functions *functions, event_id event)
 {
 	struct slice unit = catalog_event_unit(profile->sink.cat, event);
-	bool is_time = slice_equal(unit, SLICE(UNIT_NS));
+	const char *its_unit = slice_equal(unit, SLICE(UNIT_NS))      ? "nanoseconds"
+			       : slice_equal(unit, SLICE(UNIT_BYTES)) ? "bytes"
+								      : NULL;
 	SCOPED(graph) graph = { .functions = functions };
 	SCOPED(buf) name = { 0 };
 
@@ -39,13 +41,13 @@ static void write_event(struct output *out, const struct profile *profile,
 	graph_sort(&graph);
 	buf_add(&name, profile_event_title(profile, event));
 	/* speedscope has no unit of energy. */
-	if (!is_time && !slice_equal(unit, SLICE(UNIT_COUNT)))
+	if (!its_unit && !slice_equal(unit, SLICE(UNIT_COUNT)))
 		buf_printf(&name, " (%s)", unit.ptr);
 	if (profile->losses.len)
 		buf_add(&name, SLICE(", incomplete"));
 	json_text(out, "\n{\"type\":\"sampled\",\"name\":", buf_slice(&name));
 	output_printf(out, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":%" PRIu64,
-		      is_time ? "nanoseconds" : "none", profile_total(profile, event).weight);
+		      its_unit ?: "none", profile_total(profile, event).weight);
 	write_samples(out, &graph);
 	output_add_byte(out, '}');
 }

@@ -1,10 +1,7 @@
 #include "export/timeline.h"
 
 #include "base/number.h"
-
-/* Within these no sum of a time, offsets and a length overflows. They reach past the year 2040. */
-#define MAX_TIME_NS (INT64_C(1) << 61)
-#define MAX_LENGTH_NS (INT64_C(1) << 60)
+#include "view/amount.h"
 
 /* Viewers hold microseconds in doubles, which lose nanoseconds after about this long. */
 #define MAX_EXACT_NS (INT64_C(1) << 51)
@@ -12,10 +9,11 @@
 /* No process has it. */
 #define SENSORS_PID INT64_MAX
 
-static bool is_time(int64_t ns)
-{
-	return ns > -MAX_TIME_NS && ns < MAX_TIME_NS;
-}
+/* Samples that have no place in time. */
+struct left_out {
+	uint64_t untimed, coarse;
+	uint64_t unsampled_weight; /* of those that count for none */
+};
 
 static uint32_t track_of(struct timeline *timeline, const struct record *rec, int64_t pid,
 			 struct track_key key)
@@ -48,40 +46,61 @@ static uint32_t thread_of(struct timeline *timeline, const struct record *rec)
 	return track;
 }
 
+static bool leave_out(struct timeline *timeline, const struct record *rec, series_id series)
+{
+	const struct sample *sample = &rec->sample;
+	struct left_out *left = vec_at(&timeline->left_out, series);
+
+	if (clocks_are_coarse(&timeline->clocks, rec->origin))
+		left->coarse = number_add(left->coarse, sample->count);
+	else if (is_time(sample->time_ns))
+		return false;
+	else if (sample->count)
+		left->untimed = number_add(left->untimed, sample->count);
+	else
+		left->unsampled_weight = number_add(left->unsampled_weight, sample->weight);
+	return true;
+}
+
 static void add_sample(struct timeline *timeline, const struct record *rec, series_id series)
 {
 	const struct catalog *cat = timeline->sink.cat;
 	const struct sample *sample = &rec->sample;
 	enum event_kind kind = catalog_event_kind(cat, sample->event);
-	bool is_clock = catalog_event_is_time(cat, sample->event);
+	bool is_share = kind == EVENT_KIND_GPU_IDLE || kind == EVENT_KIND_ENERGY;
 
-	/* Idle time and energy are shares of what is on the timeline already. */
-	if (!event_is_sampled(cat, sample->event) && kind != EVENT_KIND_GPU)
+	if ((is_share && !timeline->with_shares) || leave_out(timeline, rec, series))
 		return;
-	if (!is_time(sample->time_ns)) {
-		uint64_t *untimed = vec_at(&timeline->untimed, series);
 
-		*untimed = number_add(*untimed, sample->count);
-		return;
-	}
-
-	struct span span = {
-		.start_ns = sample->time_ns,
-		.end_ns = sample->time_ns +
-			  (is_clock ? (int64_t)MIN(sample->weight, MAX_LENGTH_NS) : 0),
+	struct interval times = clocks_interval(&timeline->clocks, rec);
+	struct track_item item = {
+		.start_ns = times.first_ns,
+		.end_ns = times.last_ns,
 		.track = thread_of(timeline, rec),
 		.origin = rec->origin,
-		.sample = { sample->stack, series, 0, UNKNOWN, sample->bytes },
+		.sample = { .stack = sample->stack,
+			    .event = series,
+			    .is_wait = kind == EVENT_KIND_WAIT,
+			    .launch_ns = UNKNOWN,
+			    .bytes = sample->bytes,
+			    .weight = sample->weight },
 	};
 
-	if (kind == EVENT_KIND_GPU) {
-		span.sample.launcher = span.track;
-		span.sample.launch_ns = is_time(sample->launch_ns) ? sample->launch_ns : UNKNOWN;
-		span.track = track_of(
+	if (event_is_sampled(cat, sample->event)) {
+		if (catalog_event_is_time(cat, sample->event))
+			item.end_ns += (int64_t)MIN(sample->weight, MAX_LENGTH_NS);
+	} else if (kind == EVENT_KIND_GPU) {
+		item.sample.launcher = item.track;
+		item.sample.launch_ns = is_time(sample->launch_ns) ? sample->launch_ns : UNKNOWN;
+		item.track = track_of(
 			timeline, rec, sample->pid,
 			(struct track_key){ sample->device, sample->stream, 0, TRACK_STREAM });
+	} else if (kind != EVENT_KIND_WAIT) {
+		item.track =
+			track_of(timeline, rec, sample->pid,
+				 (struct track_key){ sample->tid, sample->event, 0, TRACK_EVENT });
 	}
-	vec_push(&timeline->spans, span);
+	vec_push(&timeline->items, item);
 }
 
 static void add_range(struct timeline *timeline, const struct record *rec)
@@ -93,7 +112,7 @@ static void add_range(struct timeline *timeline, const struct record *rec)
 
 	/* One that never ended shows as a mark at its start. */
 	bool ended = is_time(range->end_ns) && range->end_ns >= range->start_ns;
-	struct span span = {
+	struct track_item item = {
 		.start_ns = range->start_ns,
 		.end_ns = ended ? range->end_ns : range->start_ns,
 		.track = track_of(timeline, rec, range->pid,
@@ -102,10 +121,10 @@ static void add_range(struct timeline *timeline, const struct record *rec)
 		.range = range->name,
 	};
 
-	vec_push(&timeline->spans, span);
+	vec_push(&timeline->items, item);
 }
 
-static void add_reading(struct timeline *timeline, const struct record *rec)
+static void add_counter(struct timeline *timeline, const struct record *rec)
 {
 	const struct counter *counter = &rec->counter;
 
@@ -113,16 +132,16 @@ static void add_reading(struct timeline *timeline, const struct record *rec)
 	if (!is_time(counter->time_ns))
 		return;
 
-	struct span span = {
+	struct track_item item = {
 		.start_ns = counter->time_ns,
 		.end_ns = counter->time_ns,
 		.track = track_of(timeline, rec, SENSORS_PID,
 				  (struct track_key){ .kind = TRACK_SENSORS }),
 		.origin = rec->origin,
-		.reading = { counter->source, counter->quantity, counter->unit, counter->value },
+		.counter = { counter->source, counter->quantity, counter->unit, counter->value },
 	};
 
-	vec_push(&timeline->spans, span);
+	vec_push(&timeline->items, item);
 }
 
 static void timeline_put(struct sink *sink, const struct record *rec)
@@ -137,7 +156,7 @@ static void timeline_put(struct sink *sink, const struct record *rec)
 	if (rec->kind == RECORD_RANGE)
 		add_range(timeline, rec);
 	else if (rec->kind == RECORD_COUNTER)
-		add_reading(timeline, rec);
+		add_counter(timeline, rec);
 }
 
 struct timeline *timeline_new(struct profile *profile)
@@ -147,6 +166,7 @@ struct timeline *timeline_new(struct profile *profile)
 	timeline->sink = (struct sink){ .cat = profile->sink.cat, .put = timeline_put };
 	timeline->hosts.cat = profile->sink.cat;
 	timeline->profile = profile;
+	timeline->clocks = (struct clocks){ .profile = profile, .hosts = &timeline->hosts };
 	return timeline;
 }
 
@@ -156,17 +176,46 @@ void timeline_free(struct timeline *timeline)
 		return;
 	hosts_fini(&timeline->hosts);
 	vec_fini(&timeline->tracks);
-	vec_fini(&timeline->spans);
+	vec_fini(&timeline->items);
 	intern_fini(&timeline->track_keys);
-	vec_fini(&timeline->untimed);
+	vec_fini(&timeline->left_out);
+	clocks_fini(&timeline->clocks);
 	free(timeline);
 }
 
-static bool holds_samples(const struct timeline *timeline, const struct span *span)
+static bool holds_samples(const struct timeline *timeline, const struct track_item *item)
 {
-	enum track_kind kind = timeline->tracks.items[span->track].key.kind;
+	enum track_kind kind = timeline->tracks.items[item->track].key.kind;
 
-	return kind == TRACK_THREAD || kind == TRACK_STREAM;
+	return kind != TRACK_RANGES && kind != TRACK_SENSORS;
+}
+
+static void report_left_out(struct timeline *timeline, event_id event)
+{
+	struct sink *sink = &timeline->sink;
+	struct left_out sum = { 0 };
+
+	for (series_id series = 0; series < timeline->left_out.len; series++) {
+		const struct left_out *left = &timeline->left_out.items[series];
+
+		if (!(left->untimed || left->coarse || left->unsampled_weight) ||
+		    profile_view(timeline->profile, series) != event)
+			continue;
+		sum.untimed = number_add(sum.untimed, left->untimed);
+		sum.coarse = number_add(sum.coarse, left->coarse);
+		sum.unsampled_weight = number_add(sum.unsampled_weight, left->unsampled_weight);
+	}
+	if (sum.untimed)
+		sink_lose(sink, (int64_t)MIN(sum.untimed, INT64_MAX), "samples",
+			  "they have no time, so a trace has no place for them");
+	if (sum.coarse)
+		sink_lose(sink, (int64_t)MIN(sum.coarse, INT64_MAX), "samples",
+			  "--max-disk kept only their totals, so a trace has no place for them");
+	if (sum.unsampled_weight)
+		sink_note(
+			sink, "%s of %s that no sample saw has no time, and is left out",
+			amount_of(sum.unsampled_weight, catalog_event_unit(sink->cat, event)).text,
+			catalog_event_name(sink->cat, event).ptr);
 }
 
 static void keep_shown_events(struct timeline *timeline)
@@ -176,12 +225,6 @@ static void keep_shown_events(struct timeline *timeline)
 	size_t kept = 0;
 
 	vec_for_each(&profile->events, event) {
-		uint64_t untimed = 0;
-
-		for (series_id series = 0; series < timeline->untimed.len; series++)
-			if (timeline->untimed.items[series] &&
-			    profile_view(profile, series) == *event)
-				untimed = number_add(untimed, timeline->untimed.items[series]);
 		if (event_is_sampled(profile->sink.cat, *event) && event != profile->events.items) {
 			sink_note(
 				&timeline->sink,
@@ -190,57 +233,33 @@ static void keep_shown_events(struct timeline *timeline)
 			continue;
 		}
 		*vec_at(&shown, *event) = true;
-		if (untimed)
-			sink_lose(&timeline->sink, (int64_t)MIN(untimed, INT64_MAX), "samples",
-				  "they have no time, so a trace has no place for them");
+		report_left_out(timeline, *event);
 	}
-	vec_for_each(&timeline->spans, span) {
-		if (holds_samples(timeline, span)) {
+	vec_for_each(&timeline->items, item) {
+		if (holds_samples(timeline, item)) {
 			/* Until now it has been the sample's series. */
-			span->sample.event = profile_view(profile, span->sample.event);
-			if (span->sample.event == NO_VIEW || !*vec_at(&shown, span->sample.event))
+			item->sample.event = profile_view(profile, item->sample.event);
+			if (item->sample.event == NO_VIEW || !*vec_at(&shown, item->sample.event))
 				continue;
 		}
-		timeline->spans.items[kept++] = *span;
+		timeline->items.items[kept++] = *item;
 	}
-	timeline->spans.len = kept;
+	timeline->items.len = kept;
 	vec_fini(&shown);
 }
 
-/*
- * Hosts are lined up by their offsets from Unix time. Each collector on a host measured that
- * offset anew, a little differently, though they share a clock: so the host's first stands for
- * all that are near it.
- */
 static void align_clocks(struct timeline *timeline)
 {
-	SCOPED(map) host_offsets = { 0 };
-	int64_t first_offset_ns = UNKNOWN;
+	/* A segment with no offset may have come before its host's first that has one. */
+	vec_for_each(&timeline->items, item)
+		clocks_shift(&timeline->clocks, item->origin);
+	vec_for_each(&timeline->items, item) {
+		int64_t shift_ns = clocks_shift(&timeline->clocks, item->origin);
 
-	vec_for_each(&timeline->spans, span) {
-		const struct place *place = profile_place(timeline->profile, span->origin);
-		uint32_t host = hosts_host(&timeline->hosts, span->origin);
-
-		if (!place->has_unix_time || !is_time(place->realtime_offset_ns) ||
-		    map_get(&host_offsets, host))
-			continue;
-		*map_put(&host_offsets, host) = (uint64_t)place->realtime_offset_ns;
-		if (first_offset_ns == UNKNOWN)
-			first_offset_ns = place->realtime_offset_ns;
-	}
-	vec_for_each(&timeline->spans, span) {
-		const struct place *place = profile_place(timeline->profile, span->origin);
-		const uint64_t *known =
-			map_get(&host_offsets, hosts_host(&timeline->hosts, span->origin));
-		int64_t offset_ns = known ? (int64_t)*known : first_offset_ns;
-
-		if (known && place->has_unix_time && is_time(place->realtime_offset_ns) &&
-		    llabs(place->realtime_offset_ns - offset_ns) > NS_PER_SECOND)
-			offset_ns = place->realtime_offset_ns;
-		span->start_ns += offset_ns - first_offset_ns;
-		span->end_ns += offset_ns - first_offset_ns;
-		if (holds_samples(timeline, span) && span->sample.launch_ns != UNKNOWN)
-			span->sample.launch_ns += offset_ns - first_offset_ns;
+		item->start_ns += shift_ns;
+		item->end_ns += shift_ns;
+		if (holds_samples(timeline, item) && item->sample.launch_ns != UNKNOWN)
+			item->sample.launch_ns += shift_ns;
 	}
 }
 
@@ -249,18 +268,18 @@ static void choose_zero(struct timeline *timeline)
 {
 	int64_t earliest_ns = INT64_MAX;
 
-	vec_for_each(&timeline->spans, span) {
-		earliest_ns = MIN(earliest_ns, span->start_ns);
-		if (holds_samples(timeline, span) && span->sample.launch_ns != UNKNOWN)
-			earliest_ns = MIN(earliest_ns, span->sample.launch_ns);
+	vec_for_each(&timeline->items, item) {
+		earliest_ns = MIN(earliest_ns, item->start_ns);
+		if (holds_samples(timeline, item) && item->sample.launch_ns != UNKNOWN)
+			earliest_ns = MIN(earliest_ns, item->sample.launch_ns);
 	}
-	if (timeline->spans.len && (earliest_ns < 0 || earliest_ns > MAX_EXACT_NS))
+	if (timeline->items.len && (earliest_ns < 0 || earliest_ns > MAX_EXACT_NS))
 		timeline->zero_ns = earliest_ns;
 }
 
-static int compare_spans(const void *left, const void *right)
+static int compare_items(const void *left, const void *right)
 {
-	const struct span *a = left, *b = right;
+	const struct track_item *a = left, *b = right;
 
 	if (a->track != b->track)
 		return COMPARE(a->track, b->track);
@@ -272,5 +291,5 @@ void timeline_settle(struct timeline *timeline)
 	keep_shown_events(timeline);
 	align_clocks(timeline);
 	choose_zero(timeline);
-	vec_sort(&timeline->spans, compare_spans);
+	vec_sort(&timeline->items, compare_items);
 }

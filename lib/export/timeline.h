@@ -5,20 +5,20 @@
  */
 #pragma once
 
-#include "stream/hosts.h"
-#include "view/profile.h"
+#include "view/sample_time.h"
 
 enum track_kind {
-	TRACK_THREAD,  /* CPU samples, and the launches of GPU work */
+	TRACK_THREAD,  /* CPU samples, waits, and the launches of GPU work */
 	TRACK_RANGES,  /* a thread's NVTX ranges */
 	TRACK_STREAM,  /* GPU work */
+	TRACK_EVENT,   /* a thread's samples of any other event */
 	TRACK_SENSORS, /* a host's counters */
 };
 
 /* It has no padding, as it is hashed whole. */
 struct track_key {
-	int64_t number; /* the thread, or the device */
-	int64_t stream;
+	int64_t number;	  /* the thread, or the device */
+	int64_t stream;	  /* or the event */
 	uint32_t process; /* see stream/hosts.h */
 	enum track_kind kind;
 };
@@ -28,7 +28,7 @@ struct track {
 	name_id comm, origin;
 };
 
-struct span {
+struct track_item {
 	int64_t start_ns, end_ns; /* a CPU sample that is not of a clock has no length */
 	uint32_t track;
 	name_id origin;
@@ -37,25 +37,29 @@ struct span {
 			stack_id stack;
 			event_id event;
 			uint32_t launcher; /* a thread's track */
+			bool is_wait;
 			int64_t launch_ns, bytes;
+			uint64_t weight;
 		} sample;
 		name_id range;
 		struct {
 			name_id source, quantity, unit;
 			double value;
-		} reading;
+		} counter;
 	};
 };
 
 struct timeline {
 	struct sink sink;
 	struct profile *profile; /* is given every record, for its events and losses */
+	bool with_shares; /* set it first: keep idle time and energy, which repeat other tracks */
 	struct hosts hosts;
+	struct clocks clocks;
 	VEC(struct track) tracks;
-	VEC(struct span) spans;
+	VEC(struct track_item) items;
 	int64_t zero_ns; /* the time to count from */
 	struct intern track_keys;
-	VEC(uint64_t) untimed; /* samples, by event */
+	VEC(struct left_out) left_out; /* by series */
 };
 
 /* Borrows @profile and shares its catalog. */
@@ -64,8 +68,8 @@ void timeline_free(struct timeline *timeline);
 DEFINE_AUTO(timeline)
 
 /*
- * Once the profile is settled: keeps the samples of its first CPU event and of the GPU, reports
- * those that have no time as lost, and sorts the spans by track and start, the longer first.
+ * Once the profile is settled: keeps one sampled event and all the others, reports samples that
+ * have no exact time as lost, and sorts the items by track and start, the longer first.
  */
 void timeline_settle(struct timeline *timeline);
 

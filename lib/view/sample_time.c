@@ -3,8 +3,6 @@
 #include "base/number.h"
 #include "stream/origin.h"
 
-#define MAX_LENGTH_NS (UINT64_C(1) << 56)
-
 /* The attributes of a segment of totals. Its length is 0 in any other. */
 struct grain {
 	int64_t length_ns, until_ns;

@@ -10,8 +10,9 @@
 #include "stream/hosts.h"
 #include "view/profile.h"
 
-/* Within this no sum of a time, offsets and a length overflows. It reaches past the year 2040. */
+/* Within these no sum of a time, offsets and a length overflows. They reach past the year 2040. */
 #define MAX_TIME_NS (INT64_C(1) << 61)
+#define MAX_LENGTH_NS (UINT64_C(1) << 56)
 
 static inline bool is_time(int64_t ns)
 {

@@ -3,6 +3,8 @@ load helpers
 load views
 load browser
 
+JOB=$DATA/page/job.pp
+
 pprof() {
 	go tool pprof "$@" 2>pprof.log | squeezed
 }
@@ -46,6 +48,24 @@ Duration: 120ms, Total samples = 100ms (83.33%)
 	contains "$(pprof -top -sample_index=gpu out.pb.gz)" "48ms 96.00% 96.00% 48ms 96.00% void gemm<float, 128>"
 	contains "$(pprof -raw out.pb.gz)" \
 		"samples/count cpu/nanoseconds[dflt] gpu-calls/count gpu/nanoseconds gpu-idle/nanoseconds energy/microjoules"
+}
+
+@test "pprof has waiting, wall time and memory in their units" {
+	need go
+	perfpipe export --to pprof "$JOB" >out.pb.gz
+	contains "$(pprof -raw out.pb.gz)" "gpu-idle/nanoseconds wait/nanoseconds gpu-wait-calls/count \
+gpu-wait/nanoseconds gpu-memory/bytes gpu-alloc/bytes energy/microjoules"
+	contains "$(pprof -top -sample_index=wait out.pb.gz)" "3s 27.27% 100% 3s 27.27% [sleep]"
+	contains "$(pprof -top -sample_index=gpu-memory out.pb.gz)" "3MB 100% 100% 3MB 100% at::mm"
+	perfpipe export --to pprof --event wall "$JOB" >wall.pb.gz
+	contains "$(pprof -raw wall.pb.gz)" "wall/nanoseconds[dflt]"
+	contains "$(pprof -top wall.pb.gz)" "4s 26.67% job.py:load"
+}
+
+@test "speedscope gets nanoseconds and bytes as such" {
+	units() { perfpipe export --to speedscope "$@" "$JOB" | jq -r '.profiles[] | "\(.endValue) \(.unit)"'; }
+	same "$(units -e wait -e gpu-memory -e energy)" $'11000000000 nanoseconds\n3145728 bytes\n15000000 none'
+	same "$(units -e wall)" "15000000000 nanoseconds"
 }
 
 @test "pprof selects by label, rank 0 and device 0 included" {
@@ -99,6 +119,44 @@ python: train.py:main 100100 +30
 python: train.py:step 100100 +30
 python: compiled_loop 100110 +20"
 	same "$(overlaps <out.json)" 0
+}
+
+@test "a trace shows a wait for as long as it lasted, inside the calls that ran around it" {
+	stream >in.pp <<-EOF
+		sample | 1.000 | 5 | 5 | - | cpu-clock(ns) | 1 | 10000000 | main;work | app
+		sample | 1.010 | 5 | 5 | - | cpu-clock(ns) | 1 | 10000000 | main;fetch | app
+		sample | 1.113 | 5 | 5 | - | cpu-clock(ns) | 1 | 10000000 | main;work | app
+		sample | 1.115 | 5 | 5 | - | wait(ns) | 1 | 100000000 | main;fetch;[sleep] | app
+		sample | 1.200 | 5 | 5 | - | wait(ns) | 1 | 50000000 | main;[lock] | app
+		sample | 1.210 | 5 | 5 | - | cpu-clock(ns) | 1 | 10000000 | main | app
+	EOF
+	perfpipe export --to trace in.pp >out.json
+	same "$(slices wait <out.json)" $'app: [sleep] 1015 +100\napp: main 1150 +50\napp: [lock] 1150 +50'
+	same "$(slices cpu <out.json | head -4)" \
+		$'app: main 1000 +123\napp: work 1000 +10\napp: fetch 1010 +105\napp: work 1115 +8'
+	same "$(overlaps <out.json)" 0
+	perfpipe export --to trace --event wall in.pp | cmp - out.json
+	same "$(perfpipe export --to trace --event wait in.pp | slices cpu)" ""
+}
+
+@test "a trace has rows for GPU waits and memory, and for idle time if it is asked for" {
+	perfpipe export --to trace "$JOB" >out.json 2>said
+	same "$(slices '^gpu-' <out.json)" "\
+gpu-wait of python 10: job.py:step 107000 +500
+gpu-memory of python 10: at::mm 104000 +0
+gpu-alloc of python 10: at::mm 104000 +0"
+	same "$(jq -c '.traceEvents[] | select(.cat == "gpu-memory") | .args' out.json)" \
+		'{"caller":"linear.py:forward","line":5,"bytes":3145728}'
+	contains "$(<said)" "100 ms of cpu-clock that no sample saw has no time"
+	same "$(perfpipe export --to trace -e gpu-idle "$JOB" | slices)" "gpu-idle of python 10: job.py:load 100000 +4000"
+}
+
+@test "a trace does not draw a minute's total as one kernel" {
+	echo "sample | 61.0 | 5 | 5 | - | gpu(ns) | 900 | 30000000000 | main;gemm | app | 0 | 7" |
+		stream $'grain=60\tuntil=120' >in.pp
+	run -3 perfpipe export --to trace --strict -o out.json in.pp
+	contains "$output" "lost 900 samples: --max-disk kept only their totals"
+	same "$(slices <out.json)" ""
 }
 
 @test "a trace has GPU streams, arrows, ranges and counters" {
@@ -175,6 +233,13 @@ NVTX of app 6: first 1000 +5"
 		sample | - | - | - | - | cpu-clock(ns) | 10 | 90000000 | late | app
 	EOF
 	same "$(cat got)" $'0;;app;early 10\n0;;app;late 90'
+}
+
+@test "a .col file keeps the time of a few waits, and bytes as they are" {
+	perfpipe export --to gprofiler --event wall "$JOB" >out.col
+	same "$(perfpipe top --tsv out.col | cut -f 2,9 | sed -n 1,2p)" $'8000000000\t[lock]\n3000000000\t[sleep]'
+	perfpipe export --to gprofiler --event gpu-memory "$JOB" >out.col
+	same "$(sed -n '1s/^# //p' out.col | jq -r .metadata.unit) $(sed 1d out.col | total)" "bytes 3145728"
 }
 
 @test "names stay text in every format" {

@@ -161,6 +161,8 @@ use_pages() {
 	perfpipe diff --flame old.pp new.pp >diff.html
 	awk 'BEGIN { for (i = 0; i < 60000; i++) printf "f%d;", i % 3; print "leaf 5000000001" }' |
 		perfpipe flame >deep.html
+	echo "sample | 0.0 | 5 | 5 | - | wait(ns) | 900 | 30000000000 | main;[disk] | app" |
+		stream $'grain=60\tuntil=120' | perfpipe flame >coarse.html
 	steady 128 4000 | perfpipe flame >long.html
 	seq -f 'main;f%g_which_has_a_name_as_long_as_those_of_templates 1' 40000 | perfpipe flame >large.html
 	grep -q '<script id="profile" type="application/gzip">' large.html

@@ -262,8 +262,9 @@ static uint64_t weight_step(const struct page *page, event_id view, enum graph_s
 }
 
 /*
- * A row is its stack, twice its thread plus 1 if it is parked, and its number of cells. A cell is how many slices it is past the
- * last, its count and its weight. Here slices count from 1, and 0 holds what has no time.
+ * A row is its stack, twice its thread plus 1 if it is parked, and its number of cells. A cell is
+ * how many slices it is past the last, its count and its weight. Here slices count from 1, and 0
+ * holds what has no time.
  */
 static void write_row(const struct page *page, uint32_t number, uint64_t step)
 {

@@ -163,7 +163,8 @@ static struct record row_as_sample(const struct page_samples *samples, const str
 	return rec;
 }
 
-/* The rule takes a profile, so it is given one of the rows: of those of events not asked for, too. */
+/* The rule takes a profile, so it is given one of the rows: of those of events not asked for, too.
+ */
 static void find_parked(struct page_samples *samples)
 {
 	struct catalog *cat = samples->view->cat;

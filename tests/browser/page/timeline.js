@@ -63,6 +63,10 @@ pageTest("a long run's coarser times still add up exactly", "long.html#time=65.5
 	assert.equal(await user.search("late"), "0.02%, 32.0 ms");
 });
 
+pageTest("a total that --max-disk left is spread over its minute", "coarse.html#time=0_32.768", async () => {
+	assert.equal(await user.text("#views small"), "16.4 s");
+});
+
 pageTest("a page that had to be compressed opens", "large.html#search=f39999_", async () => {
 	assert.match(await user.tipAt(0.5, 0), /^all Total 40,000 /);
 	assert.equal(await user.text("#matched"), "<0.01%, 1");
