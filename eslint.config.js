@@ -6,10 +6,10 @@ const readonly = (names) => Object.fromEntries(words(names).map((name) => [name,
 const errors = (names) => Object.fromEntries(words(names).map((name) => [name, "error"]));
 
 const GLOBALS = readonly(`
-	AbortController DecompressionStream Option PointerEvent ResizeObserver Response TextEncoder URLSearchParams
-	addEventListener atob cancelAnimationFrame console devicePixelRatio document getComputedStyle
-	getSelection history innerHeight innerWidth location matchMedia performance process
-	requestAnimationFrame scrollBy
+	AbortController DecompressionStream Option PointerEvent ResizeObserver Response TextEncoder
+	URLSearchParams addEventListener atob cancelAnimationFrame console devicePixelRatio document
+	getComputedStyle getSelection history innerHeight innerWidth location matchMedia
+	performance process requestAnimationFrame scrollBy
 `);
 
 module.exports = [

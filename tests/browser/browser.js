@@ -13,9 +13,15 @@ function launch() {
 		browser: isFirefox ? "firefox" : "chrome",
 		executablePath: process.env.BROWSER,
 		timeout: 120000,
-		args: isFirefox ? ["--offline"]
-			: ["--no-sandbox", "--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND",
-				"--force-prefers-reduced-motion"],
+		args: isFirefox
+			? ["--offline"]
+			: [
+					"--no-sandbox",
+					"--disable-gpu",
+					"--disable-quic",
+					"--host-resolver-rules=MAP * ~NOTFOUND",
+					"--force-prefers-reduced-motion",
+				],
 		extraPrefsFirefox: { "ui.prefersReducedMotion": 1, "dom.w3c_touch_events.enabled": 1 },
 	});
 }
@@ -32,8 +38,10 @@ async function newPage(browser, viewport = { width: 1200, height: 760 }) {
 	page.troubles = [];
 	page.on("pageerror", (error) => page.troubles.push(error.message));
 	page.on("console", (message) => message.type() === "error" && page.troubles.push(message.text()));
-	page.on("request", (request) => /^(file|about|data):/.test(request.url()) ||
-		page.troubles.push(request.url()));
+	page.on(
+		"request",
+		(request) => /^(file|about|data):/.test(request.url()) || page.troubles.push(request.url()),
+	);
 	page.on("dialog", (dialog) => page.troubles.push(dialog.message()) && dialog.dismiss());
 	return page;
 }

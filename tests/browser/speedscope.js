@@ -12,8 +12,10 @@ async function printProfiles(page, file, count) {
 	await (await page.waitForSelector("::-p-text(Sandwich)")).click();
 	for (let i = 1; i <= count; i++) {
 		await page.waitForFunction(
-			(position) => [position, "%)"].every((text) => document.body.innerText.includes(text)), {},
-			`(${i}/${count})`);
+			(position) => [position, "%)"].every((text) => document.body.innerText.includes(text)),
+			{},
+			`(${i}/${count})`,
+		);
 		console.log(await page.$eval("body", (body) => body.innerText.replace(/\s+/g, " ")));
 		await page.keyboard.press("n");
 	}

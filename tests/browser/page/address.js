@@ -5,12 +5,13 @@ const { assert, pageTest, user } = require("./user.js");
 
 function everything() {
 	return user.page.evaluate(() => [
-		document.body.innerText, document.getElementById("search").value,
+		document.body.innerText,
+		document.getElementById("search").value,
 		...[...document.querySelectorAll("[aria-pressed=true]")].map((button) => button.innerText),
 	]);
 }
 
-pageTest("a link gives the view, time, zoom, search and selection that it was made of", "job.html", async () => {
+pageTest("a link or a reload gives all that was chosen", "job.html", async () => {
 	await user.press("5", "l");
 	await user.dragTime(0.2, 0.9);
 	await user.page.select("#rank", "0");
@@ -41,27 +42,36 @@ pageTest("Back undoes one step, and a typed search is one", "job.html", async ()
 	assert.equal(await user.text("#views [aria-pressed=true]"), "GPU4.00 s");
 });
 
-pageTest("the zoom holds in another event, unfolded, reversed and in the table", "job.html", async () => {
-	await user.press("1");
-	await user.clickAt(0.7, 3);
-	await user.press("5");
-	assert.equal(await user.stackAt(0.1), "python;job.py:main;job.py:load;[sleep]");
-	await user.press("l");
-	assert.equal(await user.stackAt(0.9), "python;Py_RunMain;job.py:main;job.py:load");
-	await user.press("r");
-	assert.match(await user.tipAt(0.5, 0), /Total 4.00 s \(57.1%\)/);
-	await user.press("f");
-	assert.deepEqual((await user.texts("td.name")).filter((name) => /step|load/.test(name)), ["job.py:load"]);
-	await user.press("f", "2", "1");
-	assert.deepEqual(await user.texts(".chip"), ["Under job.py:load ×"]);
-});
+pageTest(
+	"the zoom holds in another event, unfolded, reversed and in the table",
+	"job.html",
+	async () => {
+		await user.press("1");
+		await user.clickAt(0.7, 3);
+		await user.press("5");
+		assert.equal(await user.stackAt(0.1), "python;job.py:main;job.py:load;[sleep]");
+		await user.press("l");
+		assert.equal(await user.stackAt(0.9), "python;Py_RunMain;job.py:main;job.py:load");
+		await user.press("r");
+		assert.match(await user.tipAt(0.5, 0), /Total 4.00 s \(57.1%\)/);
+		await user.press("f");
+		assert.deepEqual(
+			(await user.texts("td.name")).filter((name) => /step|load/.test(name)),
+			["job.py:load"],
+		);
+		await user.press("f", "2", "1");
+		assert.deepEqual(await user.texts(".chip"), ["Under job.py:load ×"]);
+	},
+);
 
-pageTest("what is wrong in an address is ignored",
+pageTest(
+	"what is wrong in an address is ignored",
 	"job.html#event=x&zoom=9999.1&frame=-1&function=__proto__&time=a_b&hidden=77&thread=%zz&before=true",
 	async () => {
 		assert.match(await user.tipAt(0.5, 0), /^all Total 4.00 s \(100.0%\)/);
 		assert.deepEqual(await user.texts(".chip"), []);
-	});
+	},
+);
 
 pageTest("a name can be copied", "train.html", async () => {
 	await user.clickAt(0.5, 5);

@@ -9,14 +9,21 @@ async function tintAt(fraction, row) {
 	return red === blue ? "grey" : red > blue + 100 ? "red" : blue > red + 60 ? "blue" : "faint";
 }
 
-pageTest("unchanged code looks unchanged, and the page says how the whole changed", "diff.html", async () => {
-	assert.equal(await user.page.title(), "old.pp → new.pp");
-	assert.equal(await user.text("#runs"), "Before: old.pp, 1.03 s. After: new.pp, 1.85 s. +79.6%");
-	assert.deepEqual([await tintAt(0.5, 0), await tintAt(0.3, 3), await tintAt(0.9, 3)], ["red", "red", "grey"]);
-	assert.match(await user.tipAt(0.5, 0), /Change \+820 ms \(\+79.6%\)/);
-	assert.match(await user.tipAt(0.9, 3), /^same .* Change \+1.00 ms \(\+0.16%\), within noise/);
-	assert.deepEqual((await user.texts("#details .row b")), ["+926 ms", "−107 ms", "+1.00 ms"]);
-});
+pageTest(
+	"unchanged code looks unchanged, and the page says how the whole changed",
+	"diff.html",
+	async () => {
+		assert.equal(await user.page.title(), "old.pp → new.pp");
+		assert.equal(await user.text("#runs"), "Before: old.pp, 1.03 s. After: new.pp, 1.85 s. +79.6%");
+		assert.deepEqual(
+			[await tintAt(0.5, 0), await tintAt(0.3, 3), await tintAt(0.9, 3)],
+			["red", "red", "grey"],
+		);
+		assert.match(await user.tipAt(0.5, 0), /Change \+820 ms \(\+79.6%\)/);
+		assert.match(await user.tipAt(0.9, 3), /^same .* Change \+1.00 ms \(\+0.16%\), within noise/);
+		assert.deepEqual(await user.texts("#details .row b"), ["+926 ms", "−107 ms", "+1.00 ms"]);
+	},
+);
 
 pageTest("it has the widths of either run, and can compare shares", "diff.html", async () => {
 	await user.press("b");

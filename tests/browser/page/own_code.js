@@ -3,12 +3,18 @@
 
 const { assert, pageTest, user } = require("./user.js");
 
-pageTest("it opens on the user's code and the library function that it called", "job.html", async () => {
-	assert.equal(await user.stackAt(0.9), "python;job.py:main;job.py:step;linear.py:forward;gemm");
-	await user.press("l");
-	assert.equal(await user.stackAt(0.9),
-		"python;Py_RunMain;job.py:main;job.py:step;module.py:_call_impl;linear.py:forward;at::mm;gemm");
-});
+pageTest(
+	"it opens on the user's code and the library function that it called",
+	"job.html",
+	async () => {
+		assert.equal(await user.stackAt(0.9), "python;job.py:main;job.py:step;linear.py:forward;gemm");
+		await user.press("l");
+		assert.equal(
+			await user.stackAt(0.9),
+			"python;Py_RunMain;job.py:main;job.py:step;module.py:_call_impl;linear.py:forward;at::mm;gemm",
+		);
+	},
+);
 
 pageTest("the costliest lines come first, with what they called", "job.html#event=wall", async () => {
 	assert.deepEqual((await user.texts("#details .row")).slice(0, 2), [
@@ -27,10 +33,14 @@ pageTest("a profile with none of the user's code has nothing to fold", "system.h
 	assert.equal(await user.text("#details h2"), "The costliest functions");
 });
 
-pageTest("a run that mostly waited opens on wall time, without parked threads", "slow.html", async () => {
-	assert.equal(await user.text("#views [aria-pressed=true]"), "Wall4.00 s");
-	assert.equal(await user.stackAt(0.1), "python;job.py:main;job.py:load;[sleep]");
-	await user.click(".chip", "Without 8.00 s of parked threads");
-	assert.equal(await user.text("#views [aria-pressed=true]"), "Wall12.0 s");
-	assert.equal(await user.stackAt(0.1), "pool;threading.py:wait;[lock]");
-});
+pageTest(
+	"a run that mostly waited opens on wall time, without parked threads",
+	"slow.html",
+	async () => {
+		assert.equal(await user.text("#views [aria-pressed=true]"), "Wall4.00 s");
+		assert.equal(await user.stackAt(0.1), "python;job.py:main;job.py:load;[sleep]");
+		await user.click(".chip", "Without 8.00 s of parked threads");
+		assert.equal(await user.text("#views [aria-pressed=true]"), "Wall12.0 s");
+		assert.equal(await user.stackAt(0.1), "pool;threading.py:wait;[lock]");
+	},
+);

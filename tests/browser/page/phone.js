@@ -15,34 +15,56 @@ async function selected() {
 	return user.text("#details h2");
 }
 
-pageTest("a tap shows a frame's name, figures and lines, and a second zooms", "job.html#event=cpu-clock", async () => {
-	await tap(await user.pointAt(0.3, 3));
-	assert.equal(await selected(), "job.py:step");
-	assert.match(await user.text("#details"), /Total 2.50 s \(62.5%\) .* Lines 50.0% job.py:21/);
-	assert.match(await user.text("#status"), /^job.py:step: /);
-	assert.ok((await user.boxOf("#details dl")).bottom < PHONE.height);
-	assert.deepEqual(await user.texts(".chip"), []);
-	await tap(await user.pointAt(0.3, 3));
-	await user.waitFor(".chip");
-	assert.deepEqual(await user.texts(".chip"), ["Under job.py:step ×"]);
-}, PHONE);
+pageTest(
+	"a tap shows a frame's figures, and a second zooms",
+	"job.html#event=cpu-clock",
+	async () => {
+		await tap(await user.pointAt(0.3, 3));
+		assert.equal(await selected(), "job.py:step");
+		assert.match(await user.text("#details"), /Total 2.50 s \(62.5%\) .* Lines 50.0% job.py:21/);
+		assert.match(await user.text("#status"), /^job.py:step: /);
+		assert.ok((await user.boxOf("#details dl")).bottom < PHONE.height);
+		assert.deepEqual(await user.texts(".chip"), []);
+		await tap(await user.pointAt(0.3, 3));
+		await user.waitFor(".chip");
+		assert.deepEqual(await user.texts(".chip"), ["Under job.py:step ×"]);
+	},
+	PHONE,
+);
 
-pageTest("a finger chooses a time", "job.html", async () => {
-	await tap(await user.placeOf("#timeline summary"));
-	await user.waitFor("#tracks canvas");
+pageTest(
+	"a finger chooses a time",
+	"job.html",
+	async () => {
+		await tap(await user.placeOf("#timeline summary"));
+		await user.waitFor("#tracks canvas");
 
-	const { x, y, width } = await user.boxOf("#axis");
-	const finger = await user.page.touchscreen.touchStart(Math.round(x + width / 8), y + 30);
+		const { x, y, width } = await user.boxOf("#axis");
+		const finger = await user.page.touchscreen.touchStart(Math.round(x + width / 8), y + 30);
 
-	for (const part of [0.3, 0.4, 0.56]) await finger.move(Math.round(x + part * width), y + 30);
-	await finger.end();
-	await user.waitFor(".chip");
-	assert.match(await user.text("#views [aria-pressed=true]"), /^GPU(4[4-9]|5[0-2])\d ms/);
-}, PHONE);
+		for (const part of [0.3, 0.4, 0.56]) await finger.move(Math.round(x + part * width), y + 30);
+		await finger.end();
+		await user.waitFor(".chip");
+		assert.match(await user.text("#views [aria-pressed=true]"), /^GPU(4[4-9]|5[0-2])\d ms/);
+	},
+	PHONE,
+);
 
-pageTest("nothing is wider than the screen", "job.html", async () => {
-	for (const address of ["job.html#search=job&time=1_5&show=functions&function=2", "odd.html", "diff.html"]) {
-		await user.open(address);
-		assert.ok(await user.page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), address);
-	}
-}, PHONE);
+pageTest(
+	"nothing is wider than the screen",
+	"job.html",
+	async () => {
+		for (const address of [
+			"job.html#search=job&time=1_5&show=functions&function=2",
+			"odd.html",
+			"diff.html",
+		]) {
+			await user.open(address);
+			assert.ok(
+				await user.page.evaluate(() => document.documentElement.scrollWidth <= innerWidth),
+				address,
+			);
+		}
+	},
+	PHONE,
+);

@@ -13,7 +13,8 @@ async function isMarked(row, y = 3) {
 pageTest("a name is not taken for a pattern", "train.html", async () => {
 	assert.equal(await user.search("at::mm(at::Tensor const&, at::Tensor const&)"), "96.0%, 48.0 ms");
 	assert.equal(await user.search("void gemm<float, 128>_[g]"), "96.0%, 48.0 ms");
-	for (const text of ["[unknown]", "operator|", "(x", "VFS"]) assert.equal(await user.search(text), "no match");
+	for (const text of ["[unknown]", "operator|", "(x", "VFS"])
+		assert.equal(await user.search(text), "no match");
 	assert.equal(await user.search("vfs_read"), "no match in this view");
 });
 
@@ -25,14 +26,21 @@ pageTest("each name finds itself alone, whatever it holds", "names.html#show=fun
 	assert.equal(await user.search("/read/"), "20.0%, 2 · 2 functions · as a pattern");
 });
 
-pageTest("part of a name or a pattern marks frames, and counts each stack once", "train.html", async () => {
-	await user.press("1");
-	assert.equal(await user.search("step|mm$"), "80.0%, 80.0 ms · 2 functions · as a pattern");
-	assert.deepEqual([await user.colourAt(0.3, 3), await user.colourAt(0.3, 4)].map(String), [MATCH, MATCH]);
-	assert.notEqual(`${await user.colourAt(0.9, 3)}`, MATCH);
-	assert.equal(await user.search("tensor const"), "60.0%, 60.0 ms");
-	assert.equal(await user.search("/(/"), "not a valid pattern");
-});
+pageTest(
+	"part of a name or a pattern marks frames, and counts each stack once",
+	"train.html",
+	async () => {
+		await user.press("1");
+		assert.equal(await user.search("step|mm$"), "80.0%, 80.0 ms · 2 functions · as a pattern");
+		assert.deepEqual([await user.colourAt(0.3, 3), await user.colourAt(0.3, 4)].map(String), [
+			MATCH,
+			MATCH,
+		]);
+		assert.notEqual(`${await user.colourAt(0.9, 3)}`, MATCH);
+		assert.equal(await user.search("tensor const"), "60.0%, 60.0 ms");
+		assert.equal(await user.search("/(/"), "not a valid pattern");
+	},
+);
 
 pageTest("a match too narrow to draw is marked, and Enter zooms to it", JOB, async () => {
 	assert.equal(await user.search("rare"), "<0.01%, 100 µs");
@@ -49,7 +57,10 @@ pageTest("Enter leaves the zoom for a match outside it", JOB, async () => {
 	assert.ok(await isMarked(3));
 });
 
-for (const [hiding, hash] of [["folded away", ""], ["of a hidden kind", "&folded=false&hidden=4"]]) {
+for (const [hiding, hash] of [
+	["folded away", ""],
+	["of a hidden kind", "&folded=false&hidden=4"],
+]) {
 	pageTest(`a match that is ${hiding} marks its caller, and Enter shows it`, JOB + hash, async () => {
 		assert.equal(await user.search("at::mm"), "50.0%, 2.00 s · hidden");
 		assert.ok(await isMarked(hash ? 5 : 4, ROW_PX - 3));
@@ -60,7 +71,12 @@ for (const [hiding, hash] of [["folded away", ""], ["of a hidden kind", "&folded
 
 pageTest("Enter goes round the matches, widest first, and Shift goes back", JOB, async () => {
 	await user.search("/load|save|step/");
-	for (const [name, position] of [["step", 1], ["load", 2], ["save", 3], ["step", 1]]) {
+	for (const [name, position] of [
+		["step", 1],
+		["load", 2],
+		["save", 3],
+		["step", 1],
+	]) {
 		assert.match(await user.press("Enter"), new RegExp(`^job.py:${name}:`));
 		assert.equal(await user.text("#matched"), `97.5%, 3.90 s · ${position} of 3`);
 	}

@@ -10,17 +10,33 @@ async function totals() {
 pageTest("threads and GPU streams have strips, drawn where they were busy", "job.html", async () => {
 	const names = await user.texts("#tracks button");
 	const strip = await user.pixels(`#tracks canvas:nth-of-type(${2 + names.indexOf(names[1])})`, 9);
-	const drawn = strip.map((colour, x) => (colour.some(Boolean) ? x / strip.length : -1)).filter((x) => x >= 0);
+	const drawn = strip
+		.map((colour, x) => (colour.some(Boolean) ? x / strip.length : -1))
+		.filter((x) => x >= 0);
 
-	assert.deepEqual(names.map((name) => name.replace(/ on node\d/, "")), ["GPU 0 stream 9 rank 0",
-		"GPU 0 stream 7 rank 0", "python 10 rank 0", "python 10 rank 1", "pool 11 rank 0"]);
-	assert.deepEqual([drawn[0], drawn.at(-1)].map((x) => (8 * x).toFixed(1)), ["4.0", "5.0"]);
+	assert.deepEqual(
+		names.map((name) => name.replace(/ on node\d/, "")),
+		[
+			"GPU 0 stream 9 rank 0",
+			"GPU 0 stream 7 rank 0",
+			"python 10 rank 0",
+			"python 10 rank 1",
+			"pool 11 rank 0",
+		],
+	);
+	assert.deepEqual(
+		[drawn[0], drawn.at(-1)].map((x) => (8 * x).toFixed(1)),
+		["4.0", "5.0"],
+	);
 });
 
 pageTest("a drag chooses the time of every event and view", "job.html#event=cpu-clock", async () => {
 	await user.dragTime(0.7, 0.55);
 	assert.match(await totals(), /^2.00 s, 1.2\d s, 0 ns, 0 ns, 2.00 s$/);
-	assert.match(await user.text(".chip"), /^4.[34]\d+ s to 5.[56]\d+ s, without 100 ms that has no time/);
+	assert.match(
+		await user.text(".chip"),
+		/^4.[34]\d+ s to 5.[56]\d+ s, without 100 ms that has no time/,
+	);
 	assert.equal(await user.stackAt(0.95), "python;job.py:main;job.py:step;linear.py:forward");
 	await user.press("f");
 	assert.equal(await user.text("tbody tr"), "100.0% 2.00 s 100.0% 2.00 s job.py:step");
@@ -30,9 +46,13 @@ pageTest("a drag chooses the time of every event and view", "job.html#event=cpu-
 	assert.equal(await totals(), "4.00 s, 4.00 s, 4.00 s, 3.00 s, 7.00 s");
 });
 
-pageTest("a wait or a kernel counts for its part in the time, on every host's clock", "job.html#time=2_7", async () => {
-	assert.equal(await totals(), "2.40 s, 3.00 s, 2.00 s, 2.00 s, 4.40 s");
-});
+pageTest(
+	"only the chosen part of a wait or a kernel counts, on any host",
+	"job.html#time=2_7",
+	async () => {
+		assert.equal(await totals(), "2.40 s, 3.00 s, 2.00 s, 2.00 s, 4.40 s");
+	},
+);
 
 pageTest("the keys move, widen and magnify the chosen time", "job.html", async () => {
 	await user.page.focus("#strips");
@@ -47,8 +67,11 @@ pageTest("ranks, processes, threads and streams filter", "job.html#event=cpu-clo
 	await user.page.select("#rank", "1");
 	assert.equal(await user.stackAt(0.5), "python;job.py:main;job.py:save");
 	await user.page.select("#rank", "");
-	assert.deepEqual(await user.all("#process option", (all) => all.map(({ text }) => text)),
-		["All processes", "python3 job.py 10 rank 0 on node7", "python 10 rank 1 on node8"]);
+	assert.deepEqual(await user.all("#process option", (all) => all.map(({ text }) => text)), [
+		"All processes",
+		"python3 job.py 10 rank 0 on node7",
+		"python 10 rank 1 on node8",
+	]);
 	await user.page.select("#process", "10@node7r0");
 	assert.equal(await totals(), "3.60 s, 4.00 s, 4.00 s, 3.00 s, 6.60 s");
 	await user.click("#tracks button", "pool");
@@ -58,14 +81,22 @@ pageTest("ranks, processes, threads and streams filter", "job.html#event=cpu-clo
 });
 
 // long.html has 4,000 stacks of 1 ms in each of 128 steps of 1.024 s, and one more from the 64th on.
-pageTest("a long run's coarser times still add up exactly", "long.html#time=65.536_98.304", async () => {
-	assert.match(await user.tipAt(0.5, 0), /^all Total 128 s \(100.0%\) .* Samples 128,032$/);
-	assert.equal(await user.search("late"), "0.02%, 32.0 ms");
-});
+pageTest(
+	"a long run's coarser times still add up exactly",
+	"long.html#time=65.536_98.304",
+	async () => {
+		assert.match(await user.tipAt(0.5, 0), /^all Total 128 s \(100.0%\) .* Samples 128,032$/);
+		assert.equal(await user.search("late"), "0.02%, 32.0 ms");
+	},
+);
 
-pageTest("a total that --max-disk left is spread over its minute", "coarse.html#time=0_32.768", async () => {
-	assert.equal(await user.text("#views small"), "16.4 s");
-});
+pageTest(
+	"a total that --max-disk left is spread over its minute",
+	"coarse.html#time=0_32.768",
+	async () => {
+		assert.equal(await user.text("#views small"), "16.4 s");
+	},
+);
 
 pageTest("a page that had to be compressed opens", "large.html#search=f39999_", async () => {
 	assert.match(await user.tipAt(0.5, 0), /^all Total 40,000 /);

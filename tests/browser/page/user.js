@@ -39,8 +39,11 @@ class User {
 	}
 
 	texts(selector) {
-		return this.all(selector, (elements) => elements.filter((each) => each.checkVisibility())
-			.map((each) => each.innerText.replace(/\s+/g, " ").trim()));
+		return this.all(selector, (elements) =>
+			elements
+				.filter((each) => each.checkVisibility())
+				.map((each) => each.innerText.replace(/\s+/g, " ").trim()),
+		);
 	}
 
 	isVisible(selector) {
@@ -53,15 +56,19 @@ class User {
 
 	// The middle of the first element whose text starts so.
 	async placeOf(selector, text = "") {
-		const point = await this.all(selector, (elements, start) => {
-			const element = elements.find((each) => each.textContent.startsWith(start));
+		const point = await this.all(
+			selector,
+			(elements, start) => {
+				const element = elements.find((each) => each.textContent.startsWith(start));
 
-			element?.scrollIntoView({ block: "nearest", inline: "nearest" });
+				element?.scrollIntoView({ block: "nearest", inline: "nearest" });
 
-			const box = element?.getBoundingClientRect();
+				const box = element?.getBoundingClientRect();
 
-			return box && [box.x + box.width / 2, box.y + box.height / 2];
-		}, text);
+				return box && [box.x + box.width / 2, box.y + box.height / 2];
+			},
+			text,
+		);
 
 		assert.ok(point, `no ${selector} says ${text}`);
 		return point;
@@ -93,26 +100,41 @@ class User {
 	// The name of each frame under the root, a fraction of the way along. The pointer's moves are made up
 	// in the page, as real ones take a round trip each.
 	stackAt(fraction) {
-		return this.one("#canvas", (canvas, along, rowPx) => {
-			const { x, y, width } = canvas.getBoundingClientRect();
-			const tip = document.getElementById("tip");
-			const names = [];
+		return this.one(
+			"#canvas",
+			(canvas, along, rowPx) => {
+				const { x, y, width } = canvas.getBoundingClientRect();
+				const tip = document.getElementById("tip");
+				const names = [];
 
-			for (;; names.push(tip.querySelector("strong").textContent)) {
-				canvas.dispatchEvent(new PointerEvent("pointermove",
-					{ clientX: x + along * width, clientY: y + (names.length + 1.5) * rowPx }));
-				if (tip.hidden) return names.join(";");
-			}
-		}, fraction, ROW_PX);
+				for (; ; names.push(tip.querySelector("strong").textContent)) {
+					canvas.dispatchEvent(
+						new PointerEvent("pointermove", {
+							clientX: x + along * width,
+							clientY: y + (names.length + 1.5) * rowPx,
+						}),
+					);
+					if (tip.hidden) return names.join(";");
+				}
+			},
+			fraction,
+			ROW_PX,
+		);
 	}
 
 	// The red, green and blue of each pixel in a line across a canvas.
 	pixels(selector, y) {
-		return this.one(selector, (canvas, top) => {
-			const { data } = canvas.getContext("2d").getImageData(0, top, canvas.width, 1);
+		return this.one(
+			selector,
+			(canvas, top) => {
+				const { data } = canvas.getContext("2d").getImageData(0, top, canvas.width, 1);
 
-			return Array.from({ length: canvas.width }, (_, x) => [...data.slice(4 * x, 4 * x + 3)]);
-		}, y);
+				return Array.from({ length: canvas.width }, (_, x) => [
+					...data.slice(4 * x, 4 * x + 3),
+				]);
+			},
+			y,
+		);
 	}
 
 	// From above the frame's label.
@@ -136,11 +158,15 @@ class User {
 
 	// As if it were pasted. Gives what the page says of the matches.
 	async search(text) {
-		await this.one("#search", (input, pasted) => {
-			input.focus();
-			input.select();
-			document.execCommand("insertText", false, pasted);
-		}, text);
+		await this.one(
+			"#search",
+			(input, pasted) => {
+				input.focus();
+				input.select();
+				document.execCommand("insertText", false, pasted);
+			},
+			text,
+		);
 		return this.text("#matched");
 	}
 
@@ -154,10 +180,13 @@ class User {
 	}
 
 	back() {
-		return this.page.evaluate(() => new Promise((resolve) => {
-			addEventListener("popstate", () => resolve(), { once: true });
-			history.back();
-		}));
+		return this.page.evaluate(
+			() =>
+				new Promise((resolve) => {
+					addEventListener("popstate", () => resolve(), { once: true });
+					history.back();
+				}),
+		);
 	}
 }
 

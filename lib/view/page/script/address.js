@@ -10,8 +10,11 @@ function openingView() {
 	const { views, duration } = profile;
 	const mostlyWaited = views[0]?.unit === "ns" && views[0].weight < duration / 2;
 
-	return views.find(({ kind }) => kind === "gpu") ??
-		views.find(({ event }) => event === "wall" && mostlyWaited) ?? views[0];
+	return (
+		views.find(({ kind }) => kind === "gpu") ??
+		views.find(({ event }) => event === "wall" && mostlyWaited) ??
+		views[0]
+	);
 }
 
 function opensFolded(view) {
@@ -23,13 +26,18 @@ function opensFolded(view) {
 	return own.weight >= OWN_SHARE_TO_FOLD * weights.whole.weight;
 }
 
-const oneOf = (values) => ({ write: String, read: (text) => values.find((each) => `${each}` === text) });
+const oneOf = (values) => ({
+	write: String,
+	read: (text) => values.find((each) => `${each}` === text),
+});
 const numbersBelow = (limit) => ({
 	write: (numbers) => numbers.join("."),
 	read(text) {
 		const numbers = text.split(".").map(Number);
 
-		return /^\d+(\.\d+)*$/.test(text) && numbers.every((each) => each < limit) ? numbers : undefined;
+		return /^\d+(\.\d+)*$/.test(text) && numbers.every((each) => each < limit)
+			? numbers
+			: undefined;
 	},
 });
 const FLAG = oneOf([false, true]);
@@ -38,12 +46,22 @@ const FUNCTION = { write: String, read: (text) => PATH.read(text)?.[0] };
 
 // In the state these are slices, and in the address seconds since the start.
 const TIMES = {
-	write: (slices) => slices.map(
-		(slice) => Number(((profile.slices.start + slice * profile.slices.length) / 1e9).toFixed(6))).join("_"),
+	write: (slices) =>
+		slices
+			.map((slice) =>
+				Number(((profile.slices.start + slice * profile.slices.length) / 1e9).toFixed(6)),
+			)
+			.join("_"),
 	read(text) {
 		const { slices, sliceCount } = profile;
-		const [from, to] = text.split("_").map((seconds) => Math.max(0, Math.min(sliceCount,
-			Math.round((seconds * 1e9 - slices?.start) / slices?.length))));
+		const [from, to] = text
+			.split("_")
+			.map((seconds) =>
+				Math.max(
+					0,
+					Math.min(sliceCount, Math.round((seconds * 1e9 - slices?.start) / slices?.length)),
+				),
+			);
 
 		return from < to ? [from, to] : undefined;
 	},
@@ -72,19 +90,29 @@ const FIELDS = {
 	shares: [false, FLAG],
 };
 
-const OPENING_STATE = Object.fromEntries(Object.entries(FIELDS).map(([name, [opening]]) => [name, opening]));
+const OPENING_STATE = Object.fromEntries(
+	Object.entries(FIELDS).map(([name, [opening]]) => [name, opening]),
+);
 
 function readAddress() {
 	const given = new URLSearchParams(location.hash.slice(1));
 
-	return Object.fromEntries(Object.entries(FIELDS).map(([name, [opening, { read }]]) =>
-		[name, (given.has(name) ? read(given.get(name)) : undefined) ?? opening]));
+	return Object.fromEntries(
+		Object.entries(FIELDS).map(([name, [opening, { read }]]) => [
+			name,
+			(given.has(name) ? read(given.get(name)) : undefined) ?? opening,
+		]),
+	);
 }
 
 // A small step, such as a letter typed or an arrow key, replaces the last entry of the history.
 function writeAddress(state, isSmallStep) {
-	const changed = Object.entries(FIELDS).filter(([name, [opening]]) => `${state[name]}` !== `${opening}`);
-	const hash = new URLSearchParams(changed.map(([name, [, { write }]]) => [name, write(state[name])]));
+	const changed = Object.entries(FIELDS).filter(
+		([name, [opening]]) => `${state[name]}` !== `${opening}`,
+	);
+	const hash = new URLSearchParams(
+		changed.map(([name, [, { write }]]) => [name, write(state[name])]),
+	);
 
 	if (`${hash}` === location.hash.slice(1)) return;
 	try {

@@ -28,22 +28,29 @@ class Change {
 	real(amount) {
 		const before = amount.earlier / this.beforeWhole;
 		const after = amount.weight / this.afterWhole;
-		const variance = (before * this.view.earlier.grain) / this.beforeWhole +
+		const variance =
+			(before * this.view.earlier.grain) / this.beforeWhole +
 			(after * this.view.grain) / this.afterWhole;
-		const least = Math.max(NOISE_SIGMAS * Math.sqrt(variance), LEAST_CHANGE * Math.max(before, after));
+		const least = Math.max(
+			NOISE_SIGMAS * Math.sqrt(variance),
+			LEAST_CHANGE * Math.max(before, after),
+		);
 
 		return Math.abs(after - before) > least ? after - before : 0;
 	}
 
 	brief(amount) {
-		if (this.byShares) return signed(this.raw(amount), (size) => `${(100 * size).toFixed(2)} points`);
+		if (this.byShares)
+			return signed(this.raw(amount), (size) => `${(100 * size).toFixed(2)} points`);
 		return signed(amount.weight - amount.earlier, (size) => formatWeight(size, this.view.unit));
 	}
 
 	// "+820 ms (+79.6%)", and a word if that is not to be believed.
 	describe(amount) {
 		const { weight, earlier } = amount;
-		const relative = earlier ? signed(weight - earlier, (size) => formatShare(size, earlier)) : "new";
+		const relative = earlier
+			? signed(weight - earlier, (size) => formatShare(size, earlier))
+			: "new";
 		const text = this.byShares ? this.brief(amount) : `${this.brief(amount)} (${relative})`;
 
 		if (!this.raw(amount)) return "none";

@@ -102,7 +102,11 @@ class Chart {
 		this.canvas.height = Math.round(this.height * this.ratio);
 		this.canvas.style.width = `${this.width}px`;
 		this.canvas.style.height = `${this.height}px`;
-		this.#walk(Infinity, (frame) => (deepest = Math.max(deepest, frame.depth)), () => {});
+		this.#walk(
+			Infinity,
+			(frame) => (deepest = Math.max(deepest, frame.depth)),
+			() => {},
+		);
 		extent.style.height = `${(deepest + 3) * ROW_PX}px`;
 		this.draw();
 	}
@@ -168,7 +172,12 @@ class Chart {
 		// These come last, since they may be wider than the frames that they stand for.
 		pen.fillStyle = this.painter.theme.match;
 		for (const { x, y, width, height } of marks) {
-			pen.fillRect(Math.min(x, this.width - MATCH_MARK_PX), y, Math.max(width, MATCH_MARK_PX), height);
+			pen.fillRect(
+				Math.min(x, this.width - MATCH_MARK_PX),
+				y,
+				Math.max(width, MATCH_MARK_PX),
+				height,
+			);
 		}
 		if (this.hovered) this.#outline(this.hovered, 1);
 		if (this.selected) this.#outline(this.selected, 2);
@@ -180,7 +189,12 @@ class Chart {
 
 		this.pen.strokeStyle = this.painter.theme.text;
 		this.pen.lineWidth = thickness;
-		this.pen.strokeRect(x + inset, y + inset, Math.max(width - 1 - thickness, 0.5), height - thickness);
+		this.pen.strokeRect(
+			x + inset,
+			y + inset,
+			Math.max(width - 1 - thickness, 0.5),
+			height - thickness,
+		);
 	}
 
 	#drawCrowd(first, last, marks) {
@@ -201,7 +215,13 @@ class Chart {
 
 		const hidden = painter.hiddenMatch(frame);
 
-		if (hidden) marks.push({ x, y: y + height - MATCH_MARK_PX, width: hidden * width, height: MATCH_MARK_PX });
+		if (hidden)
+			marks.push({
+				x,
+				y: y + height - MATCH_MARK_PX,
+				width: hidden * width,
+				height: MATCH_MARK_PX,
+			});
 		pen.fillStyle = painter.fill(frame);
 		if (width < NARROWEST_LABEL_PX) {
 			pen.fillRect(x, y, width > 3 ? width - 1 : width, height);

@@ -15,7 +15,10 @@ function sizeOf({ change }, amount) {
 // An amount's share, or in a diff its change.
 function figureOf({ change, weights }, amount) {
 	if (!change) return make("b", formatShare(amount.weight, weights.whole.weight));
-	return make(`b.${["shrank", "quiet", "grew"][Math.sign(change.real(amount)) + 1]}`, change.brief(amount));
+	return make(
+		`b.${["shrank", "quiet", "grew"][Math.sign(change.real(amount)) + 1]}`,
+		change.brief(amount),
+	);
 }
 
 // A row of a list, with a bar behind it for its share.
@@ -30,12 +33,18 @@ function functionRow(scene, fn, amount, ...lines) {
 	const { name } = profile.functions[fn];
 	const select = () => page.go({ function: fn, frame: [] });
 
-	return withBar(scene, makeButton("button.row", name, select, figureOf(scene, amount),
-		make("span", ...lines)), amount);
+	return withBar(
+		scene,
+		makeButton("button.row", name, select, figureOf(scene, amount), make("span", ...lines)),
+		amount,
+	);
 }
 
 function placeOf(site) {
-	const { sites: { file, line }, texts } = profile;
+	const {
+		sites: { file, line },
+		texts,
+	} = profile;
 
 	return file[site] && line[site] ? `${baseName(texts[file[site]])}:${line[site]}` : "";
 }
@@ -51,14 +60,20 @@ function costlyRow(scene, amount, byOwnCode) {
 	const place = byOwnCode && !scene.change ? placeOf(site) : "";
 	const [end] = [...ends].find(([, part]) => part.weight > MOSTLY * weight) ?? [fn];
 	const file = `${baseName(profile.texts[sites.file[site]])}:`;
-	const name = place && functions[fn].name.startsWith(file) ? functions[fn].name.slice(file.length) : null;
+	const name =
+		place && functions[fn].name.startsWith(file) ? functions[fn].name.slice(file.length) : null;
 	const remarks = [formatWeight(weight, scene.view.unit), end !== fn && functions[end]?.name];
 
-	return functionRow(scene, fn, amount,
+	return functionRow(
+		scene,
+		fn,
+		amount,
 		make("span.name", place && make("strong", `${place} `), name ?? functions[fn].name),
-		place && sourceAt(sites.file[site], sites.line[site]) &&
+		place &&
+			sourceAt(sites.file[site], sites.line[site]) &&
 			make("code", sourceAt(sites.file[site], sites.line[site]).trim()),
-		make("small", remarks.filter(Boolean).join(", mostly in ")));
+		make("small", remarks.filter(Boolean).join(", mostly in ")),
+	);
 }
 
 function costliestPanel(state, scene) {
@@ -80,40 +95,61 @@ function neighbourList(scene, heading, amounts) {
 	const sorted = [...amounts].sort((a, b) => sizeOf(scene, b[1]) - sizeOf(scene, a[1]));
 	const rest = sorted.length - NEIGHBOURS_LISTED;
 
-	return sorted.length ? [
-		make("h3", heading),
-		...sorted.slice(0, NEIGHBOURS_LISTED).map(([fn, amount]) =>
-			functionRow(scene, fn, amount, make("span.name", profile.functions[fn].name))),
-		rest > 0 && make("p.quiet", `and ${formatWeight(rest)} more`),
-	] : [];
+	return sorted.length
+		? [
+				make("h3", heading),
+				...sorted
+					.slice(0, NEIGHBOURS_LISTED)
+					.map(([fn, amount]) =>
+						functionRow(scene, fn, amount, make("span.name", profile.functions[fn].name)),
+					),
+				rest > 0 && make("p.quiet", `and ${formatWeight(rest)} more`),
+			]
+		: [];
 }
 
 function lineRow(scene, amount) {
 	const { file, line } = amount;
 	const text = sourceAt(file, line);
 
-	return withBar(scene, make("div.row.line", amount.weight ? figureOf(scene, amount) : make("b"),
-		text === undefined
-			? make("span.name", `${baseName(profile.texts[file])}:${line}`)
-			: make("code", make("span.quiet", `${line} `), text)), amount);
+	return withBar(
+		scene,
+		make(
+			"div.row.line",
+			amount.weight ? figureOf(scene, amount) : make("b"),
+			text === undefined
+				? make("span.name", `${baseName(profile.texts[file])}:${line}`)
+				: make("code", make("span.quiet", `${line} `), text),
+		),
+		amount,
+	);
 }
 
 // The heaviest lines in the order of their file, and those around them where the page has the source.
 function lineList(scene, bySite) {
 	const { sites } = profile;
 	const byLine = new Map();
-	const lineAt = (file, line) => byLine.get(`${file} ${line}`) ??
+	const lineAt = (file, line) =>
+		byLine.get(`${file} ${line}`) ??
 		byLine.set(`${file} ${line}`, { file, line, weight: 0 }).get(`${file} ${line}`);
 
 	for (const [site, { weight }] of bySite) {
 		if (placeOf(site)) lineAt(sites.file[site], sites.line[site]).weight += weight;
 	}
 
-	const heaviest = [...byLine.values()].sort((a, b) => b.weight - a.weight).slice(0, SOURCE_LINES_LISTED);
-	const lines = new Set(heaviest.flatMap(({ file, line }) => [-2, -1, 0, 1, 2]
-		.filter((step) => !step || sourceAt(file, line + step) !== undefined)
-		.map((step) => lineAt(file, line + step))));
-	const rows = [...lines].sort((a, b) => a.file - b.file || a.line - b.line).map((each) => lineRow(scene, each));
+	const heaviest = [...byLine.values()]
+		.sort((a, b) => b.weight - a.weight)
+		.slice(0, SOURCE_LINES_LISTED);
+	const lines = new Set(
+		heaviest.flatMap(({ file, line }) =>
+			[-2, -1, 0, 1, 2]
+				.filter((step) => !step || sourceAt(file, line + step) !== undefined)
+				.map((step) => lineAt(file, line + step)),
+		),
+	);
+	const rows = [...lines]
+		.sort((a, b) => a.file - b.file || a.line - b.line)
+		.map((each) => lineRow(scene, each));
 
 	return rows.length && !scene.change ? [make("h3", "Lines"), make("div.lines", ...rows)] : [];
 }
@@ -137,19 +173,38 @@ function functionPanel(state, scene) {
 	return [
 		make("h2.name", name),
 		make("p", markerMeaning(name)),
-		make("div.actions",
+		make(
+			"div.actions",
 			makeButton("button", "Copy the name (c)", copyName, "Copy"),
-			makeButton("button", "Search for this function", () => page.go({ search: name }), "Find all"),
+			makeButton(
+				"button",
+				"Search for this function",
+				() => page.go({ search: name }),
+				"Find all",
+			),
 			frame && makeButton("button", "Zoom to this frame (Enter)", () => graph.zoomIn(), "Zoom"),
-			makeButton("button", "Select nothing", () => page.go({ function: null, frame: [] }), "Close")),
+			makeButton(
+				"button",
+				"Select nothing",
+				() => page.go({ function: null, frame: [] }),
+				"Close",
+			),
+		),
 		frame && definitions(frameRows(scene, frame)),
-		frame && isElsewhere && make("h3", scene.members === scene.weights.members ? "In all its frames"
-			: "In all its frames in the zoom"),
-		isElsewhere && definitions([
-			...amountRows(scene, "Total", figures.total),
-			...(isOwn && !scene.change ? amountRows(scene, "Own", figures.own) : []),
-			...amountRows(scene, "Self", figures.self),
-		]),
+		frame &&
+			isElsewhere &&
+			make(
+				"h3",
+				scene.members === scene.weights.members
+					? "In all its frames"
+					: "In all its frames in the zoom",
+			),
+		isElsewhere &&
+			definitions([
+				...amountRows(scene, "Total", figures.total),
+				...(isOwn && !scene.change ? amountRows(scene, "Own", figures.own) : []),
+				...amountRows(scene, "Self", figures.self),
+			]),
 		...lineList(scene, figures.sites),
 		...neighbourList(scene, "Callers", figures.callers),
 		...neighbourList(scene, "Callees", figures.callees),

@@ -18,8 +18,12 @@ function functionTable({ members, weights, folding }) {
 			const fn = functionOf[sites[at]];
 
 			row = rows[fn] ??= {
-				fn, own: Weights.nothing(), self: Weights.nothing(), total: Weights.nothing(),
-				isShown: false, lastStack: -1,
+				fn,
+				own: Weights.nothing(),
+				self: Weights.nothing(),
+				total: Weights.nothing(),
+				isShown: false,
+				lastStack: -1,
 			};
 			row.isShown ||= folding.keeps(at);
 			if (row.lastStack !== stack) weights.addTo(row.total, stack);
@@ -35,8 +39,12 @@ function functionTable({ members, weights, folding }) {
 // recurs, the caller is that of its outermost frame, and the rest is of its innermost.
 function functionFigures({ members, weights, folding }, fn) {
 	const figures = {
-		own: Weights.nothing(), self: Weights.nothing(), total: Weights.nothing(),
-		sites: new Map(), callers: new Map(), callees: new Map(),
+		own: Weights.nothing(),
+		self: Weights.nothing(),
+		total: Weights.nothing(),
+		sites: new Map(),
+		callers: new Map(),
+		callees: new Map(),
 	};
 	const { functionOf } = profile.stacks;
 	const isIt = (site) => functionOf[site] === fn;
@@ -49,7 +57,10 @@ function functionFigures({ members, weights, folding }, fn) {
 
 		const shown = folding.stacks.sitesOf(stack);
 		const sites = shown.some(isIt) ? shown : all;
-		const [caller, callee] = [sites[sites.findIndex(isIt) - 1], sites[sites.findLastIndex(isIt) + 1]];
+		const [caller, callee] = [
+			sites[sites.findIndex(isIt) - 1],
+			sites[sites.findLastIndex(isIt) + 1],
+		];
 
 		weights.addTo(figures.total, stack);
 		weights.addUnder(figures.sites, all[innermost], stack);
@@ -73,7 +84,9 @@ function costliest({ members, weights, folding }, byOwnCode) {
 		if (site < 0) continue;
 
 		const byLine = byOwnCode && !profile.isDiff;
-		const key = byLine ? `${sites.fn[site]} ${sites.file[site]} ${sites.line[site]}` : sites.fn[site];
+		const key = byLine
+			? `${sites.fn[site]} ${sites.file[site]} ${sites.line[site]}`
+			: sites.fn[site];
 		const amount = weights.addUnder(amounts, key, stack);
 
 		amount.site ??= site;

@@ -9,7 +9,10 @@
 
 // The site that a stack is charged to, as by `top --by own`, or -1.
 function lastOwnSite(stack) {
-	const { stacks: { sites, starts }, sites: { owner } } = profile;
+	const {
+		stacks: { sites, starts },
+		sites: { owner },
+	} = profile;
 
 	for (let at = starts[stack + 1] - 1; at >= starts[stack]; at--) {
 		if (owner[sites[at]] === OWNER.user) return sites[at];
@@ -29,8 +32,10 @@ class Folding {
 			return;
 		}
 		this.isHidden = bySite((site) => hiddenKinds.includes(kindOf(site)));
-		this.isFolded = bySite((site) =>
-			foldsLibraries && sites.owner[site] !== OWNER.user && functions[sites.fn[site]].isCode);
+		this.isFolded = bySite(
+			(site) =>
+				foldsLibraries && sites.owner[site] !== OWNER.user && functions[sites.fn[site]].isCode,
+		);
 		this.foldsLibraries = foldsLibraries;
 		this.isKept = new Uint8Array(profile.stacks.sites.length);
 		this.stacks = this.#foldAll();
@@ -48,7 +53,10 @@ class Folding {
 
 	// The places of the two folded frames that stay. Either may be -1.
 	#exceptions(stack) {
-		const { stacks: { sites, starts, called }, sites: { owner } } = profile;
+		const {
+			stacks: { sites, starts, called },
+			sites: { owner },
+		} = profile;
 		let first = -1;
 		let last = -1;
 		let best = OWNER.system;
@@ -75,7 +83,8 @@ class Folding {
 			const [one, other] = this.foldsLibraries ? this.#exceptions(stack) : [];
 
 			for (let at = starts[stack]; at < starts[stack + 1]; at++) {
-				if (isHidden[sites[at]] || (isFolded[sites[at]] && at !== one && at !== other)) continue;
+				if (isHidden[sites[at]] || (isFolded[sites[at]] && at !== one && at !== other))
+					continue;
 				isKept[at] = 1;
 				kept[to++] = sites[at];
 			}

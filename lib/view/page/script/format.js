@@ -7,10 +7,20 @@ const SCALES = new Map([
 	["bytes", ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]],
 ]);
 
+const FRACTIONS = new Map([
+	["millionths", 1e6],
+	["billionths", 1e9],
+]);
+
 function formatWeight(weight, unit) {
 	const names = SCALES.get(unit);
 	let step = 0;
 
+	if (FRACTIONS.has(unit)) {
+		const value = weight / FRACTIONS.get(unit);
+
+		return value >= 1 ? value.toFixed(2) : `${Number(value.toPrecision(3))}`;
+	}
 	if (!names) return String(Math.round(weight)).replace(/\B(?=(\d{3})+$)/g, ",");
 	for (; weight >= 999.5 && step < names.length - 1; step++) weight /= unit === "bytes" ? 1024 : 1000;
 

@@ -11,7 +11,10 @@ class Graph {
 	start(painter) {
 		this.chart = new Chart(ui.chart, ui.canvas, painter);
 		this.tip = new Tip(ui.tip);
-		ui.canvas.addEventListener("pointerdown", (event) => (this.isTouch = event.pointerType === "touch"));
+		ui.canvas.addEventListener(
+			"pointerdown",
+			(event) => (this.isTouch = event.pointerType === "touch"),
+		);
 		ui.canvas.addEventListener("pointermove", (event) => this.#point(event));
 		ui.canvas.addEventListener("pointerleave", () => this.#hover(null));
 		ui.canvas.addEventListener("click", (event) => this.#click(event));
@@ -30,7 +33,8 @@ class Graph {
 	// On a narrow screen the details lie over the foot of the page.
 	#uncover(frame) {
 		const { y, height } = this.chart.box(frame);
-		const covered = ui.canvas.getBoundingClientRect().y + y + 2 * height - ui.details.getBoundingClientRect().y;
+		const covered =
+			ui.canvas.getBoundingClientRect().y + y + 2 * height - ui.details.getBoundingClientRect().y;
 
 		if (covered > 0 && getComputedStyle(ui.details).position === "fixed") scrollBy(0, covered);
 	}
@@ -39,7 +43,9 @@ class Graph {
 		const rows = frame ? frameRows(page.scene, frame) : [];
 		const figures = rows.map(([term, value]) => `${term.toLowerCase()} ${value}`).join(", ");
 
-		ui.status.textContent = frame ? `${profile.functions[frame.fn]?.name ?? "all"}: ${figures}` : "";
+		ui.status.textContent = frame
+			? `${profile.functions[frame.fn]?.name ?? "all"}: ${figures}`
+			: "";
 	}
 
 	#hover(frame) {
@@ -71,7 +77,9 @@ class Graph {
 	}
 
 	#selecting(frame) {
-		return frame?.parent ? { function: frame.fn, frame: frame.path } : { function: null, frame: [] };
+		return frame?.parent
+			? { function: frame.fn, frame: frame.path }
+			: { function: null, frame: [] };
 	}
 
 	#zooming(frame) {
@@ -95,7 +103,10 @@ class Graph {
 		const frame = down ? above : siblings[siblings.indexOf(from) + right];
 
 		if (!frame) return;
-		page.go({ ...this.#selecting(frame), ...(frame.depth <= focus.depth && this.#zooming(frame)) }, true);
+		page.go(
+			{ ...this.#selecting(frame), ...(frame.depth <= focus.depth && this.#zooming(frame)) },
+			true,
+		);
 		this.chart.scrollTo(frame);
 	}
 

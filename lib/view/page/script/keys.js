@@ -13,7 +13,11 @@ function move(down, right) {
 function startOver() {
 	const { zoom, reversedZoom, frame, time, magnified } = OPENING_STATE;
 
-	page.go(page.state.search ? { search: "" } : { zoom, reversedZoom, function: null, frame, time, magnified });
+	page.go(
+		page.state.search
+			? { search: "" }
+			: { zoom, reversedZoom, function: null, frame, time, magnified },
+	);
 }
 
 function toggleShow(show) {
@@ -53,7 +57,8 @@ function onSearchKey({ key, shiftKey }) {
 function onKey(event) {
 	const { key, target } = event;
 
-	if (event.ctrlKey || event.metaKey || event.altKey || ui.help.open || target.matches("select")) return;
+	if (event.ctrlKey || event.metaKey || event.altKey || ui.help.open || target.matches("select"))
+		return;
 	if (target === ui.search) {
 		onSearchKey(event);
 	} else if (KEYS.has(key) && !(key === "Enter" && target.matches("button, summary"))) {

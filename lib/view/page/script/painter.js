@@ -14,7 +14,17 @@ class Painter {
 	readTheme() {
 		const style = getComputedStyle(document.documentElement);
 		const read = (name) => style.getPropertyValue(`--${name}`).trim();
-		const colours = ["text", "quiet", "faded", "match", "accent", "running", "waiting", "gpu", "blocked"];
+		const colours = [
+			"text",
+			"quiet",
+			"faded",
+			"match",
+			"accent",
+			"running",
+			"waiting",
+			"gpu",
+			"blocked",
+		];
 
 		this.theme = {
 			...Object.fromEntries(colours.map((name) => [name, read(name)])),
@@ -47,7 +57,11 @@ class Painter {
 	functionFill(fn) {
 		const { kind, shade, isCode, isOwn } = profile.functions[fn];
 
-		return (this.fills[fn] ??= this.kindFill(kind, shade / SHADES, profile.canFold && isCode && !isOwn));
+		return (this.fills[fn] ??= this.kindFill(
+			kind,
+			shade / SHADES,
+			profile.canFold && isCode && !isOwn,
+		));
 	}
 
 	changeFill(change) {
@@ -74,15 +88,21 @@ class Painter {
 	}
 
 	text(frame) {
-		return this.#isFaded(frame) && !this.scene.matches?.functions[frame.fn] ? this.theme.quiet : this.theme.text;
+		return this.#isFaded(frame) && !this.scene.matches?.functions[frame.fn]
+			? this.theme.quiet
+			: this.theme.text;
 	}
 
 	// Whether there is a match in or below these siblings, which are too narrow to draw.
 	hasMatch(first, last) {
 		const { matches, tree } = this.scene;
 
-		return Boolean(matches) && tree.stacksOf(first, last).some(
-			(stack) => matches.deepest[stack] >= first.depth && tree.widths[stack]);
+		return (
+			Boolean(matches) &&
+			tree
+				.stacksOf(first, last)
+				.some((stack) => matches.deepest[stack] >= first.depth && tree.widths[stack])
+		);
 	}
 
 	// How much of a frame is in matches that are folded into it, as a fraction.
@@ -90,7 +110,14 @@ class Painter {
 		const { matches, tree, folding } = this.scene;
 
 		if (!matches || folding.isIdle) return 0;
-		return tree.stacksOf(frame).reduce(
-			(sum, stack) => sum + (matches.carrier[stack] === frame.depth ? tree.widths[stack] : 0), 0) / frame.width;
+		return (
+			tree
+				.stacksOf(frame)
+				.reduce(
+					(sum, stack) =>
+						sum + (matches.carrier[stack] === frame.depth ? tree.widths[stack] : 0),
+					0,
+				) / frame.width
+		);
 	}
 }

@@ -43,8 +43,11 @@ function forEachRow(event, visit) {
 // A view shows one event, or for the wall time two together. In a diff it has each run's.
 function listViews({ events, earlierEvents }) {
 	const views = events.map((event, i) => ({ ...event, parts: [event], earlier: earlierEvents[i] }));
-	const [running, waiting] = ["cpu", "wait"].map((kind) => views.find(
-		(view) => view.kind === kind && view.unit === "ns" && (view.earlier ?? view).unit === "ns"));
+	const [running, waiting] = ["cpu", "wait"].map((kind) =>
+		views.find(
+			(view) => view.kind === kind && view.unit === "ns" && (view.earlier ?? view).unit === "ns",
+		),
+	);
 
 	for (const view of views) view.earlierParts = view.earlier ? [view.earlier] : [];
 	if (running && waiting && running.event !== "wall") {
@@ -59,14 +62,22 @@ function listViews({ events, earlierEvents }) {
 	}
 	// The address names a view, and two events can have one name and different units.
 	views.forEach((view, i) => {
-		view.id = views.findIndex(({ event }) => event === view.event) < i ? `${view.event}.${i}` : view.event;
+		view.id =
+			views.findIndex(({ event }) => event === view.event) < i
+				? `${view.event}.${i}`
+				: view.event;
 	});
 	return views;
 }
 
 function readProfile(data) {
 	const sites = readSites(data);
-	const functions = data.functions.map(([name, kind, shade]) => ({ name, kind, shade, isOwn: false }));
+	const functions = data.functions.map(([name, kind, shade]) => ({
+		name,
+		kind,
+		shade,
+		isOwn: false,
+	}));
 
 	for (let site = 0; site < sites.length; site++) {
 		const fn = functions[sites.fn[site]];
@@ -90,7 +101,9 @@ function readProfile(data) {
 		canFold: functions.some(({ isOwn }) => isOwn) && functions.some((fn) => fn.isCode && !fn.isOwn),
 		isAllOwn: functions.every((fn) => fn.isOwn || !fn.isCode) && sites.line.some(Boolean),
 		kindNamed,
-		sliceCount: data.slices ? Math.ceil((data.duration - data.slices.start) / data.slices.length) : 0,
+		sliceCount: data.slices
+			? Math.ceil((data.duration - data.slices.start) / data.slices.length)
+			: 0,
 	};
 }
 

@@ -12,19 +12,24 @@ function remember(name, inputs, compute) {
 	const flat = inputs.map((input) => (Array.isArray(input) ? input.join() : input));
 	const last = remembered.get(name);
 
-	if (!last?.flat.every((input, i) => input === flat[i])) remembered.set(name, { flat, value: compute() });
+	if (!last?.flat.every((input, i) => input === flat[i]))
+		remembered.set(name, { flat, value: compute() });
 	return remembered.get(name).value;
 }
 
 function weightsOf(state, view) {
 	const { rank, process, thread, parked, time } = state;
 
-	return remember(`weights ${view.id}`, [rank, process, thread, parked, time], () => new Weights(view, state));
+	return remember(
+		`weights ${view.id}`,
+		[rank, process, thread, parked, time],
+		() => new Weights(view, state),
+	);
 }
 
 function zoomsOf({ zoom, reversedZoom }, { weights, widths, folding: { stacks } }) {
 	const through = (members, path, reversed) =>
-		(path.length ? members.filter((stack) => stacks.startsWith(stack, path, reversed)) : members);
+		path.length ? members.filter((stack) => stacks.startsWith(stack, path, reversed)) : members;
 	const down = nearestPath(zoom, stacks, weights.members, { widths, reversed: false });
 	const inZoom = through(weights.members, down, false);
 	const up = nearestPath(reversedZoom, stacks, inZoom, { widths, reversed: true });
@@ -39,9 +44,17 @@ function zoomsOf({ zoom, reversedZoom }, { weights, widths, folding: { stacks } 
 }
 
 function addTree(scene, state) {
-	const { folding: { stacks }, widths, reversed } = scene;
+	const {
+		folding: { stacks },
+		widths,
+		reversed,
+	} = scene;
 	const members = reversed ? scene.inZoom : scene.inReversedZoom;
-	const tree = remember("tree", [stacks, members, widths, reversed], () => new Tree(stacks, members, scene));
+	const tree = remember(
+		"tree",
+		[stacks, members, widths, reversed],
+		() => new Tree(stacks, members, scene),
+	);
 	const frame = tree.find(nearestPath(state.frame, stacks, scene.members, scene));
 
 	scene.tree = tree;
@@ -52,8 +65,11 @@ function addTree(scene, state) {
 function sceneOf(state) {
 	const view = profile.views.find(({ id }) => id === state.event);
 	const weights = weightsOf(state, view);
-	const folding = remember("folding", [state.folded, state.hidden],
-		() => new Folding(state.folded, state.hidden));
+	const folding = remember(
+		"folding",
+		[state.folded, state.hidden],
+		() => new Folding(state.folded, state.hidden),
+	);
 	const scene = {
 		view,
 		weights,
@@ -67,10 +83,19 @@ function sceneOf(state) {
 		found: state.search ? remember("found", [state.search], () => findFunctions(state.search)) : {},
 	};
 
-	Object.assign(scene, remember("zooms", [scene.widths, folding, state.zoom, state.reversedZoom],
-		() => zoomsOf(state, scene)));
+	Object.assign(
+		scene,
+		remember("zooms", [scene.widths, folding, state.zoom, state.reversedZoom], () =>
+			zoomsOf(state, scene),
+		),
+	);
 	if (state.show !== "functions") addTree(scene, state);
-	scene.matches = scene.found.functions && remember("matches",
-		[scene.found, scene.widths, folding, scene.reversed], () => new Matches(scene.found.functions, scene));
+	scene.matches =
+		scene.found.functions &&
+		remember(
+			"matches",
+			[scene.found, scene.widths, folding, scene.reversed],
+			() => new Matches(scene.found.functions, scene),
+		);
 	return scene;
 }

@@ -31,12 +31,16 @@ function findFunctions(text) {
 	const fitted = (name) => (/[A-Z]/.test(text) ? name : name.toLowerCase());
 	const regex = regexOf(slashed?.[1] ?? text);
 	const mayBePattern = regex && (slashed || !(/^\[[^\]]*\]$/.test(text) || regex.test("")));
-	const named = functionsWhere((name) => name === text || `${name}_[g]` === text) ??
+	const named =
+		functionsWhere((name) => name === text || `${name}_[g]` === text) ??
 		(slashed ? null : functionsWhere((name) => fitted(name).includes(text)));
 
 	if (named) return { functions: named };
 	if (slashed && !regex) return { problem: "not a valid pattern" };
-	return { functions: mayBePattern ? functionsWhere((name) => regex.test(name)) : null, isPattern: true };
+	return {
+		functions: mayBePattern ? functionsWhere((name) => regex.test(name)) : null,
+		isPattern: true,
+	};
 }
 
 // Where the functions are among all the stacks of a view, whatever is folded away or zoomed to.
@@ -54,7 +58,8 @@ class Matches {
 		this.stacks = weights.members.filter((stack) => this.has[stack] && widths[stack]);
 		this.width = this.stacks.reduce((sum, stack) => sum + widths[stack], 0);
 		this.functionCount = this.counted.reduce((sum, one) => sum + one, 0);
-		this.isAllHidden = this.stacks.every((stack) => this.carrier[stack] === this.deepest[stack]) &&
+		this.isAllHidden =
+			this.stacks.every((stack) => this.carrier[stack] === this.deepest[stack]) &&
 			!this.stacks.some((stack) => this.folding.keeps(this.#firstIn(stack)));
 	}
 
@@ -93,7 +98,11 @@ class Matches {
 		const step = this.reversed ? -1 : 1;
 		const path = [];
 
-		for (let each = this.reversed ? starts[stack + 1] - 1 : starts[stack]; each !== at + step; each += step) {
+		for (
+			let each = this.reversed ? starts[stack + 1] - 1 : starts[stack];
+			each !== at + step;
+			each += step
+		) {
 			if (each === at || folding.keeps(each)) path.push(functionOf[sites[each]]);
 		}
 		return path;

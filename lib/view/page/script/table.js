@@ -1,6 +1,7 @@
 // table.js - the functions as a table that can be sorted, and that a search narrows.
 /* exported table */
-/* global baseName, formatShare, formatWeight, functionTable, make, makeButton, page, profile, redraw, swatch, ui */
+/* global baseName, formatShare, formatWeight, functionTable, make, makeButton,
+	page, profile, redraw, swatch, ui */
 
 const ROWS_AT_A_TIME = 200;
 const COLUMNS = new Map([
@@ -23,9 +24,10 @@ class FunctionTable {
 		const { members, folding, found, change } = scene;
 		const nameOf = ({ fn }) => profile.functions[fn].name;
 		const sizeOf = (amount) => (change ? Math.abs(change.raw(amount)) : amount.weight);
-		const compare = sort === "name"
-			? (a, b) => (nameOf(a) > nameOf(b)) - (nameOf(a) < nameOf(b))
-			: (a, b) => sizeOf(a[sort]) - sizeOf(b[sort]) || sizeOf(a.total) - sizeOf(b.total);
+		const compare =
+			sort === "name"
+				? (a, b) => (nameOf(a) > nameOf(b)) - (nameOf(a) < nameOf(b))
+				: (a, b) => sizeOf(a[sort]) - sizeOf(b[sort]) || sizeOf(a.total) - sizeOf(b.total);
 
 		if (this.#all.members !== members || this.#all.folding !== folding) {
 			this.#all = { members, folding, rows: functionTable(scene) };
@@ -38,10 +40,13 @@ class FunctionTable {
 	#heading(state, sort, column) {
 		const [label, meaning] = COLUMNS.get(column);
 		const ascending = column === sort ? !state.ascending : column === "name";
-		const cell = make(`th.${column}`,
-			makeButton("button", meaning, () => page.go({ sort: column, ascending }), label));
+		const cell = make(
+			`th.${column}`,
+			makeButton("button", meaning, () => page.go({ sort: column, ascending }), label),
+		);
 
-		if (column === sort) cell.setAttribute("aria-sort", state.ascending ? "ascending" : "descending");
+		if (column === sort)
+			cell.setAttribute("aria-sort", state.ascending ? "ascending" : "descending");
 		return cell;
 	}
 
@@ -49,11 +54,20 @@ class FunctionTable {
 		const cell = make(`td.${column}`);
 
 		if (change && (amount.weight || amount.earlier)) {
-			cell.append(make(`b.${["shrank", "quiet", "grew"][Math.sign(change.real(amount)) + 1]}`,
-				change.brief(amount)), " ", make("small", `to ${formatWeight(amount.weight, view.unit)}`));
+			cell.append(
+				make(
+					`b.${["shrank", "quiet", "grew"][Math.sign(change.real(amount)) + 1]}`,
+					change.brief(amount),
+				),
+				" ",
+				make("small", `to ${formatWeight(amount.weight, view.unit)}`),
+			);
 		} else if (amount.weight) {
-			cell.append(make("b", formatShare(amount.weight, weights.whole.weight)), " ",
-				make("small", formatWeight(amount.weight, view.unit)));
+			cell.append(
+				make("b", formatShare(amount.weight, weights.whole.weight)),
+				" ",
+				make("small", formatWeight(amount.weight, view.unit)),
+			);
 			cell.style.setProperty("--share", `${(100 * amount.weight) / weights.whole.weight}%`);
 		}
 		return cell;
@@ -63,9 +77,18 @@ class FunctionTable {
 		const { functions, sites, texts } = profile;
 		const { name, site } = functions[figures.fn];
 		const where = baseName(texts[sites.file[site] || sites.binary[site]]);
-		const cell = make("td.name", swatch(this.painter.functionFill(figures.fn)), name, " ",
-			make("small", !name.includes(where) && where));
-		const row = make("tr", ...columns.map((each) => this.#amountCell(scene, each, figures[each])), cell);
+		const cell = make(
+			"td.name",
+			swatch(this.painter.functionFill(figures.fn)),
+			name,
+			" ",
+			make("small", !name.includes(where) && where),
+		);
+		const row = make(
+			"tr",
+			...columns.map((each) => this.#amountCell(scene, each, figures[each])),
+			cell,
+		);
 
 		cell.title = name;
 		row.setAttribute("aria-selected", figures.fn === state.function);
@@ -86,12 +109,27 @@ class FunctionTable {
 		};
 
 		this.#limit = Math.max(this.#limit, rows.findIndex(({ fn }) => fn === state.function) + 1);
-		redraw(ui.table,
-			make("table",
-				make("thead", make("tr", ...[...columns, "name"].map((each) => this.#heading(state, sort, each)))),
-				make("tbody", ...rows.slice(0, this.#limit).map((each) => this.#row(state, scene, columns, each)))),
-			rows.length > this.#limit && makeButton("button.more", "", showMore,
-				`Show more of the other ${formatWeight(rows.length - this.#limit)}`));
+		redraw(
+			ui.table,
+			make(
+				"table",
+				make(
+					"thead",
+					make("tr", ...[...columns, "name"].map((each) => this.#heading(state, sort, each))),
+				),
+				make(
+					"tbody",
+					...rows.slice(0, this.#limit).map((each) => this.#row(state, scene, columns, each)),
+				),
+			),
+			rows.length > this.#limit &&
+				makeButton(
+					"button.more",
+					"",
+					showMore,
+					`Show more of the other ${formatWeight(rows.length - this.#limit)}`,
+				),
+		);
 	}
 
 	// Selects the next row or the last.

@@ -3,7 +3,8 @@
 /* global Digits, profile */
 
 const hasHosts = new Set(profile.threads.map(({ host }) => host).filter(Boolean)).size > 1;
-const ranks = [...new Set(profile.threads.map(({ rank }) => rank))].filter(Boolean)
+const ranks = [...new Set(profile.threads.map(({ rank }) => rank))]
+	.filter(Boolean)
 	.sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
 const processes = new Map();
 const tracks = new Map(); // a row of the timeline: a thread, or a GPU stream of a process
@@ -19,7 +20,7 @@ function processOf({ host, rank, pid, tid, comm, command }) {
 
 	// After an exec, the later name is the one that the user knows.
 	if (!process.name || tid === pid) {
-		process.name = words(pid === undefined ? "other processes" : command ?? comm, pid, place);
+		process.name = words(pid === undefined ? "other processes" : (command ?? comm), pid, place);
 	}
 	return processes.set(id, process).get(id);
 }
@@ -36,12 +37,21 @@ function placeThread(thread) {
 	const { rank, pid, tid, comm, device, stream, many } = thread;
 
 	thread.process = processOf(thread);
-	thread.track = trackOf(thread.process, rank, tid ?? comm, many ? `other ${comm}` : words(comm, tid));
+	thread.track = trackOf(
+		thread.process,
+		rank,
+		tid ?? comm,
+		many ? `other ${comm}` : words(comm, tid),
+	);
 	thread.track.name ||= "all threads";
 	thread.track.isMain = pid === undefined || tid === pid;
 	if (device !== undefined && stream !== undefined) {
-		thread.stream = trackOf(thread.process, rank, `gpu${device}.${stream}`,
-			`GPU ${device} stream ${stream}`);
+		thread.stream = trackOf(
+			thread.process,
+			rank,
+			`gpu${device}.${stream}`,
+			`GPU ${device} stream ${stream}`,
+		);
 		thread.stream.isGpu = true;
 	}
 }
@@ -55,17 +65,20 @@ function addActivity({ thread, kind, isTime, cells }) {
 	for (let slice = 0; owner && !digits.done;) {
 		activity.slices.push((slice += digits.next()));
 		activity.weights.push(digits.next());
-		if (kind === "cpu" || kind === "gpu" || kind === "other") owner.running += activity.weights.at(-1);
+		if (kind === "cpu" || kind === "gpu" || kind === "other")
+			owner.running += activity.weights.at(-1);
 	}
 	owner?.activities.push(activity);
 }
 
 // For each of profile.threads, whether the state's filters let it through.
 function threadFilter({ rank, process, thread }) {
-	return profile.threads.map((each) =>
-		(!rank || each.rank === rank) &&
-		(!process || each.process.id === process) &&
-		(!thread || each.track.id === thread || each.stream?.id === thread));
+	return profile.threads.map(
+		(each) =>
+			(!rank || each.rank === rank) &&
+			(!process || each.process.id === process) &&
+			(!thread || each.track.id === thread || each.stream?.id === thread),
+	);
 }
 
 profile.threads.forEach(placeThread);

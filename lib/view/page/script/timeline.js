@@ -11,8 +11,10 @@ const TICK_PX = 90;
 const KEY_STEPS = 20; // an arrow key moves by this part of the timeline
 
 // A CPU sample is an instant, and is drawn for as long as it stands for.
-const SAMPLE_NS = Math.min(profile.duration / 10,
-	profile.events.find(({ kind, unit }) => kind === "cpu" && unit === "ns")?.grain ?? 0);
+const SAMPLE_NS = Math.min(
+	profile.duration / 10,
+	profile.events.find(({ kind, unit }) => kind === "cpu" && unit === "ns")?.grain ?? 0,
+);
 
 // From the bottom of a strip up. Waiting for the GPU is also running or waiting, so it covers them.
 const LAYERS = [
@@ -23,7 +25,10 @@ const LAYERS = [
 ];
 
 function momentOf(slice) {
-	return Math.max(0, Math.min(profile.duration, profile.slices.start + slice * profile.slices.length));
+	return Math.max(
+		0,
+		Math.min(profile.duration, profile.slices.start + slice * profile.slices.length),
+	);
 }
 
 function describeTime([from, to]) {
@@ -75,7 +80,8 @@ class Timeline {
 			rates.forEach((rate, x) => {
 				const height = rate ? Math.max(1, Math.min(1, rate / full) * canvas.height) : 0;
 
-				if (height) pen.fillRect(x, canvas.height - (covers ? 0 : below[x]) - height, 1, height);
+				if (height)
+					pen.fillRect(x, canvas.height - (covers ? 0 : below[x]) - height, 1, height);
 				below[x] += height;
 			});
 		}
@@ -86,7 +92,12 @@ class Timeline {
 			this.#addRates(new Float64Array(columns), profile.slices, { kind, weights: bySlice });
 		const layers = [{ rates: ratesOf(weights.bySlice), colour: matches ? "waiting" : "accent" }];
 
-		if (matches) layers.push({ rates: ratesOf(weights.slicesOf(matches.has)), colour: "match", covers: true });
+		if (matches)
+			layers.push({
+				rates: ratesOf(weights.slicesOf(matches.has)),
+				colour: "match",
+				covers: true,
+			});
 		this.#paint(canvas, layers, Math.max(...layers[0].rates));
 	}
 
@@ -98,26 +109,36 @@ class Timeline {
 
 			this.#addRates(rates, profile.activitySlices, activity);
 		}
-		this.#paint(canvas, layers, activities.every(({ isTime }) => isTime) ? 1 : Math.max(...layers[0].rates));
+		this.#paint(
+			canvas,
+			layers,
+			activities.every(({ isTime }) => isTime) ? 1 : Math.max(...layers[0].rates),
+		);
 	}
 
 	// Main threads and GPU streams first, and the busiest of each.
 	#tracksShown({ rank, process, thread }) {
 		const order = (track) => (track.id === thread) * 4 + Boolean(track.isGpu || track.isMain) * 2;
 		const busiest = [...tracks.values()]
-			.filter((track) => track.activities.length && (!rank || track.rank === rank) &&
-				(!process || track.process.id === process))
+			.filter(
+				(track) =>
+					track.activities.length &&
+					(!rank || track.rank === rank) &&
+					(!process || track.process.id === process),
+			)
 			.sort((a, b) => b.running - a.running);
 		const chosen = new Set(busiest.toSorted((a, b) => order(b) - order(a)).slice(0, MOST_STRIPS));
 
-		return busiest.filter((track) => chosen.has(track))
+		return busiest
+			.filter((track) => chosen.has(track))
 			.sort((a, b) => Boolean(b.isGpu) - Boolean(a.isGpu));
 	}
 
 	#drawAxis(width) {
 		const [from, to] = this.#shown;
 		const least = ((to - from) * TICK_PX) / width;
-		const step = [1, 2, 5, 10].map((times) => times * 10 ** Math.floor(Math.log10(least)))
+		const step = [1, 2, 5, 10]
+			.map((times) => times * 10 ** Math.floor(Math.log10(least)))
 			.find((each) => each >= least);
 		const ticks = [];
 
@@ -131,25 +152,41 @@ class Timeline {
 	#drawStrips(state, scene, width) {
 		const shown = this.#tracksShown(state);
 		const columns = Math.round(width * devicePixelRatio);
-		const labelOf = ({ id, name }) => setPressed(makeButton("button", `Show only ${name}`,
-			() => page.go({ thread: page.state.thread === id ? "" : id }), name), state.thread === id);
+		const labelOf = ({ id, name }) =>
+			setPressed(
+				makeButton(
+					"button",
+					`Show only ${name}`,
+					() => page.go({ thread: page.state.thread === id ? "" : id }),
+					name,
+				),
+				state.thread === id,
+			);
 		const kinds = shown.flatMap(({ activities }) => activities.map(({ kind }) => kind));
 
-		redraw(ui.tracks, make("strong", scene.view.label), make("canvas.event"),
-			...shown.flatMap((track) => [labelOf(track), make("canvas")]));
+		redraw(
+			ui.tracks,
+			make("strong", scene.view.label),
+			make("canvas.event"),
+			...shown.flatMap((track) => [labelOf(track), make("canvas")]),
+		);
 
 		const [event, ...strips] = ui.tracks.querySelectorAll("canvas");
 
 		this.#paintEvent(event, columns, scene);
 		strips.forEach((canvas, i) => this.#paintTrack(canvas, columns, shown[i]));
-		ui.layers.replaceChildren(...LAYERS.filter((layer) => layer.kinds.some((kind) => kinds.includes(kind)))
-			.map(({ colour, name }) => make("span", swatch(`var(--${colour})`), name)));
+		ui.layers.replaceChildren(
+			...LAYERS.filter((layer) => layer.kinds.some((kind) => kinds.includes(kind))).map(
+				({ colour, name }) => make("span", swatch(`var(--${colour})`), name),
+			),
+		);
 		this.#drawAxis(width);
 	}
 
 	#drawChoice(time) {
 		const [left, right] = (time ?? [0, 0]).map(
-			(slice) => `${100 * Math.max(0, Math.min(1, this.#fractionAt(momentOf(slice))))}%`);
+			(slice) => `${100 * Math.max(0, Math.min(1, this.#fractionAt(momentOf(slice))))}%`,
+		);
 
 		ui.choice.hidden = !time;
 		ui.choice.style.setProperty("--left", left);
@@ -162,10 +199,21 @@ class Timeline {
 
 		const width = ui.axis.clientWidth;
 		const { event, rank, process, thread, parked, search, magnified } = state;
-		const inputs = [event, rank, process, thread, parked, search, `${magnified}`, width, this.painter.theme];
+		const inputs = [
+			event,
+			rank,
+			process,
+			thread,
+			parked,
+			search,
+			`${magnified}`,
+			width,
+			this.painter.theme,
+		];
 
 		this.#shown = (magnified ?? [0, profile.sliceCount]).map(momentOf);
-		if (width && inputs.some((input, i) => input !== this.#drawnFor[i])) this.#drawStrips(state, scene, width);
+		if (width && inputs.some((input, i) => input !== this.#drawnFor[i]))
+			this.#drawStrips(state, scene, width);
 		this.#drawnFor = inputs;
 		this.#drawChoice(state.time);
 	}
@@ -175,13 +223,17 @@ class Timeline {
 		const [from, to] = this.#shown;
 		const ns = from + Math.max(0, Math.min(1, (clientX - x) / width)) * (to - from);
 
-		return Math.min(profile.sliceCount - 1, Math.floor((ns - profile.slices.start) / profile.slices.length));
+		return Math.min(
+			profile.sliceCount - 1,
+			Math.floor((ns - profile.slices.start) / profile.slices.length),
+		);
 	}
 
 	// A press that does not move chooses all the time again.
 	#startDrag(press) {
 		const ended = new AbortController();
-		const listen = (type, action) => ui.strips.addEventListener(type, action, { signal: ended.signal });
+		const listen = (type, action) =>
+			ui.strips.addEventListener(type, action, { signal: ended.signal });
 		let time = null;
 
 		if (press.button || press.clientX < ui.axis.getBoundingClientRect().x) return;
@@ -212,7 +264,8 @@ class Timeline {
 
 		const [from, to] = page.state.time ?? [first, first + step];
 		const by = page.state.time ? Math.min(direction * step, profile.sliceCount - to) : 0;
-		const time = event.shiftKey ? [from, Math.max(from + 1, to + by)]
+		const time = event.shiftKey
+			? [from, Math.max(from + 1, to + by)]
 			: [from, to].map((slice) => slice + Math.max(by, -from));
 
 		page.go({ time }, Boolean(page.state.time));

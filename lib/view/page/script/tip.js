@@ -25,7 +25,8 @@ function countRows({ view }, { weight, count }) {
 	if (!count || !view.counts) return [];
 	if (view.counts === "sample") return [["Samples", formatWeight(count)]];
 
-	const noun = view.kind === "gpu" ? "GPU calls" : `${view.counts[0].toUpperCase()}${view.counts.slice(1)}s`;
+	const noun =
+		view.kind === "gpu" ? "GPU calls" : `${view.counts[0].toUpperCase()}${view.counts.slice(1)}s`;
 
 	return [[noun, `${formatWeight(count)}, of ${formatWeight(weight / count, view.unit)} each`]];
 }
@@ -67,16 +68,29 @@ function textRows(term, bySite, textOf) {
 		if (text) widths.set(text, (widths.get(text) ?? 0) + width);
 	}
 
-	const rows = [...widths].sort((a, b) => b[1] - a[1]).slice(0, LINES_LISTED).map(([text, width], i) =>
-		[i ? "" : term, width < whole ? `${text} (${formatShare(width, whole)})` : text]);
+	const rows = [...widths]
+		.sort((a, b) => b[1] - a[1])
+		.slice(0, LINES_LISTED)
+		.map(([text, width], i) => [
+			i ? "" : term,
+			width < whole ? `${text} (${formatShare(width, whole)})` : text,
+		]);
 
-	return widths.size > LINES_LISTED ? [...rows, ["", `and ${widths.size - LINES_LISTED} more`]] : rows;
+	return widths.size > LINES_LISTED
+		? [...rows, ["", `and ${widths.size - LINES_LISTED} more`]]
+		: rows;
 }
 
 // bySite is a Map of a function's amounts by site.
 function sourceRows(fn, bySite, withLines) {
-	const { functions, kinds, sites: { symbol, binary, file, line }, texts } = profile;
-	const lineOf = (site) => texts[file[site]] + (withLines && file[site] && line[site] ? `:${line[site]}` : "");
+	const {
+		functions,
+		kinds,
+		sites: { symbol, binary, file, line },
+		texts,
+	} = profile;
+	const lineOf = (site) =>
+		texts[file[site]] + (withLines && file[site] && line[site] ? `:${line[site]}` : "");
 
 	return [
 		["Kind", kinds[functions[fn].kind].name + (functions[fn].isOwn ? ", your code" : "")],
@@ -102,7 +116,10 @@ class Tip {
 		this.element.replaceChildren(
 			make("strong", name),
 			make("p", markerMeaning(name)),
-			definitions([...frameRows(scene, frame), ...(frame.parent ? sourceRows(frame.fn, bySite, true) : [])]),
+			definitions([
+				...frameRows(scene, frame),
+				...(frame.parent ? sourceRows(frame.fn, bySite, true) : []),
+			]),
 		);
 	}
 

@@ -91,7 +91,7 @@ class Tree {
 	children(frame) {
 		if (frame.children) return frame.children;
 
-		const all = frame.width ? this.#onlyChild(frame) ?? this.#divide(frame) : [];
+		const all = frame.width ? (this.#onlyChild(frame) ?? this.#divide(frame)) : [];
 		let left = frame.left;
 
 		frame.children = all.filter((child) => child.fn >= 0 && child.width > 0);
@@ -134,7 +134,9 @@ function nearestPath(path, stacks, members, { widths, reversed }) {
 		const found = { reached: 0, depth: 0, stack };
 
 		for (let depth = 1; depth <= stacks.depthOf(stack); depth++) {
-			const next = places.get(stacks.functionAt(stack, depth, reversed))?.find((i) => i >= found.reached);
+			const next = places
+				.get(stacks.functionAt(stack, depth, reversed))
+				?.find((i) => i >= found.reached);
 
 			if (next !== undefined) [found.reached, found.depth] = [next + 1, depth];
 		}

@@ -20,7 +20,8 @@ class Weights {
 		for (const event of view.earlierParts) {
 			forEachRow(event, ({ stack, cells }) => (this.earlier[stack] += cells[2]));
 		}
-		this.members = new Uint32Array(length).map((_, stack) => stack)
+		this.members = new Uint32Array(length)
+			.map((_, stack) => stack)
 			.filter((stack) => this.weights[stack] || this.earlier[stack]);
 		this.whole = this.sum(this.members);
 	}
