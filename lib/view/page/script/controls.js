@@ -143,6 +143,7 @@ function drawChips(state, { view, weights, zoom, reversedZoom }) {
 	const untimed = weights.untimed
 		? `, without ${formatWeight(weights.untimed, view.unit)} that has no time`
 		: "";
+	const parked = `${formatWeight(weights.parked, "ns")} of parked threads`;
 	const canMagnify = state.time && `${state.time}` !== `${state.magnified}`;
 
 	redraw(
@@ -169,10 +170,7 @@ function drawChips(state, { view, weights, zoom, reversedZoom }) {
 		),
 		weights.parked > 0 &&
 			!state.thread &&
-			chip(
-				`${state.parked ? "With" : "Without"} ${formatWeight(weights.parked, "ns")} of parked threads`,
-				{ parked: !state.parked },
-			),
+			chip(`${state.parked ? "With" : "Without"} ${parked}`, { parked: !state.parked }),
 	);
 }
 

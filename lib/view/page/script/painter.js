@@ -49,8 +49,9 @@ class Painter {
 		const { hue, saturation } = profile.kinds[kind];
 		const { theme } = this;
 		const lightness = isLibrary ? theme.libraryLightness + 2 * shade : theme.lightness + 3 * shade;
+		const strength = theme.saturation * (isLibrary ? 0.6 : 1);
 
-		return `hsl(${hue + 6 * shade} ${saturation * theme.saturation * (isLibrary ? 0.6 : 1)}% ${lightness}%)`;
+		return `hsl(${hue + 6 * shade} ${saturation * strength}% ${lightness}%)`;
 	}
 
 	// Where there is code of the user's, other code is paler.
