@@ -20,7 +20,7 @@
 
 # Ten minutes of training. Each step of a quarter of a second has 2,000 kernels on stacks of their own, and
 # the two threads have 1,000 samples a second between them, on 40,000 stacks of 60 to 100 frames.
-[ -e training.pp ] || awk 'function stack(id, leaf, depth,    frames, name, at) {
+[ -e training.pp ] || awk -v OFS='\t' 'function stack(id, leaf, depth,    frames, name, at) {
 	frames = 1
 	for (at = 1; at < depth; at++) {
 		name = (name * 31 + 1 + (at % 5 ? 0 : int(id / 2 ^ (at / 5 - 1)) % 2)) % (at < 40 ? 1500 : 12000)
@@ -50,7 +50,7 @@ BEGIN {
 		}
 	}
 	print "#end"
-}' OFS='\t' >training.pp
+}' >training.pp
 
 perfpipe unfold --pid 1 stacks.folded >stacks.pp
 measure 'perfpipe flame stacks.pp > stacks.html'

@@ -4,24 +4,16 @@
 #include "recording/labels.h"
 #include "view/waiting.h"
 
-/* A cell takes 3 to 8 bytes of the page, so these keep the timeline's part of it under 3 MB. */
-#define MOST_ROW_CELLS 300000
+/* A cell takes up to 7 bytes of the page, so these keep the timeline's part of it under 4 MB. */
+#define MOST_ROW_CELLS 500000
 #define MOST_ACTIVITY_CELLS 60000
 
 /* Past this many, new threads are joined by process. Past twice as many, by name alone. */
 #define MOST_THREADS 1024
 
-static uint32_t thread_of(struct page_samples *samples, const struct record *rec)
+static uint32_t thread_number(struct page_samples *samples, struct sampled_thread thread,
+			      name_id origin)
 {
-	const struct sample *sample = &rec->sample;
-	const struct place *place = profile_place(samples->view->profile, rec->origin);
-	struct sampled_thread thread = { .pid = sample->pid,
-					 .tid = sample->tid,
-					 .device = sample->device,
-					 .stream = sample->stream,
-					 .host = place->host,
-					 .rank = place->rank,
-					 .comm = sample->comm };
 	uint32_t number = intern_find(&samples->threads, KEY_OF(thread));
 
 	if (likely(number != INTERN_ABSENT))
@@ -34,7 +26,7 @@ static uint32_t thread_of(struct page_samples *samples, const struct record *rec
 	    intern_find(&samples->threads, KEY_OF(thread)) == INTERN_ABSENT)
 		thread.pid = UNKNOWN;
 	number = intern_add(&samples->threads, KEY_OF(thread));
-	*vec_at(&samples->origins, number) = rec->origin;
+	*vec_at(&samples->origins, number) = origin;
 	return number;
 }
 
@@ -69,20 +61,52 @@ static bool is_activity(enum event_kind kind)
 	       kind != EVENT_KIND_ENERGY;
 }
 
+static struct sampled_thread thread_of(struct page_samples *samples, const struct record *rec)
+{
+	const struct sample *sample = &rec->sample;
+	const struct place *place = profile_place(samples->view->profile, rec->origin);
+
+	return (struct sampled_thread){ .pid = sample->pid,
+					.tid = sample->tid,
+					.device = sample->device,
+					.stream = sample->stream,
+					.host = place->host,
+					.rank = place->rank,
+					.comm = sample->comm };
+}
+
+/* A stack nearly always comes from the event and thread that it last did, which saves four lookups.
+ */
+static struct sample_row *row_of(struct page_samples *samples, const struct record *rec,
+				 series_id series)
+{
+	const struct sample *sample = &rec->sample;
+	struct sampled_thread thread = thread_of(samples, rec);
+	uint32_t *latest = vec_at(&samples->latest_rows, sample->stack);
+	struct sample_row *row = *latest ? &samples->rows.items[*latest - 1] : NULL;
+
+	if (likely(row && row->key.series == series &&
+		   !memcmp(&thread, page_samples_thread(samples, row->key.thread), sizeof(thread))))
+		return row;
+
+	name_id root = samples->view->profile->keep & KEEP_COMM ? sample->comm : 0;
+	struct activity activity = { series, sample->event,
+				     thread_number(samples, thread, rec->origin) };
+
+	row = row_at(samples, (struct row_key){ series, path_of(samples, sample->stack, root),
+						activity.thread, SIDE_PRESENT });
+	row->event = sample->event;
+	row->activity = intern_add(&samples->activities, KEY_OF(activity));
+	*latest = (uint32_t)(row - samples->rows.items) + 1;
+	return row;
+}
+
 static void add_sample(void *observer, const struct record *rec, series_id series)
 {
 	struct page_samples *samples = observer;
-	const struct catalog *cat = samples->view->cat;
 	const struct sample *sample = &rec->sample;
-	struct row_key key = {
-		.series = series,
-		.path = path_of(samples, sample->stack,
-				samples->view->profile->keep & KEEP_COMM ? sample->comm : 0),
-		.thread = thread_of(samples, rec),
-	};
-	struct sample_row *row = row_at(samples, key);
+	struct sample_row *row = row_of(samples, rec, series);
 
-	row->event = sample->event;
 	row->count = number_add(row->count, sample->count);
 	row->weight = number_add(row->weight, sample->weight);
 
@@ -95,14 +119,11 @@ static void add_sample(void *observer, const struct record *rec, series_id serie
 
 	struct interval own = clocks_interval(&samples->clocks, rec);
 	struct interval times = { own.first_ns + shift_ns, own.last_ns + shift_ns };
-	struct activity activity = { key.series, sample->event, key.thread };
 
 	time_grid_add(&samples->row_times, (uint32_t)(row - samples->rows.items), times,
 		      sample->count, sample->weight);
-	if (is_activity(catalog_event_kind(cat, sample->event)))
-		time_grid_add(&samples->activity_times,
-			      intern_add(&samples->activities, KEY_OF(activity)), times, 0,
-			      sample->weight);
+	if (is_activity(catalog_event_kind(samples->view->cat, sample->event)))
+		time_grid_add(&samples->activity_times, row->activity, times, 0, sample->weight);
 }
 
 struct slice page_samples_command(const struct page_samples *samples, uint32_t thread)
@@ -144,6 +165,7 @@ void page_samples_free(struct page_samples *samples)
 	intern_fini(&samples->row_keys);
 	map_fini(&samples->paths);
 	vec_fini(&samples->origins);
+	vec_fini(&samples->latest_rows);
 	free(samples);
 }
 

@@ -31,6 +31,7 @@ struct row_key {
 struct sample_row {
 	struct row_key key;
 	event_id event;
+	uint32_t activity;
 	uint64_t count, weight;
 	uint64_t untimed_count, untimed_weight; /* the part of those that is in no cell */
 
@@ -59,7 +60,8 @@ struct page_samples {
 	struct clocks clocks;
 	struct intern row_keys;
 	struct map paths;
-	VEC(name_id) origins; /* one for each thread */
+	VEC(name_id) origins;	   /* one for each thread */
+	VEC(uint32_t) latest_rows; /* by stack: 1 more than the row that last had it */
 };
 
 /*
