@@ -51,7 +51,7 @@ static const struct grain *grain_of(struct clocks *clocks, name_id origin)
 
 	if (unlikely(!grain->looked_up))
 		*grain = (struct grain){ seconds_of(cat, origin, "grain", 0),
-					 seconds_of(cat, origin, "until", MAX_TIME_NS), true };
+					 seconds_of(cat, origin, "until", MAX_CLOCK_NS), true };
 	return grain;
 }
 

@@ -11,12 +11,12 @@
 #include "view/profile.h"
 
 /* Within these no sum of a time, offsets and a length overflows. They reach past the year 2040. */
-#define MAX_TIME_NS (INT64_C(1) << 61)
+#define MAX_CLOCK_NS (INT64_C(1) << 61)
 #define MAX_LENGTH_NS (UINT64_C(1) << 56)
 
 static inline bool is_time(int64_t ns)
 {
-	return ns > -MAX_TIME_NS && ns < MAX_TIME_NS;
+	return ns > -MAX_CLOCK_NS && ns < MAX_CLOCK_NS;
 }
 
 /* Zeroed but for @profile and @hosts, which it borrows, is empty. */

@@ -9,6 +9,7 @@
 #include "view/escape.h"
 #include "view/noise.h"
 #include "view/page/remarks.h"
+#include "view/page/samples.h"
 #include "view/page/source_lines.h"
 
 struct page {

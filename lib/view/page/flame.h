@@ -3,7 +3,8 @@
 
 #include "base/output.h"
 #include "view/comparison.h"
-#include "view/page/samples.h"
+
+struct page_samples; /* samples.h */
 
 struct flame {
 	const struct profile *profile; /* settled; with KEEP_STACK unless there are @samples */

@@ -3,6 +3,7 @@
 #include "view/escape.h"
 #include "view/page/data.h"
 #include "view/page/remarks.h"
+#include "view/page/samples.h"
 
 /* More JSON than this is compressed. Less stays as it is, so that grep finds its names. */
 #define MOST_PLAIN_BYTES (2 << 20)

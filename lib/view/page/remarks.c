@@ -5,6 +5,7 @@
 #include "base/diag.h"
 #include "base/number.h"
 #include "view/amount.h"
+#include "view/page/samples.h"
 
 #define MAX_REMARKS 40
 

@@ -7,6 +7,7 @@
 #include "base/number.h"
 #include "view/amount.h"
 #include "view/escape.h"
+#include "view/graph.h"
 #include "view/noise.h"
 #include "view/page/remarks.h"
 
