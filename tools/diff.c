@@ -10,7 +10,7 @@
 static struct view_options wanted;
 static struct diff diff = { .limit = 20 };
 static uint64_t earlier_runs;
-static struct flame flame = { .title = "Differential flame graph" };
+static struct flame flame;
 static double fail_above = NAN;
 static const char *output_path;
 static bool html, svg, absolute, no_threads;
@@ -104,10 +104,10 @@ static bool show(const struct comparison *comparison, struct error *err)
 	flame.comparison = comparison;
 	if (svg)
 		flame_write_svg(&flame, out);
-	else if (html)
-		flame_write_html(&flame, out);
-	else
+	else if (!html)
 		diff_print(&diff, out);
+	else if (!flame_write_page(&flame, out, err))
+		return false;
 	return output_finish(out, err);
 }
 
@@ -141,6 +141,8 @@ int main(int argc, char **argv)
 		cli_usage("%s", err.message);
 	check_usage(files);
 	view->functions->by_name = true;
+	flame.before_path = files.items[0];
+	flame.path = files.items[files.len - 1];
 	diff.view = view;
 	diff.comparison = &comparison;
 	if (!load(&comparison, view, files, &err) || !comparison_pair(&comparison, &err) ||

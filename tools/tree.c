@@ -2,7 +2,7 @@
 #include "view/tree.h"
 
 static struct view_options wanted;
-static struct tree_options tree = { .min_percent = 1, .limit = 40 };
+static struct tree_options tree = { .min_percent = 1, .limit = 30 };
 
 static const struct cli_option options[] = {
 	CLI_WORDS("callers", 0, "NAME", &tree.callers, "who calls this function"),
@@ -11,7 +11,7 @@ static const struct cli_option options[] = {
 	CLI_FLAG("all-frames", 'a', &tree.all_frames, "keep libraries' frames and recursion"),
 	CLI_REAL("min", 0, "PERCENT", &tree.min_percent, "the lightest row to show (default 1)"),
 	CLI_NUMBER("limit", 'n', "ROWS", &tree.limit,
-		   "rows of each tree, or 0 for all (default 40)"),
+		   "rows of each tree, or 0 for all (default 30)"),
 	CLI_VIEW(&wanted),
 	CLI_FLAG("tsv", 0, &tree.tsv, "tab-separated values with exact weights"),
 	{ 0 },

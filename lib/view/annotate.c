@@ -371,7 +371,7 @@ static bool explain_no_lines(const struct annotator *annotator, struct error *er
 		err, "%s has no source lines; %s", functions_name(functions, function).ptr,
 		functions->list.items[function].kind == CODE_NATIVE
 			? "build it with -g, and read the recording with its binary at hand"
-			: "perfpipe tree --lines --callers shows the lines that lead to it");
+			: "perfpipe tree --lines --callers shows what leads to it");
 }
 
 bool annotate_print(const struct view *view, const struct annotate_options *options,

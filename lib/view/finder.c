@@ -24,7 +24,7 @@ void site_describe(const struct functions *functions, const struct site *site, s
 void site_describe_fully(const struct functions *functions, const struct site *site, struct buf *to)
 {
 	buf_add(to, functions_name(functions, site->function));
-	if (site->file)
+	if (site->file && site->line)
 		buf_printf(to, " (%s:%u)", catalog_name(functions->cat, site->file).ptr,
 			   site->line);
 }
@@ -135,7 +135,7 @@ static bool matches_in_part(const struct finder *finder, const struct site *site
 			return true;
 		if (is_qualified && pattern_match(pattern, name))
 			return true;
-		if (pattern->is_shortened && slice_starts_with(buf_slice(&line), pattern->text))
+		if (pattern->is_shortened && slice_search(buf_slice(&line), pattern->text))
 			return true;
 	}
 	return false;

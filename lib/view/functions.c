@@ -1,5 +1,6 @@
 #include "view/functions.h"
 
+#include "base/number.h"
 #include "view/label.h"
 
 const struct code_style code_styles[CODE_KIND_COUNT] = {
@@ -65,6 +66,28 @@ static function_id add_function(struct functions *functions, struct slice name, 
 	return id;
 }
 
+/* V8 names a function "sort /srv/a.js:3:14". That is where it starts, not the line that ran. */
+static name_id file_in_jit_name(struct catalog *cat, struct slice name)
+{
+	for (int i = 0; i < 2; i++) {
+		const char *colon = slice_find_last(name, ':');
+		uint64_t number;
+
+		if (!colon || !number_parse(slice_between(colon + 1, slice_end(name)), &number))
+			return 0;
+		name = slice_between(name.ptr, colon);
+	}
+
+	const char *space = slice_search(name, SLICE(" /"))
+				    ?: slice_search(name, SLICE(" file:///")) ?: slice_find_last(name, ' ');
+
+	if (!space)
+		return 0;
+	name = slice_between(space + 1, slice_end(name));
+	slice_strip_prefix(&name, SLICE("file://"));
+	return catalog_add_name(cat, name);
+}
+
 static site_id add_frame_site(struct functions *functions, const struct frame *frame)
 {
 	/* A bare name, as in folded stacks, is already as its writer wanted it. */
@@ -83,6 +106,8 @@ static site_id add_frame_site(struct functions *functions, const struct frame *f
 	struct site site = { add_function(functions, name, kind_of(frame->flags)), frame->symbol,
 			     frame->dso, frame->file, frame->line };
 
+	if (!site.file && (frame->flags & FRAME_JIT))
+		site.file = file_in_jit_name(functions->cat, name);
 	return intern_add(&functions->sites, KEY_OF(site));
 }
 

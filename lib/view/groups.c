@@ -181,13 +181,15 @@ void groups_fini(struct groups *groups)
 	vec_fini(&groups->list);
 }
 
+/* GCC's temporary files have random names. */
 static bool looks_like_file(struct slice word)
 {
 	struct slice name = slice_basename(word);
 	const char *dot = slice_find_last(name, '.');
 
 	return dot && dot > name.ptr && dot + 1 < slice_end(name) &&
-	       isalpha((unsigned char)dot[1]) && word.ptr[0] != '-';
+	       isalpha((unsigned char)dot[1]) && word.ptr[0] != '-' &&
+	       !slice_starts_with(word, SLICE("/tmp/cc"));
 }
 
 void cmdline_abridge(struct slice cmdline, struct buf *to)

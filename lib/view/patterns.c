@@ -53,7 +53,8 @@ static bool pattern_compile(struct pattern *pattern, const char *text, struct er
 		return true;
 
 	pattern->is_shortened = pattern->text.len > SHORTEST_SHORTENED &&
-				slice_strip_suffix(&pattern->text, SLICE("..."));
+				(slice_strip_suffix(&pattern->text, SLICE("...")) ||
+				 slice_strip_prefix(&pattern->text, SLICE("...")));
 
 	AUTO_FREE regex_t *regex = xmalloc(sizeof(*regex));
 	int status = regcomp(regex, text, REG_EXTENDED | REG_NOSUB);

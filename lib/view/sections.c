@@ -1,5 +1,7 @@
 #include "view/sections.h"
 
+#include <ctype.h>
+
 #include "base/diag.h"
 #include "base/number.h"
 #include "stream/gpu_names.h"
@@ -10,9 +12,7 @@
 #include "view/ranking.h"
 #include "view/source.h"
 
-/* In characters. */
-#define WIDTH 100
-#define SHORTEST_NAME 24
+#define SHORTEST_NAME 24 /* characters */
 
 #define LIGHTEST_ROW 0.005
 #define FEWEST_PROCESSES 4 /* for a run to be shown as a build is */
@@ -114,12 +114,26 @@ static void suggest_for_event(const struct sections *sections, const char *comma
 			 kind != EVENT_KIND_MEMORY && kind != EVENT_KIND_ENERGY);
 }
 
+/* A qualified name says most at its end, and a template's instance at its start. */
+static void add_shortened(struct buf *to, struct slice name, size_t most)
+{
+	size_t length = text_length(name);
+
+	if (length <= most) {
+		buf_add(to, name);
+	} else if (slice_find(name, ':') && isalpha((unsigned char)name.ptr[name.len - 1])) {
+		buf_add(to, SLICE("..."));
+		buf_add(to, slice_skip(name, text_head(name, length - (most - 3)).len));
+	} else {
+		text_add_shortened(to, name, most - 3);
+	}
+}
+
 static void add_name(struct buf *to, const struct catalog *cat, name_id name, size_t end_column)
 {
 	size_t used = text_length(buf_slice(to));
 
-	text_add_shortened(to, catalog_name(cat, name),
-			   MAX(end_column, used + SHORTEST_NAME + 3) - used - 3);
+	add_shortened(to, catalog_name(cat, name), MAX(end_column, used + SHORTEST_NAME) - used);
 }
 
 static void start_row(struct buf *line, const struct catalog *cat, event_id event, uint64_t weight,
@@ -138,7 +152,7 @@ static void print_source(const struct sections *sections, const struct site *sit
 	if (file.state != SOURCE_SAME)
 		return;
 	text_add_shortened(&text, slice_trim(source_file_line(&file, site->line)),
-			   WIDTH - indent - 3);
+			   SUMMARY_WIDTH - indent - 3);
 	for (size_t i = 0; i < text.len; i++)
 		if (text.ptr[i] == '\t')
 			text.ptr[i] = ' ';
@@ -163,10 +177,10 @@ static void print_row(const struct sections *sections, const struct hotspot *hot
 			   hotspot->count == 1 ? "" : "s",
 			   amount_time(hotspot->weight / hotspot->count).text);
 
-	size_t room = WIDTH - MIN(end.len, WIDTH);
+	size_t room = SUMMARY_WIDTH - MIN(end.len, SUMMARY_WIDTH);
 
 	add_name(&line, cat, hotspot->place, room);
-	if (hotspot->callee && line.len + strlen(" > ...") + SHORTEST_NAME <= room) {
+	if (hotspot->callee && line.len + strlen(" > ") + SHORTEST_NAME <= room) {
 		buf_add(&line, SLICE(" > "));
 		add_name(&line, cat, hotspot->callee, room);
 	}
@@ -211,9 +225,10 @@ static void print_breakdown(const struct sections *sections, event_id event, enu
 		size_t len = line.len;
 
 		buf_add(&line, i ? SLICE(", ") : SLICE(" "));
-		text_add_shortened(&line, catalog_name(view->cat, row->name), WIDTH / 3);
+		add_shortened(&line, catalog_name(view->cat, row->name), SUMMARY_WIDTH / 3);
 		buf_printf(&line, " %s", amount_share(row->self, whole).text);
-		if (i && (line.len > WIDTH || fraction_of(row->self, whole) < LIGHTEST_ROW)) {
+		if (i &&
+		    (line.len > SUMMARY_WIDTH || fraction_of(row->self, whole) < LIGHTEST_ROW)) {
 			line.len = len;
 			break;
 		}
@@ -271,7 +286,7 @@ static bool print_processes(const struct sections *sections, event_id event)
 				&command);
 		start_row(&line, view->cat, event, process->weight,
 			  profile_total(view->profile, event).weight);
-		text_add_shortened(&line, buf_slice(&command), WIDTH - line.len - 3);
+		text_add_shortened(&line, buf_slice(&command), SUMMARY_WIDTH - line.len - 3);
 		sections_say(sections, "%s", buf_string(&line));
 	}
 	print_breakdown(sections, event, RANK_FUNCTIONS, "innermost");
@@ -360,19 +375,37 @@ static void print_helpers(const struct sections *sections, event_id idle)
 		suggest_for_event(sections, "top --by thread --event", cpu);
 }
 
+uint64_t sections_runnable_ns(const struct sections *sections)
+{
+	vec_for_each(&sections->waiting.reasons, reason)
+		if (slice_equal(catalog_name(sections->view->cat, reason->name),
+				SLICE(WAIT_RUNNABLE)))
+			return reason->weight_ns;
+	return 0;
+}
+
+/* The heaviest reasons. Lack of a free CPU is not the program's doing, and the verdict has it. */
+static const struct wait_reason *reason_at(const struct sections *sections, size_t index)
+{
+	vec_for_each(&sections->waiting.reasons, reason)
+		if (!slice_equal(catalog_name(sections->view->cat, reason->name),
+				 SLICE(WAIT_RUNNABLE)) &&
+		    !index--)
+			return reason;
+	return NULL;
+}
+
 static void describe_waiting(const struct sections *sections, struct buf *to)
 {
-	const struct waiting *waiting = &sections->waiting;
+	uint64_t blocked_ns = sections->waiting.waiting_ns - sections_runnable_ns(sections);
+	const struct wait_reason *reason;
 
-	buf_printf(to, "Waiting: %s in %s", amount_time(waiting->waiting_ns).text, waiting->whose);
-	for (size_t i = 0; i < MIN(waiting->reasons.len, FEW_ROWS); i++) {
-		const struct wait_reason *reason = &waiting->reasons.items[i];
-
-		if (fraction_of(reason->weight_ns, waiting->waiting_ns) >= LIGHTEST_ROW)
+	buf_printf(to, "Waiting: %s in %s", amount_time(blocked_ns).text, sections->waiting.whose);
+	for (size_t i = 0; i < FEW_ROWS && (reason = reason_at(sections, i)); i++)
+		if (fraction_of(reason->weight_ns, blocked_ns) >= LIGHTEST_ROW)
 			buf_printf(to, "%s %s %s", i ? "," : ";",
 				   catalog_name(sections->view->cat, reason->name).ptr,
-				   amount_share(reason->weight_ns, waiting->waiting_ns).text);
-	}
+				   amount_share(reason->weight_ns, blocked_ns).text);
 }
 
 static void print_title(const struct sections *sections, event_id event)
@@ -398,9 +431,14 @@ static void print_title(const struct sections *sections, event_id event)
 	sections_say(sections, "%s", buf_string(&title));
 }
 
-static bool is_counted_wait(const struct tally *tally, void *waiting)
+static bool is_counted_wait(const struct tally *tally, void *context)
 {
-	return waiting_counts(waiting, tally);
+	const struct sections *sections = context;
+	const struct catalog *cat = sections->view->cat;
+
+	return waiting_counts(&sections->waiting, tally) &&
+	       !slice_equal(leaf_marker(cat, catalog_stack(cat, tally->key->stack)),
+			    SLICE(WAIT_RUNNABLE));
 }
 
 static void suggest_more(const struct sections *sections, const struct hotspots *hotspots,
@@ -408,15 +446,18 @@ static void suggest_more(const struct sections *sections, const struct hotspots 
 {
 	const struct site *site = hotspots->list.len ? hotspots->list.items[0].site : NULL;
 	const struct view *view = sections->view;
-	bool has_own = false;
+	bool has_lines = false;
 
 	vec_for_each(&hotspots->list, hotspot)
-		has_own |= hotspot->site != NULL;
+		has_lines |= hotspot->site && hotspot->site->line;
 	if (leads && site && site->file && site->line &&
-	    functions_name(view->functions, site->function).len < WIDTH / 2)
+	    functions_name(view->functions, site->function).len < SUMMARY_WIDTH / 2)
 		sections_suggest(sections, "annotate",
 				 functions_name(view->functions, site->function).ptr, true);
-	else if (has_own)
+	else if (catalog_event_kind(view->cat, event) == EVENT_KIND_WAIT && reason_at(sections, 0))
+		sections_suggest(sections, "tree --event wait --lines --callers",
+				 catalog_name(view->cat, reason_at(sections, 0)->name).ptr, true);
+	else if (has_lines)
 		suggest_for_event(sections, "top --by own-line --event", event);
 	else
 		suggest_for_event(sections, "tree --event", event);
@@ -427,7 +468,7 @@ void sections_print_event(const struct sections *sections, event_id event, size_
 	const struct view *view = sections->view;
 	enum event_kind kind = catalog_event_kind(view->cat, event);
 	struct tally_filter filter = { kind == EVENT_KIND_WAIT ? is_counted_wait : NULL,
-				       (void *)&sections->waiting };
+				       (void *)sections };
 	bool has_own_code = view_leads_with_own_code(view, event);
 	SCOPED(hotspots) hotspots = { 0 };
 

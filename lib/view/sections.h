@@ -6,6 +6,8 @@
 #include "view/summary.h"
 #include "view/waiting.h"
 
+#define SUMMARY_WIDTH 100 /* characters */
+
 /* What the whole run's records add up to, beside its samples. */
 struct run_totals {
 	uint64_t kernels, unmatched_kernels, transfers, unmatched_transfers;
@@ -42,3 +44,6 @@ void sections_print_out_of_memory(const struct sections *sections);
 
 /* The part of the GPU's idle time in which its threads neither ran nor could have. */
 uint64_t sections_idle_while_waiting(const struct sections *sections, event_id idle);
+
+/* How much of the waiting that counts was for a free CPU. */
+uint64_t sections_runnable_ns(const struct sections *sections);

@@ -5,7 +5,6 @@
 
 #include "base/number.h"
 #include "stream/gpu_names.h"
-#include "stream/wait_reason.h"
 #include "view/amount.h"
 #include "view/sections.h"
 #include "view/startup.h"
@@ -112,8 +111,8 @@ static uint64_t weight_of_kind(const struct profile *profile, enum event_kind ki
 	return profile_total(profile, profile_event_of_kind(profile, kind)).weight;
 }
 
-/* Appends ", 97.5% of it with whole stacks ([truncated] 2.0%, [unsampled] 0.5%)". */
-static bool add_whole_share(const struct view *view, event_id cpu, struct buf *to)
+/* Appends ", 97.5% of it with whole stacks", and to @rest "[truncated] 2.0%, [unsampled] 0.5%". */
+static bool add_whole_share(const struct view *view, event_id cpu, struct buf *to, struct buf *rest)
 {
 	static const char *const gaps[] = { MARKER_TRUNCATED, MARKER_UNSAMPLED,
 					    MARKER_UNSAMPLED_KERNEL };
@@ -135,10 +134,9 @@ static bool add_whole_share(const struct view *view, event_id cpu, struct buf *t
 	}
 	buf_printf(to, ", %s of it with whole stacks", amount_share(whole, all).text);
 	for (size_t i = 0; i < ARRAY_LEN(gaps); i++)
-		if (fraction_of(weights[i], all) >= 0.0005)
-			buf_printf(to, "%s%s %s", named++ ? ", " : " (", gaps[i],
+		if (fraction_of(weights[i], all) >= 0.001)
+			buf_printf(rest, "%s%s %s", named++ ? ", " : "", gaps[i],
 				   amount_share(weights[i], all).text);
-	buf_add(to, named ? SLICE(")") : SLICE(""));
 	return whole < all;
 }
 
@@ -150,6 +148,7 @@ static void print_times(const struct summary *summary)
 		 cpu_ns = profile_charged_ns(view->profile);
 	event_id cpu = profile_event_of_kind(view->profile, EVENT_KIND_CPU);
 	bool is_known = wall_ns || cpu_ns;
+	SCOPED(buf) rest = { 0 };
 	SCOPED(buf) line = { 0 };
 
 	if (time_range_is_set(&view->profile->range))
@@ -168,9 +167,16 @@ static void print_times(const struct summary *summary)
 				     catalog_event_unit(view->cat, cpu))
 				   .text);
 	if (cpu != NO_VIEW)
-		is_known |= add_whole_share(view, cpu, &line);
+		is_known |= add_whole_share(view, cpu, &line, &rest);
+
+	bool fits = line.len + rest.len + strlen(" ()") <= SUMMARY_WIDTH;
+
+	if (rest.len && fits)
+		buf_printf(&line, " (%s)", buf_string(&rest));
 	if (is_known)
 		sections_say(&summary->sections, "%s", buf_string(&line));
+	if (rest.len && !fits)
+		sections_say(&summary->sections, "  The rest: %s", buf_string(&rest));
 }
 
 static bool is_in_startup(const struct tally *tally, void *summary)
@@ -260,21 +266,12 @@ static enum event_kind judge_by_gpu(const struct summary *summary, struct buf *t
 	return EVENT_KIND_GPU_IDLE;
 }
 
-static uint64_t runnable_ns(const struct summary *summary)
-{
-	vec_for_each(&summary->sections.waiting.reasons, reason)
-		if (slice_equal(catalog_name(summary->sink.cat, reason->name),
-				SLICE(WAIT_RUNNABLE)))
-			return reason->weight_ns;
-	return 0;
-}
-
 static enum event_kind judge_by_threads(const struct summary *summary, struct buf *to)
 {
 	const struct waiting *waiting = &summary->sections.waiting;
 	uint64_t all_ns = number_add(waiting->running_ns, waiting->waiting_ns);
 	double running = fraction_of(waiting->running_ns, all_ns);
-	double runnable = fraction_of(runnable_ns(summary), all_ns);
+	double runnable = fraction_of(sections_runnable_ns(&summary->sections), all_ns);
 	double blocked = fmax(0, 1 - running - runnable);
 
 	buf_printf(to, "%s: %s ran %.0f%% of %s", blocked > 0.5 ? "waiting" : "the CPU",
@@ -342,7 +339,7 @@ static bool is_worth_a_section(const struct summary *summary, event_id event)
 	if (catalog_event_kind(cat, event) != EVENT_KIND_WAIT)
 		return true;
 	return event == profile_event_of_kind(summary->view->profile, EVENT_KIND_WAIT) &&
-	       fraction_of(waiting->waiting_ns - runnable_ns(summary),
+	       fraction_of(waiting->waiting_ns - sections_runnable_ns(&summary->sections),
 			   number_add(waiting->running_ns, waiting->waiting_ns)) >= LEAST_WAITING;
 }
 

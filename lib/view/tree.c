@@ -25,6 +25,7 @@ struct node {
 	uint32_t parent;
 	uint32_t depth;
 	uint64_t self, total;
+	bool is_link; /* it has nearly all of its parent's weight */
 	bool gives_way;
 	VEC(uint32_t) shown_children;
 };
@@ -88,10 +89,11 @@ static void add_frames(struct tree *tree, struct stack stack)
 	const struct view *view = tree->view;
 	size_t user_depth = own_depth(view->own, stack, OWNER_USER);
 	size_t called = own_callee(view->own, stack);
+	size_t library_depth = user_depth ? 0 : own_depth(view->own, stack, OWNER_LIBRARY);
 
 	for (size_t i = 0; i < stack.depth; i++) {
-		bool is_landmark =
-			own_frame_owner(view->own, stack.frames[i]) == OWNER_USER || i == called;
+		bool is_landmark = own_frame_owner(view->own, stack.frames[i]) == OWNER_USER ||
+				   i == called || i + 1 == library_depth;
 
 		if (is_landmark || !user_depth || tree->options->all_frames ||
 		    function_of(view, stack.frames[i]).kind >= CODE_GPU)
@@ -217,18 +219,18 @@ static void build(struct tree *tree, event_id event, enum direction direction,
 	}
 }
 
-/* Marks the rows that give way, and gives their children to the nearest row above that stays. */
-static void skip_passing_rows(struct tree *tree, enum direction direction)
+/* Of a chain of rows that each pass their weight on, the first and the last stay. */
+static void skip_passing_rows(struct tree *tree)
 {
 	struct node *nodes = tree->nodes.items;
 
 	for (size_t i = 1; i < tree->nodes.len; i++) {
 		struct node *parent = &nodes[nodes[i].parent];
 
-		if (nodes[i].parent != ROOT && !parent->step.is_landmark &&
-		    (direction == WHOLE_TREE || parent->parent != ROOT) &&
-		    fraction_of(nodes[i].total, parent->total) >= PASSED_ON)
-			parent->gives_way = true;
+		nodes[i].is_link = nodes[i].parent != ROOT &&
+				   fraction_of(nodes[i].total, parent->total) >= PASSED_ON;
+		parent->gives_way |=
+			nodes[i].is_link && parent->is_link && !parent->step.is_landmark;
 	}
 	for (size_t i = 1; i < tree->nodes.len; i++)
 		if (nodes[nodes[i].parent].gives_way)
@@ -338,7 +340,7 @@ static bool print_tree(struct tree *tree, struct table *table, event_id event,
 	if (tree->nodes.len == 1)
 		return false;
 	if (!tree->options->all_frames)
-		skip_passing_rows(tree, direction);
+		skip_passing_rows(tree);
 
 	/* The root's self weight is that of the stacks that the pattern did not find. */
 	size_t left_out = choose_rows(tree, whole - MIN(whole, tree->nodes.items[ROOT].self));

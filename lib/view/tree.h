@@ -3,8 +3,8 @@
  *
  * A whole tree has thousands of rows, most of them plumbing, so it is pruned three ways. Stacks
  * that have the user's code keep only that code, the library function that it called last, and the
- * GPU kernel. Elsewhere, a row that passes all of its weight to one child gives way to it. And of
- * what remains only the heaviest rows are printed.
+ * GPU kernel. Elsewhere, a chain of rows that pass all of their weight on keeps only its ends. And
+ * of what remains only the heaviest rows are printed.
  */
 #pragma once
 

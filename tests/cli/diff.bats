@@ -141,16 +141,16 @@ SELF-A SELF-B CHANGE TOTAL-A TOTAL-B CHANGE VERDICT FUNCTION
 	contains "$output" "no event in common"
 }
 
-@test "diff --svg is red where a share grew and blue where it shrank" {
-	split 750 250 >a
-	split 1000 1000 >b
+@test "diff --svg is red where a weight grew, blue where it shrank, and grey where it did neither" {
+	printf 'main;%s\n' 'same 6230' 'slow 3000' 'less 2000' >a
+	printf 'main;%s\n' 'same 6240' 'slow 9000' 'less 100' >b
 	perfpipe diff --svg a b | sed -nE 's/<g><title>(.*)<\/title>.* fill="(#......)".*/\1 \2/p' >got
 	same "$(sort got)" "\
-all (2,000, 100.00%, +0.00 points) #ebebeb
-app (2,000, 100.00%, +0.00 points) #ebebeb
-cold (1,000, 50.00%, +25.00 points) #f15a55
-hot (1,000, 50.00%, -25.00 points) #558ef1
-main (2,000, 100.00%, +0.00 points) #ebebeb"
+all (15,340, 100.00%; before 11,230, 100.00%) #f15a55
+less (100, 0.65%; before 2,000, 17.81%) #558ef1
+main (15,340, 100.00%; before 11,230, 100.00%) #f15a55
+same (6,240, 40.68%; before 6,230, 55.48%) #ebebeb
+slow (9,000, 58.67%; before 3,000, 26.71%) #f15a55"
 }
 
 @test "diff's names cannot steer the terminal" {

@@ -123,7 +123,7 @@ training() {
 		echo "$time 10 gpu-wait 4 <module>@/t.py:9;cuStreamSynchronize@/usr/lib/libcuda.so"
 		echo "$time 10 cpu-clock 5 <module>@/t.py:7"
 		echo "$time 10 gpu-idle $2 <module>@/t.py:6;__next__@$TORCH/utils/data/dataloader.py:5;[pipe]"
-		echo "$time 10 wait $2 <module>@/t.py:6;__next__@$TORCH/utils/data/dataloader.py:5;[pipe]"
+		echo "${time}9 10 wait $2 <module>@/t.py:6;__next__@$TORCH/utils/data/dataloader.py:5;[pipe]"
 		echo "$time 20 cpu-clock $2 _worker_loop@$TORCH/utils/data/worker.py:3;decode@/data.py:12"
 	done
 }
@@ -131,7 +131,7 @@ training() {
 @test "start-up and warm-up are set apart, so a loop that keeps the GPU busy is bound by it" {
 	training 96 4 | samples >in.pp
 	perfpipe summary in.pp >got
-	same "$(sed -n 2p got)" "Bound by the GPU: it was busy 96% of the steady 1.97 s"
+	same "$(sed -n 2p got)" "Bound by the GPU: it was busy 96% of the steady 2.06 s"
 	contains "$(cat got)" "75.0%    1.44 s  <module> (t.py:7) > gemm"
 	contains "$(cat got)" "Start-up and warm-up, set apart: the first 4.93 s; imports are 66.7% of its CPU time, compilation 33.3%"
 	contains "$(cat got)" "80.0 ms  <module> (t.py:9), 20 calls, mean 4.00 ms"
@@ -143,7 +143,7 @@ training() {
 	training 20 80 | samples >in.pp
 	perfpipe summary in.pp >got
 	same "$(sed -n 2,8p got)" "\
-Bound by waiting: the GPU was idle 80% of the steady 1.97 s, 100% of that while the program waited
+Bound by waiting: the GPU was idle 80% of the steady 2.06 s, 100% of that while the program waited
 GPU idle: 1.60 s, 80.0% of the GPU's time
   100.0%    1.60 s  <module> (t.py:6) > dataloader.py:__next__ [pipe]
   \$ perfpipe annotate 't.py:<module>' --from +4.928 in.pp
@@ -229,4 +229,13 @@ GPU memory held when it ran out: 4.00 GiB
 @test "names in the summary cannot steer the terminal" {
 	odd_names | perfpipe summary >got 2>&1
 	is_plain_text got
+}
+
+@test "a wait that began during start-up counts from where the steady part does" {
+	samples >in.pp <<-END
+		0.0 20 cpu-clock 10 $IMPORT
+		1.0 20 cpu-clock 990 $IMPORT
+		4.0 10 wait 4000 main@/t.py:5;[sleep]
+	END
+	contains "$(perfpipe summary in.pp)" "Waiting: 3.00 s"
 }

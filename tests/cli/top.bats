@@ -216,7 +216,8 @@ TOTAL TOTAL% SAMPLES ELAPSED VS-MEDIAN RANK
 		p|-|loads|/data/env/lib/python3.13/json/__init__.py|json
 		p|-|__eq__|<string>|<string>
 		j|-|handle|/srv/node_modules/@scope/router/index.js|@scope/router
-		j|-|readFile|node:fs|node
+		j|-|JS:*readFile node:fs:10:2|-|node
+		j|-|JS:~parse file:///srv/my app/node_modules/qs/index.js:3:14|-|qs
 		j|-|java.util.HashMap.get|-|java.util
 		r|-|call|/var/lib/gems/3.1.0/gems/rack-3.0.8/lib/rack.rb|rack
 	END

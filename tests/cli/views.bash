@@ -2,14 +2,6 @@
 # What the tests of flame, top, diff and export share.
 export TRAIN=$DATA/views/train.pp
 
-need_browser() {
-	need node
-	CHROMIUM=$(command -v chromium || command -v chromium-browser || command -v google-chrome) ||
-		skip "Chromium is not installed"
-	export CHROMIUM NODE_PATH=$ROOT/build/test-tools/lib/node_modules${NODE_PATH:+:$NODE_PATH}
-	node -e 'require.resolve("playwright-core")' 2>/dev/null || skip "playwright-core is not installed"
-}
-
 # A stream with markup, quotes, terminal controls and bytes that are not UTF-8 wherever text goes.
 odd_names() {
 	local name='</script><img src=x onerror=alert(1)>"&amp]]><!--\\ \x1b[2J\xff\xc2\x9b\xef\xbf\xbf\x00\n\té'

@@ -7,12 +7,18 @@
 #include "export/trace.h"
 #include "stream/reader.h"
 #include "tests/support/fuzz.h"
+#include "view/annotate.h"
 #include "view/diff.h"
 #include "view/page/flame.h"
+#include "view/summary.h"
 #include "view/top.h"
+#include "view/tree.h"
 
 enum output_kind {
 	TOP,
+	TREE,
+	ANNOTATE,
+	SUMMARY,
 	SVG,
 	HTML,
 	DIFF,
@@ -69,7 +75,6 @@ static void compare(const struct view *shown, struct slice earlier, enum output_
 	if (view == DIFF_SVG) {
 		flame_write_svg(&(struct flame){ .profile = after,
 						 .comparison = &comparison,
-						 .title = "",
 						 .reversed = true },
 				out);
 	} else {
@@ -79,6 +84,26 @@ static void compare(const struct view *shown, struct slice earlier, enum output_
 		diff_explain_wholes(&diff);
 		diff_passes(&diff, 1);
 	}
+}
+
+static void draw_trees(const struct view *shown, struct output *out)
+{
+	const char *pattern = "[a-m]";
+	struct cli_words names = { &pattern, 1, 1 };
+	struct error err;
+
+	tree_print(shown, &(struct tree_options){ 0 }, out, &err);
+	tree_print(shown, &(struct tree_options){ names, names, .lines = true }, out, &err);
+}
+
+static void summarise(struct slice bytes, struct output *out)
+{
+	struct summary_options options = { 0 };
+	struct error err;
+	AUTO(summary) *summary = summary_new(&options, &err);
+
+	read_into(summary_sink(summary), bytes);
+	summary_print(summary, out);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -97,13 +122,23 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	profile_settle(profile, NULL);
 	switch (view) {
 	case TOP:
-		top_print(shown, &(struct top_options){ .by = by }, out);
+		top_print(shown, &(struct top_options){ .by = by, .order = size / 2 % 2 }, out);
+		break;
+	case TREE:
+		draw_trees(shown, out);
+		break;
+	case ANNOTATE:
+		annotate_print(shown, &(struct annotate_options){ .name = ".", .context = 2 }, out,
+			       &err);
+		break;
+	case SUMMARY:
+		summarise(bytes, out);
 		break;
 	case SVG:
 		flame_write_svg(&flame, out);
 		break;
 	case HTML:
-		flame_write_html(&flame, out);
+		flame_write_page(&flame, out, &err);
 		check_page(buf_slice(&out->buf));
 		return 0;
 	case DIFF:
