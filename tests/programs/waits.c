@@ -1,14 +1,15 @@
 /*
- * A program that times its own waits.
+ * A program that times its own waits. Its first argument is one of:
  *
- *	waits mix SECONDS NAME=MICROSECONDS[xTIMES]...	sleeps in wait_NAME() in turn, NAME being a
- *to d waits reasons			waits for 100 ms in each way, in for_REASON() waits frames
- *sleeps below frames that are hard to unwind
- *	waits threads			threads of several lives and habits
- *	waits calm			fails if a blocking call returns early
- *	waits parked THREADS SECONDS	a busy main thread, beside threads that never wake
- *	waits server SECONDS WORK	two threads that take turns, for WORK steps each
- *	waits hidden			sleeps after making itself unreadable
+ *   mix SECONDS STEP...     sleeps in turn. The step b=100x30 is 30 times 100 us in wait_b()
+ *   reasons                 waits for 100 ms in each way, in for_REASON()
+ *   disk                    writes to the current directory, and syncs
+ *   frames                  sleeps below frames that are hard to unwind
+ *   threads                 threads of several lives and habits
+ *   calm                    fails if a blocking call returns early
+ *   hidden                  sleeps after making itself unreadable
+ *   parked THREADS SECONDS  a busy main thread, beside threads that never wake
+ *   server SECONDS WORK     two threads that take turns, for WORK steps each
  *
  * mix prints "FUNCTION NANOSECONDS", threads "TID NANOSECONDS", parked its rounds, and server
  * its rounds and context switches.
@@ -223,7 +224,6 @@ static void reasons(void)
 	for_network();
 	for_child();
 	for_signal();
-	for_disk();
 }
 
 /* syscall() does not save the frame pointer, which these functions' unwind rules need. */
@@ -422,6 +422,8 @@ int main(int argc, char **argv)
 		mix(strtod(argv[2], NULL), argv + 3);
 	else if (!strcmp(mode, "reasons"))
 		reasons();
+	else if (!strcmp(mode, "disk"))
+		for_disk();
 	else if (!strcmp(mode, "frames"))
 		frames();
 	else if (!strcmp(mode, "threads"))

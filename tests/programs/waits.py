@@ -1,6 +1,6 @@
 """Waits in several ways, and prints "FUNCTION NANOSECONDS" for those that it times.
 
-usage: waits.py timed|gil|pool|callback|generated
+usage: waits.py all|pool
 """
 
 import concurrent.futures
@@ -27,7 +27,7 @@ def fetch() -> None:
 
 def timed() -> None:
     totals: Dict[Callable[[], None], int] = {brief: 0, fetch: 0}
-    for _ in range(12):
+    for _ in range(6):
         for function in totals:
             began = time.monotonic_ns() - time.thread_time_ns()
             function()
@@ -37,7 +37,7 @@ def timed() -> None:
 
 
 def count() -> None:
-    deadline = time.monotonic() + 0.4
+    deadline = time.monotonic() + 0.15
     while time.monotonic() < deadline:
         pass
 
@@ -62,7 +62,7 @@ def pool() -> None:
 
 
 def compare(left: int, right: int) -> int:
-    time.sleep(0.1)
+    time.sleep(0.05)
     return 0
 
 
@@ -73,10 +73,11 @@ def callback() -> None:
 
 def generated() -> None:
     """Each function is freed before the next is made, which then gets its address."""
-    for number in range(5):
+    for number in range(3):
         scope = {"time": time}
-        exec(f"def made_{number}(): time.sleep(0.04)\nmade_{number}()", scope)
+        exec(f"def made_{number}(): time.sleep(0.02)\nmade_{number}()", scope)
         scope.clear()
 
 
-globals()[sys.argv[1]]()
+for scenario in [pool] if sys.argv[1] == "pool" else [timed, gil, callback, generated]:
+    scenario()

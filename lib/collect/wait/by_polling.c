@@ -120,7 +120,7 @@ static int64_t catch_up(struct by_polling *self, struct thread *thread,
 	}
 	thread_add_wait(threads, thread,
 			&(struct wait){ now_ns, (uint64_t)queued_ns, .is_preempted = true });
-	threads->running_ns += ran_ns;
+	threads->demand_ns += ran_ns;
 	thread->times = *times;
 	thread->poll.read_ns = now_ns;
 

@@ -168,7 +168,8 @@ static void switch_out(struct by_switches *self, struct thread *thread, const st
 			return;
 		end_wait(self, thread, thread->reported_ns);
 	}
-	self->threads->running_ns += change->time_ns - thread->since_ns;
+	self->threads->demand_ns += change->time_ns - thread->since_ns;
+	self->threads->switches++;
 	self->window_switches++;
 	begin_wait(self, thread, change->kind == CHANGE_BLOCKED ? THREAD_BLOCKED : THREAD_PREEMPTED,
 		   change->time_ns);

@@ -2,7 +2,7 @@
  * The observer makes rounds at random gaps, so that it cannot fall into step with the program. The
  * gaps are under a millisecond, which shows every wait of that length, unless that would cost too
  * much: they grow until the observer's own CPU time is a small share, and smallest when the program
- * keeps every CPU busy. They also grow while no thread begins a wait.
+ * keeps every CPU busy or switches often. They also grow while no thread begins a wait.
  */
 #include "collect/wait/observer.h"
 
@@ -25,6 +25,7 @@
 /* The observer's share of one CPU, when the program has all of them busy and at most. */
 #define BUSY_SHARE 0.012
 #define IDLE_SHARE 0.10
+#define BUSY_SWITCHES 50000 /* a second: the log then costs the program about as much */
 #define COST_MEMORY_ROUNDS 32
 
 /* After a stall, one snapshot would otherwise stand for all of it. */
@@ -122,10 +123,12 @@ void observer_take_notes(struct observer *observer, struct buf *to)
 static void sweep(struct observer *observer, int64_t now_ns, int64_t elapsed_ns)
 {
 	struct threads *threads = &observer->threads;
-	double load = (double)threads->running_ns / (double)elapsed_ns / observer->cpus;
+	double seconds = (double)elapsed_ns / NS_PER_SECOND;
+	double load = MAX((double)threads->demand_ns / (double)elapsed_ns / observer->cpus,
+			  (double)threads->switches / seconds / BUSY_SWITCHES);
 
-	observer->share = MIN(IDLE_SHARE, BUSY_SHARE / MIN(MAX(load, 0.01), 1));
-	threads->running_ns = 0;
+	observer->share = BUSY_SHARE / MIN(MAX(load, BUSY_SHARE / IDLE_SHARE), 1);
+	threads->demand_ns = threads->switches = 0;
 	threads_sweep(threads, now_ns);
 	flush_files(&observer->files);
 	pass_notes_on(observer);

@@ -187,6 +187,8 @@ void thread_add_wait(struct threads *threads, struct thread *thread, const struc
 {
 	if (thread->is_ours)
 		return;
+	if (wait->is_preempted)
+		threads->demand_ns += (int64_t)wait->length_ns;
 	ledger_add(&thread->ledger, &threads->out, wait);
 	if (thread->ledger.seen.len >= LEDGER_WAITS)
 		ledger_settle(&thread->ledger, &threads->out, (uint64_t)threads->period_ns);
@@ -199,6 +201,7 @@ void thread_end(struct threads *threads, struct thread *thread, int64_t time_ns)
 
 		thread_add_wait(threads, thread, &wait);
 	}
+	thread->ledger.last_ns = time_ns;
 	if (!thread->is_ours)
 		ledger_settle(&thread->ledger, &threads->out, 0);
 	thread->state = THREAD_ENDED;

@@ -51,10 +51,13 @@ struct threads {
 	VEC(struct thread *) list;
 	struct map by_tid, by_pid;
 
-	int64_t period_ns;  /* the mean gap between rounds just now */
-	uint64_t gap_ns;    /* before this round */
-	int64_t active_ns;  /* when a thread last blocked */
-	int64_t running_ns; /* the threads' CPU time since the observer last took it */
+	int64_t period_ns; /* the mean gap between rounds just now */
+	uint64_t gap_ns;   /* before this round */
+	int64_t active_ns; /* when a thread last blocked */
+
+	/* Since the observer last took them: the time spent running or preempted, and the switches.
+	 */
+	int64_t demand_ns, switches;
 
 	struct buf notes; /* for the user, one a line */
 	unsigned hidden_count;

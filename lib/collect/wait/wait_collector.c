@@ -1,9 +1,9 @@
 #include "collect/wait/wait_collector.h"
 
 #include "collect/wait/observer.h"
+#include "recording/recording.h"
 
 #define SOURCE "wait"
-#define FOLDER "wait"
 #define WHAT "waiting time"
 
 struct wait_collector {
@@ -19,7 +19,7 @@ static struct wait_collector *wait_of(struct collector *base)
 static void wait_start(struct collector *base)
 {
 	struct session *session = base->session;
-	AUTO_FREE char *folder = session_path(session, FOLDER);
+	AUTO_FREE char *folder = session_path(session, RECORDING_WAIT);
 	struct tracked tracked = { 0 };
 	struct error err;
 
@@ -27,7 +27,7 @@ static void wait_start(struct collector *base)
 		tracked.launcher = session->launcher;
 	else
 		session_find_targets(session, &tracked.processes);
-	if (session_make_folder(session, FOLDER, &err))
+	if (session_make_folder(session, RECORDING_WAIT, &err))
 		wait_of(base)->observer = observer_start(folder, &tracked, &err);
 	pid_list_fini(&tracked.processes);
 	base->state = wait_of(base)->observer ? COLLECTOR_READY : COLLECTOR_DONE;

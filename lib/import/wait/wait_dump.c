@@ -1,11 +1,15 @@
 #include "import/wait/wait_dump.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
+#include <sys/file.h>
 
 #include "base/file.h"
 #include "base/listing.h"
 #include "base/number.h"
 #include "import/guest/plumbing.h"
+#include "recording/recording.h"
 #include "stream/reader.h"
 #include "stream/wait_reason.h"
 
@@ -107,7 +111,7 @@ static dso_id find_interpreter(const struct catalog *cat, struct stack stack)
  * Programs that have a scheduler of their own make one kind of system call for every kind of wait.
  * Then a caller says what it is for.
  */
-static const char *reason_given_by(const struct catalog *cat, frame_id id, struct stack named)
+static const char *reason_given_by(const struct catalog *cat, struct stack named)
 {
 	static const struct {
 		const char *function, *reason;
@@ -118,9 +122,6 @@ static const char *reason_given_by(const struct catalog *cat, frame_id id, struc
 		{ "JVM_SleepNanos", WAIT_SLEEP }, { "rb_f_sleep", WAIT_SLEEP },
 	};
 
-	if (slice_starts_with(slice_basename(path_of(cat, catalog_frame(cat, id))),
-			      SLICE("libcuda.")))
-		return WAIT_GPU;
 	for (size_t i = 0; i < named.depth; i++) {
 		const char *name =
 			catalog_name(cat, catalog_frame(cat, named.frames[i])->symbol).ptr;
@@ -130,6 +131,21 @@ static const char *reason_given_by(const struct catalog *cat, frame_id id, struc
 				return callers[j].reason;
 	}
 	return NULL;
+}
+
+/* Whether the CUDA driver called the C library's function that waits. */
+static bool is_in_cuda(const struct catalog *cat, struct stack stack)
+{
+	for (size_t i = stack.depth; i-- > 0;) {
+		struct slice name =
+			slice_basename(path_of(cat, catalog_frame(cat, stack.frames[i])));
+
+		if (name.len && !slice_starts_with(name, SLICE("libc.")) &&
+		    !slice_starts_with(name, SLICE("libpthread")) &&
+		    !slice_starts_with(name, SLICE("libperfpipe_")))
+			return slice_starts_with(name, SLICE("libcuda."));
+	}
+	return false;
 }
 
 static void refine_reason(struct wait_namer *namer, const char *reason)
@@ -148,13 +164,13 @@ static stack_id name_stack(struct wait_namer *namer, stack_id id)
 	struct catalog *cat = namer->sink.cat;
 	struct stack stack = catalog_stack(cat, id);
 	dso_id hidden = namer->options->show_interpreter ? 0 : find_interpreter(cat, stack);
-	const char *reason = NULL;
+	const char *reason = is_in_cuda(cat, stack) ? WAIT_GPU : NULL;
 
 	namer->frames.len = 0;
 	for (size_t i = 0; i < stack.depth; i++) {
 		struct stack named = frames_at(namer, stack.frames[i]);
 
-		reason = reason_given_by(cat, stack.frames[i], named) ?: reason;
+		reason = reason_given_by(cat, named) ?: reason;
 		if (hidden && catalog_frame(cat, stack.frames[i])->dso == hidden)
 			continue;
 		for (size_t j = 0; j < named.depth && namer->frames.len < STACK_MAX_DEPTH; j++)
@@ -187,11 +203,19 @@ static struct wait_namer namer_for(const struct wait_dump_options *options,
 				    .binaries = binaries_new(search) };
 }
 
+static bool is_being_written(const char *path)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+}
+
 static bool dump_file(struct wait_namer *namer, const char *path, struct error *err)
 {
+	unsigned flags = is_being_written(path) ? READER_IGNORE_LOSS : 0;
 	AUTO(input) *in = input_open(path, err);
 
-	return in && reader_read(in, &namer->sink, 0, err);
+	return in && reader_read(in, &namer->sink, flags, err);
 }
 
 static bool dump_folder(struct wait_namer *namer, const char *folder, struct error *err)
@@ -214,7 +238,7 @@ static bool dump_folder(struct wait_namer *namer, const char *folder, struct err
 /* The wait/ folder that @path is, has or is in. */
 static char *find_folder(const char *path)
 {
-	AUTO_FREE char *inside = xasprintf("%s/wait", path);
+	AUTO_FREE char *inside = xasprintf("%s/" RECORDING_WAIT, path);
 	AUTO_FREE char *copy = xstrdup(path);
 
 	if (file_is_directory(inside))
@@ -226,18 +250,18 @@ bool wait_dump_path(const char *path, const struct wait_dump_options *options,
 		    const struct binary_search *search, struct sink *sink, struct error *err)
 {
 	AUTO_FREE char *folder = find_folder(path);
-	AUTO_FREE char *log = xasprintf("%s/recording.pp", folder);
-	AUTO_FREE char *symbols = xasprintf("%s/../symbols", folder);
-	AUTO_FREE char *pack_mark = xasprintf("%s/../PACK", folder);
+	AUTO_FREE char *dir = xasprintf("%s/..", folder);
+	AUTO_FREE char *symbols = strcmp(path, "-") ? recording_symbols_dir(dir) : NULL;
 	struct binary_search where = *search;
 
-	if (file_is_directory(path) && !access(log, F_OK))
+	if (file_is_directory(path) && recording_classify(folder) == RECORDING_KIND_DIRECTORY)
 		return error_set(err,
-				 "%s has no waits: it was recorded with --no-wait, -a or --cgroup",
+				 "%s has no waits: perfrec records them for a command or -p, "
+				 "unless given --no-wait",
 				 path);
-	if (!where.saved_dir && strcmp(path, "-") && file_is_directory(symbols)) {
+	if (symbols && !where.saved_dir) {
 		where.saved_dir = symbols;
-		where.is_foreign = !access(pack_mark, F_OK);
+		where.is_foreign = recording_has(dir, RECORDING_PACK_MARK);
 	}
 
 	SCOPED(wait_namer) namer = namer_for(options, &where, sink);
