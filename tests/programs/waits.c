@@ -95,7 +95,7 @@ DEFINE_WAIT(b)
 DEFINE_WAIT(c)
 DEFINE_WAIT(d)
 
-static void mix(double seconds, char **steps)
+static NOINLINE void mix(double seconds, char **steps)
 {
 	static int64_t (*const waits[])(long, long) = { wait_a, wait_b, wait_c, wait_d };
 	int64_t totals[COUNT_OF(waits)] = { 0 }, end = now_ns() + (int64_t)(seconds * 1e9);
@@ -216,7 +216,7 @@ static NOINLINE void for_disk(void)
 	unlink("waits.tmp");
 }
 
-static void reasons(void)
+static NOINLINE void reasons(void)
 {
 	for_sleep();
 	for_lock();
@@ -321,7 +321,7 @@ static void *announce_and_wait(void *tid)
 	return wait_forever(NULL);
 }
 
-static void threads(void)
+static NOINLINE void threads(void)
 {
 	static struct habit habits[] = {
 		{ 1500, 0, 20 },   { 1500, 2000, 2000 }, { 1500, 1000, 0 },
@@ -340,7 +340,7 @@ static void threads(void)
 }
 
 /* These are the calls that a signal or a ptrace stop would end with EINTR. */
-static void calm(void)
+static NOINLINE void calm(void)
 {
 	struct epoll_event event;
 	int set = epoll_create1(0);
@@ -371,7 +371,7 @@ static NOINLINE void *park(void *unused)
 	return unused;
 }
 
-static void parked(long count, double seconds)
+static NOINLINE void parked(long count, double seconds)
 {
 	long rounds = 0;
 
@@ -396,7 +396,7 @@ static void *serve(void *unused)
 	return unused;
 }
 
-static void server(double seconds, long work)
+static NOINLINE void server(double seconds, long work)
 {
 	long rounds = 0;
 	struct rusage usage;

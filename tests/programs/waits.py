@@ -27,7 +27,7 @@ def fetch() -> None:
 
 def timed() -> None:
     totals: Dict[Callable[[], None], int] = {brief: 0, fetch: 0}
-    for _ in range(6):
+    for _ in range(10):
         for function in totals:
             began = time.monotonic_ns() - time.thread_time_ns()
             function()

@@ -27,6 +27,7 @@
 #define IDLE_SHARE 0.10
 #define BUSY_SWITCHES 50000 /* a second: the log then costs the program about as much */
 #define COST_MEMORY_ROUNDS 32
+#define SAVINGS_NS (500 * NS_PER_MS) /* the time whose share it may save for a burst */
 
 /* After a stall, one snapshot would otherwise stand for all of it. */
 #define MOST_PERIODS_IN_GAP 4
@@ -58,7 +59,7 @@ struct observer {
 	struct buf notes;
 
 	int cpus;
-	double round_cost_ns, share;
+	double round_cost_ns, share, saved_ns;
 	unsigned short random_state[3];
 };
 
@@ -134,13 +135,25 @@ static void sweep(struct observer *observer, int64_t now_ns, int64_t elapsed_ns)
 	pass_notes_on(observer);
 }
 
-static int64_t choose_period_ns(struct observer *observer, int64_t now_ns, int64_t cost_ns)
+/* The observer saves up what it does not use of its share, and slows down as its savings run out.
+ */
+static int64_t affordable_period_ns(struct observer *observer, int64_t elapsed_ns, int64_t cost_ns)
+{
+	double most_ns = observer->share * SAVINGS_NS;
+	double saved_ns =
+		observer->saved_ns + observer->share * (double)elapsed_ns - (double)cost_ns;
+
+	observer->saved_ns = MAX(-most_ns, MIN(saved_ns, most_ns));
+	observer->round_cost_ns += ((double)cost_ns - observer->round_cost_ns) / COST_MEMORY_ROUNDS;
+	return (int64_t)(observer->round_cost_ns / observer->share *
+			 (1 - observer->saved_ns / most_ns));
+}
+
+static int64_t choose_period_ns(struct observer *observer, int64_t now_ns, int64_t elapsed_ns,
+				int64_t cost_ns)
 {
 	int64_t quiet_ns = (now_ns - observer->threads.active_ns) / PERIODS_PER_QUIET;
-
-	observer->round_cost_ns += ((double)cost_ns - observer->round_cost_ns) / COST_MEMORY_ROUNDS;
-
-	int64_t affordable_ns = (int64_t)(observer->round_cost_ns / observer->share);
+	int64_t affordable_ns = affordable_period_ns(observer, elapsed_ns, cost_ns);
 
 	quiet_ns = MIN(quiet_ns, LONGEST_QUIET_PERIOD_NS);
 	return MAX(SHORTEST_PERIOD_NS, MAX(affordable_ns, quiet_ns));
@@ -194,9 +207,9 @@ static void *observe(void *argument)
 	ask_for_punctuality();
 	do {
 		int64_t round_ns = clock_now_ns(), used_before_ns = used_ns;
+		int64_t gap_ns = round_ns - last_round_ns;
 
-		threads->gap_ns = (uint64_t)MIN(round_ns - last_round_ns,
-						MOST_PERIODS_IN_GAP * threads->period_ns);
+		threads->gap_ns = (uint64_t)MIN(gap_ns, MOST_PERIODS_IN_GAP * threads->period_ns);
 		last_round_ns = round_ns;
 
 		int64_t known_ns = observer->tracker->make_round(observer->tracker);
@@ -206,7 +219,8 @@ static void *observe(void *argument)
 			swept_ns = known_ns;
 		}
 		used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-		threads->period_ns = choose_period_ns(observer, known_ns, used_ns - used_before_ns);
+		threads->period_ns =
+			choose_period_ns(observer, known_ns, gap_ns, used_ns - used_before_ns);
 		next_ns = round_ns + (int64_t)((0.5 + erand48(observer->random_state)) *
 					       (double)threads->period_ns);
 	} while (sleep_until(observer, next_ns));
@@ -240,6 +254,7 @@ struct observer *observer_start(const char *folder, const struct tracked *tracke
 					       .rotate_bytes = rotate_bytes() };
 	observer->cpus = count_cpus();
 	observer->share = IDLE_SHARE;
+	observer->saved_ns = IDLE_SHARE * SAVINGS_NS;
 	memcpy(observer->random_state, &now_ns, sizeof(observer->random_state));
 	sem_init(&observer->stop, 0, 0);
 	pthread_mutex_init(&observer->notes_lock, NULL);
