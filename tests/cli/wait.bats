@@ -33,26 +33,29 @@ ms() {
 	echo $(($(total "$1" <folded) / 1000000))
 }
 
-# Each function's share of the waiting is within 3 points of what the program printed. On a busy
-# machine an ordinary user sees no stack of a thread that waits for a CPU, which may add to that.
+# shares_are_true [FOLDED]: each function's share of the waiting is within 3 points of what the
+# program printed. Where the machine was so busy that it had to wait for a CPU, so had the observer,
+# and as much may have gone unseen.
 shares_are_true() {
 	awk 'NR == FNR { truth[$1] = $2; all_truth += $2; next }
-		/\[unsampled\]/ { unseen += $NF; if (/runnable/) queued += $NF; next }
-		{ for (name in truth) if ($0 ~ "[;:]" name ";") { got[name] += $NF; all += $NF } }
+		{ all += $NF }
+		/runnable/ { queued += $NF }
+		{ for (name in truth) if ($0 ~ "[;:]" name ";") got[name] += $NF }
 		END {
 			for (name in truth) {
-				error = 100 * (got[name] / (all + unseen - queued) - truth[name] / all_truth)
+				error = 100 * (got[name] / all - truth[name] / all_truth)
 				printf "%s: %.1f%% %+.1f\n", name, 100 * truth[name] / all_truth, error
 				if (error ^ 2 > (3 + 100 * queued / all) ^ 2)
 					failed = 1
 			}
-			exit failed || !all
+			exit failed || !all_truth
 		}' printed "${1:-folded}"
 }
 
-# For each "TID NANOSECONDS" printed, CPU time and waiting add up to that within 5%.
+# lives_add_up [own] < STREAM: for each "TID LIFE CPU" printed, the samples add up to its life
+# within 5%. With "own", its CPU time is the one that it printed.
 lives_add_up() {
-	perfpipe gather out | awk -F'\t' 'NR == FNR { split($0, field, " "); life[field[1]] = field[2]; next }
+	awk -F'[ \t]' -v own="${1:-}" 'NR == FNR { life[$1] = $2; sum[$1] = own ? $3 : 0; next }
 		$1 == "sample" { sum[$4] += $8 }
 		END {
 			for (tid in life) {
@@ -126,7 +129,7 @@ has_whole_stacks() {
 
 @test "for each thread, CPU time and waiting add up to its life" {
 	record "$WAITS" threads
-	lives_add_up
+	perfpipe gather out | lives_add_up
 	between "$(ms 'wait_forever;.*\[signal\]')" 1400 60000
 }
 
@@ -171,7 +174,36 @@ has_whole_stacks() {
 @test "without perf events, CPU time and waiting add up too" {
 	refuse_perf_events
 	record "$WAITS" threads
-	lives_add_up
+	perfpipe wait-dump out | lives_add_up own
+}
+
+@test "without perf events, -p records waits alone" {
+	refuse_perf_events
+	start "${AS_USER[@]}" "$WAITS" mix 60 a=10000 b=30000
+	eventually grep -q '^230 ' "/proc/$PID/syscall"
+	"${AS_USER[@]}" "$PERFPIPE" perfrec -o out -p "$PID" --duration 0.8s
+	waits out >folded
+	between "$(grep -v runnable folded | share 'wait_b;.*sleep')" 69 81
+}
+
+@test "-p says which of a process's children are another user's" {
+	need_root
+	become_ordinary_user
+	[[ $(findmnt -n -o OPTIONS -T .) != *nosuid* ]] || skip "the file system ignores set-user-ID"
+	install -o 65533 -m 4755 waits theirs
+	start "${AS_USER[@]}" sh -c './theirs mix 0 a=5000000 & echo $! >child; exec ./waits mix 0 b=60000000'
+	eventually grep -q '^230 ' "/proc/$PID/syscall"
+	STARTED+=("$(<child)")
+	eventually grep -q '^230 ' "/proc/$(<child)/syscall"
+	run -0 "${AS_USER[@]}" "$PERFPIPE" perfrec -o out -p "$PID" --duration 0.2s
+	contains "$output" "theirs (pid $(<child)) is another user's, so its waits are left out"
+	between "$(waits out | share 'wait_b;.*sleep')" 100 100
+}
+
+@test "a program that is overwritten between two runs is unwound as it is then" {
+	record sh -c 'cp "$(command -v sleep)" program && ./program 0.05 && cp "$0" program &&
+		./program mix 0 a=50000' "$WAITS"
+	between "$(ms '^program;_start;.*;main;mix;wait_a;.*\[sleep\]')" 45 200
 }
 
 @test "a process that this user may not read has its time, no stacks, and a message" {

@@ -11,7 +11,7 @@
  *   parked THREADS SECONDS  a busy main thread, beside threads that never wake
  *   server SECONDS WORK     two threads that take turns, for WORK steps each
  *
- * mix prints "FUNCTION NANOSECONDS", threads "TID NANOSECONDS", parked its rounds, and server
+ * mix prints "FUNCTION NANOSECONDS", threads "TID LIFE-NS CPU-NS", parked its rounds, and server
  * its rounds and context switches.
  */
 #include <alloca.h>
@@ -292,19 +292,25 @@ static NOINLINE void frames(void)
 
 struct habit {
 	long life_ms, compute_us, sleep_us;
+	int64_t began;
 };
+
+static void print_life(int64_t began)
+{
+	printf("%d %ld %ld\n", gettid(), now_ns() - began, read_clock_ns(CLOCK_THREAD_CPUTIME_ID));
+}
 
 static void *live(void *argument)
 {
 	const struct habit *habit = argument;
-	int64_t began = now_ns();
+	int64_t began = habit->began;
 
 	while (now_ns() - began < habit->life_ms * MS * 1000) {
 		compute_for(habit->compute_us);
 		if (habit->sleep_us)
 			usleep(habit->sleep_us);
 	}
-	printf("%d %ld\n", gettid(), now_ns() - began);
+	print_life(began);
 	return NULL;
 }
 
@@ -323,20 +329,22 @@ static void *announce_and_wait(void *tid)
 
 static NOINLINE void threads(void)
 {
-	static struct habit habits[] = {
-		{ 1500, 0, 20 },   { 1500, 2000, 2000 }, { 1500, 1000, 0 },
-		{ 1500, 1000, 0 }, { 500, 0, 500000 },	 { 1000, 300, 100 }
-	};
+	static struct habit habits[] = { { 1500, 0, 20, 0 },	{ 1500, 2000, 2000, 0 },
+					 { 1500, 1000, 0, 0 },	{ 1500, 1000, 0, 0 },
+					 { 500, 0, 500000, 0 }, { 1000, 300, 100, 0 } };
 	pthread_t started[COUNT_OF(habits)];
 	static pid_t stuck;
 	int64_t began = now_ns();
 
 	start(announce_and_wait, &stuck);
-	for (size_t i = 0; i < COUNT_OF(habits); i++)
+	for (size_t i = 0; i < COUNT_OF(habits); i++) {
+		habits[i].began = now_ns();
 		started[i] = start(live, &habits[i]);
+	}
 	for (size_t i = 0; i < COUNT_OF(habits); i++)
 		pthread_join(started[i], NULL);
-	printf("%d %ld\n%d %ld\n", stuck, now_ns() - began, getpid(), now_ns() - began);
+	printf("%d %ld 0\n", stuck, now_ns() - began);
+	print_life(began);
 }
 
 /* These are the calls that a signal or a ptrace stop would end with EINTR. */

@@ -14,7 +14,7 @@
 #include "base/clock.h"
 #include "collect/wait/tracker.h"
 
-#define READS_PER_AGE 32
+#define READS_PER_AGE 64
 #define LONGEST_READ_GAP_NS (500 * NS_PER_MS)
 
 /* Nothing says when a process maps code or changes its name. */

@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "collect/wait/switch_log.h"
 #include "collect/wait/tracker.h"
 
 /* Up to this long on the way from a wake-up to a CPU is the cost of waking, and no lack of CPUs. */
@@ -152,11 +153,9 @@ static void end_thread(struct by_switches *self, struct thread *thread, int64_t 
 
 	add_ended_wait(self, thread);
 	if (thread->proc.tid == thread->proc.pid && thread->process->thread_count == 1 &&
-	    proc_thread_status(thread->proc.tid, &status) && !status.is_exiting) {
-		thread_rename(self->threads, thread, slice_of(status.name));
-		threads_note_hidden(self->threads, thread,
+	    proc_thread_status(thread->proc.tid, &status) && !status.is_exiting)
+		threads_note_hidden(self->threads, thread->proc.pid,
 				    "is set-user-ID or unreadable, so the kernel hides its waits");
-	}
 	thread_end(self->threads, thread, time_ns);
 }
 
@@ -321,12 +320,14 @@ struct attached {
 struct attached_list {
 	VEC(struct attached) threads;
 	struct map tids;
+	struct pid_list refused;
 };
 
 static void attached_list_fini(struct attached_list *list)
 {
 	vec_fini(&list->threads);
 	map_fini(&list->tids);
+	pid_list_fini(&list->refused);
 }
 
 static bool attach(struct switch_log *log, pid_t pid, struct attached_list *done)
@@ -339,7 +340,9 @@ static bool attach(struct switch_log *log, pid_t pid, struct attached_list *done
 			continue;
 		if (switch_log_follow(log, *tid))
 			vec_push(&done->threads, (struct attached){ pid, *tid });
-		else if (errno != ESRCH)
+		else if (errno == EACCES && !pid_list_has(&done->refused, pid))
+			vec_push(&done->refused, pid);
+		else if (errno != ESRCH && errno != EACCES)
 			return false;
 	}
 	return true;
@@ -379,5 +382,9 @@ struct tracker *tracker_by_switches(struct threads *threads, const struct tracke
 			read_state(self, threads_add(threads, one->pid, one->tid, 0, now_ns),
 				   now_ns);
 	}
+	vec_for_each(&done.refused, pid)
+		threads_note_hidden(
+			threads, *pid,
+			"is another user's, so its waits are left out; run as root to see them");
 	return &self->base;
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "collect/wait/switch_log.h"
+#include "collect/wait/registers_x86_64.h"
 #include "collect/wait/target.h"
 
 struct native_frame {
@@ -27,7 +27,7 @@ struct native_stack {
 void native_stack_fini(struct native_stack *stack);
 
 /*
- * A register that is not known is 0, and without a stack pointer there are no frames. *@top is
+ * Without a stack pointer there are no frames. *@top is
  * where this thread's stack was found to end, or 0; it keeps the next copy small.
  */
 void native_stack_read(struct native_stack *stack, struct target *target,

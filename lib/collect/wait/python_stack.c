@@ -12,6 +12,9 @@
 #define MAX_NAME_BYTES 1024
 #define MAX_LINE_TABLE_BYTES ((size_t)16 << 20)
 
+/* Each new process brings code objects of its own, so now and then they are all forgotten. */
+#define MAX_KNOWN_CODES 50000
+
 #define PAGE_BYTES 4096
 #define NO_ANCHOR UINT64_MAX
 #define THREAD_NEXT 8
@@ -38,12 +41,18 @@ struct remote {
 	char page[PAGE_BYTES];
 };
 
+static void forget_codes(struct python_frames *frames)
+{
+	intern_fini(&frames->code_keys);
+	vec_fini(&frames->codes);
+	arena_fini(&frames->line_tables);
+	map_fini(&frames->ids);
+}
+
 void python_frames_fini(struct python_frames *frames)
 {
 	vec_fini(&frames->list);
-	intern_fini(&frames->code_keys);
-	vec_fini(&frames->codes);
-	map_fini(&frames->ids);
+	forget_codes(frames);
 }
 
 static uint64_t in_memory(const struct target *target, uint64_t vaddr)
@@ -254,14 +263,17 @@ static name_id read_str(const struct remote *remote, uint64_t address)
 	return catalog_add_string(remote->target->files->cat, text);
 }
 
-static struct linetable read_lines(const struct remote *remote, uint64_t bytes, int first_line)
+static struct linetable read_lines(const struct target *target, uint64_t bytes, int first_line,
+				   struct arena *arena)
 {
-	size_t size = target_word(remote->target, bytes + OBJECT_LENGTH);
-	uint8_t *copy = arena_alloc(&remote->target->files->arena,
-				    size = size <= MAX_LINE_TABLE_BYTES ? size : 0);
+	size_t size = target_word(target, bytes + OBJECT_LENGTH);
 
-	return (struct linetable){ copy,
-				   target_read_some(remote->target, bytes + BYTES_DATA, copy, size),
+	if (!size || size > MAX_LINE_TABLE_BYTES)
+		return (struct linetable){ .first_line = first_line };
+
+	uint8_t *copy = arena_alloc(arena, size);
+
+	return (struct linetable){ copy, target_read_some(target, bytes + BYTES_DATA, copy, size),
 				   first_line };
 }
 
@@ -291,10 +303,11 @@ static uint32_t find_code(struct python_frames *frames, const struct remote *rem
 	uint32_t number = intern_add(&frames->code_keys, KEY_OF(key));
 
 	if (number == frames->codes.len)
-		vec_push(&frames->codes,
-			 (struct python_code){
-				 read_str(remote, key.name), read_str(remote, key.file),
-				 read_lines(remote, key.lines, (int)key.first_line) });
+		vec_push(&frames->codes, (struct python_code){ read_str(remote, key.name),
+							       read_str(remote, key.file),
+							       read_lines(remote->target, key.lines,
+									  (int)key.first_line,
+									  &frames->line_tables) });
 	return number;
 }
 
@@ -393,6 +406,8 @@ void python_frames_read(struct python_frames *frames, const struct target *targe
 		frames->list.len = 0;
 	if (frames->list.len && remote.layout->minor == 9)
 		anchor_in_order(frames, target, native);
+	if (frames->codes.len > MAX_KNOWN_CODES)
+		forget_codes(frames);
 	vec_for_each(&frames->list, frame)
 		frame->id = name_frame(frames, &remote, frame);
 }

@@ -24,6 +24,7 @@ struct python_frames {
 
 	struct intern code_keys;
 	VEC(struct python_code) codes;
+	struct arena line_tables;
 	struct map ids; /* by code and position */
 };
 

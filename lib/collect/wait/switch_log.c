@@ -1,6 +1,5 @@
 #include "collect/wait/switch_log.h"
 
-#include <asm/perf_regs.h>
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
@@ -119,9 +118,7 @@ static int open_registers(pid_t tid, int cpu)
 	return open_event((struct perf_event_attr){ .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
 						    .sample_period = 1,
 						    .sample_type = PERF_SAMPLE_REGS_USER,
-						    .sample_regs_user = 1 << PERF_REG_X86_BP |
-									1 << PERF_REG_X86_SP |
-									1 << PERF_REG_X86_IP },
+						    .sample_regs_user = USER_REGISTERS_MASK },
 			  tid, cpu);
 }
 
@@ -270,9 +267,11 @@ static bool decode_registers(struct cursor body, struct change *change)
 	if (cursor_u64(&body) != PERF_SAMPLE_REGS_ABI_64)
 		return false;
 	change->kind = CHANGE_REGISTERS;
-	change->registers.bp = cursor_u64(&body);
-	change->registers.sp = cursor_u64(&body);
-	change->registers.ip = cursor_u64(&body);
+
+	struct slice registers = cursor_bytes(&body, sizeof(change->registers));
+
+	if (cursor_ok(&body))
+		memcpy(&change->registers, registers.ptr, registers.len);
 	return cursor_ok(&body);
 }
 

@@ -15,6 +15,7 @@
 
 #include "base/mem.h"
 #include "base/slice.h"
+#include "collect/wait/registers_x86_64.h"
 
 enum change_kind {
 	CHANGE_RAN,
@@ -27,10 +28,6 @@ enum change_kind {
 	CHANGE_EXECUTED, /* it has a new name too */
 	CHANGE_MAPPED,	 /* its process has new code */
 	CHANGE_LOST,	 /* a ring was full: nothing is known from then until now */
-};
-
-struct user_registers {
-	uint64_t bp, sp, ip;
 };
 
 struct change {

@@ -13,16 +13,24 @@
 #define VDSO "[vdso]"
 #define DELETED " (deleted)"
 
+static void free_file(struct code_file *file)
+{
+	dwarf_cfi_end(file->eh_frame);
+	dwarf_end(file->debug_frame);
+	elf_file_free(file->elf);
+	map_fini(&file->sites);
+	free(file);
+}
+
 void code_files_fini(struct code_files *files)
 {
-	vec_for_each(&files->list, item) {
-		struct code_file *file = *item;
+	vec_for_each(&files->list, file) {
+		while (*file) {
+			struct code_file *older = *file;
 
-		dwarf_cfi_end(file->eh_frame);
-		dwarf_end(file->debug_frame);
-		elf_file_free(file->elf);
-		map_fini(&file->sites);
-		free(file);
+			*file = older->newer;
+			free_file(older);
+		}
 	}
 	vec_fini(&files->list);
 	intern_fini(&files->keys);
@@ -93,7 +101,7 @@ static struct code_file *add_mapped_file(struct target *target, struct slice ide
 	AUTO_FREE char *map = xasprintf("/tmp/perf-%d.map", target->pid);
 	struct code_file *file = add_file(target->files, slice_of(map), slice_of(map));
 
-	file->is_generated = file->is_open = true;
+	file->is_generated = true;
 	return file;
 }
 
@@ -101,11 +109,11 @@ static struct code_file *add_mapped_file(struct target *target, struct slice ide
 static void add_mapping(struct target *target, struct slice line)
 {
 	struct slice start, end, permissions, offset;
-	struct code_mapping mapping;
+	struct code_mapping mapping = { 0 };
 
-	if (!slice_split(&line, '-', &start) || !slice_split(&line, ' ', &end) ||
-	    !slice_split(&line, ' ', &permissions) || !slice_find(permissions, 'x') ||
-	    !slice_split(&line, ' ', &offset) || !line.ptr ||
+	if (slice_ends_with(line, SLICE("[vsyscall]")) || !slice_split(&line, '-', &start) ||
+	    !slice_split(&line, ' ', &end) || !slice_split(&line, ' ', &permissions) ||
+	    !slice_find(permissions, 'x') || !slice_split(&line, ' ', &offset) || !line.ptr ||
 	    !number_parse_hex(start, &mapping.start) || !number_parse_hex(end, &mapping.end) ||
 	    !number_parse_hex(offset, &mapping.file_off))
 		return;
@@ -238,13 +246,42 @@ static void open_file(const struct target *target, const struct code_mapping *ma
 	read_python_symbols(file);
 }
 
-static void use_mapping(struct target *target, const struct code_mapping *mapping)
+/*
+ * `cp` over a program keeps its inode. The old mapping of it then has other bytes, or none, and
+ * reading those would raise SIGBUS.
+ */
+static void open_current(const struct target *target, struct code_mapping *mapping)
+{
+	const struct catalog *cat = target->files->cat;
+	struct stat status = { 0 };
+
+	while (mapping->file->newer)
+		mapping->file = mapping->file->newer;
+
+	struct code_file *file = mapping->file;
+	AUTO_FREE char *path = xasprintf("/proc/%d/root%s", target->tid,
+					 catalog_name(cat, catalog_dso(cat, file->dso)->path).ptr);
+
+	if (!stat(path, &status) && file->is_open &&
+	    memcmp(&status.st_mtim, &file->changed, sizeof(file->changed))) {
+		mapping->file = file->newer = xcalloc(1, sizeof(*file));
+		mapping->file->dso = file->dso;
+	}
+	if (!mapping->file->is_open) {
+		mapping->file->changed = status.st_mtim;
+		open_file(target, mapping);
+	}
+}
+
+static void use_mapping(struct target *target, struct code_mapping *mapping)
 {
 	/* Its first page may start in another segment of the file. */
 	uint64_t last_page = mapping->end - (uint64_t)getpagesize(), vaddr;
 
-	if (!mapping->file->is_open)
-		open_file(target, mapping);
+	if (mapping->is_checked || mapping->file->is_generated)
+		return;
+	mapping->is_checked = true;
+	open_current(target, mapping);
 	if (target->python || !mapping->file->python.minor ||
 	    !elf_file_vaddr(mapping->file->elf, last_page - mapping->start + mapping->file_off,
 			    &vaddr))

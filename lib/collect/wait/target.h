@@ -28,6 +28,10 @@ struct code_file {
 	struct map sites; /* for the unwinder, by file offset */
 	struct python_symbols python;
 	bool is_generated, is_open;
+
+	/* To tell when it has been overwritten in place, and what has been opened since. */
+	struct timespec changed;
+	struct code_file *newer;
 };
 
 /* Set @cat, and zero the rest. */
@@ -49,6 +53,7 @@ Dwarf_Frame *code_file_row(const struct code_file *file, uint64_t vaddr);
 struct code_mapping {
 	uint64_t start, end, file_off;
 	struct code_file *file;
+	bool is_checked; /* against the file as it is now */
 };
 
 /* Set the first two, and zero the rest. */

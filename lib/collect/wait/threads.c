@@ -133,12 +133,15 @@ void thread_begin_wait(struct thread *thread, enum thread_state state, int64_t t
 	thread->since_ns = thread->reported_ns = time_ns;
 }
 
-void threads_note_hidden(struct threads *threads, const struct thread *thread, const char *what)
+void threads_note_hidden(struct threads *threads, pid_t pid, const char *what)
 {
-	if (threads->hidden_count++ < MOST_HIDDEN_NOTES)
-		buf_printf(&threads->notes, "%s (pid %d) %s\n",
-			   catalog_name(threads->out.sink->cat, thread->ledger.comm).ptr,
-			   thread->proc.pid, what);
+	struct thread_status status = { .name = "a process" };
+
+	if (threads->hidden_count++ >= MOST_HIDDEN_NOTES)
+		return;
+	proc_thread_status(pid, &status);
+	*strchrnul(status.name, '\n') = '\0';
+	buf_printf(&threads->notes, "%s (pid %d) %s\n", status.name, pid, what);
 }
 
 static void count_denied(struct threads *threads, struct thread *thread, uint64_t length_ns)
@@ -147,7 +150,7 @@ static void count_denied(struct threads *threads, struct thread *thread, uint64_
 
 	if (*denied_ns < NOTABLE_DENIED_NS && *denied_ns + length_ns >= NOTABLE_DENIED_NS)
 		threads_note_hidden(
-			threads, thread,
+			threads, thread->proc.pid,
 			"may not be read by this user, so its waits are under [unsampled]: "
 			"it is another user's, is not dumpable, or is shielded by "
 			"kernel.yama.ptrace_scope; run as root to see them");

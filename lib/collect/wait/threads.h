@@ -89,8 +89,8 @@ void thread_add_wait(struct threads *threads, struct thread *thread, const struc
 /* Ends its wait too, if it is in one. */
 void thread_end(struct threads *threads, struct thread *thread, int64_t time_ns);
 
-/* Tells the user that the process of @thread is hidden from them, and in what way. */
-void threads_note_hidden(struct threads *threads, const struct thread *thread, const char *what);
+/* Tells the user that process @pid is hidden from them, and in what way. */
+void threads_note_hidden(struct threads *threads, pid_t pid, const char *what);
 
 /* Emits what has been held for long, and frees the threads that have ended. */
 void threads_sweep(struct threads *threads, int64_t now_ns);

@@ -1,5 +1,6 @@
 #include "collect/wait/wait_collector.h"
 
+#include "collect/kernel.h"
 #include "collect/wait/observer.h"
 #include "recording/recording.h"
 
@@ -8,6 +9,7 @@
 
 struct wait_collector {
 	struct collector base;
+	struct collector_ops ops;
 	struct observer *observer;
 };
 
@@ -32,7 +34,7 @@ static void wait_start(struct collector *base)
 	pid_list_fini(&tracked.processes);
 	base->state = wait_of(base)->observer ? COLLECTOR_READY : COLLECTOR_DONE;
 	if (base->state == COLLECTOR_DONE)
-		session_lose(session, SOURCE, WHAT, "%s; --no-wait leaves it out", err.message);
+		session_note(session, SOURCE, "waiting time is not recorded: %s", err.message);
 }
 
 static void relay_notes(struct collector *base)
@@ -71,13 +73,28 @@ static void wait_free(struct collector *base)
 
 static const struct collector_ops wait_ops = {
 	.name = SOURCE,
-	.is_auxiliary = true,
 	.starts_last = true,
 	.start = wait_start,
 	.step = wait_step,
 	.stop = wait_stop,
 	.free = wait_free,
 };
+
+/* With -p and no perf events, waits are all that can be had, and are worth a recording. */
+static bool stands_alone(const struct session *session)
+{
+	struct blocked_call call;
+
+	if (kernel_allows(KERNEL_USER_SAMPLES, 0))
+		return false;
+	vec_for_each(&session->attached, pid) {
+		SCOPED(proc_thread) thread = { .pid = *pid, .tid = *pid };
+
+		if (proc_thread_call(&thread, &call) != CALL_DENIED)
+			return true;
+	}
+	return false;
+}
 
 struct collector *wait_collector_new(struct session *session)
 {
@@ -86,6 +103,8 @@ struct collector *wait_collector_new(struct session *session)
 
 	struct wait_collector *wait = xmalloc(sizeof(*wait));
 
-	*wait = (struct wait_collector){ .base = { .ops = &wait_ops, .session = session } };
+	*wait = (struct wait_collector){ .base = { .ops = &wait->ops, .session = session },
+					 .ops = wait_ops };
+	wait->ops.is_auxiliary = !session->attached.len || !stands_alone(session);
 	return &wait->base;
 }

@@ -209,6 +209,25 @@ static const char *reason_by_state(pid_t tid, const struct blocked_call *call)
 	return status.state == 'D' ? WAIT_DISK : WAIT_OTHER;
 }
 
+/* x86-64 has older forms of some calls, which newer processors do without. */
+static int64_t generic_call(int64_t number)
+{
+#ifdef SYS_poll
+	static const int64_t forms[][2] = {
+		{ SYS_poll, SYS_ppoll },
+		{ SYS_select, SYS_pselect6 },
+		{ SYS_epoll_wait, SYS_epoll_pwait },
+		{ SYS_pause, SYS_rt_sigsuspend },
+		{ SYS_vfork, SYS_clone },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(forms); i++)
+		if (number == forms[i][0])
+			return forms[i][1];
+#endif
+	return number;
+}
+
 const char *reason_of_call(const struct target *target, const struct blocked_call *call,
 			   struct epoll_memo *memo)
 {
@@ -218,7 +237,7 @@ const char *reason_of_call(const struct target *target, const struct blocked_cal
 	if (call->sp <= UINT32_MAX && call->ip <= UINT32_MAX)
 		return WAIT_OTHER;
 	/* clang-format off */
-	switch (call->number) {
+	switch (generic_call(call->number)) {
 	case SYS_nanosleep: case SYS_clock_nanosleep:
 		return WAIT_SLEEP;
 	case SYS_futex: case NR_FUTEX_WAIT:
@@ -228,9 +247,9 @@ const char *reason_of_call(const struct target *target, const struct blocked_cal
 	case SYS_mmap: case SYS_munmap: case SYS_mremap: case SYS_mprotect: case SYS_brk:
 	case SYS_madvise:
 		return WAIT_LOCK;
-	case SYS_wait4: case SYS_waitid: case SYS_vfork: case SYS_clone: case SYS_clone3:
+	case SYS_wait4: case SYS_waitid: case SYS_clone: case SYS_clone3:
 		return WAIT_CHILD;
-	case SYS_pause: case SYS_rt_sigsuspend: case SYS_rt_sigtimedwait:
+	case SYS_rt_sigsuspend: case SYS_rt_sigtimedwait:
 		return WAIT_SIGNAL;
 	case SYS_accept: case SYS_accept4: case SYS_connect: case SYS_recvfrom: case SYS_recvmsg:
 	case SYS_recvmmsg: case SYS_sendto: case SYS_sendmsg: case SYS_sendmmsg:
@@ -249,11 +268,11 @@ const char *reason_of_call(const struct target *target, const struct blocked_cal
 		return reason_of_transfer(target->tid, arguments[0], arguments[1]);
 	case SYS_splice:
 		return reason_of_transfer(target->tid, arguments[0], arguments[2]);
-	case SYS_poll: case SYS_ppoll:
+	case SYS_ppoll:
 		return fd_reasons[kind_of_poll(target, arguments[0], (uint32_t)arguments[1])];
-	case SYS_select: case SYS_pselect6:
+	case SYS_pselect6:
 		return fd_reasons[kind_of_select(target, arguments)];
-	case SYS_epoll_wait: case SYS_epoll_pwait: case NR_EPOLL_PWAIT2:
+	case SYS_epoll_pwait: case NR_EPOLL_PWAIT2:
 		return reason_of_epoll(target->tid, call, memo);
 	case SYS_io_uring_enter:
 		return WAIT_POLL;
