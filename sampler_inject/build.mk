@@ -1,6 +1,6 @@
 # The library that perfrec preloads into the command. It has an unwinder for x86-64 only.
 SAMPLER := $(BUILD)/lib/perfpipe/libperfpipe_sampler.so
-SAMPLER_GUEST := cfi cpython cpython_layout guard linetable modules trace_x86_64 utf8
+SAMPLER_GUEST := cfi cpython cpython_layout epilogue_x86_64 guard linetable modules trace_x86_64 utf8
 SAMPLER_OBJECTS := $(patsubst %.c,$(BUILD)/obj/sampler/%.o,$(wildcard sampler_inject/*.c) \
 	$(SAMPLER_GUEST:%=lib/guest/%.c))
 
@@ -38,4 +38,5 @@ $(PRELOAD_EMPTY):
 	@mkdir -p $(@D)
 	$(CC) -m32 -shared -nostdlib -Wl,-z,noexecstack -x c /dev/null -o $@
 
-$(BUILD)/tests/unit/launch_trace: $(patsubst %,$(BUILD)/obj/lib/guest/%.o,guard modules trace_x86_64)
+$(BUILD)/tests/unit/launch_trace: $(patsubst %,$(BUILD)/obj/lib/guest/%.o,epilogue_x86_64 guard \
+	modules trace_x86_64)

@@ -50,6 +50,11 @@ bool process_is_python(void)
 	return Py_GetVersion != NULL;
 }
 
+bool process_is_virtual_machine(void)
+{
+	return JLI_PreprocessArg || node_module_register;
+}
+
 bool process_leaves_generated_code(void)
 {
 	return (settings.flags & SETTING_PERF_RUNS) && !process_is_python();

@@ -31,6 +31,9 @@ bool process_is_sampled_here(void);
 /* Whether the program is one for which the first milliseconds matter. */
 bool process_is_python(void);
 
+/* Whether it is Node or a JVM, whose generated code keeps frame pointers. */
+bool process_is_virtual_machine(void);
+
 /* Whether generated code is better left to perf, which is told its names. */
 bool process_leaves_generated_code(void);
 

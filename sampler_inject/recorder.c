@@ -43,6 +43,7 @@ static struct recorder *make_recorder(void)
 		return NULL;
 	system_advise(recorder, size, MADV_DONTFORK);
 	system_advise(recorder, size, MADV_NOHUGEPAGE);
+	recorder->native.has_frame_pointers = process_is_virtual_machine();
 	recorder->tree.file = &recorder->file;
 	return recorder;
 }

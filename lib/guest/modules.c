@@ -10,21 +10,6 @@
 #include "guest/system.h"
 #include "guest/text.h"
 
-static int read_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
-{
-	(void)size;
-	*(uint64_t *)unloads = info->dlpi_subs;
-	return true;
-}
-
-uint64_t modules_unloads(void)
-{
-	uint64_t unloads = 0;
-
-	dl_iterate_phdr(read_unloads, &unloads);
-	return unloads;
-}
-
 static size_t align_up(size_t size, size_t alignment)
 {
 	return (size + alignment - 1) / alignment * alignment;

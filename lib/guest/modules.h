@@ -35,9 +35,6 @@ void module_path(const struct module *module, char path[PATH_MAX]);
 /* Copies to @name the loader's name for the first module whose name contains @part. */
 bool modules_find_name(const char *part, char name[PATH_MAX]);
 
-/* How many modules have ever been unloaded. It takes the loader's lock. */
-uint64_t modules_unloads(void);
-
 static inline bool module_holds(const struct module *module, uintptr_t address)
 {
 	return address >= module->start && address < module->end;

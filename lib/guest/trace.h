@@ -19,6 +19,7 @@
 struct trace {
 	uintptr_t stack_start, stack_end; /* the thread's, found by its first trace_take_here() */
 	uint64_t unloads; /* when this changes, an address may have passed to another library */
+	bool has_frame_pointers; /* set by the caller, if code without unwind tables keeps them */
 	size_t depth;
 	bool truncated;
 	bool has_generated_code; /* a frame is in no module */
@@ -30,8 +31,6 @@ struct trace {
 
 /* Fills @trace, starting with the caller's frame. For one thread at a time. */
 void trace_take_here(struct trace *trace);
-
-#define trace_take(trace, unloads) ((void)(unloads), trace_take_here(trace))
 
 /* The cache of rules: unwinder_size() bytes that start zeroed, for one thread at a time. */
 struct unwinder;

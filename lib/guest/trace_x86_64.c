@@ -2,7 +2,8 @@
  * The unwinder. Nearly every frame finds its caller from rsp or rbp and a constant, so the row of
  * the unwind table at each address is reduced to an 8-byte rule, which is cached, and a walk
  * follows only those two registers. A PLT stub or a signal frame has no such rule, and its row is
- * looked up each time. If a row needs another register, the walk starts again and follows them all.
+ * looked up each time. If the walk stops short of a root, it starts again, follows every register
+ * and checks each step. Code with no tables, or wrong ones, is left by its epilogue.
  *
  * A library can be unloaded and another take its addresses. The loader counts that only behind its
  * lock, so each rule names its module, and a walk checks each module once before it trusts a rule.
@@ -15,6 +16,7 @@
 #include <sys/auxv.h>
 
 #include "guest/cfi.h"
+#include "guest/epilogue_x86_64.h"
 #include "guest/modules.h"
 
 #define CACHE_BITS 15
@@ -64,6 +66,7 @@ struct unwinder {
 	uint64_t checked_in[MAX_MODULES]; /* the last walk that found each still loaded */
 	struct known_rule
 		recent[1 << RECENT_BITS]; /* for walks with no hints: it spans few pages */
+	struct epilogue_cache epilogues;
 	struct known_module modules[MAX_MODULES];
 	struct known_rule cache[1 << CACHE_BITS];
 };
@@ -75,6 +78,7 @@ struct walk {
 	struct known_rule *hints; /* HINT_DEPTH of them, or NULL */
 	struct registers now;	  /* its REGISTER_IP is as in trace->ips */
 	bool follows_all;
+	bool is_stopped; /* a signal stopped the frame, so its address follows no call */
 };
 
 /*
@@ -103,6 +107,7 @@ static void forget_all(struct walk *walk)
 	memset(unwinder->recent, 0, sizeof(unwinder->recent));
 	if (walk->hints)
 		memset(hints, 0, sizeof(hints));
+	unwinder->epilogues = (struct epilogue_cache){ 0 };
 	unwinder->module_count = 0;
 	unwinder->unloads++;
 }
@@ -165,29 +170,6 @@ static struct rule reduce(const struct cfi_row *row)
 	return rule.cfa_offset == cfa_offset ? rule : complex;
 }
 
-static bool skip_code(const uint8_t **code, const char *opcode, size_t operand_size)
-{
-	size_t size = strlen(opcode);
-	bool matches = memcmp(*code, opcode, size) == 0;
-
-	*code += matches ? size + operand_size : 0;
-	return matches;
-}
-
-/* lld and mold write no unwind tables for the PLT, whose stubs jump on and leave the stack alone.
- */
-static bool is_in_stub(struct guard *guard, uintptr_t address)
-{
-	const uint8_t *code = (const uint8_t *)address;
-
-	if (!guard_allows(guard, address, 16))
-		return false;
-	skip_code(&code, "\xf3\x0f\x1e\xfa", 0); /* endbr64 */
-	skip_code(&code, "\x41\xbb", 4);	 /* mov $INDEX, %r11d */
-	skip_code(&code, "\xf2", 0);		 /* bnd */
-	return skip_code(&code, "\xff\x25", 4);	 /* jmp *SLOT(%rip) */
-}
-
 /* A return address points past its call, perhaps into the next function: hence ip - 1. */
 static struct rule make_rule(struct walk *walk, uintptr_t ip)
 {
@@ -199,8 +181,6 @@ static struct rule make_rule(struct walk *walk, uintptr_t ip)
 		return rule;
 	if (cfi_find_row(module.unwind_index, ip - 1, &row))
 		rule = reduce(&row);
-	else if (is_in_stub(walk->guard, ip - 1))
-		rule = (struct rule){ .cfa_offset = WORD, .step = STEP_FROM_SP };
 	rule.module = number_module(walk, &module) & (MAX_MODULES - 1);
 	walk->unwinder->checked_in[rule.module] = walk->unwinder->walk;
 	return rule;
@@ -284,8 +264,10 @@ static struct rule add_simple_frames(struct walk *walk)
 		ip = caller_ip;
 		bp = caller_bp;
 	}
-	if (depth != trace->depth)
+	if (depth != trace->depth) {
 		walk->now.known = FOLLOWED_REGISTERS;
+		walk->is_stopped = false;
+	}
 	trace->depth = depth;
 	values[REGISTER_IP] = ip;
 	values[REGISTER_SP] = sp;
@@ -303,6 +285,7 @@ static bool step_by_row(struct walk *walk, struct rule rule)
 	    row.columns[REGISTER_IP].place == PLACE_UNCHANGED ||
 	    !cfi_step(&row, &walk->now, walk->guard))
 		return false;
+	walk->is_stopped = row.is_signal_frame;
 	values[REGISTER_IP] += row.is_signal_frame;
 	/* A handler may run on a stack of its own, anywhere in memory. */
 	return row.is_signal_frame || values[REGISTER_SP] >= sp;
@@ -314,6 +297,62 @@ static bool is_loader_entry(const struct walk *walk, struct rule rule)
 	return rule.module &&
 	       walk->unwinder->modules[rule.module].module.bias == getauxval(AT_BASE) &&
 	       (uintptr_t)__libc_stack_end - walk->now.values[REGISTER_SP] + 2 * WORD <= 4 * WORD;
+}
+
+static bool step_by_frame_pointer(struct walk *walk)
+{
+	uintptr_t *values = walk->now.values, bp = values[REGISTER_BP];
+
+	if (bp < values[REGISTER_SP] || bp % WORD)
+		return false;
+	values[REGISTER_IP] = guard_word(walk->guard, bp + WORD);
+	values[REGISTER_SP] = bp + 2 * WORD;
+	values[REGISTER_BP] = guard_word(walk->guard, bp);
+	walk->now.known = FOLLOWED_REGISTERS;
+	return values[REGISTER_IP] && guard_allows(walk->guard, values[REGISTER_IP], 1);
+}
+
+static bool step_by_code(struct walk *walk)
+{
+	uintptr_t address = walk->now.values[REGISTER_IP] - walk->is_stopped;
+
+	walk->is_stopped = false;
+	if (walk->trace->has_frame_pointers)
+		return step_by_frame_pointer(walk);
+	return epilogue_step(&walk->unwinder->epilogues, address, &walk->now, walk->guard);
+}
+
+/* Assembly code often has tables that describe only its first instruction. */
+static bool step_with_care(struct walk *walk, struct rule rule)
+{
+	struct registers before = walk->now;
+	bool was_stopped = walk->is_stopped;
+	const uintptr_t *ip = &walk->now.values[REGISTER_IP];
+	struct module module;
+	struct cfi_row row;
+
+	if (rule.step != STEP_UNKNOWN && step_by_row(walk, rule) &&
+	    (walk->is_stopped || walk->trace->has_frame_pointers ||
+	     epilogue_follows_call(*ip, walk->guard) ||
+	     (modules_find(*ip - 1, &module) && cfi_find_row(module.unwind_index, *ip - 1, &row))))
+		return true;
+	walk->now = before;
+	walk->is_stopped = was_stopped;
+	return step_by_code(walk);
+}
+
+/* Code is read only at a signal. The probes for it would slow a launch. */
+static bool step(struct walk *walk, struct rule rule)
+{
+	if (walk->hints)
+		return rule.step != STEP_UNKNOWN && step_by_row(walk, rule);
+	if (walk->follows_all)
+		return step_with_care(walk, rule);
+	if (rule.step != STEP_UNKNOWN)
+		return step_by_row(walk, rule);
+	return (walk->is_stopped || walk->trace->has_frame_pointers ||
+		epilogue_follows_call(walk->now.values[REGISTER_IP], walk->guard)) &&
+	       step_by_code(walk);
 }
 
 /* Returns false if the walk might get further by following all registers. */
@@ -331,15 +370,14 @@ static bool add_frames(struct walk *walk)
 		trace->has_generated_code |= !rule.module;
 		trace->truncated = rule.step != STEP_OUTERMOST &&
 				   !(rule.step == STEP_UNKNOWN && is_loader_entry(walk, rule));
-		if (!trace->truncated || trace->depth == MAX_NATIVE_DEPTH ||
-		    rule.step == STEP_UNKNOWN)
+		if (!trace->truncated || trace->depth == MAX_NATIVE_DEPTH)
 			return true;
-		if (!step_by_row(walk, rule))
-			return rule.step != STEP_COMPLEX;
+		if (!step(walk, rule))
+			return walk->hints && rule.step != STEP_COMPLEX;
 		trace->cfas[index] = values[REGISTER_SP];
 		trace->truncated = false;
 		if (!values[REGISTER_IP])
-			return true;
+			return walk->hints;
 	}
 }
 
@@ -351,6 +389,7 @@ static void take(struct walk *walk, const struct registers *leaf)
 	trace->first_sp = leaf->values[REGISTER_SP];
 	for (;; walk->follows_all = true) {
 		walk->now = *leaf;
+		walk->is_stopped = !walk->hints;
 		trace->depth = 0;
 		trace->has_generated_code = false;
 		if (add_frames(walk) || walk->follows_all)
