@@ -114,7 +114,7 @@ two_gpus() {
 
 @test "a minute's totals are spread over the minute" {
 	joules gpu0 {30..90..10}=0 | awk -F' [|] ' -v OFS=' | ' '{ $5 = $2 * 10; print }' | stream >power.pp
-	{ kernel 0 12000 one && kernel 0 12000 two && kernel 60 5000 one; } | stream $'grain=60\tuntil=70' >old.pp
+	{ kernel 0 12000 one && kernel 41 12000 two && kernel 60 5000 one; } | stream $'grain=60\tuntil=70' >old.pp
 	kernel 70 20000 new | stream | shares - old.pp power.pp >got
 	same "$(<got)" $'[idle];[gpu0 idle] 110000000\napp;new 200000000\napp;one 170000000\napp;two 120000000'
 }

@@ -1,15 +1,186 @@
+/*
+ * The records come in the order of their times. Those of mappings, names, forks and exits keep a
+ * picture of each process up to date, and a sample's addresses are named against that picture.
+ */
 #include "import/perfdata/convert.h"
 
+#include <inttypes.h>
+
+#include "base/number.h"
 #include "base/progress.h"
-#include "import/perfdata/deferred.h"
 #include "import/perfdata/stacks.h"
-#include "import/perfdata/tally.h"
 
 #define CATALOG_MAX_BYTES ((size_t)24 << 20)
 #define RECORDS_PER_PAUSE 512
 
 /* A uprobe's raw data: the common fields, the probe's address, and then its argument. */
 #define LAUNCH_ID_OFFSET 16
+
+/* What the kernel and perf themselves say that a recording lacks. */
+struct lost_counts {
+	uint64_t overflowed;	    /* records that found a buffer full */
+	uint64_t overflowed_at_end; /* the same, as perf counted them when it stopped */
+	uint64_t dropped;	    /* samples that the hardware gave up on */
+	uint64_t throttles;
+	uint64_t unlisted_processes;
+};
+
+#define FEW_MISSED_PERIODS 16
+
+static void add_lost_samples(struct lost_counts *counts, const struct perf_record *rec)
+{
+	/* From 6.1 perf ends with each event's total. That has no time, unlike the kernel's. */
+	uint64_t *sum = rec->time_ns ? &counts->dropped : &counts->overflowed_at_end;
+
+	if (!(rec->misc & MISC_LOST_BY_FILTER))
+		*sum = number_add(*sum, rec->lost);
+}
+
+static void lost_counts_add(struct lost_counts *counts, const struct perf_record *rec)
+{
+	switch (rec->type) {
+	case PERF_RECORD_LOST:
+		counts->overflowed = number_add(counts->overflowed, rec->lost);
+		break;
+	case PERF_RECORD_LOST_SAMPLES:
+		add_lost_samples(counts, rec);
+		break;
+	case PERF_RECORD_THROTTLE:
+		counts->throttles++;
+		break;
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		counts->unlisted_processes +=
+			!!(rec->misc & PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT);
+		break;
+	}
+}
+
+/*
+ * A full buffer leaves a PERF_RECORD_LOST as soon as it has room again. Without one, perf's total
+ * is of periods that passed while the timer's interrupt was still taking the sample before. Linux
+ * 7.3 counts those: a few in a thousand at 50 kHz, and now and then one at 10 kHz. That is no more
+ * than what any clock loses to a late timer, and no kernel reports that.
+ */
+static void report_overflow(const struct lost_counts *counts, uint64_t samples,
+			    const char *file_name, struct sink *sink)
+{
+	uint64_t lost = MAX(counts->overflowed, counts->overflowed_at_end);
+
+	if (counts->overflowed || lost > MAX(FEW_MISSED_PERIODS, samples / 100))
+		sink_lose(sink, (int64_t)MIN(lost, INT64_MAX), "samples",
+			  "%s could not keep up while it recorded %s; lower -F",
+			  counts->overflowed ? "perf" : "the kernel", file_name);
+}
+
+static void lost_counts_report(const struct lost_counts *counts, uint64_t samples,
+			       const char *file_name, struct sink *sink)
+{
+	report_overflow(counts, samples, file_name, sink);
+	if (counts->dropped)
+		sink_lose(sink, (int64_t)MIN(counts->dropped, INT64_MAX), "samples",
+			  "the kernel dropped them while perf recorded %s", file_name);
+	if (counts->throttles)
+		sink_lose(sink, UNKNOWN, "samples",
+			  "the kernel throttled the sampling of %s %" PRIu64 " %s; lower -F",
+			  file_name, counts->throttles, counts->throttles == 1 ? "time" : "times");
+	if (counts->unlisted_processes)
+		sink_note(
+			sink,
+			"%s: perf gave up listing a process's mappings, so frames may be unknown; "
+			"raise --proc-map-timeout",
+			file_name);
+}
+
+/* A thread that stays in the kernel for this many bytes of samples is not waited for. */
+#define MAX_WAITING_BYTES ((size_t)16 << 20)
+
+struct waiting_thread {
+	uint64_t cookie;
+	struct buf records;
+};
+
+/*
+ * Samples that wait for the user's part of their call chain. From Linux 6.19 a chain may end in a
+ * cookie, and the rest follows in a record of its own when the thread goes back to user mode.
+ */
+struct deferred {
+	/* Gets each sample back, with an empty @user_chain if that never came. */
+	void (*release)(struct deferred *deferred, const struct perf_record *sample,
+			struct slice user_chain);
+	struct map place_by_tid; /* in @threads, plus 1 */
+	VEC(struct waiting_thread) threads;
+	uint64_t unanswered;
+};
+
+static void deferred_fini(struct deferred *deferred)
+{
+	vec_for_each(&deferred->threads, thread)
+		buf_fini(&thread->records);
+	vec_fini(&deferred->threads);
+	map_fini(&deferred->place_by_tid);
+}
+
+/* @answer may be NULL. */
+static void release(struct deferred *deferred, const struct perf_events *events,
+		    struct waiting_thread *thread, const struct perf_deferred *answer)
+{
+	bool is_answered = answer && answer->cookie == thread->cookie;
+
+	for (struct slice rest = buf_slice(&thread->records); rest.len;) {
+		struct slice bytes = slice_head(rest, perf_record_header(rest).size);
+		struct perf_record sample;
+
+		if (perf_record_decode(events, bytes, &sample) != FIT_NONE)
+			deferred->release(deferred, &sample,
+					  is_answered ? answer->callchain : SLICE(""));
+		deferred->unanswered += !is_answered;
+		rest = slice_skip(rest, bytes.len);
+	}
+	buf_fini(&thread->records);
+}
+
+/* Keeps the sample @rec and returns true, if its chain ends in a cookie. */
+static bool deferred_hold(struct deferred *deferred, const struct perf_events *events,
+			  const struct perf_record *rec)
+{
+	struct slice chain = rec->sample.callchain;
+	size_t words = word_count(chain);
+
+	if (likely(words < 2 || word_at(chain, words - 2) != CONTEXT_USER_DEFERRED))
+		return false;
+
+	uint64_t *place = map_put(&deferred->place_by_tid, rec->tid);
+
+	if (!*place)
+		*place = deferred->threads.len + 1;
+
+	struct waiting_thread *thread = vec_at(&deferred->threads, *place - 1);
+	uint64_t cookie = word_at(chain, words - 1);
+
+	if (thread->cookie != cookie || thread->records.len > MAX_WAITING_BYTES)
+		release(deferred, events, thread, NULL);
+	thread->cookie = cookie;
+	buf_add(&thread->records, perf_record_bytes(rec));
+	return true;
+}
+
+/* Releases the samples of @rec's thread. @rec is a deferred chain, or the thread's exit. */
+static void deferred_answer(struct deferred *deferred, const struct perf_events *events,
+			    const struct perf_record *rec)
+{
+	const uint64_t *place = map_get(&deferred->place_by_tid, rec->tid);
+
+	if (place)
+		release(deferred, events, &deferred->threads.items[*place - 1],
+			rec->type == TYPE_CALLCHAIN_DEFERRED ? &rec->deferred : NULL);
+}
+
+static void deferred_release_all(struct deferred *deferred, const struct perf_events *events)
+{
+	vec_for_each(&deferred->threads, thread)
+		release(deferred, events, thread, NULL);
+}
 
 struct event_use {
 	event_id id; /* 0 until it is first needed */
@@ -27,7 +198,7 @@ struct converter {
 	struct tasks tasks;
 	struct stacks *stacks;
 	struct deferred deferred;
-	struct tally tally;
+	struct lost_counts counts;
 	VEC(struct event_use) events;
 	struct intern counter_keys;
 	VEC(uint64_t) counter_values;
@@ -226,7 +397,7 @@ static void take_record(struct converter *conv, const struct perf_record *rec)
 		tasks_exit(&conv->tasks, rec);
 		break;
 	}
-	tally_add(&conv->tally, rec);
+	lost_counts_add(&conv->counts, rec);
 }
 
 static void start_segment(struct converter *conv)
@@ -270,7 +441,7 @@ static void report(struct converter *conv)
 	const char *name = perf_file_name(conv->file);
 
 	perf_file_report(conv->file, conv->sink);
-	tally_report(&conv->tally, conv->samples, name, conv->sink);
+	lost_counts_report(&conv->counts, conv->samples, name, conv->sink);
 	stacks_report(conv->stacks, name, conv->sink);
 	images_report(&conv->images, conv->sink);
 	if (conv->deferred.unanswered)

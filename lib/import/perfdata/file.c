@@ -6,16 +6,17 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "import/perfdata/lane.h"
-#include "import/perfdata/numbered.h"
+#include "base/listing.h"
+#include "base/number.h"
+#include "import/perfdata/data_file.h"
 #include "import/perfdata/order.h"
 #include "stream/sniff.h"
 
 #define RECORDS_PER_TURN 16
 #define MAX_TRACING_DATA ((size_t)16 << 20) /* the formats come first, and take far less */
 
-struct timed_lane {
-	struct lane lane;
+struct timed_part {
+	struct data_file data;
 	uint64_t time_ns; /* of its last record; UINT64_MAX once it has no more */
 };
 
@@ -26,9 +27,9 @@ struct perf_file {
 	uint64_t size;
 	const char *copy_damage;
 
-	VEC(struct timed_lane) lanes;
-	struct timed_lane *current;
-	unsigned turn_left; /* records until another lane may be chosen */
+	VEC(struct timed_part) parts;
+	struct timed_part *current;
+	unsigned turn_left; /* records until another part may be chosen */
 	struct order order;
 
 	uint64_t unknown_records;
@@ -39,9 +40,9 @@ void perf_file_free(struct perf_file *file)
 {
 	if (!file)
 		return;
-	vec_for_each(&file->lanes, timed)
-		lane_fini(&timed->lane);
-	vec_fini(&file->lanes);
+	vec_for_each(&file->parts, timed)
+		data_file_fini(&timed->data);
+	vec_fini(&file->parts);
 	order_fini(&file->order);
 	perf_header_fini(&file->header);
 	free(file->name);
@@ -49,13 +50,13 @@ void perf_file_free(struct perf_file *file)
 }
 
 /* Takes over @in. */
-static void add_lane(struct perf_file *file, struct input *in, uint64_t start, uint64_t end)
+static void add_part(struct perf_file *file, struct input *in, uint64_t start, uint64_t end)
 {
 	struct stat info;
 
 	if (input_seekable_fd(in) >= 0 && !fstat(input_seekable_fd(in), &info))
 		file->size += (uint64_t)info.st_size;
-	lane_init(&vec_at(&file->lanes, file->lanes.len)->lane, in, start, end);
+	data_file_init(&vec_at(&file->parts, file->parts.len)->data, in, start, end);
 }
 
 /* The names and build ids come last in a file, so one that cannot seek is copied first. */
@@ -102,7 +103,7 @@ static bool open_file_format(struct perf_file *file, struct input *given, struct
 	file->layout =
 		perf_header_read(&file->header, input_seekable_fd(in), (uint64_t)info.st_size);
 	if (file->layout.state != LAYOUT_NO_EVENTS)
-		add_lane(file, TAKE(in), file->layout.data_start, file->layout.data_end);
+		add_part(file, TAKE(in), file->layout.data_start, file->layout.data_end);
 	return true;
 }
 
@@ -139,7 +140,7 @@ struct perf_file *perf_file_from_input(struct input *given, struct error *err)
 	if (start.len < PERF_PIPE_HEADER_SIZE)
 		file->layout.state = start.len ? LAYOUT_NO_EVENTS : LAYOUT_EMPTY;
 	else if (word_at(start, 1) == PERF_PIPE_HEADER_SIZE)
-		add_lane(file, TAKE(in), PERF_PIPE_HEADER_SIZE, UINT64_MAX);
+		add_part(file, TAKE(in), PERF_PIPE_HEADER_SIZE, UINT64_MAX);
 	else if (!open_file_format(file, TAKE(in), err))
 		return NULL;
 	return TAKE(file);
@@ -177,20 +178,28 @@ static struct input *open_as(const char *path, const char *name, const char *suf
 	return NULL;
 }
 
-static bool add_directory_lanes(struct perf_file *file, const char *dir, const char *name,
+/* Beside "data", which has the header, are "data.0", "data.1" and so on. */
+static bool add_directory_parts(struct perf_file *file, const char *dir, const char *name,
 				struct error *err)
 {
-	SCOPED(listing) parts = { 0 };
+	SCOPED(listing) entries = { 0 };
 
 	allow_many_files();
-	if (!numbered_files_list(&parts, dir, "data", "", err))
+	if (!listing_init(&entries, dir, err))
 		return false;
-	vec_for_each(&parts, part) {
-		struct input *in = open_as(*part, name, *part + strlen(dir), err);
+	vec_for_each(&entries, entry) {
+		struct slice rest = slice_of(*entry);
+		uint64_t number;
+
+		if (!slice_strip_prefix(&rest, SLICE("data.")) || !number_parse(rest, &number))
+			continue;
+
+		AUTO_FREE char *path = xasprintf("%s/%s", dir, *entry);
+		struct input *in = open_as(path, name, path + strlen(dir), err);
 
 		if (!in)
 			return false;
-		add_lane(file, in, 0, UINT64_MAX);
+		add_part(file, in, 0, UINT64_MAX);
 	}
 	return true;
 }
@@ -203,7 +212,7 @@ struct perf_file *perf_file_open(const char *path, const char *name, struct erro
 	struct input *in = open_as(header_path, name, suffix, err);
 	AUTO(perf_file) *file = in ? perf_file_from_input(in, err) : NULL;
 
-	if (file && is_directory && file->lanes.len && !add_directory_lanes(file, path, name, err))
+	if (file && is_directory && file->parts.len && !add_directory_parts(file, path, name, err))
 		return NULL;
 	return TAKE(file);
 }
@@ -222,8 +231,8 @@ uint64_t perf_file_position(const struct perf_file *file)
 {
 	uint64_t position = 0;
 
-	vec_for_each(&file->lanes, timed)
-		position += timed->lane.offset;
+	vec_for_each(&file->parts, timed)
+		position += timed->data.offset;
 	return position;
 }
 
@@ -232,15 +241,15 @@ uint64_t perf_file_size(const struct perf_file *file)
 	return file->size;
 }
 
-/* Each lane of a directory is in order by itself, so the one furthest behind is read next. */
-static bool choose_lane(struct perf_file *file)
+/* Each part of a directory is in order by itself, so the one furthest behind is read next. */
+static bool choose_part(struct perf_file *file)
 {
-	struct timed_lane *behind = NULL;
+	struct timed_part *behind = NULL;
 
-	vec_for_each(&file->lanes, timed)
+	vec_for_each(&file->parts, timed)
 		if (timed->time_ns < (behind ? behind->time_ns : UINT64_MAX))
 			behind = timed;
-	if (!behind || file->lanes.len > 1)
+	if (!behind || file->parts.len > 1)
 		order_release(&file->order, behind ? behind->time_ns : UINT64_MAX);
 	file->current = behind;
 	file->turn_left = behind ? RECORDS_PER_TURN : 0;
@@ -249,24 +258,24 @@ static bool choose_lane(struct perf_file *file)
 
 static void take_own_record(struct perf_file *file, const struct perf_record *rec)
 {
-	if (rec->type == TYPE_FINISHED_ROUND && file->lanes.len == 1)
+	if (rec->type == TYPE_FINISHED_ROUND && file->parts.len == 1)
 		order_end_round(&file->order);
 	/* Every perf that writes these types marks its rounds. */
 	file->order.has_rounds |= rec->type > TYPE_FINISHED_ROUND;
 	file->has_hardware_trace |= rec->type == TYPE_AUXTRACE;
 	perf_header_update(&file->header, rec);
 	if (rec->type == TYPE_TRACING_DATA)
-		perf_header_add_tracing_data(&file->header,
-					     lane_payload(&file->current->lane, MAX_TRACING_DATA));
+		perf_header_add_tracing_data(
+			&file->header, data_file_payload(&file->current->data, MAX_TRACING_DATA));
 }
 
 /* Returns true if @rec has no time, and so is due at once. */
 static bool read_one(struct perf_file *file, struct perf_record *rec)
 {
-	struct timed_lane *timed = file->current;
+	struct timed_part *timed = file->current;
 
 	file->turn_left--;
-	if (!lane_next(&timed->lane, &file->header.events, rec)) {
+	if (!data_file_next(&timed->data, &file->header.events, rec)) {
 		timed->time_ns = UINT64_MAX;
 		file->turn_left = 0;
 	} else if (!perf_type_is_known(rec->type)) {
@@ -285,7 +294,7 @@ static bool read_one(struct perf_file *file, struct perf_record *rec)
 bool perf_file_next(struct perf_file *file, struct perf_record *rec)
 {
 	for (struct slice bytes;;) {
-		bool has_more = file->turn_left || choose_lane(file);
+		bool has_more = file->turn_left || choose_part(file);
 
 		if (order_take(&file->order, &bytes)) {
 			/* It can fail now only if a pipe has changed its events in between. */
@@ -329,8 +338,8 @@ void perf_file_report(const struct perf_file *file, struct sink *sink)
 {
 	if (file->copy_damage)
 		sink_lose(sink, UNKNOWN, "bytes", "%s: %s", file->name, file->copy_damage);
-	vec_for_each(&file->lanes, timed)
-		lane_report(&timed->lane, sink);
+	vec_for_each(&file->parts, timed)
+		data_file_report(&timed->data, sink);
 	report_layout(file, sink);
 	if (file->order.overtaken)
 		sink_lose(sink, UNKNOWN, "frames",

@@ -18,7 +18,7 @@
 #define OFF_CPU_TOTALS_TIME SLICE("18446744069.")
 
 /*
- * Nothing marks where COMM ends, so each space is tried, and the reading with the most evidence
+ * Nothing marks where COMM ends, so each space is tried, and the candidate with the most evidence
  * wins. A number that is not padded as perf pads it is weak evidence.
  */
 enum evidence {
@@ -34,7 +34,7 @@ struct word {
 	size_t gap; /* the spaces before it */
 };
 
-struct reading {
+struct candidate {
 	struct header header;
 	struct word next;
 	const char *at, *end; /* what is left of the line, from the gap before @next */
@@ -68,31 +68,31 @@ static struct word word_at(const char *at, const char *end)
 	return (struct word){ slice_between(start, stop), (size_t)(start - at) };
 }
 
-static struct word word_after(const struct reading *reading)
+static struct word word_after(const struct candidate *candidate)
 {
-	return word_at(slice_end(reading->next.text), reading->end);
+	return word_at(slice_end(candidate->next.text), candidate->end);
 }
 
-static void accept_word(struct reading *reading, unsigned column, int evidence)
+static void accept_word(struct candidate *candidate, unsigned column, int evidence)
 {
-	reading->header.columns |= column;
-	reading->score += evidence;
-	reading->at = slice_end(reading->next.text);
-	reading->next = word_after(reading);
+	candidate->header.columns |= column;
+	candidate->score += evidence;
+	candidate->at = slice_end(candidate->next.text);
+	candidate->next = word_after(candidate);
 }
 
 /* The next @len bytes and the gap before them, of which the first column has one space less. */
-static size_t width_of(const struct reading *reading, size_t len)
+static size_t width_of(const struct candidate *candidate, size_t len)
 {
-	return reading->next.gap + !reading->header.columns + len;
+	return candidate->next.gap + !candidate->header.columns + len;
 }
 
-static bool is_padded_as_id(const struct reading *reading, size_t digits)
+static bool is_padded_as_id(const struct candidate *candidate, size_t digits)
 {
-	size_t width = width_of(reading, digits);
+	size_t width = width_of(candidate, digits);
 
 	/* The spare column is for a COMM that ends in a space. */
-	return width >= ID_MIN_WIDTH && width <= ID_MAX_WIDTH + (reading->header.comm.len > 0);
+	return width >= ID_MIN_WIDTH && width <= ID_MAX_WIDTH + (candidate->header.comm.len > 0);
 }
 
 /* The number of decimals in @text, if it is such as "333.745779:"; else 0. */
@@ -116,102 +116,102 @@ static bool parse_id(struct slice text, int64_t *id)
 	       number_parse_signed(text, id) && *id <= INT32_MAX;
 }
 
-static void take_pid_and_tid(struct reading *reading, const char *slash)
+static void take_pid_and_tid(struct candidate *candidate, const char *slash)
 {
-	struct word word = reading->next;
+	struct word word = candidate->next;
 	struct slice pid_text = slice_between(word.text.ptr, slash);
 	struct slice tid_text = slice_between(slash + 1, slice_end(word.text));
-	size_t field = width_of(reading, pid_text.len) < ID_MAX_WIDTH ? 5 : 7;
+	size_t field = width_of(candidate, pid_text.len) < ID_MAX_WIDTH ? 5 : 7;
 	int64_t pid, tid;
 
 	if (!parse_id(pid_text, &pid) || !parse_id(tid_text, &tid))
 		return;
-	reading->header.pid = pid;
-	reading->header.tid = tid;
-	reading->has_padded_number = is_padded_as_id(reading, pid_text.len);
-	accept_word(reading, COLUMN_ID, reading->has_padded_number ? FOR_ID : FOR_COLUMN);
+	candidate->header.pid = pid;
+	candidate->header.tid = tid;
+	candidate->has_padded_number = is_padded_as_id(candidate, pid_text.len);
+	accept_word(candidate, COLUMN_ID, candidate->has_padded_number ? FOR_ID : FOR_COLUMN);
 
 	/* The tid is padded on its right, which must not count towards the next column's width. */
-	if (tid_text.len < field && reading->next.gap > field - tid_text.len) {
-		reading->next.gap -= field - tid_text.len;
-		reading->at += field - tid_text.len;
+	if (tid_text.len < field && candidate->next.gap > field - tid_text.len) {
+		candidate->next.gap -= field - tid_text.len;
+		candidate->at += field - tid_text.len;
 	}
 }
 
 /* A number wider than any id is one only if a cpu or a time follows: COMM ended in spaces. */
-static bool is_too_wide_for_id(const struct reading *reading)
+static bool is_too_wide_for_id(const struct candidate *candidate)
 {
-	struct slice after = word_after(reading).text;
+	struct slice after = word_after(candidate).text;
 	int64_t ns;
 
-	return width_of(reading, reading->next.text.len) > ID_MAX_WIDTH + 1 &&
+	return width_of(candidate, candidate->next.text.len) > ID_MAX_WIDTH + 1 &&
 	       !slice_starts_with(after, SLICE("[")) && !parse_time(after, &ns);
 }
 
-static void take_ids(struct reading *reading, unsigned last_columns)
+static void take_ids(struct candidate *candidate, unsigned last_columns)
 {
-	const char *slash = slice_find(reading->next.text, '/');
+	const char *slash = slice_find(candidate->next.text, '/');
 	int weak = !last_columns || (last_columns & COLUMN_ID) ? FOR_GUESS : -FOR_GUESS;
 	int64_t id;
 
 	if (slash) {
-		take_pid_and_tid(reading, slash);
-	} else if (parse_id(reading->next.text, &id) && !is_too_wide_for_id(reading)) {
-		reading->header.tid = id;
-		reading->has_padded_number = is_padded_as_id(reading, reading->next.text.len);
-		accept_word(reading, COLUMN_ID, reading->has_padded_number ? FOR_ID : weak);
+		take_pid_and_tid(candidate, slash);
+	} else if (parse_id(candidate->next.text, &id) && !is_too_wide_for_id(candidate)) {
+		candidate->header.tid = id;
+		candidate->has_padded_number = is_padded_as_id(candidate, candidate->next.text.len);
+		accept_word(candidate, COLUMN_ID, candidate->has_padded_number ? FOR_ID : weak);
 	}
 }
 
-static void take_cpu(struct reading *reading, bool may_be_latency)
+static void take_cpu(struct candidate *candidate, bool may_be_latency)
 {
-	struct slice text = reading->next.text;
-	bool is_cpu = may_be_latency && width_of(reading, text.len) == LATENCY_CPU_WIDTH;
+	struct slice text = candidate->next.text;
+	bool is_cpu = may_be_latency && width_of(candidate, text.len) == LATENCY_CPU_WIDTH;
 	int64_t cpu;
 
 	if (slice_strip_prefix(&text, SLICE("[")))
 		is_cpu = slice_strip_suffix(&text, SLICE("]"));
 	if (!is_cpu || !number_parse_signed(text, &cpu))
 		return;
-	reading->header.cpu = cpu < 0 ? UNKNOWN : cpu;
-	accept_word(reading, COLUMN_CPU, FOR_COLUMN);
+	candidate->header.cpu = cpu < 0 ? UNKNOWN : cpu;
+	accept_word(candidate, COLUMN_CPU, FOR_COLUMN);
 }
 
-static void take_misc(struct reading *reading)
+static void take_misc(struct candidate *candidate)
 {
-	struct slice text = reading->next.text;
+	struct slice text = candidate->next.text;
 
 	for (size_t i = 0; i < text.len; i++)
 		if (is_digit(text.ptr[i]) || !slice_find(SLICE("KUHGgMESp"), text.ptr[i]))
 			return;
-	if (text.len && text.len + word_after(reading).gap >= MISC_WIDTH)
-		accept_word(reading, 0, FOR_GUESS);
+	if (text.len && text.len + word_after(candidate).gap >= MISC_WIDTH)
+		accept_word(candidate, 0, FOR_GUESS);
 }
 
-static void take_time_of_day(struct reading *reading)
+static void take_time_of_day(struct candidate *candidate)
 {
-	struct slice date = reading->next.text;
+	struct slice date = candidate->next.text;
 
 	if (date.len != strlen("2025-03-03") || date.ptr[4] != '-' || date.ptr[7] != '-' ||
-	    !is_digit(date.ptr[0]) || !slice_find(word_after(reading).text, ':'))
+	    !is_digit(date.ptr[0]) || !slice_find(word_after(candidate).text, ':'))
 		return;
-	accept_word(reading, 0, FOR_GUESS);
-	accept_word(reading, 0, FOR_GUESS);
+	accept_word(candidate, 0, FOR_GUESS);
+	accept_word(candidate, 0, FOR_GUESS);
 }
 
-static void take_time(struct reading *reading)
+static void take_time(struct candidate *candidate)
 {
 	int64_t ns;
-	size_t decimals = parse_time(reading->next.text, &ns);
+	size_t decimals = parse_time(candidate->next.text, &ns);
 
 	if (!decimals)
 		return;
-	reading->header.time = reading->next.text;
-	reading->header.time_ns = ns;
+	candidate->header.time = candidate->next.text;
+	candidate->header.time_ns = ns;
 	if (ns == UNKNOWN)
-		reading->header.cpu = UNKNOWN; /* perf fills in 0 */
-	reading->has_exact_time = decimals >= 6;
-	accept_word(reading, COLUMN_TIME, reading->has_exact_time ? FOR_TIME : FOR_COLUMN);
+		candidate->header.cpu = UNKNOWN; /* perf fills in 0 */
+	candidate->has_exact_time = decimals >= 6;
+	accept_word(candidate, COLUMN_TIME, candidate->has_exact_time ? FOR_TIME : FOR_COLUMN);
 }
 
 static bool is_event(struct slice text)
@@ -220,45 +220,45 @@ static bool is_event(struct slice text)
 	       !slice_starts_with(text, SLICE("PERF_RECORD_"));
 }
 
-static void take_period(struct reading *reading)
+static void take_period(struct candidate *candidate)
 {
-	size_t digits = reading->next.text.len;
-	size_t width = width_of(reading, digits);
+	size_t digits = candidate->next.text.len;
+	size_t width = width_of(candidate, digits);
 	bool is_padded =
 		width == PERIOD_WIDTH || (digits >= PERIOD_WIDTH - 1 && width == digits + 1);
 	uint64_t period;
 
-	if (!number_parse(reading->next.text, &period))
+	if (!number_parse(candidate->next.text, &period))
 		return;
 	/* Only its width or the event after it tells a period from an address of decimal digits. */
-	if (is_event(word_after(reading).text))
+	if (is_event(word_after(candidate).text))
 		is_padded |= width > PERIOD_WIDTH;
 	else if (!is_padded || digits >= ADDRESS_DIGITS)
 		return;
 
-	int weak = reading->header.columns & COLUMN_TIME ? 0 : -FOR_GUESS;
+	int weak = candidate->header.columns & COLUMN_TIME ? 0 : -FOR_GUESS;
 
-	reading->header.period = period;
-	reading->has_padded_number |= is_padded;
-	accept_word(reading, COLUMN_PERIOD, is_padded ? FOR_COLUMN : weak);
+	candidate->header.period = period;
+	candidate->has_padded_number |= is_padded;
+	accept_word(candidate, COLUMN_PERIOD, is_padded ? FOR_COLUMN : weak);
 }
 
-static void take_event(struct reading *reading)
+static void take_event(struct candidate *candidate)
 {
-	if (!is_event(reading->next.text))
+	if (!is_event(candidate->next.text))
 		return;
-	reading->header.event = slice_head(reading->next.text, reading->next.text.len - 1);
-	accept_word(reading, COLUMN_EVENT, FOR_COLUMN);
+	candidate->header.event = slice_head(candidate->next.text, candidate->next.text.len - 1);
+	accept_word(candidate, COLUMN_EVENT, FOR_COLUMN);
 }
 
 /* Reads @line as if COMM were @comm. */
 static void read_columns(struct slice line, struct slice comm, unsigned last_columns,
-			 struct reading *reading)
+			 struct candidate *candidate)
 {
 	const char *at = comm.len ? slice_end(comm) : line.ptr;
 	size_t comm_width = (size_t)(at - line.ptr);
 
-	*reading = (struct reading){
+	*candidate = (struct candidate){
 		.header = { .columns = comm.len ? COLUMN_COMM : 0,
 			    .comm = comm,
 			    .pid = UNKNOWN,
@@ -270,25 +270,25 @@ static void read_columns(struct slice line, struct slice comm, unsigned last_col
 		.at = at,
 		.end = slice_end(line),
 	};
-	reading->score = reading->header.is_padded ? FOR_COLUMN : 0;
-	take_ids(reading, last_columns);
-	take_cpu(reading, comm_width == LATENCY_COMM_WIDTH && reading->has_padded_number);
-	take_misc(reading);
-	take_time_of_day(reading);
-	take_time(reading);
-	take_period(reading);
-	take_event(reading);
-	reading->header.payload =
-		slice_between(reading->next.text.len ? reading->at : reading->end, reading->end);
-	if (reading->score > 0 && !reading->header.payload.len)
-		reading->score += FOR_NO_PAYLOAD;
+	candidate->score = candidate->header.is_padded ? FOR_COLUMN : 0;
+	take_ids(candidate, last_columns);
+	take_cpu(candidate, comm_width == LATENCY_COMM_WIDTH && candidate->has_padded_number);
+	take_misc(candidate);
+	take_time_of_day(candidate);
+	take_time(candidate);
+	take_period(candidate);
+	take_event(candidate);
+	candidate->header.payload = slice_between(
+		candidate->next.text.len ? candidate->at : candidate->end, candidate->end);
+	if (candidate->score > 0 && !candidate->header.payload.len)
+		candidate->score += FOR_NO_PAYLOAD;
 }
 
-/* An id and a time do not fit in a name together, so no other reading can be right. */
-static bool is_beyond_doubt(const struct reading *reading)
+/* An id and a time do not fit in a name together, so no other candidate can be right. */
+static bool is_beyond_doubt(const struct candidate *candidate)
 {
-	return reading->has_exact_time && (reading->header.columns & COLUMN_ID) &&
-	       reading->has_padded_number && reading->header.comm.len;
+	return candidate->has_exact_time && (candidate->header.columns & COLUMN_ID) &&
+	       candidate->has_padded_number && candidate->header.comm.len;
 }
 
 /* The kernel's limit is lower, but other tools imitate this format. Padding means a cut line. */
@@ -298,11 +298,11 @@ static bool may_be_long_comm(struct slice comm)
 	       !slice_search(comm, SLICE("  ")) && !slice_search(comm, SLICE("+0x"));
 }
 
-static void find_best_reading(struct slice line, unsigned last_columns, struct reading *best)
+static void find_best_split(struct slice line, unsigned last_columns, struct candidate *best)
 {
 	const char *end = slice_end(line);
 	const char *start = line.ptr;
-	struct reading reading;
+	struct candidate candidate;
 
 	while (start < end && *start == ' ')
 		start++;
@@ -316,32 +316,33 @@ static void find_best_reading(struct slice line, unsigned last_columns, struct r
 		if (stop == end || (is_long && !may_be_long_comm(comm)) ||
 		    (is_long && best->score >= FOR_ID))
 			break;
-		read_columns(line, comm, last_columns, &reading);
-		if (is_long && !(reading.has_exact_time && (reading.header.columns & COLUMN_ID)))
+		read_columns(line, comm, last_columns, &candidate);
+		if (is_long &&
+		    !(candidate.has_exact_time && (candidate.header.columns & COLUMN_ID)))
 			continue;
 		/* With nothing for or against it, a word is a name. */
-		if (reading.score > best->score || (!reading.score && !best->score))
-			*best = reading;
+		if (candidate.score > best->score || (!candidate.score && !best->score))
+			*best = candidate;
 	}
 }
 
-static enum header_match judge(const struct reading *reading, struct slice line)
+static enum header_match judge(const struct candidate *candidate, struct slice line)
 {
-	const struct header *header = &reading->header;
+	const struct header *header = &candidate->header;
 	bool has_event = header->columns & COLUMN_EVENT;
 	/* perf ends each column with a space, which prose does not do. */
 	bool ends_as_column = !header->payload.len && slice_ends_with(line, SLICE(" "));
 
-	if (reading->has_exact_time ||
+	if (candidate->has_exact_time ||
 	    ((header->columns & COLUMN_TIME) && (header->columns & (COLUMN_ID | COLUMN_EVENT))))
 		return HEADER_CERTAIN;
-	if ((reading->has_padded_number || header->is_padded || (header->columns & COLUMN_CPU)) &&
-	    (has_event || ends_as_column || (header->is_padded && reading->has_padded_number)))
+	if ((candidate->has_padded_number || header->is_padded || (header->columns & COLUMN_CPU)) &&
+	    (has_event || ends_as_column || (header->is_padded && candidate->has_padded_number)))
 		return HEADER_CERTAIN;
 	if (has_event && !header->comm.len && slice_find(header->event, ':') &&
 	    !slice_find(header->event, '/'))
 		return HEADER_CERTAIN; /* a tracepoint */
-	if (reading->has_padded_number || header->is_padded || ends_as_column || has_event ||
+	if (candidate->has_padded_number || header->is_padded || ends_as_column || has_event ||
 	    (header->columns & COLUMN_PERIOD))
 		return HEADER_POSSIBLE;
 	return HEADER_NONE;
@@ -361,10 +362,10 @@ static struct slice without_guest(struct slice line)
 
 enum header_match header_parse(struct slice line, unsigned last_columns, struct header *header)
 {
-	struct reading best;
+	struct candidate best;
 
 	line = without_guest(line);
-	find_best_reading(line, last_columns, &best);
+	find_best_split(line, last_columns, &best);
 	*header = best.header;
 	return judge(&best, line);
 }
@@ -385,4 +386,45 @@ bool header_is_within(struct slice text)
 			return true;
 	}
 	return false;
+}
+
+void last_header_fini(struct last_header *last)
+{
+	buf_fini(&last->line);
+}
+
+void last_header_set(struct last_header *last, struct slice line, const struct header *header)
+{
+	const unsigned needed = COLUMN_TIME | COLUMN_PERIOD | COLUMN_EVENT;
+
+	last->line.len = 0;
+	if ((header->columns & needed) != needed || header->payload.len || header->is_padded ||
+	    header->time_ns == UNKNOWN || slice_find(header->comm, '\n'))
+		return;
+
+	struct slice before_event = slice_trim(slice_between(header->time.ptr, header->event.ptr));
+
+	buf_add(&last->line, line);
+	last->time_start = (size_t)(header->time.ptr - line.ptr);
+	last->period_end = last->time_start + before_event.len;
+}
+
+bool last_header_match(const struct last_header *last, struct slice line, int64_t *time_ns,
+		       uint64_t *period)
+{
+	const char *text = last->line.ptr;
+
+	if (line.len != last->line.len || !line.len || memcmp(line.ptr, text, last->time_start) ||
+	    memcmp(line.ptr + last->period_end, text + last->period_end,
+		   line.len - last->period_end))
+		return false;
+
+	/* The event's text after them stops both scans inside the line. */
+	const char *at = number_scan_seconds(line.ptr + last->time_start, time_ns);
+
+	if (!at || at[0] != ':' || at[1] != ' ' || at >= line.ptr + last->period_end)
+		return false;
+	for (at++; *at == ' '; at++)
+		;
+	return number_scan(at, period) == line.ptr + last->period_end;
 }

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "base/buf.h"
 #include "stream/record.h"
 
 #define COMM_MAX_LEN 15 /* the kernel's limit */
@@ -42,3 +43,19 @@ enum header_match header_parse(struct slice line, unsigned last_columns, struct 
 
 /* Whether @text holds a time column, as where a second run was joined to a line that was cut. */
 bool header_is_within(struct slice text);
+
+/* The usual header differs from the last only in its time and perhaps its period. Zeroed is none.
+ */
+struct last_header {
+	struct buf line;
+	size_t time_start, period_end; /* in @line */
+};
+
+void last_header_fini(struct last_header *last);
+
+/* Remembers @line, which parsed as @header, or forgets the last if it will not do. */
+void last_header_set(struct last_header *last, struct slice line, const struct header *header);
+
+/* Whether @line, padded as input is, repeats the last. If so it sets the time and the period. */
+bool last_header_match(const struct last_header *last, struct slice line, int64_t *time_ns,
+		       uint64_t *period);

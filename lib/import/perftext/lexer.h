@@ -2,7 +2,8 @@
  * lexer.h - cuts the text into tokens, a batch at a time.
  *
  * The lines of call chains are nearly all the bytes. Each distinct one is parsed once and numbered,
- * and from then on is only that number. The lexer uses no catalog, so it can have a thread.
+ * and from then on is only that number. Reading, decompressing and recognising lines are about
+ * half of the work and need no catalog, so they run a few batches ahead on a thread of their own.
  */
 #pragma once
 
@@ -33,13 +34,14 @@ struct batch {
 	struct arena names;		   /* of those */
 };
 
-void batch_fini(struct batch *batch);
-
 struct lexer;
 
-/* Borrows @in. */
+/* Borrows @in, which nothing else may use until lexer_free(). */
 struct lexer *lexer_new(struct input *in);
-void lexer_free(struct lexer *lexer);
 
-/* Makes @batch the next tokens, or returns false at the end of the input. */
-bool lexer_fill(struct lexer *lexer, struct batch *batch);
+/* Waits for the batch that is being read, if the input has not ended. */
+void lexer_free(struct lexer *lexer);
+DEFINE_AUTO(lexer)
+
+/* The next batch, borrowed until the next call; or NULL, which must end the calls. */
+const struct batch *lexer_next(struct lexer *lexer);

@@ -1,13 +1,17 @@
+/*
+ * perf's text has no grammar: any column may be missing, a name may hold anything, and `2>&1` can
+ * put a message inside any line. So this is a state machine over lines. A header opens a sample,
+ * frames add to it, and a blank line or the next header closes it. A line that is none of these is
+ * held as stray until the line after it shows what it was, and whether it cost a sample.
+ */
 #include "import/perftext/parser.h"
 
 #include <inttypes.h>
 
-#include "import/perftext/feed.h"
+#include "import/perftext/lexer.h"
 #include "import/perftext/payload.h"
 #include "import/perftext/pending.h"
-#include "import/perftext/repeat.h"
 #include "import/perftext/sideband.h"
-#include "import/perftext/stray.h"
 #include "import/perftext/warning.h"
 #include "stream/sniff.h"
 
@@ -15,6 +19,22 @@
 #define MAX_LINES_BEFORE_FIRST 100000
 #define MAX_WARNINGS_SHOWN 20
 #define LOOK_AHEAD ((size_t)64 << 10)
+#define STRAY_MAX_LEN ((size_t)64 << 10)
+#define PATH_MAX_NEWLINES 8
+
+/*
+ * A run of lines that mean nothing alone. What they are depends on the line after them: the start
+ * of a name with a newline in it, a header with few columns, a message, or damage. Zeroed is none.
+ */
+struct stray {
+	uint64_t count, first_line;
+	struct buf text; /* joined by newlines; only the last line once they grow long */
+	size_t last_start;
+	bool is_whole;	  /* @text has them all */
+	bool is_prose;	  /* each reads as a message */
+	bool is_warning;  /* and the first starts as one of perf's */
+	bool is_indented; /* each starts with a space, as a trailer does */
+};
 
 /* What the last line was. */
 enum last_line {
@@ -30,7 +50,7 @@ struct parser {
 	uint64_t line_number;
 	struct slice ahead; /* some of the lines that come next, without their frames */
 	struct pending pending;
-	struct repeat repeat;
+	struct last_header last_header;
 	struct stray stray;
 	struct sideband side;
 	struct damage damage;
@@ -40,6 +60,77 @@ struct parser {
 	bool saw_stray;	   /* since the last header */
 	bool is_perf_text; /* a sample has been seen, be it whole or not */
 };
+
+static struct slice stray_last_line(const struct stray *stray)
+{
+	return slice_skip(buf_slice(&stray->text), stray->last_start);
+}
+
+static void stray_fini(struct stray *stray)
+{
+	buf_fini(&stray->text);
+}
+
+static void stray_add(struct stray *stray, struct slice line, uint64_t number)
+{
+	if (!stray->count++) {
+		stray->first_line = number;
+		stray->text.len = 0;
+		stray->is_whole = stray->is_prose = stray->is_indented = true;
+		stray->is_warning = warning_has_opening(line);
+	} else if (stray->text.len > STRAY_MAX_LEN) {
+		stray->text.len = 0;
+		stray->is_whole = false;
+	} else {
+		buf_add_byte(&stray->text, '\n');
+	}
+	stray->last_start = stray->text.len;
+	buf_add(&stray->text, line);
+	stray->is_prose &= warning_is_likely(line);
+	stray->is_warning &= stray->is_prose;
+	stray->is_indented &= slice_starts_with(line, SLICE(" "));
+}
+
+/* Whether the lines are few enough bytes to be the start of a thread's name. */
+static bool stray_may_start_comm(const struct stray *stray)
+{
+	return stray->count && stray->is_whole && stray->text.len <= COMM_MAX_LEN;
+}
+
+/* The lines and then @line. The length of @stray->text stays as it was. */
+static struct slice join(struct stray *stray, struct slice line)
+{
+	size_t len = stray->text.len;
+
+	buf_add_byte(&stray->text, '\n');
+	buf_add(&stray->text, line);
+
+	struct slice joined = buf_slice(&stray->text);
+
+	stray->text.len = len;
+	return joined;
+}
+
+/*
+ * This and the next read the lines and @line as one line, with a newline in the thread's name or in
+ * the path. The result is borrowed until @stray next changes.
+ */
+static bool stray_join_header(struct stray *stray, struct slice line, unsigned last_columns,
+			      struct header *header)
+{
+	return stray_may_start_comm(stray) &&
+	       header_parse(join(stray, line), last_columns, header) == HEADER_CERTAIN &&
+	       header->comm.len <= COMM_MAX_LEN && slice_find(header->comm, '\n');
+}
+
+static bool stray_join_frame(struct stray *stray, struct slice line, struct frame_text *frame)
+{
+	/* A newline in a symbol cannot be told from a message that landed there. */
+	return stray->count && stray->count <= PATH_MAX_NEWLINES && stray->is_whole &&
+	       slice_ends_with(line, SLICE(")")) && !slice_starts_with(line, SLICE("\t")) &&
+	       frame_text_parse_line(join(stray, line), frame) && slice_find(frame->path, '\n') &&
+	       !slice_find(frame->symbol, '\n') && !slice_find(frame->path, '\t');
+}
 
 struct parser *parser_new(struct input *in, struct sink *sink)
 {
@@ -55,7 +146,7 @@ void parser_free(struct parser *parser)
 	if (!parser)
 		return;
 	pending_fini(&parser->pending);
-	repeat_fini(&parser->repeat);
+	last_header_fini(&parser->last_header);
 	stray_fini(&parser->stray);
 	vec_fini(&parser->is_comm);
 	free(parser);
@@ -75,7 +166,7 @@ static void close_sample(struct parser *parser)
 static void open_sample(struct parser *parser, struct slice line, const struct header *header)
 {
 	close_sample(parser);
-	repeat_remember(&parser->repeat, line, header);
+	last_header_set(&parser->last_header, line, header);
 	pending_open(&parser->pending, header, parser->line_number, parser->sink->cat);
 	*vec_at(&parser->is_comm, parser->pending.record.sample.comm) = true;
 	parser->is_perf_text = true;
@@ -342,7 +433,7 @@ static bool try_repeated_header(struct parser *parser, struct slice line)
 	int64_t time_ns;
 
 	if (parser->pending.is_open || parser->stray.count ||
-	    !repeat_match(&parser->repeat, line, &time_ns, &period))
+	    !last_header_match(&parser->last_header, line, &time_ns, &period))
 		return false;
 	pending_reopen(&parser->pending, time_ns, period, parser->line_number);
 	parser->side.in_preamble = false;
@@ -501,11 +592,11 @@ static void on_batch(struct parser *parser, const struct batch *batch)
 
 static void read_tokens(struct parser *parser)
 {
-	AUTO(feed) *feed = feed_new(parser->in);
+	AUTO(lexer) *lexer = lexer_new(parser->in);
 	const struct batch *batch;
 
 	while ((parser->is_perf_text || count_stray_lines(parser) < MAX_LINES_BEFORE_FIRST) &&
-	       (batch = feed_next(feed)))
+	       (batch = lexer_next(lexer)))
 		on_batch(parser, batch);
 }
 

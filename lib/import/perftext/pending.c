@@ -1,8 +1,175 @@
 #include "import/perftext/pending.h"
 
+#include <inttypes.h>
+
+#include "base/buf.h"
 #include "base/number.h"
 #include "import/perftext/payload.h"
 #include "stream/stack_root.h"
+
+static const char *const reasons[DAMAGE_KINDS] = {
+	[DAMAGE_STRAY_LINE] = "not understood as `perf script` text",
+	[DAMAGE_BROKEN] = "a line of the sample is broken",
+	[DAMAGE_NO_HEADER] = "frames without a header",
+	[DAMAGE_TOO_LONG] = "a line is over the limit of 16 MiB",
+	[DAMAGE_TOO_DEEP] = "a stack is over the limit of 65536 frames",
+	[DAMAGE_CUT] = "the text is cut in the middle of a sample",
+};
+
+void damage_add(struct damage *damage, enum damage_kind kind, uint64_t count, uint64_t line)
+{
+	struct damage_tally *tally = &damage->tallies[kind];
+
+	if (tally->places < DAMAGE_LINES_SHOWN)
+		tally->lines[tally->places] = line;
+	tally->places++;
+	tally->count += count;
+}
+
+void damage_report(const struct damage *damage, const char *name, struct sink *sink)
+{
+	for (enum damage_kind kind = DAMAGE_STRAY_LINE; kind < DAMAGE_KINDS; kind++) {
+		const struct damage_tally *tally = &damage->tallies[kind];
+		SCOPED(buf) places = { 0 };
+
+		if (!tally->count)
+			continue;
+		for (size_t i = 0; i < MIN(tally->places, DAMAGE_LINES_SHOWN); i++)
+			buf_printf(&places, ", line %" PRIu64, tally->lines[i]);
+		if (tally->places > DAMAGE_LINES_SHOWN)
+			buf_printf(&places, " and %" PRIu64 " more places",
+				   tally->places - DAMAGE_LINES_SHOWN);
+		sink_lose(sink, (int64_t)tally->count,
+			  kind == DAMAGE_STRAY_LINE ? "lines" : "samples", "%s%s: %s", name,
+			  buf_string(&places), reasons[kind]);
+	}
+}
+
+#define PREFETCH_MAX_DEPTH 256
+
+struct numbered_frame {
+	frame_id id : 30;
+	enum frame_shape shape : 2;
+};
+
+static void chain_fini(struct chain *chain)
+{
+	vec_fini(&chain->frames);
+	vec_fini(&chain->numbered);
+	frame_binaries_fini(&chain->binaries);
+}
+
+void chain_clear(struct chain *chain)
+{
+	chain->frames.len = 0;
+	chain->bare_frames = 0;
+	chain->has_paths = false;
+}
+
+static bool chain_is_too_deep(const struct chain *chain)
+{
+	return chain->frames.len > STACK_MAX_DEPTH;
+}
+
+/* Whether one frame lacks the path that others have. */
+static bool chain_is_uneven(const struct chain *chain)
+{
+	return chain->bare_frames && chain->has_paths;
+}
+
+void chain_add(struct chain *chain, const struct frame_text *frame, struct catalog *cat)
+{
+	if (chain_is_too_deep(chain))
+		return;
+
+	struct frame resolved = frame_text_resolve(frame, &chain->binaries, cat);
+
+	vec_push(&chain->frames, catalog_add_frame(cat, &resolved));
+	chain->bare_frames += frame->shape == SHAPE_BARE;
+	chain->has_paths |= frame->shape == SHAPE_WITH_PATH;
+	chain->last_shape = frame->shape;
+}
+
+void chain_define(struct chain *chain, const struct frame_text *frames, size_t count,
+		  struct catalog *cat)
+{
+	AUTO_FREE struct frame *resolved = xmalloc(count * sizeof(*resolved));
+
+	for (size_t i = 0; i < count; i++) {
+		resolved[i] = frame_text_resolve(&frames[i], &chain->binaries, cat);
+		intern_prefetch(&cat->frames, KEY_OF(resolved[i]));
+	}
+	for (size_t i = 0; i < count; i++) {
+		frame_id id = catalog_add_frame(cat, &resolved[i]);
+
+		vec_push(&chain->numbered,
+			 (struct numbered_frame){ id & 0x3fffffff, frames[i].shape & 3 });
+	}
+}
+
+void chain_prefetch(const struct chain *chain, const uint32_t *numbers, size_t count,
+		    const struct catalog *cat)
+{
+	frame_id root_first[PREFETCH_MAX_DEPTH];
+
+	if (count > PREFETCH_MAX_DEPTH)
+		return;
+	for (size_t i = 0; i < count; i++)
+		root_first[count - 1 - i] = chain->numbered.items[numbers[i]].id;
+	intern_prefetch(&cat->stacks,
+			(struct slice){ (const char *)root_first, count * sizeof(frame_id) });
+}
+
+void chain_add_numbers(struct chain *chain, const uint32_t *numbers, size_t count)
+{
+	const struct numbered_frame *numbered = chain->numbered.items;
+	size_t bare = 0, with_path = 0;
+
+	count = MIN(count, STACK_MAX_DEPTH + 1 - chain->frames.len);
+	if (!count)
+		return;
+	vec_reserve(&chain->frames, chain->frames.len + count);
+
+	frame_id *frames = chain->frames.items + chain->frames.len;
+
+	for (size_t i = 0; i < count; i++) {
+		struct numbered_frame frame = numbered[numbers[i]];
+
+		frames[i] = frame.id;
+		bare += frame.shape == SHAPE_BARE;
+		with_path += frame.shape == SHAPE_WITH_PATH;
+	}
+	chain->frames.len += count;
+	chain->bare_frames += bare;
+	chain->has_paths |= with_path > 0;
+	chain->last_shape = numbered[numbers[count - 1]].shape;
+}
+
+void chain_add_source(struct chain *chain, const struct source_text *source, struct catalog *cat)
+{
+	frame_id *last = &chain->frames.items[chain->frames.len - 1];
+
+	*last = source_text_add(source, *last, cat);
+	if (source->is_inlined && chain->last_shape == SHAPE_BARE) {
+		chain->bare_frames--;
+		chain->last_shape = SHAPE_EITHER;
+	}
+}
+
+/* Turns the frames round into a stack. Only chain_clear() may follow. */
+static stack_id chain_finish(struct chain *chain, struct catalog *cat)
+{
+	frame_id *frames = chain->frames.items;
+	size_t depth = chain->frames.len;
+
+	for (size_t i = 0; i < depth / 2; i++) {
+		frame_id leafward = frames[i];
+
+		frames[i] = frames[depth - 1 - i];
+		frames[depth - 1 - i] = leafward;
+	}
+	return depth ? catalog_add_stack(cat, frames, depth) : 0;
+}
 
 void pending_fini(struct pending *pending)
 {

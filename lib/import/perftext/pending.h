@@ -1,9 +1,66 @@
-/* pending.h - the sample being read, which becomes a record once it is known to be whole. */
+/*
+ * pending.h - the sample being read, which becomes a record once it is known to be whole, and the
+ * count of those that were not.
+ */
 #pragma once
 
-#include "import/perftext/chain.h"
-#include "import/perftext/damage.h"
+#include "import/perftext/frame.h"
 #include "import/perftext/header.h"
+#include "stream/sink.h"
+
+#define DAMAGE_LINES_SHOWN 10
+
+enum damage_kind {
+	DAMAGE_NONE,
+	DAMAGE_STRAY_LINE, /* counts lines; the others count samples */
+	DAMAGE_BROKEN,
+	DAMAGE_NO_HEADER,
+	DAMAGE_TOO_LONG,
+	DAMAGE_TOO_DEEP,
+	DAMAGE_CUT,
+	DAMAGE_KINDS,
+};
+
+/* What could not be read, to report each kind once with its line numbers. Zeroed is none. */
+struct damage {
+	struct damage_tally {
+		uint64_t count, places;
+		uint64_t lines[DAMAGE_LINES_SHOWN];
+	} tallies[DAMAGE_KINDS];
+};
+
+void damage_add(struct damage *damage, enum damage_kind kind, uint64_t count, uint64_t line);
+
+/* Reports each kind as a loss. @name is the input's. */
+void damage_report(const struct damage *damage, const char *name, struct sink *sink);
+
+/* The frames of one call chain after another. Zeroed is empty. */
+struct chain {
+	VEC(frame_id) frames; /* leaf first; one more than STACK_MAX_DEPTH at most */
+	size_t bare_frames;
+	bool has_paths;
+	enum frame_shape last_shape;
+
+	VEC(struct numbered_frame) numbered;
+	struct frame_binaries binaries;
+};
+
+/* Starts the next chain. */
+void chain_clear(struct chain *chain);
+
+void chain_add(struct chain *chain, const struct frame_text *frame, struct catalog *cat);
+
+/* Gives @frames the next of the lexer's numbers, by which they can then be added. */
+void chain_define(struct chain *chain, const struct frame_text *frames, size_t count,
+		  struct catalog *cat);
+void chain_add_numbers(struct chain *chain, const uint32_t *numbers, size_t count);
+
+/* Readies @cat for a chain of just these numbers, which is coming. It changes nothing. */
+void chain_prefetch(const struct chain *chain, const uint32_t *numbers, size_t count,
+		    const struct catalog *cat);
+
+/* Gives the last frame, which must exist, its source line. */
+void chain_add_source(struct chain *chain, const struct source_text *source, struct catalog *cat);
 
 /* Zeroed is closed. */
 struct pending {

@@ -1,21 +1,123 @@
 #include "import/perftext/script.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <signal.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/types.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/fork.h"
+#include "base/input.h"
 #include "base/install.h"
+#include "base/intern.h"
 #include "base/number.h"
 #include "import/perftext/parser.h"
-#include "import/perftext/spawn.h"
 #include "import/perftext/warning.h"
 #include "stream/sniff.h"
 
 /* Once any field is named, a tracepoint has no call chain unless that is named too. */
 #define FIELDS "+pid,+ip,+sym,+symoff,+dso"
 #define MAX_MESSAGES 20
+#define SHELL_SIGNAL_STATUS 128 /* a wrapper script exits with this plus the signal */
+#define MAX_DISTINCT_MESSAGES 10000
+
+/* A perf whose stdout is a pipe, and whose stderr is kept. Zeroed is not started. */
+struct spawned {
+	struct input *text;	/* its stdout */
+	int status;		/* as waitpid() gives it, after spawned_wait() */
+	struct intern messages; /* likewise: the distinct lines of its stderr */
+	pid_t pid;
+	int messages_fd;
+};
+
+struct child_setup {
+	const char *const *argv;
+	int text_fd, messages_fd;
+};
+
+static void exec_perf(const void *context, int *report_fd)
+{
+	const struct child_setup *child_setup = context;
+
+	(void)report_fd;
+	if (dup2(child_setup->text_fd, STDOUT_FILENO) >= 0 &&
+	    dup2(child_setup->messages_fd, STDERR_FILENO) >= 0)
+		execvp(child_setup->argv[0], (char *const *)child_setup->argv);
+}
+
+static bool spawned_start(struct spawned *perf, const char *const *argv, struct error *err)
+{
+	AUTO_CLOSE int messages_fd = memfd_create("perf-stderr", MFD_CLOEXEC);
+	int ends[2];
+	pid_t pid = 0;
+
+	if (messages_fd < 0 || pipe2(ends, O_CLOEXEC))
+		return error_errno(err, "cannot run %s", argv[0]);
+	perf->text = input_from_fd(ends[0], "perf script's text");
+
+	/* A parent may have left SIGCHLD ignored, and then the status would be thrown away. */
+	signal(SIGCHLD, SIG_DFL);
+
+	/* A perf that hangs never notices a closed pipe, so it is killed with this process. */
+	struct child_setup child_setup = { argv, ends[1], messages_fd };
+	int failure = fork_tied(&pid, SIGKILL, exec_perf, &child_setup) ? 0 : errno;
+
+	close(ends[1]);
+	if (failure && pid > 0)
+		waitpid(pid, NULL, 0);
+	if (failure)
+		return error_set(err, "cannot run %s: %s", argv[0], strerror(failure));
+	perf->pid = pid;
+	perf->messages_fd = fcntl(messages_fd, F_DUPFD_CLOEXEC, 0);
+	return true;
+}
+
+static void spawned_wait(struct spawned *perf)
+{
+	struct slice line;
+
+	while (waitpid(perf->pid, &perf->status, 0) < 0 && errno == EINTR)
+		;
+	perf->pid = 0;
+	lseek(perf->messages_fd, 0, SEEK_SET);
+
+	AUTO(input) *in = input_from_fd(perf->messages_fd, "perf's stderr");
+
+	while (intern_count(&perf->messages) < MAX_DISTINCT_MESSAGES &&
+	       input_line(in, &line) != LINE_NONE) {
+		line = slice_trim(line);
+		if (line.len && !slice_equal(line, SLICE("Warning:")))
+			intern_add(&perf->messages, line);
+	}
+}
+
+/* The signal that killed it, or 0. */
+static int spawned_signal(const struct spawned *perf)
+{
+	if (WIFSIGNALED(perf->status))
+		return WTERMSIG(perf->status);
+
+	int number = WEXITSTATUS(perf->status) - SHELL_SIGNAL_STATUS;
+
+	return number > 0 && sigabbrev_np(number) ? number : 0;
+}
+
+/* Kills it if it still runs, and leaves @perf zeroed. */
+static void spawned_fini(struct spawned *perf)
+{
+	if (perf->pid) {
+		kill(perf->pid, SIGKILL);
+		spawned_wait(perf);
+	}
+	input_free(perf->text);
+	intern_fini(&perf->messages);
+	*perf = (struct spawned){ 0 };
+}
 
 struct run {
 	const struct script_options *options;

@@ -259,10 +259,12 @@ static struct walk walk_start(struct energy *self, struct meter *meter,
 			     .last = meter->intervals.items + meter->intervals.len };
 
 	if (timing->grain_ns) {
-		int64_t end_ns = MIN(add_time(activity->time_ns, timing->grain_ns),
-				     MAX(timing->until_ns, 0));
+		int64_t start_ns = activity->time_ns - activity->time_ns % timing->grain_ns;
+		int64_t end_ns =
+			MIN(add_time(start_ns, timing->grain_ns), MAX(timing->until_ns, 0));
 
-		walk.start_ns = MAX(walk.start_ns, meter->intervals.items[0].start_ns);
+		walk.start_ns =
+			MAX(add_time(start_ns, offset_ns), meter->intervals.items[0].start_ns);
 		walk.end_ns = MIN(add_time(end_ns, offset_ns), walk.last[-1].end_ns);
 	} else {
 		walk.end_ns = add_time(
