@@ -2,22 +2,43 @@
 # stall.py keeps the GPU waiting for 3 s.
 load helpers
 
-# idle HOW [OPTION...]: leaves the idle stacks in idle.folded.
+# idle HOW [OPTION...]: leaves the idle stacks in idle.folded, and the summary in ./summary.
 idle() {
 	need_torch
-	perfpipe run -o out "${@:2}" -- python3 "$BATS_TEST_DIRNAME/stall.py" "$1"
-	perfpipe correlate --idle out/profile.pp | perfpipe fold >idle.folded
+	perfpipe run -o out "${@:2}" -- python3 "$BATS_TEST_DIRNAME/stall.py" "$1" >printed
+	perfpipe summary out >summary
+	perfpipe fold --event gpu-idle out >idle.folded
 	echo "# idle: $(total <idle.folded) ns" >&3
 }
 
-@test "a loader that sleeps is found by the launch that it delays" {
+@test "a loop that sleeps is found by its wait" {
 	idle sleep --mode gpu
-	between "$(total 'stall.py:load_batch.*waiting for this launch' <idle.folded)" 2.9e9 3.5e9
+	between "$(total 'stall.py:nap;.*\[sleep\]' <idle.folded)" 2.9e9 3.2e9
 }
 
-@test "a loader that computes is found by its CPU stacks" {
-	need_perf
+@test "with no waits recorded, it is found by the launch that it delays" {
+	idle sleep --mode gpu --no-wait
+	between "$(total 'stall.py:step.*waiting for this launch' <idle.folded)" 2.9e9 3.5e9
+}
+
+@test "a loop that computes is found by its CPU stacks" {
 	idle compress
-	between "$(total 'deflate|libz|stall.py:load_batch' <idle.folded)" 2.5e9 3.5e9
-	between "$(share 'waiting for this launch' <idle.folded)" 0 20
+	between "$(total 'stall.py:compress' <idle.folded)" 2.9e9 3.2e9
+	between "$(share 'waiting for this launch' <idle.folded)" 0 3
+}
+
+@test "30 ms of computing and 10 of sleep are 75% and 25%" {
+	idle both
+	between "$(share stall.py:compress <idle.folded)" 72 78
+	between "$(share 'stall.py:nap;.*\[sleep\]' <idle.folded)" 22 28
+}
+
+@test "a loop starved by its DataLoader has that line named, and the workers' hottest function" {
+	local line
+	line=$(grep -n 'for batch in loader' "$BATS_TEST_DIRNAME/stall.py" | cut -d: -f1)
+	idle loader
+	between "$(share 'stall.py:train;dataloader.py:.*__next__;.*\[pipe\]' <idle.folded)" 75 100
+	contains "$(grep -A 2 '^GPU idle' summary)" "stall.py:$line"
+	contains "$(grep -i worker summary)" augment
+	lacks "$(<summary)" '[libcuda.so'
 }

@@ -9,6 +9,7 @@
  *   calm                    fails if a blocking call returns early
  *   hidden                  sleeps after making itself unreadable
  *   parked THREADS SECONDS  a busy main thread, beside threads that never wake
+ *   idle THREADS SECONDS    the same with a main thread that sleeps
  *   server SECONDS WORK     two threads that take turns, for WORK steps each
  *
  * mix prints "FUNCTION NANOSECONDS", threads "TID LIFE-NS CPU-NS", parked its rounds, and server
@@ -379,15 +380,15 @@ static NOINLINE void *park(void *unused)
 	return unused;
 }
 
-static NOINLINE void parked(long count, double seconds)
+static NOINLINE void parked(long count, double seconds, int is_busy)
 {
 	long rounds = 0;
 
 	while (count--)
 		start(park, NULL);
 	for (int64_t end = now_ns() + (int64_t)(seconds * 1e9); now_ns() < end; rounds++) {
-		compute(500000);
-		wait_a(MS, 1);
+		compute(is_busy ? 500000 : 0);
+		wait_a(is_busy ? MS : (long)(seconds * 1e6), 1);
 	}
 	printf("%ld\n", rounds);
 }
@@ -438,8 +439,8 @@ int main(int argc, char **argv)
 		threads();
 	else if (!strcmp(mode, "calm"))
 		calm();
-	else if (!strcmp(mode, "parked") && argc == 4)
-		parked(strtol(argv[2], NULL, 10), strtod(argv[3], NULL));
+	else if ((!strcmp(mode, "parked") || !strcmp(mode, "idle")) && argc == 4)
+		parked(strtol(argv[2], NULL, 10), strtod(argv[3], NULL), *mode == 'p');
 	else if (!strcmp(mode, "server") && argc == 4)
 		server(strtod(argv[2], NULL), strtol(argv[3], NULL, 10));
 	else if (!strcmp(mode, "hidden"))

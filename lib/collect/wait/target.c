@@ -17,6 +17,7 @@ static void free_file(struct code_file *file)
 {
 	dwarf_cfi_end(file->eh_frame);
 	dwarf_end(file->debug_frame);
+	elf_end(file->debug_elf);
 	elf_file_free(file->elf);
 	map_fini(&file->sites);
 	free(file);
@@ -124,18 +125,17 @@ static void add_mapping(struct target *target, struct slice line)
 }
 
 /* The process chooses what is at @path, so nothing is opened until it is known to be a file. */
-static struct elf_file *open_elf(const char *path)
+static int open_regular(const char *path)
 {
 	AUTO_CLOSE int place = open(path, O_PATH | O_CLOEXEC);
 	struct stat status;
 
 	if (place < 0 || fstat(place, &status) || !S_ISREG(status.st_mode))
-		return NULL;
+		return -1;
 
 	AUTO_FREE char *again = xasprintf("/proc/self/fd/%d", place);
-	AUTO_CLOSE int fd = open(again, O_RDONLY | O_CLOEXEC);
 
-	return fd < 0 ? NULL : elf_file_from_fd(fd);
+	return open(again, O_RDONLY | O_CLOEXEC);
 }
 
 static struct elf_file *copy_elf(const struct target *target, const struct code_mapping *mapping)
@@ -148,8 +148,8 @@ static struct elf_file *copy_elf(const struct target *target, const struct code_
 }
 
 /* A program that was replaced while it ran, as an upgrade does to a server, is still its "exe". */
-static struct elf_file *open_deleted(const struct target *target,
-				     const struct code_mapping *mapping, struct slice path)
+static int open_deleted(const struct target *target, const struct code_mapping *mapping,
+			struct slice path)
 {
 	AUTO_FREE char *exe = xasprintf("/proc/%d/exe", target->tid);
 	AUTO_FREE char *mapped =
@@ -157,22 +157,21 @@ static struct elf_file *open_deleted(const struct target *target,
 	char name[PATH_MAX];
 	ssize_t len = readlink(exe, name, sizeof(name));
 
-	return open_elf(len > 0 && slice_equal(path, (struct slice){ name, (size_t)len }) ? exe
-											  : mapped);
+	return open_regular(
+		len > 0 && slice_equal(path, (struct slice){ name, (size_t)len }) ? exe : mapped);
 }
 
-static struct elf_file *open_mapped(const struct target *target, const struct code_mapping *mapping,
-				    struct slice path)
+static int open_mapped(const struct target *target, const struct code_mapping *mapping,
+		       struct slice path)
 {
-	if (slice_equal(path, SLICE(VDSO)))
-		return copy_elf(target, mapping);
 	if (slice_ends_with(path, SLICE(DELETED)))
 		return open_deleted(target, mapping, path);
 
 	AUTO_FREE char *inner = xasprintf("/proc/%d/root%s", target->tid, path.ptr);
+	int fd = open_regular(inner);
 
 	/* Under chroot, maps has the path from our own root. */
-	return open_elf(inner) ?: open_elf(path.ptr);
+	return fd >= 0 ? fd : open_regular(path.ptr);
 }
 
 /* Before 3.11 no variable holds the version, so it is told from functions that each added. */
@@ -227,12 +226,37 @@ static void read_python_symbols(struct code_file *file)
 		file->python = python;
 }
 
+/*
+ * Go has its rules in .debug_frame alone. libdw would inflate all the other DWARF sections with it,
+ * for seconds in a large program, so it gets a private view of the file in which they are empty.
+ */
+static void open_debug_frame(struct code_file *file, int fd)
+{
+	struct elf_file view = { .elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL) };
+
+	file->debug_elf = view.elf;
+	if (!view.elf)
+		return;
+	for (struct elf_section section = { 0 }; elf_file_next_section(&view, &section);) {
+		if (!strstr(section.name, "debug_") || !strcmp(section.name, ".debug_frame"))
+			continue;
+		section.header.sh_type = SHT_NOBITS;
+		gelf_update_shdr(section.scn, &section.header);
+	}
+	file->debug_frame = dwarf_begin_elf(view.elf, DWARF_C_READ, NULL);
+	elf_cntl(view.elf, ELF_C_FDDONE);
+}
+
 static void open_file(const struct target *target, const struct code_mapping *mapping)
 {
 	struct catalog *cat = target->files->cat;
 	struct code_file *file = mapping->file;
 	struct slice path = catalog_name(cat, catalog_dso(cat, file->dso)->path);
-	AUTO(elf_file) *elf = open_mapped(target, mapping, path);
+	bool is_vdso = slice_equal(path, SLICE(VDSO));
+	AUTO_CLOSE int fd = is_vdso ? -1 : open_mapped(target, mapping, path);
+	AUTO(elf_file) *elf = is_vdso  ? copy_elf(target, mapping)
+			      : fd < 0 ? NULL
+				       : elf_file_from_fd(fd);
 
 	file->is_open = true;
 	if (!elf || elf->header.e_machine != EM_X86_64)
@@ -241,8 +265,8 @@ static void open_file(const struct target *target, const struct code_mapping *ma
 	file->dso = catalog_add_dso(cat, path, slice_of(elf->build_id.hex));
 	file->elf = TAKE(elf);
 	file->eh_frame = dwarf_getcfi_elf(file->elf->elf);
-	if (elf_file_has_section(file->elf, ".debug_frame"))
-		file->debug_frame = dwarf_begin_elf(file->elf->elf, DWARF_C_READ, NULL);
+	if (fd >= 0 && elf_file_has_section(file->elf, ".debug_frame"))
+		open_debug_frame(file, fd);
 	read_python_symbols(file);
 }
 

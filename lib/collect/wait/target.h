@@ -25,6 +25,7 @@ struct code_file {
 	struct elf_file *elf; /* NULL if it cannot be read, or is generated */
 	Dwarf_CFI *eh_frame;
 	Dwarf *debug_frame;
+	Elf *debug_elf;	  /* which that is read from */
 	struct map sites; /* for the unwinder, by file offset */
 	struct python_symbols python;
 	bool is_generated, is_open;
