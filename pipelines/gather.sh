@@ -7,7 +7,7 @@ stages=${BASH_SOURCE[0]%/*} dir=$1 words=("${@:2}")
 
 main() {
 	samples perf | step sampler | step labels | step unsampled | step runtime | step waits |
-		step gpu | step power | step stamps | step span
+		step gpu | step totals | step power | step stamps | step span
 }
 
 add_sampler() { join sampler-join "$dir"; }
@@ -23,23 +23,24 @@ add_labels() {
 	fi
 }
 add_runtime() { join merge-scale - <(source_of unfold "$dir/runtime"); }
-add_unsampled() { join balance "$dir"; }
+add_unsampled() { if has totals; then cat; else join balance "$dir"; fi; }
 add_waits() { cat - <(source_of wait-dump "$dir/wait"); }
-add_gpu() { join correlate --quiet --with-idle - <(gpu_records); }
+add_gpu() {
+	if has launches; then
+		join correlate --quiet --with-idle --no-launches - <(samples launches) "$dir/gpu"
+	else
+		join correlate --quiet --with-idle - "$dir/gpu"
+	fi
+}
+add_totals() {
+	# The books balance only with the totals in them.
+	join compact --join "$dir" | if has unsampled; then step=unsampled join balance "$dir"; else cat; fi
+}
 add_power() { join energy --keep - "$dir/power.pp"; }
 add_stamps() { join refine --stamp "$dir"; }
 add_span() { join select; }
 
 samples() { source_of gather --only "$1" -- "$dir"; }
-
-gpu_records() {
-	if has launches; then
-		samples launches
-		source_of cupti-dump --no-launches "$dir/gpu"
-	else
-		source_of cupti-dump "$dir/gpu"
-	fi
-}
 
 has() {
 	local word

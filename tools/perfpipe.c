@@ -49,6 +49,7 @@ static const char help[] =
 	"  refine        apply what a recording directory knows to its samples\n"
 	"  merge-scale   merge py-spy's or rbspy's stacks into perf's\n"
 	"  balance       add the CPU time that no sample saw\n"
+	"  compact       fold a long recording's oldest part into totals\n"
 	"  correlate     put GPU work on the stacks that launched it\n"
 	"  energy        share joules among the stacks\n"
 	"\n"

@@ -10,6 +10,7 @@
 #include "base/scratch.h"
 #include "import/gpu/directory.h"
 #include "import/perfdata/perf_reader.h"
+#include "import/sampler/samples.h"
 #include "import/wait/wait_dump.h"
 #include "recording/recording.h"
 #include "recording/tar.h"
@@ -153,6 +154,8 @@ static bool save_symbols(const struct part *part, const struct contents *content
 
 	search.saved_dir = saved_dir;
 	search.is_foreign = recording_has(dir, RECORDING_PACK_MARK);
+	if (!strcmp(name, RECORDING_SAMPLER) && recording_has(dir, name))
+		return sampler_save_binaries(dir, &search, part->symbols_dir, err);
 	for (size_t i = 0; i < ARRAY_LEN(sources); i++)
 		if (!strcmp(name, sources[i].name) && recording_has(dir, name))
 			return sources[i].save_binaries(folder, &search, part->symbols_dir, err);

@@ -136,14 +136,29 @@ int directory_claim(const char *wanted, const char *rank, bool replace, char **p
 	return fd;
 }
 
-bool directory_crowds_disk(const char *path)
+/* Some network and FUSE file systems give no size. */
+static bool find_free_bytes(const char *path, uint64_t *bytes)
 {
 	struct statvfs disk;
 
-	/* Some network and FUSE file systems give no size. */
-	return !statvfs(path, &disk) && disk.f_blocks &&
-	       recording_size(path) >
-		       (uint64_t)(geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
+	if (statvfs(path, &disk) || !disk.f_blocks)
+		return false;
+	*bytes = (uint64_t)(geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
+	return true;
+}
+
+uint64_t directory_free_bytes(const char *path)
+{
+	uint64_t bytes;
+
+	return find_free_bytes(path, &bytes) ? bytes : 0;
+}
+
+bool directory_crowds_disk(const char *path)
+{
+	uint64_t free_bytes;
+
+	return find_free_bytes(path, &free_bytes) && recording_size(path) > free_bytes;
 }
 
 void directory_discard(const char *path)

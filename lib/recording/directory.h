@@ -18,6 +18,9 @@
 int directory_claim(const char *wanted, const char *rank, bool replace, char **path,
 		    struct error *err);
 
+/* The space that this user has left on the disk of @path, or 0 if that is not known. */
+uint64_t directory_free_bytes(const char *path);
+
 /* Whether the recording in @path takes more space than is left free. */
 bool directory_crowds_disk(const char *path);
 

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -31,20 +32,22 @@
 /* The steps of gather.sh. One with a source runs only if the recording has that. */
 static const struct step {
 	const char *name, *source, *adds;
+	bool needs_whole_run; /* so --detail leaves it out */
 } steps[] = {
-	{ "samples", NULL, "samples" },
-	{ "dwarf", RECORDING_DWARF, "DWARF stacks" },
-	{ "fp", RECORDING_FP, "frame-pointer stacks" },
-	{ "launches", RECORDING_LAUNCHES, "launches" },
-	{ "sampler", RECORDING_SAMPLER, "the in-process sampler's stacks" },
-	{ "labels", NULL, "labels and notes" },
-	{ "runtime", RECORDING_RUNTIME, "runtime stacks" },
-	{ "unsampled", RECORDING_CPU_TIME, "unsampled CPU time" },
-	{ "waits", RECORDING_WAIT, "waits" },
-	{ "gpu", RECORDING_GPU, "kernels" },
-	{ "power", RECORDING_POWER, "energy" },
-	{ "stamps", RECORDING_LOG, "host and rank labels" },
-	{ "span", NULL, "the choice of a time span" },
+	{ "samples", NULL, "samples", false },
+	{ "dwarf", RECORDING_DWARF, "DWARF stacks", false },
+	{ "fp", RECORDING_FP, "frame-pointer stacks", false },
+	{ "launches", RECORDING_LAUNCHES, "launches", false },
+	{ "sampler", RECORDING_SAMPLER, "the in-process sampler's stacks", false },
+	{ "labels", NULL, "labels and notes", false },
+	{ "runtime", RECORDING_RUNTIME, "runtime stacks", false },
+	{ "unsampled", RECORDING_CPU_TIME, "unsampled CPU time", true },
+	{ "waits", RECORDING_WAIT, "waits", false },
+	{ "gpu", RECORDING_GPU, "kernels", false },
+	{ "totals", RECORDING_TOTALS, "totals of the older part", true },
+	{ "power", RECORDING_POWER, "energy", true },
+	{ "stamps", RECORDING_LOG, "host and rank labels", false },
+	{ "span", NULL, "the choice of a time span", false },
 };
 
 /* A stage that failed, as gather.sh reported it. */
@@ -96,7 +99,8 @@ static bool changes_profile(const struct gather_options *options)
 {
 	return options->reader || options->no_inline || options->keeps_idle ||
 	       options->shows_interpreter || options->shows_dispatcher || options->symfs ||
-	       options->kallsyms || options->buildid_dir || options->from || options->to;
+	       options->kallsyms || options->buildid_dir || options->from || options->to ||
+	       options->only_detail;
 }
 
 static void add_path_option(struct command *command, const char *option, const char *path)
@@ -109,7 +113,7 @@ static void add_path_option(struct command *command, const char *option, const c
 
 static void add_options(struct command *command, const struct gather_options *options)
 {
-	static const char *const stack_namers[] = { "sampler-join", "wait-dump", "cupti-dump" };
+	static const char *const stack_namers[] = { "sampler-join", "wait-dump", "correlate" };
 
 	for (size_t i = 0; i < ARRAY_LEN(stack_namers); i++) {
 		if (options->no_inline)
@@ -126,7 +130,7 @@ static void add_options(struct command *command, const struct gather_options *op
 	if (options->keeps_idle)
 		command_add(command, "refine:--keep-idle");
 	add_path_option(command, "gather:--symfs", options->symfs);
-	add_path_option(command, "cupti-dump:--symfs", options->symfs);
+	add_path_option(command, "correlate:--symfs", options->symfs);
 	add_path_option(command, "gather:--kallsyms", options->kallsyms);
 	add_path_option(command, "gather:--buildid-dir", options->buildid_dir);
 	if (options->from)
@@ -137,6 +141,8 @@ static void add_options(struct command *command, const struct gather_options *op
 
 static bool applies(const struct gatherer *gatherer, const struct step *step, const char *path)
 {
+	if (step->needs_whole_run && gatherer->options->only_detail)
+		return false;
 	if (!strcmp(step->name, "span"))
 		return gatherer->options->from || gatherer->options->to;
 	return !step->source || recording_has(path, step->source);
@@ -289,6 +295,9 @@ static bool report_failures(struct gatherer *gatherer, const char *name, const c
 	vec_for_each(&gatherer->failures, failure) {
 		AUTO_FREE char *ending = command_describe_end(failure->status);
 
+		/* The detail is asked for so that its files can be deleted. */
+		if (!is_unreadable_samples(failure) && gatherer->options->only_detail)
+			return error_set(err, "%s %s", failure->stage, ending);
 		if (!is_unreadable_samples(failure)) {
 			sink_lose(writer_sink(gatherer->writer), UNKNOWN, failure->step->adds,
 				  "%s %s", failure->stage, ending);
@@ -343,6 +352,17 @@ static bool check_version(const char *path, struct error *err)
 	return manifest_read_quietly(&manifest, path, cat, err) || !manifest.is_too_new;
 }
 
+/* No file is deleted while the descriptor is open. Returns -1 if there is no need. */
+static int hold_off_compaction(const char *dir)
+{
+	AUTO_FREE char *path = xasprintf("%s/" RECORDING_LOCK, dir);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd >= 0)
+		flock(fd, LOCK_SH);
+	return fd;
+}
+
 static bool gather_directory(struct gatherer *gatherer, const char *name, const char *path,
 			     bool may_use_saved, struct error *err)
 {
@@ -356,6 +376,9 @@ static bool gather_directory(struct gatherer *gatherer, const char *name, const 
 	/* The job that is being recorded comes first. */
 	if (is_live && getpriority(PRIO_PROCESS, 0) < LIVE_NICENESS)
 		setpriority(PRIO_PROCESS, 0, LIVE_NICENESS);
+
+	AUTO_CLOSE int lock_fd = is_live ? hold_off_compaction(path) : -1;
+
 	if (!check_version(path, err) || !join_sources(gatherer, name, path, err))
 		return false;
 	if (is_live)

@@ -20,7 +20,7 @@ struct gather_options {
 	bool no_inline, keeps_idle, shows_interpreter, shows_dispatcher;
 	const char *symfs, *kallsyms, *buildid_dir;
 	const char *from, *to;
-	bool uses_saved;
+	bool uses_saved, only_detail;
 };
 
 /* Writes whole segments to @out, and does not finish it. A loss does not make it fail. */

@@ -21,15 +21,26 @@ static const struct entry {
 	const char *glob;
 	enum role role;
 } entries[] = {
-	{ RECORDING_PERF ".data", ROLE_SOURCE },  { RECORDING_PERF ".[0-9]*.data", ROLE_SOURCE },
-	{ RECORDING_GPU, ROLE_SOURCE },		  { RECORDING_SAMPLER, ROLE_SOURCE },
-	{ RECORDING_WAIT, ROLE_SOURCE },	  { RECORDING_RUNTIME, ROLE_SOURCE },
-	{ RECORDING_POWER, ROLE_SOURCE },	  { RECORDING_TOTALS, ROLE_SOURCE },
-	{ RECORDING_DWARF ".data", ROLE_AID },	  { RECORDING_DWARF ".[0-9]*.data", ROLE_AID },
-	{ RECORDING_FP ".data", ROLE_AID },	  { RECORDING_FP ".[0-9]*.data", ROLE_AID },
-	{ RECORDING_LAUNCHES ".data", ROLE_AID }, { RECORDING_CPU_TIME, ROLE_AID },
-	{ RECORDING_SYMBOLS, ROLE_AID },	  { RECORDING_PROFILE, ROLE_REPORT },
-	{ "profile.folded", ROLE_REPORT },	  { "flame.html", ROLE_REPORT },
+	{ RECORDING_PERF ".data", ROLE_SOURCE },
+	{ RECORDING_PERF ".[0-9]*.data", ROLE_SOURCE },
+	{ RECORDING_GPU, ROLE_SOURCE },
+	{ RECORDING_SAMPLER, ROLE_SOURCE },
+	{ RECORDING_WAIT, ROLE_SOURCE },
+	{ RECORDING_RUNTIME, ROLE_SOURCE },
+	{ RECORDING_POWER, ROLE_SOURCE },
+	{ RECORDING_TOTALS, ROLE_SOURCE },
+	{ RECORDING_DWARF ".data", ROLE_AID },
+	{ RECORDING_DWARF ".[0-9]*.data", ROLE_AID },
+	{ RECORDING_FP ".data", ROLE_AID },
+	{ RECORDING_FP ".[0-9]*.data", ROLE_AID },
+	{ RECORDING_LAUNCHES ".data", ROLE_AID },
+	{ RECORDING_CPU_TIME, ROLE_AID },
+	{ RECORDING_SYMBOLS, ROLE_AID },
+	{ RECORDING_TOTALS ".??????", ROLE_REPORT }, /* the draft of one that was killed */
+	{ RECORDING_LOCK, ROLE_REPORT },
+	{ RECORDING_PROFILE, ROLE_REPORT },
+	{ "profile.folded", ROLE_REPORT },
+	{ "flame.html", ROLE_REPORT },
 };
 
 static const struct entry *find_entry(const char *name)

@@ -21,6 +21,7 @@
 #define RECORDING_POWER "power.pp"
 #define RECORDING_CPU_TIME "cpu-time.pp"
 #define RECORDING_TOTALS "totals.pp.zst"
+#define RECORDING_LOCK "totals.lock"
 #define RECORDING_PROFILE "profile.pp"
 #define RECORDING_PACK_MARK "PACK"
 

@@ -4,6 +4,7 @@
 
 #include "base/diag.h"
 #include "base/number.h"
+#include "stream/sink.h"
 
 /* How long after its last sample in a process an event is taken to be still sampling it. */
 #define SAMPLING_REACH_NS NS_PER_SECOND
@@ -284,6 +285,24 @@ static bool matches_any(const struct event_choice *choice, const struct catalog 
 	return false;
 }
 
+/* What perfrec records beside CPU and GPU time is in nearly every profile, and is no news. */
+static bool left_out_surprise(const struct event_choice *choice, const struct catalog *cat)
+{
+	vec_for_each(&choice->order, event) {
+		enum event_kind kind = catalog_event_kind(cat, *event);
+		struct slice name = catalog_event_name(cat, *event);
+		bool is_routine =
+			slice_equal(name, SLICE(EVENT_WAIT)) ||
+			(kind != EVENT_KIND_GPU_IDLE && slice_starts_with(name, SLICE("gpu-")));
+		bool is_in_summary = kind != EVENT_KIND_CPU && kind != EVENT_KIND_OTHER;
+
+		if (!choice->tallies.items[*event].chosen && !is_routine &&
+		    !(is_in_summary && sink_is_quiet("note")))
+			return true;
+	}
+	return false;
+}
+
 void event_choice_explain(const struct event_choice *choice, const struct catalog *cat,
 			  const struct cli_words *names)
 {
@@ -292,7 +311,7 @@ void event_choice_explain(const struct event_choice *choice, const struct catalo
 
 	list_events(choice, cat, true, &kept);
 	list_events(choice, cat, false, &left);
-	if (!names->len && left.len)
+	if (!names->len && left_out_surprise(choice, cat))
 		diag_print("showing %s; left out %s; choose with --event", buf_string(&kept),
 			   buf_string(&left));
 	vec_for_each(names, name)

@@ -26,7 +26,7 @@ teardown() {
 }
 
 @test "a killed source or joining stage costs only its own part, and is named" {
-	for stage in refine unfold merge-scale cupti-dump correlate energy; do
+	for stage in refine unfold merge-scale balance wait-dump correlate energy; do
 		copy_tree "$PWD/without $stage"
 		break_stage $stage
 		run -0 "$TREE/bin/perfpipe" report out

@@ -1,0 +1,198 @@
+#include "join/totals/compact.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/command.h"
+#include "join/totals/totals.h"
+#include "recording/recording.h"
+#include "stream/reader.h"
+
+/* Every collector gets a record into its file within this time. */
+#define WRITE_DELAY_NS (2 * NS_PER_SECOND)
+
+/* File times are coarse, and may lag the clock by this much. */
+#define FILE_TIME_ERROR_NS (20 * NS_PER_MS)
+
+/* While perf is rotated, it writes to the last two of its files. */
+#define OPEN_PERF_FILES 2
+
+struct closed_file {
+	char *path;
+	uint64_t bytes;
+	int64_t changed_ns; /* on the recording's clock */
+};
+
+struct compaction {
+	const char *dir;
+	bool has_ended;
+	int64_t file_clock_offset_ns; /* file times less the recording's */
+	VEC(struct closed_file) files;
+	struct listing kept_names;
+	struct sink filter, *totals;
+};
+
+static void compaction_fini(struct compaction *compaction)
+{
+	vec_for_each(&compaction->files, file)
+		free(file->path);
+	vec_fini(&compaction->files);
+	listing_fini(&compaction->kept_names);
+}
+
+static int64_t file_time_ns(const struct stat *info)
+{
+	return info->st_mtim.tv_sec * NS_PER_SECOND + info->st_mtim.tv_nsec;
+}
+
+static void consider(struct compaction *compaction, const char *path, bool may_be_open)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	struct stat info;
+
+	if (fd < 0 || fstat(fd, &info) || !S_ISREG(info.st_mode))
+		return;
+	if (may_be_open || (flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK)) {
+		vec_push(&compaction->kept_names, xstrdup(slice_basename(slice_of(path)).ptr));
+		return;
+	}
+	vec_push(&compaction->files,
+		 (struct closed_file){ xstrdup(path), (uint64_t)info.st_size,
+				       file_time_ns(&info) - compaction->file_clock_offset_ns });
+}
+
+static int compare_ages(const void *a, const void *b)
+{
+	return COMPARE(((const struct closed_file *)a)->changed_ns,
+		       ((const struct closed_file *)b)->changed_ns);
+}
+
+static void list_closed_files(struct compaction *compaction)
+{
+	static const char *const stems[] = { RECORDING_PERF, RECORDING_DWARF, RECORDING_FP };
+	static const char *const folders[] = { RECORDING_GPU, RECORDING_SAMPLER, RECORDING_WAIT };
+
+	for (size_t i = 0; i < ARRAY_LEN(stems); i++) {
+		SCOPED(listing) paths = { 0 };
+
+		recording_list_perf_files(&paths, compaction->dir, stems[i]);
+		for (size_t k = 0; k < paths.len; k++)
+			consider(compaction, paths.items[k],
+				 !compaction->has_ended && k + OPEN_PERF_FILES >= paths.len);
+	}
+	for (size_t i = 0; i < ARRAY_LEN(folders); i++) {
+		AUTO_FREE char *folder = xasprintf("%s/%s", compaction->dir, folders[i]);
+		SCOPED(listing) names = { 0 };
+		struct error ignored;
+
+		listing_init(&names, folder, &ignored);
+		vec_for_each(&names, name) {
+			AUTO_FREE char *path = xasprintf("%s/%s", folder, *name);
+
+			consider(compaction, path, false);
+		}
+	}
+	vec_sort(&compaction->files, compare_ages);
+}
+
+/* Returns how many of the oldest files must go for the rest to take about half of @max_bytes. */
+static size_t count_to_fold(const struct compaction *compaction, uint64_t max_bytes,
+			    int64_t latest_ns)
+{
+	uint64_t bytes = recording_size(compaction->dir);
+	size_t count = 0;
+
+	for (; count < compaction->files.len && bytes > compact_threshold(max_bytes) / 2 &&
+	       compaction->files.items[count].changed_ns <= latest_ns;
+	     count++)
+		bytes -= MIN(bytes, compaction->files.items[count].bytes);
+	return count;
+}
+
+/* What is wrong with a file that stays, such as its ragged end, will be seen again if it lasts. */
+static void pass_unless_of_open_file(struct sink *sink, const struct record *rec)
+{
+	struct compaction *compaction = CONTAINER_OF(sink, struct compaction, filter);
+
+	if (rec->kind == RECORD_LOST)
+		vec_for_each(&compaction->kept_names, name)
+			if (slice_search(catalog_name(sink->cat, rec->lost.reason),
+					 slice_of(*name)))
+				return;
+	sink_put(compaction->totals, rec);
+}
+
+static bool add_up(struct compaction *compaction, struct totals *totals, struct error *err)
+{
+	SCOPED(command) gather = { .leads_group = true };
+
+	compaction->totals = totals_sink(totals);
+	compaction->filter =
+		(struct sink){ .cat = compaction->totals->cat, .put = pass_unless_of_open_file };
+	command_add_stage(&gather, "gather");
+	command_add(&gather, "--detail");
+	command_add(&gather, "--");
+	command_add(&gather, "%s", compaction->dir);
+	vec_push(&gather.settings, xstrdup(QUIET_VARIABLE "=lost,note"));
+	if (!command_start(&gather, compaction->dir, err) ||
+	    !reader_read(gather.output, &compaction->filter, READER_IGNORE_LOSS, err))
+		return false;
+
+	int status = command_wait(&gather);
+	AUTO_FREE char *ending = command_describe_end(status);
+
+	return !status || error_set(err, "nothing was folded: gather %s", ending);
+}
+
+/* A file server has a clock of its own, so the time is asked of the file system. */
+static bool find_file_clock(struct compaction *compaction, int lock_fd, struct error *err)
+{
+	struct stat lock;
+
+	if (futimens(lock_fd, NULL) || fstat(lock_fd, &lock))
+		return error_errno(err, "cannot write in %s", compaction->dir);
+	compaction->file_clock_offset_ns = file_time_ns(&lock) - clock_now_ns();
+	return true;
+}
+
+bool compact_recording(const char *dir, uint64_t max_bytes, bool has_ended, struct error *err)
+{
+	SCOPED(compaction) compaction = { .dir = dir, .has_ended = has_ended };
+	AUTO_FREE char *lock_path = xasprintf("%s/" RECORDING_LOCK, dir);
+
+	/* File times tell the recording's time only on its machine, and until that restarts. */
+	if (!recording_is_live(dir))
+		return error_set(err, "%s is not being recorded", dir);
+	if (recording_size(dir) <= compact_threshold(max_bytes))
+		return true;
+
+	AUTO_CLOSE int lock_fd = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+	if (lock_fd < 0)
+		return error_errno(err, "cannot write %s", lock_path);
+	if (!find_file_clock(&compaction, lock_fd, err))
+		return false;
+	list_closed_files(&compaction);
+
+	size_t count = count_to_fold(&compaction, max_bytes,
+				     has_ended ? INT64_MAX : clock_now_ns() - WRITE_DELAY_NS);
+
+	if (!count)
+		return true;
+
+	AUTO(totals) *totals = totals_open(
+		dir, compaction.files.items[count - 1].changed_ns + FILE_TIME_ERROR_NS, err);
+
+	if (!totals || !add_up(&compaction, totals, err))
+		return false;
+	/* A reader must see the old totals with the old files, or the new with the new. */
+	flock(lock_fd, LOCK_EX);
+	if (!totals_save(totals, max_bytes / 4, err))
+		return false;
+	for (size_t i = 0; i < count; i++)
+		unlink(compaction.files.items[i].path);
+	return true;
+}
