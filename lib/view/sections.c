@@ -159,8 +159,8 @@ static void print_source(const struct sections *sections, const struct site *sit
 	sections_say(sections, "%*s%s", (int)indent, "", buf_string(&text));
 }
 
-static void print_row(const struct sections *sections, const struct hotspot *hotspot,
-		      event_id event, uint64_t whole, bool with_source)
+void sections_print_row(const struct sections *sections, const struct hotspot *hotspot,
+			event_id event, uint64_t whole, bool with_source)
 {
 	const struct catalog *cat = sections->view->cat;
 	SCOPED(buf) line = { 0 };
@@ -198,15 +198,9 @@ static void print_rows(const struct sections *sections, const struct hotspots *h
 		if (i && !sections->options->limit &&
 		    fraction_of(hotspot->weight, hotspots->weight) < LIGHTEST_ROW)
 			break;
-		print_row(sections, hotspot, event, hotspots->weight,
-			  sections->options->source && i < with_source);
+		sections_print_row(sections, hotspot, event, hotspots->weight,
+				   sections->options->source && i < with_source);
 	}
-}
-
-void sections_print_rows(const struct sections *sections, const struct hotspots *hotspots,
-			 event_id event, size_t limit)
-{
-	print_rows(sections, hotspots, event, limit, 0);
 }
 
 /* One line: "by module: pandas 66.4%, numpy 14.5%". Nothing if one row is all there is. */

@@ -32,8 +32,9 @@ PRINTF_LIKE(2, 3) void sections_say(const struct sections *sections, const char 
 void sections_suggest(const struct sections *sections, const char *command, const char *name,
 		      bool with_times);
 
-void sections_print_rows(const struct sections *sections, const struct hotspots *hotspots,
-			 event_id event, size_t limit);
+/* Its share is of @whole. */
+void sections_print_row(const struct sections *sections, const struct hotspot *hotspot,
+			event_id event, uint64_t whole, bool with_source);
 
 /* The event's title, its heaviest places and a command. The one that @leads says more. */
 void sections_print_event(const struct sections *sections, event_id event, size_t limit,

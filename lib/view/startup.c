@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/number.h"
+#include "stream/wait_reason.h"
 #include "view/amount.h"
 
 /* An end of the run is set apart only if it, and what is left, are large enough. */
@@ -10,22 +11,29 @@
 #define LEAST_END_SHARE 0.05
 #define LEAST_STEADY_SHARE 0.1 /* for a run with no loop on the GPU */
 
+/* How much the threads that libraries start count, beside the user's. They often spin at first. */
+#define LIBRARY_THREAD_WEIGHT 0.05
+
 /* The loop's weight that must have been seen, and how much other GPU work may come before. */
 #define SEEN_OF_LOOP 0.99
 #define MOST_BEFORE_LOOP 0.1
 
-enum chore { CHORE_UNTRIED, CHORE_NONE, CHORE_IMPORT, CHORE_COMPILE, CHORE_EXIT };
+enum chore { CHORE_UNTRIED, CHORE_NONE, CHORE_BOOT, CHORE_IMPORT, CHORE_COMPILE, CHORE_EXIT };
 
 /* Shell patterns for a frame's source file, binary or name. */
 static const struct {
 	const char *pattern;
 	enum chore chore;
 } chores[] = {
+	{ "_dl_start", CHORE_BOOT },
+	{ "Py_InitializeFromConfig", CHORE_BOOT },
+	{ "JNI_CreateJavaVM", CHORE_BOOT },
+	{ "node::InitializeOncePerProcess*", CHORE_BOOT },
+	{ "node:internal/process/pre_execution", CHORE_BOOT },
 	{ "<frozen importlib*", CHORE_IMPORT },
 	{ "*ClassLoader.loadClass", CHORE_IMPORT },
 	{ "*/kernel_require.rb", CHORE_IMPORT },
 	{ "node:internal/modules/*helpers", CHORE_IMPORT }, /* require() */
-	{ "_dl_start", CHORE_IMPORT },
 	{ "*/torch/_dynamo/convert_frame.py", CHORE_COMPILE },
 	{ "*/torch/_inductor/compile_*", CHORE_COMPILE },
 	{ "*/triton/compiler/*", CHORE_COMPILE },
@@ -129,31 +137,41 @@ static enum chore chore_of_stack(struct search *search, stack_id id)
 	return (enum chore) * known;
 }
 
-/*
- * Returns the last slot of start-up, or the first of the exit; or NO_SLOT. Threads that libraries
- * start count on neither side.
- */
+/* Whether the user's own code chose to wait here, which is as much its work as running is. */
+static bool is_own_wait(const struct view *view, const struct tally *tally)
+{
+	struct stack stack = catalog_stack(view->cat, tally->key->stack);
+
+	return catalog_event_kind(view->cat, tally->key->event) == EVENT_KIND_WAIT &&
+	       !slice_equal(leaf_marker(view->cat, stack), SLICE(WAIT_RUNNABLE)) &&
+	       own_depth(view->own, stack, OWNER_USER);
+}
+
+/* Returns the last slot of start-up, or the first of the exit; or NO_SLOT. */
 static uint32_t edge_of_chores(struct search *search, event_id cpu, bool of_exit)
 {
 	const struct view *view = search->view;
-	bool has_own_code = view_leads_with_own_code(view, cpu);
+	bool has_own_code = view_own_weight(view, cpu);
 	SCOPED(moments) moments = { 0 };
 	double lead = 0, best = 0;
 	uint32_t edge = NO_SLOT;
 
 	vec_for_each(&view->profile->tallies, tally) {
-		if (!is_timed(tally, cpu))
+		if (tally->key->slot_ms == NO_SLOT ||
+		    (tally->key->event != cpu && !is_own_wait(view, tally)))
 			continue;
 
 		enum chore chore = chore_of_stack(search, tally->key->stack);
+		struct stack stack = catalog_stack(view->cat, tally->key->stack);
 		uint32_t order = of_exit ? ~tally->key->slot_ms : tally->key->slot_ms;
+		double weight = (double)tally->weight;
 
 		if (chore != CHORE_NONE && (chore == CHORE_EXIT) == of_exit)
-			add_moment(&moments, order, (double)tally->weight);
-		else if (!has_own_code ||
-			 own_depth(view->own, catalog_stack(view->cat, tally->key->stack),
-				   OWNER_USER))
-			add_moment(&moments, order, -(double)tally->weight);
+			add_moment(&moments, order, weight);
+		else if (!has_own_code || own_depth(view->own, stack, OWNER_USER))
+			add_moment(&moments, order, -weight);
+		else
+			add_moment(&moments, order, -weight * LIBRARY_THREAD_WEIGHT);
 	}
 	vec_sort(&moments.list, compare_moments);
 	for (size_t i = 0; i < moments.list.len; i++) {

@@ -6,7 +6,7 @@
  *
  * A program that loops on the GPU has started up once it has been round the loop: when the kernels
  * that recur through the middle of its GPU work have all been seen. Otherwise the stacks tell which
- * CPU time imports or compiles, and start-up ends where that time is furthest ahead of the rest of
+ * time imports or compiles, and start-up ends where that time is furthest ahead of the rest of
  * the user's work. So one late import does not move it. The exit, in which Python can spend a
  * second freeing objects, is found the same way from the other end.
  */

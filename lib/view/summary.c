@@ -5,6 +5,7 @@
 
 #include "base/number.h"
 #include "stream/gpu_names.h"
+#include "stream/wait_reason.h"
 #include "view/amount.h"
 #include "view/sections.h"
 #include "view/startup.h"
@@ -179,19 +180,48 @@ static void print_times(const struct summary *summary)
 		sections_say(&summary->sections, "  The rest: %s", buf_string(&rest));
 }
 
-static bool is_in_startup(const struct tally *tally, void *summary)
+static bool is_in_startup(const struct tally *tally, void *context)
 {
-	return tally->key->slot_ms < ((const struct summary *)summary)->sections.startup.from_ms;
+	const struct summary *summary = context;
+	struct stack stack = catalog_stack(summary->sink.cat, tally->key->stack);
+
+	return tally->key->slot_ms < summary->sections.startup.from_ms &&
+	       !slice_equal(leaf_marker(summary->sink.cat, stack), SLICE(WAIT_RUNNABLE));
+}
+
+/* The costliest line of start-up, whether it ran or waited. */
+static void print_startup_row(struct summary *summary, const struct sections *sections)
+{
+	const struct view *view = summary->view;
+	event_id cpu = profile_event_of_kind(view->profile, EVENT_KIND_CPU);
+	event_id wait = profile_event_of_kind(view->profile, EVENT_KIND_WAIT);
+	SCOPED(hotspots) running = { 0 };
+	SCOPED(hotspots) waiting = { 0 };
+
+	if (cpu == NO_VIEW)
+		return;
+	hotspots_build(&running, view, cpu, (struct tally_filter){ is_in_startup, summary });
+	if (wait != NO_VIEW)
+		hotspots_build(&waiting, view, wait,
+			       (struct tally_filter){ is_in_startup, summary });
+	vec_for_each(&waiting.list, hotspot) {
+		if (hotspot->site &&
+		    (!running.list.len || hotspot->weight > running.list.items[0].weight)) {
+			sections_print_row(sections, hotspot, wait, sections->startup.length_ns,
+					   false);
+			return;
+		}
+	}
+	if (running.list.len)
+		sections_print_row(sections, running.list.items, cpu, running.weight, false);
 }
 
 static void describe_startup(struct summary *summary, const struct sections *sections)
 {
 	const struct startup *startup = &sections->startup;
-	event_id cpu = profile_event_of_kind(summary->view->profile, EVENT_KIND_CPU);
 	AUTO_FREE char *command =
 		xasprintf("top --by own-line --to +%.10g", startup->from_ms / 1e3);
 	SCOPED(buf) parts = { 0 };
-	SCOPED(hotspots) hotspots = { 0 };
 
 	if (startup->importing)
 		buf_printf(&parts, "; imports are %s of its CPU time",
@@ -203,11 +233,8 @@ static void describe_startup(struct summary *summary, const struct sections *sec
 	sections_say(sections, "Start-up%s, set apart: the first %s%s",
 		     startup->has_warm_up ? " and warm-up" : "",
 		     amount_time(startup->length_ns).text, buf_string(&parts));
-	if (cpu != NO_VIEW && startup->length_ns > startup->steady_ns) {
-		hotspots_build(&hotspots, summary->view, cpu,
-			       (struct tally_filter){ is_in_startup, summary });
-		sections_print_rows(sections, &hotspots, cpu, 1);
-	}
+	if (startup->length_ns > startup->steady_ns || startup->importing < startup->cpu / 2)
+		print_startup_row(summary, sections);
 	sections_suggest(sections, command, NULL, false);
 }
 

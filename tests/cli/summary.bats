@@ -28,18 +28,18 @@ TORCH=/v/site-packages/torch
 		Bound by the CPU: the GPU was idle 75% of the time, 100% of that while the program ran
 		GPU idle: 3.00 ms, 75.0% of the GPU's time
 		   60.0%   1.80 ms  load
-		  $ perfpipe top --by own-line --event gpu-idle in.pp
+		  $ perfpipe tree --event gpu-idle in.pp
 		CPU: 4.00 ms in 4 samples
 		   75.0%   3.00 ms  load
-		  $ perfpipe top --by own-line --event cpu in.pp
+		  $ perfpipe tree --event cpu in.pp
 		GPU: 1.00 ms in 11 calls
 		  9 of 10 kernels matched to a launch stack; 1 under [unattributed]
 		  1 of 1 copies and memsets matched to a launch stack
 		   90.0%    900 us  step > gemm
-		  $ perfpipe top --by own-line --event gpu in.pp
+		  $ perfpipe tree --event gpu in.pp
 		Energy: 2.50 J, a mean of 250.0 W
 		  100.0%    2.50 J  step > gemm
-		  $ perfpipe top --by own-line --event energy in.pp
+		  $ perfpipe tree --event energy in.pp
 		Lost:
 		  read: lost 2 samples: overflow
 		Notes:
@@ -238,4 +238,16 @@ GPU memory held when it ran out: 4.00 GiB
 		4.0 10 wait 4000 main@/t.py:5;[sleep]
 	END
 	contains "$(perfpipe summary in.pp)" "Waiting: 3.00 s"
+}
+
+@test "a wait of the user's is not hidden in start-up by an import that follows it" {
+	samples >in.pp <<-END
+		0.0 10 cpu-clock 1 main@/t.py:2
+		5.0 10 wait 5000 main@/t.py:3;[network]
+		5.5 10 cpu-clock 500 main@/t.py:4;$IMPORT
+		7.0 10 cpu-clock 1500 main@/t.py:5
+	END
+	perfpipe summary in.pp >got
+	contains "$(head -n 1 got)" "Bound by waiting"
+	lacks "$(cat got)" "set apart"
 }

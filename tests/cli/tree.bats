@@ -27,7 +27,7 @@ rows() {
 }
 
 @test "--callees opens a library's function, a package, and the stacks with no own code" {
-	same "$(rows --callees tile.py:cut)" "19.000 0 tile.py:cut,19.000 1 memcpy,"
+	same "$(rows --callees tile.py:cut)" "19.000 0 tile.py:cut,19.000 1 sort,19.000 2 memcpy,"
 	same "$(rows --callers pandas -n 2)" "50.000 0 frame.py:apply,50.000 1 etl.py:score,"
 	same "$(rows --callees '[no own code]')" "6.000 0 [no own code],6.000 1 Py_Initialize,"
 }
