@@ -129,3 +129,16 @@ collectives;ncclSend 200 bytes, ncclRecv 50 bytes;exchange 1
 ncclCommInitRankConfig;collectives;in_init 1
 ncclCommInitRankConfig;inner;collectives;in_inner 1"
 }
+
+@test "backward work is under the stack that made its node" {
+	job train
+	same "$(sites --count | sed -E 's/(backward.);.*;/\1;/')" "first_layer;[autograd backward];accumulate 1
+first_layer;[autograd backward];first 1
+second_layer;[autograd backward];second 1"
+}
+
+@test "with nodes of an unknown layout, it is under no forward stack, and a note says why" {
+	STANDIN_ODD_NODES=1 job train
+	same "$(sites --count | total '^.autograd backward.;')" 3
+	contains "$(<losses)" "backward work is not under its forward line"
+}

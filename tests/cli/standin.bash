@@ -32,3 +32,13 @@ fields() {
 		BEGIN { count = split(wanted, columns, " ") }
 		$1 == kind { for (i = 1; i <= count; i++) printf "%s%s", $columns[i], i < count ? " " : "\n" }'
 }
+
+# by_line FOLD-OPTION...: out.pp folded, with each Python frame as FUNCTION@FILE:LINE.
+by_line() {
+	perfpipe fold --raw "$@" "${PROFILE:-out.pp}" | sed -E 's/ \([^;]*\/([^;/]*\.py:[0-9]+)\)/@\1/g'
+}
+
+# count REGEX EXPECTED: of the folded stacks in got.
+count() {
+	same "$1: $(total "$1" <got)" "$1: $2"
+}

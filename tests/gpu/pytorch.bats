@@ -2,11 +2,6 @@
 # PyTorch programs whose launch sites are known, on a real GPU.
 load helpers
 
-# by_line FOLD-OPTION...: folded stacks in which a Python frame is FUNCTION@FILE:LINE.
-by_line() {
-	perfpipe fold --raw "$@" out/profile.pp | sed -E 's/ \([^;]*\/([^;/]*\.py:[0-9]+)\)/@\1/g'
-}
-
 # record SCRIPT [ARGUMENT...]: leaves kernel counts by stack in got.
 record() {
 	need_torch

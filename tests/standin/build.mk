@@ -7,7 +7,7 @@ STANDIN_COMPILE = $(CC) $(LANGUAGE) -I. -Ilib $(CUDA_INCLUDES) -Wall -Wextra -Wn
 	$(if $(WERROR),-Werror) -O1 -g -fomit-frame-pointer -fno-optimize-sibling-calls -pthread
 STANDIN_SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE))
 
-.PHONY: standin test-tsan
+.PHONY: standin test-tsan test-torch
 
 ifdef HAVE_CUDA
 test-build: standin
@@ -25,7 +25,12 @@ $(STANDIN)/libcupti.so.13: tests/standin/cupti.c $(STANDIN)/libcuda.so.1
 $(STANDIN)/launcher: tests/standin/launcher.c $(STANDIN)/libcuda.so.1
 	$(STANDIN_COMPILE) $(STANDIN_SANITIZER) -Wl,-rpath,'$$ORIGIN' $^ -ldl -o $@
 
-$(STANDIN)/job: tests/standin/job.c $(STANDIN)/libcuda.so.1 $(STANDIN)/libcupti.so.13
+$(STANDIN)/libtorch_cpu.so: tests/standin/torch.c $(STANDIN)/libcuda.so.1
+	$(STANDIN_COMPILE) $(STANDIN_SANITIZER) -shared -fPIC -fsemantic-interposition \
+		-Wl,-soname,$(@F) $^ -o $@
+
+$(STANDIN)/job: tests/standin/job.c \
+		$(addprefix $(STANDIN)/,libcuda.so.1 libcupti.so.13 libtorch_cpu.so)
 	$(STANDIN_COMPILE) $(STANDIN_SANITIZER) -Wl,-rpath,'$$ORIGIN' $^ -ldl -o $@
 
 $(STANDIN)/plugin_large.so: VARIANT := -DNAME=in_large -DFRAME_BYTES=2048
@@ -40,6 +45,13 @@ $(STANDIN)/future_python.so: tests/standin/future_python.c
 # The unwinder needs no CUDA, so it is tested everywhere.
 $(BUILD)/tests/unit/launch_trace: $(BUILD)/obj/lib/guest/trace.o \
 	$(BUILD)/obj/lib/guest/cfi.o
+
+# Each of these needs PyTorch 2, for which a CPU build will do.
+TORCH_PYTHONS ?= python3
+test-torch: tools standin
+	for python in $(TORCH_PYTHONS); do \
+		TORCH_PYTHON=$$python BUILD=$(abspath $(BUILD)) tests/run tests/torch/*.bats || exit; \
+	done
 
 # Only what runs inside the profiled program is built again.
 test-tsan: tools

@@ -359,6 +359,8 @@ SITE void collectives(void)
 	nccl_call("ncclGroupEnd", 0, "exchange");
 }
 
+void standin_train(void);
+
 static const struct scenario {
 	const char *name;
 	void (*run)(void);
@@ -373,6 +375,7 @@ static const struct scenario {
 	{ "other-profiler", other_profiler, false },
 	{ "buffers-taken", buffers_taken, true },
 	{ "long-queue", long_queue, false },
+	{ "train", standin_train, false },
 	{ "collectives", collectives, false },
 };
 

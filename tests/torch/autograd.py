@@ -7,7 +7,6 @@ import ctypes
 import sys
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 driver = ctypes.CDLL(sys.argv[1])
@@ -128,7 +127,7 @@ def tensors() -> None:
     """Tell PyTorch's profiler of tensors on GPU 1, as its caching allocator does."""
     with open("/proc/self/maps") as maps:
         path = next(line.split()[-1] for line in maps if line.endswith("/libc10.so\n"))
-    c10 = ctypes.CDLL(str(Path(path)))
+    c10 = ctypes.CDLL(path)
     size, gpu = ctypes.c_int64, ctypes.c_int16(0x0101)
     total = 500  # from before the recording
 
