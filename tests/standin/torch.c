@@ -1,6 +1,6 @@
 /*
- * A stand-in for the part of libtorch_cpu.so that the injection library hooks. `make test-torch` has
- * the real one. This one can lay out its nodes as no PyTorch does, with STANDIN_ODD_NODES set.
+ * A stand-in for the part of libtorch_cpu.so that the injection library hooks. `make test-torch`
+ * has the real one. This one can lay out its nodes as no PyTorch does, with STANDIN_ODD_NODES set.
  */
 #include <stdint.h>
 #include <stdlib.h>
@@ -12,8 +12,8 @@
 
 uint64_t next_sequence(void) __asm__("_ZN2at15sequence_number17get_and_incrementEv");
 uint64_t thread_id(void) __asm__("_ZN2at14RecordFunction15currentThreadIdEv");
-void make_accumulator(uint64_t *node, void *tensor) __asm__(
-	"_ZN5torch8autograd14AccumulateGradC1EN2at6TensorE");
+void make_accumulator(uint64_t *node,
+		      void *tensor) __asm__("_ZN5torch8autograd14AccumulateGradC1EN2at6TensorE");
 void evaluate(void *engine, void *task, uint64_t *node, void *inputs, void *queue) __asm__(
 	"_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeE"
 	"RNS0_11InputBufferERKS2_INS0_10ReadyQueueEE");
