@@ -9,10 +9,12 @@
 #include "recording/manifest.h"
 #include "stream/reader.h"
 #include "stream/stack_root.h"
+#include "symbols/stripped.h"
 
 struct refiner {
 	struct sink sink, go_sink;
 	struct sink *out;
+	struct stripped_time stripped;
 	const struct refine_options *options;
 	struct manifest manifest;
 	VEC(name_id) stamped; /* by origin */
@@ -30,6 +32,7 @@ static void refiner_fini(struct refiner *refiner)
 	vec_fini(&refiner->stamped);
 	vec_fini(&refiner->checked);
 	go_stacks_fini(&refiner->go);
+	stripped_time_fini(&refiner->stripped);
 }
 
 static void pass_on(struct refiner *refiner, const struct record *rec)
@@ -57,6 +60,7 @@ static bool keeps_sample(struct refiner *refiner, const struct record *rec)
 		refiner->profiler_count = number_add(refiner->profiler_count, sample->count);
 		return false;
 	}
+	stripped_time_add(&refiner->stripped, refiner->sink.cat, rec);
 	refiner->kept_count = number_add(refiner->kept_count, sample->count);
 	return true;
 }
@@ -128,6 +132,7 @@ static void report(struct refiner *refiner)
 	double all = (double)refiner->idle_count + (double)refiner->profiler_count +
 		     (double)refiner->kept_count;
 
+	stripped_time_advise(&refiner->stripped, refiner->out);
 	if (refiner->idle_count)
 		sink_advise(refiner->out,
 			    "left out %" PRIu64 " samples of the idle loop (%.1f%% of all); "
