@@ -236,7 +236,7 @@ static bool record(struct session *session, struct signals *signals, int *status
 		supervisor_wait(&sup, deadline_ns);
 		supervisor_stop(&sup, false);
 	}
-	session_label_time(session, 0, LABEL_WALL_TIME, sup.recorded_ns);
+	session_label_time(session, 0, LABEL_WALL_TIME, session->recorded_ns);
 	*status = sup.run_status;
 	return !options->command || session->has_launched;
 }

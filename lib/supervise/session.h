@@ -16,6 +16,7 @@ struct session {
 	pid_t launcher;	  /* every run of the command inherits its events; 0 with no command */
 
 	int64_t opened_ns;
+	int64_t recorded_ns; /* wall time, without the starts and stops of collectors */
 	bool has_launched;
 	struct cpu_times reaped;  /* of the runs, and of their orphans, that have ended */
 	struct pid_list attached; /* by -p */

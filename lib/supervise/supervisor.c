@@ -195,7 +195,7 @@ bool supervisor_launch(struct supervisor *sup)
 		sup->run_status = launcher_explain(sup->session->options->command[0], errno);
 		return false;
 	}
-	sup->recorded_ns += clock_now_ns() - began_ns;
+	sup->session->recorded_ns += clock_now_ns() - began_ns;
 	sup->run = pid;
 	sup->session->has_launched = true;
 	sup->session->targets_expire_ns = 0;
@@ -241,7 +241,7 @@ bool supervisor_wait(struct supervisor *sup, int64_t deadline_ns)
 		turn(sup, MIN(left_ns, MIN(MAX(now_ns - began_ns, FIRST_TICK_NS), TICK_NS)));
 		if (has_more_to_wait_for(sup))
 			guard_disk(sup);
-		sup->recorded_ns += clock_now_ns() - now_ns;
+		sup->session->recorded_ns += clock_now_ns() - now_ns;
 	}
 	return true;
 }
@@ -252,7 +252,7 @@ void supervisor_tend(struct supervisor *sup)
 
 	turn(sup, TICK_NS);
 	guard_disk(sup);
-	sup->recorded_ns += clock_now_ns() - began_ns;
+	sup->session->recorded_ns += clock_now_ns() - began_ns;
 }
 
 void supervisor_release_descriptors(struct supervisor *sup)

@@ -14,7 +14,6 @@ struct supervisor {
 	VEC(struct collector *) collectors; /* by place in collector_constructors; or NULL */
 
 	int64_t began_ns, next_disk_check_ns;
-	int64_t recorded_ns; /* wall time, without the starts and stops of collectors */
 
 	uint64_t runs;
 	pid_t run;	 /* the command, while it runs */

@@ -47,10 +47,39 @@ load recording
 	same "$(label crash exit)" 139
 }
 
-@test "the command has the descriptors, signal state and environment that it would have had" {
-	local show='ls /proc/self/fd; grep -E "^Sig(Blk|Ign)" /proc/self/status; env | grep -v ^_='
+@test "the command has the descriptors, signal state and limits that it would have had" {
+	local show='ls /proc/self/fd; grep -E "^(Sig(Blk|Ign)|Umask|Cpus_allowed)" /proc/self/status; cat /proc/self/limits'
 	trap '' USR2 HUP
-	same "$(perfpipe perfrec -o out --mode cpu -- sh -c "$show")" "$(sh -c "$show")"
+	ulimit -S -n 200
+	same "$(env --block-signal=PIPE --ignore-signal=CHLD perfpipe run -o out -- sh -c "$show" 2>/dev/null 7<&0 <&-)" \
+		"$(env --block-signal=PIPE --ignore-signal=CHLD sh -c "$show" 7<&0 <&-)"
+}
+
+@test "the command has its environment, and the documented variables" {
+	local variables=("PATH=$PATH" 'not.a-name=1' SHLVL=7 OLDPWD=/no/such PS1=prompt 'BASH_FUNC_f%%=() { :; }')
+	env -i "${variables[@]}" perfpipe run -o out --mode cpu -- env >got 2>/dev/null
+	same "$(head -n ${#variables[@]} got)" "$(env -i "${variables[@]}" env)"
+	for name in $(tail -n +$((${#variables[@]} + 1)) got | cut -d= -f1); do
+		grep -qw "$name" "$ROOT/docs/commands/perfrec.md"
+	done
+	env -i "${variables[@]}" perfpipe run -o none --mode cpu --runtime none -- env >got 2>/dev/null
+	same "$(<got)" "$(env -i "${variables[@]}" env)"
+}
+
+@test "the other end of a pipe sees the command close it" {
+	mkfifo in out.pipe five finish
+	start sh -c 'exec perfpipe run -o out -- sh -c "exec <&- >&- 5>&-; read -r _ <finish" <in >out.pipe 5>five'
+	exec 6>in
+	timeout 60 cat out.pipe &
+	timeout 60 cat five
+	wait $!
+	run -141 env --default-signal=PIPE timeout 60 sh -c 'exec yes >&6'
+	echo >finish
+	wait "$PID"
+}
+
+@test "every run of --repeat has the command's stdout" {
+	same "$(perfpipe perfrec -o out --repeat 3 -- echo hello 2>/dev/null | uniq -c | xargs)" "3 hello"
 }
 
 @test "the command keeps the terminal" {
@@ -183,14 +212,52 @@ load recording
 	contains "$output" "the command did not initialise CUDA"
 }
 
-@test "where sampling is not permitted, perfrec says why and runs the command unless --strict" {
-	run -4 "$PROGRAMS/subject" sandbox perfpipe perfrec -o out --mode cpu -- sh -c 'exit 4'
+@test "where nothing can sample, perfrec says why and runs the command unless --strict" {
+	run -4 "$PROGRAMS/subject" sandbox perfpipe perfrec -o out --mode cpu --runtime none -- sh -c 'exit 4'
 	contains "$output" "perf cannot sample the command: perf_event_open is not permitted"
 	contains "$(<out/recording.pp)" "--cap-add PERFMON"
-	run -1 "$PROGRAMS/subject" sandbox perfpipe perfrec -o strict --mode cpu --strict -- touch ran
+	run -1 "$PROGRAMS/subject" sandbox perfpipe perfrec -o strict --mode cpu --runtime none --strict -- touch ran
 	[ ! -e ran ]
-	run -1 "$PROGRAMS/subject" sandbox perfpipe doctor
-	contains "$output" "FAILED   permission"
+}
+
+@test "where perf is refused, what the sampler cannot see still has its weight" {
+	need cc
+	cc -O1 -static "$ROOT/tests/programs/split.c" -o static
+	"$PROGRAMS/subject" sandbox perfpipe perfrec -o out --mode cpu -- ./static 0.2
+	contains "$(<out/recording.pp)" "--cap-add PERFMON"
+	between "$(perfpipe fold out | total ';.unsampled')" 195e6 215e6
+}
+
+@test "an event of the kernel's is refused for want of permission, and not rerun" {
+	as_ordinary_user
+	[ "$(</proc/sys/kernel/perf_event_paranoid)" -ge 2 ] || skip "anyone may sample the kernel here"
+	cd "$HOME"
+	run -0 "${AS_USER[@]}" "$TREE/bin/perfpipe" perfrec -o out -e context-switches --retry 2 -- \
+		sh -c 'sleep 0.01; echo >>runs'
+	contains "$output" "no permission to sample the kernel: perf_event_paranoid is"
+	lacks "$output" -F
+	same "$(wc -l <runs)" 1
+	run -0 "${AS_USER[@]}" "$TREE/bin/perfpipe" perfrec -o trace -e sched:sched_switch -- true
+	contains "$output" "no permission to sample the kernel"
+}
+
+@test "run says each thing once" {
+	run -0 perfpipe run -o out -e no-such-event -F 1 --runtime none -- "$PROGRAMS/split" 0.02
+	same "$(grep -c 'no-such-event is not available' <<<"$output")" 1
+	same "$(grep -ciE 'no (CPU )?samples' <<<"$output")" 1
+}
+
+@test "a program that only sleeps is not told to sample faster" {
+	run -0 perfpipe perfrec -o out -F 1 --runtime none -- sleep 0.5
+	contains "$output" "no CPU samples: the command was waiting"
+	lacks "$output" -F
+}
+
+@test "labels give the wall time, the CPU time and each command line" {
+	perfpipe perfrec -o out -- sh -c '"$0" 0.2; sleep 0.2' "$PROGRAMS/split"
+	between "$(label out cpu-time)" 0.2 0.23
+	between "$(label out wall-time)" 0.4 60
+	contains "$(label out cmdline)" $'\n'"$PROGRAMS/split 0.2"
 }
 
 @test "a missing event falls back to cpu-clock, and that to task-clock" {
@@ -236,17 +303,14 @@ load recording
 	contains "$output" "the command runs unprofiled"
 }
 
-@test "by default, a program without frame pointers gets DWARF stacks" {
+@test "by default, perf's stacks are whole in a program without frame pointers, also behind one with them" {
 	build_without_frame_pointers
-	perfpipe perfrec -o lean.out -- ./lean 0.05
-	same "$(label lean.out call-graph)" dwarf
-	between "$(folded lean.out 2>/dev/null | share ';main;hot_')" 80 100
-	perfpipe perfrec -o framed.out -- "$PROGRAMS/split" 0
-	same "$(label framed.out call-graph)" fp
-	printf '#!/usr/bin/env %s\n' "$PWD/lean" >script
-	chmod +x script
-	perfpipe perfrec -o script.out -- ./script
-	same "$(label script.out call-graph)" dwarf
+	perfpipe perfrec -o out -- "$PROGRAMS/subject" sandbox ./lean 0.1
+	same "$(label out call-graph)" dwarf
+	folded out >got
+	between "$(total hot_ <got)" 90e6 110e6
+	same "$(total '^lean;_start;.*;main;hot_' <got)" "$(total hot_ <got)"
+	[ ! -e out/fp.data ]
 }
 
 @test "by default, a leaf that gcc gives no frame keeps its caller" {

@@ -74,6 +74,41 @@ only-fp;leaf 9"
 	same "$(perfpipe refine --dwarf fp.pp out dwarf.pp | perfpipe fold)" "app;runtime.goexit.abi0;work 9"
 }
 
+@test "a stack by frame pointers that reaches no root is marked, and no other" {
+	recording </dev/null
+	local app=',/bin/app,,,,,' libc=',/lib/libc.so.6,,,,,' kernel='k,[kernel.kallsyms],,,,,'
+	detailed() { echo "$(sample 1.0 1 1 "$1" app) | - | - | - | - | $2"; }
+	{
+		detailed 'main;whole' "$app;$app"
+		detailed '[unknown];thread_function;stripped_libc' "$libc;$app;$app"
+		detailed 'ret_from_fork;kernel_thread' "$kernel;$kernel"
+		detailed 'msort;compare' "$libc;$app"
+	} | stream >in.pp
+	same "$(perfpipe refine out in.pp | perfpipe fold | grep truncated)" "app;[truncated];msort;compare 1"
+	recording <<<"label | - | call-graph | dwarf"
+	lacks "$(perfpipe refine out in.pp | perfpipe fold)" truncated
+}
+
+@test "--fp replaces the samples on Go's system stack, for as long as it sampled their thread" {
+	recording <<<"label | - | call-graph | dwarf"
+	{
+		sample 2.0 1 1 'runtime.goexit;main.main;leaf' go
+		sample 3.0 1 2 'runtime.goexit;main.main;runtime.systemstack.abi0;gc' go
+		sample 4.0 1 1 'runtime.goexit;main.main;leaf' go
+	} | stream >fp.pp
+	{
+		sample 1.0 1 4 '[truncated];runtime.systemstack.abi0;early' go
+		sample 2.1 1 8 'runtime.goexit;main.main;caller;leaf' go
+		sample 3.1 1 16 '[truncated];runtime.systemstack.abi0;gc' go
+		sample 3.1 2 32 '[truncated];runtime.systemstack.abi0;other_thread' go
+	} | stream >dwarf.pp
+	same "$(perfpipe refine --fp <(cat fp.pp) out dwarf.pp | perfpipe fold)" \
+		"go;[truncated];runtime.systemstack.abi0;early 4
+go;[truncated];runtime.systemstack.abi0;other_thread 32
+go;runtime.goexit;main.main;caller;leaf 8
+go;runtime.goexit;main.main;runtime.systemstack.abi0;gc 2"
+}
+
 @test "a recording of version 1 opens, and a newer one is refused" {
 	perfpipe gather --strict "$DATA/formats/recording-1" >got.pp
 	same "$(perfpipe select --host node7 --rank 2 got.pp | perfpipe fold --count | total '^split')" 30

@@ -25,5 +25,6 @@ public class Truth {
 	public static void main(String[] words) {
 		long ns = Long.parseLong(words[0]) * 1000000;
 		System.out.printf("first %d%nsecond %d%n", first(ns), second(ns));
+		System.out.println("total " + ProcessHandle.current().info().totalCpuDuration().get().toNanos());
 	}
 }

@@ -21,24 +21,23 @@ truth_build() {
 	done
 }
 
-# The command of `timed`: it adds the line "total NS" for all that COMMAND used, to its very end.
-# shellcheck disable=SC2016,SC2034 # That shell expands it; the callers use it.
-TIMED=(bash -c '"$@"; status=$?; times >&2; exit $status' timed)
-
-# truth_compare TRUTH < FOLDED: prints, in percent, the largest error in a function's share, the
-# share of whole stacks, and the profile's total as a share of the true one.
+# truth_compare TRUTH < FOLDED: prints four percentages. They are the largest error in the share of
+# a timed function, the shares of [truncated] and of [unsampled...], and the total of the true total.
 truth_compare() {
 	awk 'NR == FNR { truth[$1] = $2; next }
 		{
 			all += $NF
-			if ($0 !~ /^[^;]*;\[(truncated|unsampled)/) whole += $NF
-			for (name in truth) if ($0 ~ "[;.:]" name "[;( _]") seen[name] += $NF
+			if (/;\[truncated\]/) truncated += $NF
+			if (/;\[unsampled/) unsampled += $NF
+			for (name in truth) if ($0 ~ "[;.:~*]" name "[;( _]") seen[name] += $NF
 		}
 		END {
 			for (name in truth) {
-				error = 100 * (seen[name] / all - truth[name] / truth["total"])
-				if (name != "total" && error * error > worst * worst) worst = error
+				error = seen[name] / all - truth[name] / truth["total"]
+				if (error < 0) error = -error
+				if (name != "total" && error > worst) worst = error
 			}
-			printf "%.2f %.2f %.2f\n", worst < 0 ? -worst : worst, 100 * whole / all, 100 * all / truth["total"]
+			printf "%.2f %.2f %.2f %.2f\n", 100 * worst, 100 * truncated / all,
+				100 * unsampled / all, 100 * all / truth["total"]
 		}' "$1" -
 }

@@ -1,4 +1,4 @@
-/* The parts of lib/record that no quick run of perfrec reaches. */
+/* The parts of perfrec that no quick run reaches. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -34,25 +34,43 @@ static void each_runtime_gives_its_container_id(void **state)
 					slice_of(cases[i][1])));
 }
 
-static void a_long_run_ends_at_99_hz_with_one_event(void **state)
+static void a_long_run_ends_near_99_hz_with_one_event(void **state)
 {
 	struct pace pace;
 
 	pace_init_slowing(&pace, 9999);
 	assert_int_equal(pace_due(&pace, 2 * NS_PER_MS), 0);
 	pace.current = pace_due(&pace, 3600 * NS_PER_SECOND);
-	assert_int_equal(pace_rate_hz(&pace), 99);
+	assert_in_range(pace_rate_hz(&pace), 84, 114);
 	assert_int_equal(pace_due(&pace, 0), pace.current);
 	pace_drop_past(&pace);
 	assert_int_equal(pace.len, 1);
-	assert_int_equal(pace_rate_hz(&pace), 99);
+	assert_in_range(pace_rate_hz(&pace), 84, 114);
+}
+
+static void a_rate_is_near_the_one_asked_for_and_never_on_it(void **state)
+{
+	uint64_t lowest = UINT64_MAX, highest = 0;
+	struct pace pace;
+
+	for (int i = 0; i < 1000; i++) {
+		pace_init_fixed(&pace, 500);
+		assert_not_in_range(pace_rate_hz(&pace), 491, 509);
+		lowest = MIN(lowest, pace_rate_hz(&pace));
+		highest = MAX(highest, pace_rate_hz(&pace));
+	}
+	assert_in_range(lowest, 475, 477);
+	assert_in_range(highest, 523, 525);
+	pace_init_fixed(&pace, 1);
+	assert_int_equal(pace_rate_hz(&pace), 1);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_runtime_gives_its_container_id),
-		cmocka_unit_test(a_long_run_ends_at_99_hz_with_one_event),
+		cmocka_unit_test(a_long_run_ends_near_99_hz_with_one_event),
+		cmocka_unit_test(a_rate_is_near_the_one_asked_for_and_never_on_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

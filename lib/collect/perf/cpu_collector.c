@@ -23,6 +23,10 @@
 #define MAX_FAILURES 5
 #define HEALTHY_NS (5 * NS_PER_SECOND)
 
+/* A command that takes this long, and this many times its CPU time, is one that waits. */
+#define WAITING_WALL_NS (250 * NS_PER_MS)
+#define WAITING_WALL_PER_CPU 50
+
 /* The time of processes that come and go between two looks counts this many times less. */
 #define BRIEF_DISCOUNT 10
 
@@ -347,6 +351,14 @@ static bool occurs_only_in_kernel(const char *event)
 	return false;
 }
 
+/* Its waits are then the profile, unless the user has asked for CPU samples at any price. */
+static bool only_waited(const struct session *session)
+{
+	return session_follows_command(session) && !session->options->retry &&
+	       session->recorded_ns >
+		       MAX(WAITING_WALL_NS, WAITING_WALL_PER_CPU * session->charged_ns);
+}
+
 /* Says why there is no sample, and whether a higher rate could change that. */
 static void explain_emptiness(const struct cpu_collector *cpu)
 {
@@ -364,6 +376,9 @@ static void explain_emptiness(const struct cpu_collector *cpu)
 			   plan->is_user_only ? " outside the kernel" : "");
 	} else if (!session->charged_ns || !rate_hz) {
 		buf_add(&why, SLICE("what was recorded was idle"));
+	} else if (only_waited(session)) {
+		buf_printf(&why, "the command was waiting, and used %.1f ms of CPU time",
+			   (double)session->charged_ns / NS_PER_MS);
 	} else {
 		buf_printf(
 			&why,
