@@ -2,6 +2,7 @@
 #include "collect/census_collector.h"
 #include "collect/cpu_time/cpu_time_collector.h"
 #include "collect/cuda/cuda_collector.h"
+#include "collect/disk_collector.h"
 #include "collect/perf/cpu_collector.h"
 #include "collect/perf/cpu_doctor.h"
 #include "collect/perf/uprobe_collector.h"
@@ -11,7 +12,8 @@
 #include "collect/wait/wait_collector.h"
 
 collector_constructor *const collector_constructors[] = {
-	cpu_time_collector_new, /* first, as it tells the others of new processes */
+	disk_collector_new,	/* before any of them opens a file */
+	cpu_time_collector_new, /* next, as it tells the others of new processes */
 	cpu_collector_new,	cpu_collector_new_second, cuda_collector_new,
 	uprobe_collector_new, /* after CUDA's, whose folder it looks for */
 	power_collector_new,	runtime_collector_new,	  wait_collector_new,

@@ -66,7 +66,7 @@ const struct record_options *record_options_parse(struct cli about, const char *
 			     "wait this long for a collector (30s)"),
 		CLI_DURATION("rotate", 0, "TIME", &o.rotate_ns, "start a new perf file this often"),
 		CLI_SIZE("max-disk", 0, "SIZE", &o.max_disk_bytes,
-			 "delete the oldest perf files beyond SIZE"),
+			 "past SIZE, keep the oldest part only as totals"),
 		CLI_SIZE("max-memory", 0, "SIZE", &o.max_memory_bytes,
 			 "restart a perf that grows past SIZE (512M)"),
 		CLI_TEXT("then", 0, "PROGRAM", &o.then_program,

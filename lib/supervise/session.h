@@ -21,6 +21,7 @@ struct session {
 	struct cpu_times reaped;  /* of the runs, and of their orphans, that have ended */
 	struct pid_list attached; /* by -p */
 	struct cgroup cgroup;	  /* by --cgroup */
+	uint64_t max_file_bytes;  /* past this a collector starts a new file; 0 is never */
 	uint64_t rate_hz;	  /* -F, as --retry has raised it */
 	uint64_t max_rate_hz;	  /* the kernel's limit; set by the CPU collector */
 	bool has_dwarf_stacks;	  /* in perf.data; likewise */

@@ -163,14 +163,29 @@ remember_perfs() {
 	contains "$output" "status 1: busy, and was restarted: a gap of"
 }
 
-@test "--max-disk deletes the oldest segments, and says so" {
-	start perfpipe perfrec -o out -F 9999 --max-disk 400K -- "$PROGRAMS/subject" until stop
-	eventually grep -q "oldest segments are deleted" out/recording.pp
+@test "--max-disk folds the oldest files into totals, and every sample is counted once" {
+	mkdir all
+	start perfpipe perfrec -o out -F 4999 --call-graph fp --runtime none --max-disk 1M -- "$PROGRAMS/subject" until stop
+	# Links to every file, which keep what perfrec deletes.
+	until [[ -e out/totals.pp.zst && ! -e out/perf.000003.data ]]; do
+		kill -0 "$PID"
+		cp -fl out/*.data all/ 2>/dev/null || sleep 0.1
+		sleep 0.1
+	done
+	contains "$(perfpipe fold out)" compute_until
+	exec {lock}<out/totals.lock && flock -s "$lock"
 	touch stop
+	eventually grep -q $'\texit\t' out/recording.pp
+	cp -fl out/*.data all/
+	exec {lock}<&-
 	wait "$PID"
-	[ ! -e out/perf.data ]
-	between "$(cat out/perf.*.data | wc -c)" 1 409600
-	contains "$(perfpipe gather out | perfpipe fold)" compute_until
+	[[ ! -e out/perf.data && -e all/perf.data ]]
+	between "$(find out -type f -exec cat {} + | wc -c)" 1 1048576
+	run -0 perfpipe report --strict out
+	contains "$output" "totals by stack and minute"
+	cp out/recording.pp all/
+	diff <(perfpipe fold all | grep compute_until) <(grep compute_until out/profile.folded)
+	same "$(perfpipe fold --count out | total compute_until)" "$(perfpipe fold --count all | total compute_until)"
 }
 
 @test "a process that outlives the command is named, and left alone" {

@@ -30,9 +30,6 @@
 /* The time of processes that come and go between two looks counts this many times less. */
 #define BRIEF_DISCOUNT 10
 
-/* With --max-disk, deleting one segment frees at most this part of it. */
-#define SEGMENTS_IN_CAP 4
-
 enum role {
 	ROLE_MAIN,
 	ROLE_SMART, /* the DWARF half of --call-graph smart */
@@ -256,18 +253,11 @@ static void handle_death(struct cpu_collector *cpu)
 	give_up(cpu);
 }
 
-static uint64_t disk_cap_bytes(const struct cpu_collector *cpu)
-{
-	const struct record_options *options = cpu->base.session->options;
-
-	return options->max_disk_bytes / (options->call_graph == CALL_GRAPH_SMART ? 2 : 1);
-}
-
 static bool is_due_to_rotate(struct cpu_collector *cpu, int64_t age_ns)
 {
 	struct session *session = cpu->base.session;
 	size_t missed = age_ns >= SETTLED_NS ? attachment_take_latecomers(&cpu->attachment) : 0;
-	uint64_t cap = disk_cap_bytes(cpu);
+	uint64_t cap = session->max_file_bytes;
 
 	if (missed && cpu->role != ROLE_GO)
 		session_lose(session, SOURCE, "samples",
@@ -275,8 +265,7 @@ static bool is_due_to_rotate(struct cpu_collector *cpu, int64_t age_ns)
 			     "missed for a second",
 			     missed);
 	return missed || (session->options->rotate_ns && age_ns >= session->options->rotate_ns) ||
-	       (cap &&
-		segments_size(&cpu->segments, cpu->segments.next - 1) > cap / SEGMENTS_IN_CAP);
+	       (cap && segments_size(&cpu->segments, cpu->segments.next - 1) > cap);
 }
 
 /* There is no overlap here, as two would need even more. */
@@ -332,8 +321,6 @@ static void tend_active(struct cpu_collector *cpu)
 	keep_pace(cpu);
 	if (age_ns >= HEALTHY_NS)
 		cpu->failures = 0;
-	if (disk_cap_bytes(cpu))
-		segments_trim(&cpu->segments, disk_cap_bytes(cpu), 1);
 	if (is_due_to_rotate(cpu, age_ns))
 		launch(cpu);
 }
@@ -397,8 +384,6 @@ static void conclude(struct cpu_collector *cpu)
 {
 	cpu->base.state = COLLECTOR_DONE;
 	report_gap(cpu, "the recording ended first");
-	if (disk_cap_bytes(cpu))
-		segments_trim(&cpu->segments, disk_cap_bytes(cpu), 1);
 	if (cpu->role != ROLE_MAIN || !has_recorded(cpu))
 		return;
 	if (!segments_have_samples(&cpu->segments))

@@ -30,23 +30,6 @@ uint64_t segments_size(const struct segments *segments, unsigned number)
 	return stat(path, &file) ? 0 : (uint64_t)file.st_size;
 }
 
-void segments_trim(struct segments *segments, uint64_t cap_bytes, unsigned kept)
-{
-	uint64_t total = 0;
-
-	for (unsigned number = segments->oldest; number < segments->next; number++)
-		total += segments_size(segments, number);
-	for (; total > cap_bytes && segments->oldest + kept < segments->next; segments->oldest++) {
-		AUTO_FREE char *path = segments_path(segments, segments->oldest);
-
-		if (!segments->oldest)
-			session_lose(segments->session, "perfrec", "samples",
-				     "the oldest segments are deleted, to stay within --max-disk");
-		total -= MIN(total, segments_size(segments, segments->oldest));
-		unlink(path);
-	}
-}
-
 static bool has_samples(const char *path, uint32_t launcher)
 {
 	struct error err;
@@ -68,7 +51,7 @@ static bool has_samples(const char *path, uint32_t launcher)
 
 bool segments_have_samples(const struct segments *segments)
 {
-	for (unsigned number = segments->oldest; number < segments->next; number++) {
+	for (unsigned number = 0; number < segments->next; number++) {
 		AUTO_FREE char *path = segments_path(segments, number);
 
 		if (has_samples(path, (uint32_t)segments->session->launcher ?: PERF_NO_ID))
