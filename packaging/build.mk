@@ -1,7 +1,8 @@
 # The manual pages and completions, and the ways to install: in place, as a tarball, or as a .deb.
 MAN := $(BUILD)/share/man
 MAN_PAGES := $(MAN)/man1/perfpipe.1 $(patsubst %,$(MAN)/man5/perfpipe-%.5,recording stream) \
-	$(patsubst %,$(MAN)/man7/perfpipe-%.7,gpu recipes runtimes symbols) \
+	$(patsubst %,$(MAN)/man7/perfpipe-%.7,$(filter-out recording stream architecture \
+		benchmarks building,$(basename $(notdir $(wildcard docs/*.md))))) \
 	$(patsubst docs/commands/%.md,$(MAN)/man1/perfpipe-%.1, \
 		$(filter-out %/perfpipe.md,$(wildcard docs/commands/*.md)))
 COMPLETIONS := $(BUILD)/share/bash-completion/completions/perfpipe \
@@ -11,7 +12,8 @@ STAGE := $(BUILD)/stage
 
 # Named one by one, since a build directory also keeps what older sources made.
 INSTALLED = $(patsubst $(BUILD)/%,%,$(BUILD)/bin/perfpipe $(BUILD)/bin/stackcollapse-perf $(FILTERS) \
-	$(SCRIPTS) $(RECIPES) $(COMPLETIONS) $(shell ls $(PINNED_PERF) $(INJECT) $(MAN_PAGES) 2>/dev/null))
+	$(SCRIPTS) $(RECIPES) $(COMPLETIONS) $(SAMPLER_FILES) \
+	$(shell ls $(PINNED_PERF) $(INJECT) $(MAN_PAGES) 2>/dev/null))
 
 .PHONY: man install uninstall dist deb
 

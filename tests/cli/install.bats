@@ -12,8 +12,9 @@ setup() {
 # main_job PREFIX
 main_job() {
 	cp "$PROGRAMS/split" app
-	env -i PATH=/usr/bin:/bin "$1/bin/perfpipe" run --strict -o out -- ./app
-	between "$(share hot_three_quarters <out/profile.folded)" 60 90
+	env -i PATH=/usr/bin:/bin "$1/bin/perfpipe" run --strict -o out -- ./app 1
+	between "$(share hot_three_quarters <out/profile.folded)" 70 80
+	[ -n "$(ls out/sampler)" ]
 	"$1/bin/perfpipe" perf script -i out/perf.data | "$1/bin/stackcollapse-perf" >collapsed
 	grep -q hot_quarter collapsed
 }
@@ -40,6 +41,9 @@ need_pinned_perf() {
 	mv perfpipe-* dist
 	main_job "$PWD/dist"
 	contains "$(dist/bin/perfpipe perf version)" 6.12
+	grep -q 'GNU GENERAL PUBLIC LICENSE' dist/share/doc/perfpipe/licenses/GPL-2
+	grep -q Copyright dist/share/doc/perfpipe/licenses/{libzstd,elfutils}.copyright
+	[ -s dist/share/doc/perfpipe/CHANGELOG.md ]
 	grep -q GPL dist/share/doc/perfpipe/SOURCES
 	grep -q 'source package linux 6.12' dist/share/doc/perfpipe/SOURCES
 	needed=$({ find dist -type f -exec readelf -d {} + 2>/dev/null || true; } | grep NEEDED)
@@ -52,6 +56,8 @@ need_pinned_perf() {
 	contains "$(dpkg-deb -f "$package" Depends)" libc6
 	dpkg-deb -x "$package" root
 	main_job "$PWD/root/usr"
+	grep -q 'elfutils=.*LGPL' root/usr/share/doc/perfpipe/copyright
+	[ -s root/usr/share/doc/perfpipe/licenses/LGPL-3 ]
 }
 
 @test "a clone from a git URL builds and runs the demo, without CUDA or perf's source" {
