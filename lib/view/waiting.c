@@ -9,9 +9,9 @@
 #define BUSY_OF_WALL 0.05
 #define BUSY_OF_BUSIEST 0.25
 
-/* A parked one spends this much of its time waiting to be called on, and is seldom woken. */
+/* A parked one spends this much of its time waiting to be called on, in waits of this length. */
 #define PARKED_OF_WALL 0.9
-#define PARKED_WAITS_PER_SECOND 20
+#define PARKED_WAIT_NS (50 * NS_PER_MS)
 
 /* Of main threads whose lives are this close in length, the first is the command's. */
 #define SAME_LIFE 0.98
@@ -22,7 +22,7 @@ struct wait_traits {
 	bool is_own;	    /* the user's code is on the stack */
 	bool is_for_others; /* for another thread or process, and not for time or a device */
 	bool is_for_work;   /* in a way that a thread with nothing to do waits */
-	bool is_on_condition;
+	bool is_on_condition, is_runnable;
 	name_id reason;
 };
 
@@ -33,8 +33,7 @@ struct thread_key {
 struct thread_time {
 	const struct thread_key *key;
 	double running_ns, waiting_ns;
-	double for_others_ns, for_work_ns, on_condition_ns;
-	uint64_t waits;
+	double for_others_ns, for_work_ns, on_condition_ns, runnable_ns;
 	bool runs_own_code, matters;
 };
 
@@ -45,7 +44,7 @@ struct survey {
 	VEC(struct wait_traits) traits; /* by stack */
 	struct intern keys;
 	VEC(struct thread_time) threads;
-	double busiest_ns;
+	double busiest_ns, longest_ns;
 };
 
 static void survey_fini(struct survey *survey)
@@ -90,6 +89,7 @@ static struct wait_traits traits_of(struct survey *survey, stack_id id)
 	const char *name = catalog_name(survey->cat, reason).ptr;
 
 	*traits = (struct wait_traits){ true, has_own_code(survey, id), .reason = reason };
+	traits->is_runnable = !strcmp(name, WAIT_RUNNABLE);
 	traits->is_for_others =
 		IS_AMONG(name, WAIT_LOCK, WAIT_CHILD, WAIT_PIPE, WAIT_POLL, WAIT_SIGNAL);
 	traits->is_for_work =
@@ -138,12 +138,14 @@ static void add_tally(struct survey *survey, const struct tally *tally)
 		struct wait_traits traits = traits_of(survey, tally->key->stack);
 
 		thread->waiting_ns += weight_ns;
-		thread->waits += tally->count;
+		thread->runnable_ns += traits.is_runnable * weight_ns;
 		thread->runs_own_code |= traits.is_own;
 		thread->for_others_ns += traits.is_for_others * weight_ns;
 		thread->on_condition_ns += traits.is_on_condition * weight_ns;
 		/* A library's timer or watchdog sleeps, and its server listens. */
-		thread->for_work_ns += (traits.is_for_work || !traits.is_own) * weight_ns;
+		if ((traits.is_for_work || !traits.is_own) && !traits.is_runnable &&
+		    tally->weight / PARKED_WAIT_NS >= tally->count)
+			thread->for_work_ns += weight_ns;
 	}
 }
 
@@ -160,13 +162,10 @@ static bool is_busy(const struct survey *survey, const struct thread_time *threa
 
 static bool is_parked(const struct survey *survey, const struct thread_time *thread)
 {
-	double most_ns = PARKED_OF_WALL * wall_ns(thread);
-	/* Even one that is never woken has a few samples, from its start and its end. */
-	double few_waits = 10 + PARKED_WAITS_PER_SECOND * wall_ns(thread) / NS_PER_SECOND;
+	double most_ns = PARKED_OF_WALL * (wall_ns(thread) - thread->runnable_ns);
 
 	return !is_busy(survey, thread) &&
-	       (thread->on_condition_ns >= most_ns ||
-		(thread->for_work_ns >= most_ns && (double)thread->waits < few_waits));
+	       MAX(thread->on_condition_ns, thread->for_work_ns) >= most_ns;
 }
 
 static struct thread_time *find_main_thread(const struct survey *survey)
@@ -185,34 +184,47 @@ static struct thread_time *find_main_thread(const struct survey *survey)
 	return first;
 }
 
+static bool waits_for_others(const struct thread_time *thread)
+{
+	return thread->for_others_ns >= wall_ns(thread) / 2;
+}
+
 static bool tells_the_story(const struct survey *survey, const struct thread_time *main_thread)
 {
 	return (main_thread->runs_own_code || is_busy(survey, main_thread)) &&
-	       !is_parked(survey, main_thread) &&
-	       main_thread->for_others_ns < wall_ns(main_thread) / 2;
+	       !is_parked(survey, main_thread) && !waits_for_others(main_thread);
+}
+
+/* Whether the chosen threads are at work for long enough to be what the run waits for. */
+static bool chosen_fill_the_run(const struct survey *survey)
+{
+	double chosen_ns = 0;
+
+	vec_for_each(&survey->threads, thread)
+		chosen_ns += thread->matters * wall_ns(thread);
+	return chosen_ns >= survey->longest_ns / 2;
 }
 
 static void choose_threads(struct survey *survey, struct thread_time *main_thread)
 {
 	bool follows_main = main_thread && tells_the_story(survey, main_thread);
-	double longest_ns = 0, chosen_ns = 0;
 
-	vec_for_each(&survey->threads, thread) {
-		thread->matters =
-			follows_main ? is_busy(survey, thread) : !is_parked(survey, thread);
-		longest_ns = MAX(longest_ns, wall_ns(thread));
-		chosen_ns += thread->matters * wall_ns(thread);
-	}
-	if (main_thread) {
-		/* Where the others are at work for only a moment, they are not what it waits for.
-		 */
-		main_thread->matters |= follows_main || chosen_ns < longest_ns / 2 ||
-					(main_thread->runs_own_code &&
-					 main_thread->for_others_ns >= wall_ns(main_thread) / 2);
-	} else if (chosen_ns <= 0) {
+	vec_for_each(&survey->threads, thread)
+		thread->matters = follows_main ? thread == main_thread || is_busy(survey, thread)
+					       : !is_parked(survey, thread);
+	/* An installed program that sleeps or downloads looks parked, until nothing else is left.
+	 */
+	if (!chosen_fill_the_run(survey))
+		vec_for_each(&survey->threads, thread)
+			thread->matters |= !waits_for_others(thread) &&
+					   (thread->key->tid == thread->key->pid || !main_thread);
+	if (main_thread)
+		main_thread->matters |=
+			!chosen_fill_the_run(survey) ||
+			(main_thread->runs_own_code && waits_for_others(main_thread));
+	else if (!chosen_fill_the_run(survey))
 		vec_for_each(&survey->threads, thread)
 			thread->matters = true;
-	}
 }
 
 /* A worker that runs the user's tasks is parked while it waits in its pool's own code. */
@@ -242,7 +254,7 @@ static int heaviest_first(const void *left, const void *right)
 	return COMPARE(b->weight_ns, a->weight_ns) ?: COMPARE(a->name, b->name);
 }
 
-static void say_whose(struct waiting *waiting, bool has_main)
+static void say_whose(struct waiting *waiting, bool has_main, bool has_busy)
 {
 	size_t others = waiting->thread_count - has_main;
 
@@ -251,6 +263,9 @@ static void say_whose(struct waiting *waiting, bool has_main)
 	else if (has_main)
 		snprintf(waiting->whose, sizeof(waiting->whose), "the main thread and %zu other%s",
 			 others, others == 1 ? "" : "s");
+	else if (!has_busy)
+		snprintf(waiting->whose, sizeof(waiting->whose), "%zu thread%s", others,
+			 others == 1 ? "" : "s");
 	else if (others == 1)
 		snprintf(waiting->whose, sizeof(waiting->whose), "the busy thread");
 	else
@@ -286,16 +301,21 @@ void waiting_build(struct waiting *waiting, const struct profile *profile, struc
 		add_tally(&survey, tally);
 	if (!survey.traits.len)
 		return;
+	vec_for_each(&survey.threads, thread)
+		survey.longest_ns = MAX(survey.longest_ns, wall_ns(thread));
 
 	struct thread_time *main_thread = find_main_thread(&survey);
+	bool has_busy = false;
 
 	choose_threads(&survey, main_thread);
 	vec_for_each(&profile->tallies, tally)
 		count_tally(waiting, &survey, tally, main_thread);
-	vec_for_each(&survey.threads, thread)
+	vec_for_each(&survey.threads, thread) {
 		*(thread->matters ? &waiting->thread_count : &waiting->parked_count) += 1;
+		has_busy |= thread->matters && thread->running_ns > survey.longest_ns / 100;
+	}
 	vec_sort(&waiting->reasons, heaviest_first);
-	say_whose(waiting, main_thread && main_thread->matters);
+	say_whose(waiting, main_thread && main_thread->matters, has_busy);
 }
 
 bool waiting_counts(const struct waiting *waiting, const struct tally *tally)

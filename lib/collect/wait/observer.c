@@ -26,7 +26,8 @@
 #define BUSY_SHARE 0.012
 #define IDLE_SHARE 0.10
 #define BUSY_SWITCHES 50000 /* a second: the log then costs the program about as much */
-#define COST_MEMORY_ROUNDS 32
+#define COST_MEMORY_ROUNDS 4
+#define MOST_COST_JUMP 4 /* one dear round, as when a pool starts, says little of the next */
 #define SAVINGS_NS (500 * NS_PER_MS) /* the time whose share it may save for a burst */
 
 /* After a stall, one snapshot would otherwise stand for all of it. */
@@ -144,7 +145,9 @@ static int64_t affordable_period_ns(struct observer *observer, int64_t elapsed_n
 		observer->saved_ns + observer->share * (double)elapsed_ns - (double)cost_ns;
 
 	observer->saved_ns = MAX(-most_ns, MIN(saved_ns, most_ns));
-	observer->round_cost_ns += ((double)cost_ns - observer->round_cost_ns) / COST_MEMORY_ROUNDS;
+	observer->round_cost_ns += (MIN((double)cost_ns, MOST_COST_JUMP * observer->round_cost_ns) -
+				    observer->round_cost_ns) /
+				   COST_MEMORY_ROUNDS;
 	return (int64_t)(observer->round_cost_ns / observer->share *
 			 (1 - observer->saved_ns / most_ns));
 }
@@ -254,6 +257,7 @@ struct observer *observer_start(const char *folder, const struct tracked *tracke
 					       .rotate_bytes = rotate_bytes() };
 	observer->cpus = count_cpus();
 	observer->share = IDLE_SHARE;
+	observer->round_cost_ns = IDLE_SHARE * SHORTEST_PERIOD_NS;
 	observer->saved_ns = IDLE_SHARE * SAVINGS_NS;
 	memcpy(observer->random_state, &now_ns, sizeof(observer->random_state));
 	sem_init(&observer->stop, 0, 0);

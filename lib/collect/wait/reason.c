@@ -205,8 +205,8 @@ static const char *reason_by_state(pid_t tid, const struct blocked_call *call)
 		return WAIT_STOPPED;
 	if (call->number == NO_SYSCALL)
 		return WAIT_PAGE_FAULT;
-	/* Nearly all the other calls that block and cannot be interrupted are on files. */
-	return status.state == 'D' ? WAIT_DISK : WAIT_OTHER;
+	/* Nearly all the other calls that block briefly, or cannot be interrupted, are on files. */
+	return status.state == 'S' ? WAIT_OTHER : WAIT_DISK;
 }
 
 /* x86-64 has older forms of some calls, which newer processors do without. */
