@@ -10,7 +10,7 @@
 
 #include "base/listing.h"
 
-#define RECORDING_VERSION 1
+#define RECORDING_VERSION 2
 
 #define RECORDING_LOG "recording.pp"
 #define RECORDING_SYMBOLS "symbols"
