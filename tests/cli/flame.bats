@@ -163,6 +163,20 @@ use_pages() {
 		perfpipe flame >deep.html
 	echo "sample | 0.0 | 5 | 5 | - | wait(ns) | 900 | 30000000000 | main;[disk] | app" |
 		stream $'grain=60\tuntil=120' | perfpipe flame >coarse.html
+	stream >imports.pp <<-EOF
+		frame | 1 | p | - | - | <module> | - | /home/app/job.py | 1
+		frame | 2 | p | - | - | _find_and_load | - | <frozen importlib._bootstrap> | 9
+		frame | 3 | p | - | - | work | - | /home/app/job.py | 5
+		frame | 4 | m | - | - | [truncated]
+		stack | 1 | 1,2
+		stack | 2 | 1,3
+		stack | 3 | 4,1,3
+		stack | 4 | 4,3
+		$(awk -v OFS=' | ' 'BEGIN { for (i = 0; i < 400; i++) print "sample", i / 100, 1, 1, "-", "cpu-clock(ns)", 1, 10000000,
+			(i < 300 ? 1 : i % 10 ? 2 + i % 2 : 4), "python" }')
+		sample | 1.0 | 1 | - | - | gpu-memory(bytes) | 1 | 1024 | 2 | python
+	EOF
+	perfpipe flame imports.pp >imports.html
 	steady 128 4000 | perfpipe flame >long.html
 	seq -f 'main;f%g_which_has_a_name_as_long_as_those_of_templates 1' 40000 | perfpipe flame >large.html
 	grep -q '<script id="profile" type="application/gzip">' large.html

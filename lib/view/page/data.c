@@ -361,6 +361,9 @@ void page_write_data(const struct flame *flame, struct output *out)
 		places[graph->paths.items[i].number] = i;
 	output_printf(out, "{\"reversed\":%d,\"duration\":%" PRIu64, flame->reversed,
 		      interval_ns(samples->row_times.times));
+	if (samples->startup.from_ms || samples->startup.to_ms != NO_SLOT)
+		output_printf(out, ",\"steadyMs\":[%" PRIu32 ",%" PRIu32 "]",
+			      samples->startup.from_ms, samples->startup.to_ms);
 	if (flame->comparison) {
 		json_text(out, ",\"runs\":[", slice_of(flame->before_path ?: ""));
 		json_text(out, ",", slice_of(flame->path ?: ""));

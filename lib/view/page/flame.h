@@ -21,10 +21,5 @@ struct flame {
 /* One page with all that it needs, and a switch between the events. */
 bool flame_write_page(const struct flame *flame, struct output *out, struct error *err);
 
-static inline void flame_write_html(const struct flame *flame, struct output *out)
-{
-	flame_write_page(flame, out, &(struct error){ 0 });
-}
-
 /* A picture with no script, and the events one above the other. */
 void flame_write_svg(const struct flame *flame, struct output *out);

@@ -19,11 +19,14 @@ EMBED(flame_page_style, PAGE_FILE("page.css"));
 EMBED(flame_page_body, PAGE_FILE("body.html"));
 
 /* The scripts are one module. What is shown comes first, then how, then what starts it all. */
+/* clang-format off */
 EMBED(flame_page_script,
-      ".irp name, embedded, format, words, stacks, profile, threads, fold, weights, tree, "
-      "change, search, figures, address, scene, dom, painter, chart, tip, graph, "
-      "details, table, timeline, controls, keys, page\n" PAGE_FILE(
-	      "script/\\name\\().js") ".endr\n");
+      ".irp name, embedded, format, words, stacks, profile, threads, fold, weights, tree, change, "
+      "search, figures, opening, address, scene, dom, painter, chart, tip, graph, details, table, "
+      "timeline, header, toolbar, keys, page\n"
+      PAGE_FILE("script/\\name\\().js")
+      ".endr\n");
+/* clang-format on */
 
 static void write_base64(struct output *out, struct slice bytes)
 {

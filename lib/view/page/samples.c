@@ -75,7 +75,7 @@ static struct sampled_thread thread_of(struct page_samples *samples, const struc
 					.comm = sample->comm };
 }
 
-/* A stack nearly always comes from the event and thread that it last did, which saves four lookups.
+/* A stack mostly has the event and thread that it last had. Trying those saves a tenth of the time.
  */
 static struct sample_row *row_of(struct page_samples *samples, const struct record *rec,
 				 series_id series)
@@ -140,6 +140,7 @@ struct page_samples *page_samples_new(struct view *view)
 	struct page_samples *samples = xcalloc(1, sizeof(*samples));
 
 	samples->view = view;
+	samples->startup.to_ms = NO_SLOT;
 	samples->graph.functions = view->functions;
 	samples->row_times.most_cells = MOST_ROW_CELLS;
 	samples->activity_times.most_cells = MOST_ACTIVITY_CELLS;
@@ -185,8 +186,7 @@ static struct record row_as_sample(const struct page_samples *samples, const str
 	return rec;
 }
 
-/* The rule takes a profile, so it is given one of the rows: of those of events not asked for, too.
- */
+/* The rule wants a profile, so one is made of the rows, even those of events not asked for. */
 static void find_parked(struct page_samples *samples)
 {
 	struct catalog *cat = samples->view->cat;
@@ -220,6 +220,28 @@ static void find_parked(struct page_samples *samples)
 	}
 }
 
+/* The same for the rule of startup.h, from the cells. */
+static void find_steady_part(struct page_samples *samples)
+{
+	const struct time_grid *grid = &samples->row_times;
+	struct view view = *samples->view;
+	AUTO(profile) *profile = view.profile = profile_new(view.cat, KEEP_STACK | KEEP_SLOT);
+
+	time_range_elapsed(&profile->range, grid->times.first_ns, UNKNOWN);
+	vec_for_each(&grid->cells, cell) {
+		struct record rec = row_as_sample(samples, &samples->rows.items[cell->row]);
+		enum event_kind kind = catalog_event_kind(view.cat, rec.sample.event);
+
+		rec.origin = 0;
+		rec.sample.time_ns = MAX(cell->slice * grid->slice_ns, grid->times.first_ns);
+		rec.sample.weight = cell->weight;
+		if (kind == EVENT_KIND_CPU || kind == EVENT_KIND_GPU)
+			profile_add_sample(profile, &rec);
+	}
+	profile_settle(profile, NULL);
+	samples->startup = startup_find(&view);
+}
+
 void page_samples_settle(struct page_samples *samples)
 {
 	bool has_waits = false;
@@ -232,6 +254,8 @@ void page_samples_settle(struct page_samples *samples)
 		find_parked(samples);
 	time_grid_settle(&samples->row_times);
 	time_grid_settle(&samples->activity_times);
+	if (samples->row_times.cells.len && !time_range_is_set(&samples->view->profile->range))
+		find_steady_part(samples);
 }
 
 void page_samples_add_totals(struct page_samples *samples, const struct profile *profile,
@@ -250,4 +274,10 @@ void page_samples_add_totals(struct page_samples *samples, const struct profile 
 		row->view = tally->key->event;
 		add_untimed(row, tally->count, tally->weight);
 	}
+}
+
+void page_samples_add_comparison(struct page_samples *samples, const struct comparison *comparison)
+{
+	page_samples_add_totals(samples, comparison->after, SIDE_PRESENT);
+	page_samples_add_totals(samples, comparison->before, SIDE_EARLIER);
 }

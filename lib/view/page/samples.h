@@ -9,10 +9,11 @@
  */
 #pragma once
 
+#include "view/comparison.h"
 #include "view/graph.h"
 #include "view/page/time_grid.h"
 #include "view/sample_time.h"
-#include "view/view.h"
+#include "view/startup.h"
 
 /* Who a sample is of. For GPU work that is a thread and a stream. It is hashed whole. */
 struct sampled_thread {
@@ -54,6 +55,7 @@ struct page_samples {
 	struct intern activities; /* of struct activity */
 	VEC(struct sample_row) rows;
 	struct time_grid row_times, activity_times;
+	struct startup startup; /* once settled; it counts from the first sample */
 
 	/* The rest is private. */
 	struct hosts hosts;
@@ -78,6 +80,9 @@ void page_samples_settle(struct page_samples *samples);
 /* In place of samples: the totals of a settled @profile, which have no times and no threads. */
 void page_samples_add_totals(struct page_samples *samples, const struct profile *profile,
 			     enum graph_side side);
+
+/* In place of samples: the totals of both sides, which have no times and no threads. */
+void page_samples_add_comparison(struct page_samples *samples, const struct comparison *comparison);
 
 static inline const struct sampled_thread *page_samples_thread(const struct page_samples *samples,
 							       uint32_t number)

@@ -60,7 +60,9 @@ void page_write_source_lines(struct view *view, struct output *out)
 	for (site_id id = 0; id < intern_count(&view->functions->sites); id++) {
 		const struct site *site = functions_site(view->functions, id);
 
-		if (site->file && site->line && own_site_owner(view->own, id) == OWNER_USER)
+		/* "<string>" and its like name no file. */
+		if (site->file && site->line && catalog_name(view->cat, site->file).ptr[0] != '<' &&
+		    own_site_owner(view->own, id) == OWNER_USER)
 			vec_push(&sites, *site);
 	}
 	vec_sort(&sites, compare_sites);

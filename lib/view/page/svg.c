@@ -159,7 +159,8 @@ static double change_of(const struct picture *picture, const struct layout *layo
 {
 	const struct comparison *comparison = picture->flame->comparison;
 	const struct event_pair *pair = layout->panel->pair;
-	double before_whole = (double)layout->all.earlier, after_whole = (double)layout->all.weight;
+	double before_whole = (double)MAX(layout->all.earlier, 1);
+	double after_whole = (double)MAX(layout->all.weight, 1);
 
 	if (compares_amounts(picture->functions->cat, pair))
 		before_whole = after_whole = fmax(before_whole, after_whole);

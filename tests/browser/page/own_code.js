@@ -44,3 +44,25 @@ pageTest(
 		assert.equal(await user.stackAt(0.1), "pool;threading.py:wait;[lock]");
 	},
 );
+
+pageTest("it opens past the imports, and says so", "imports.html", async () => {
+	assert.match(await user.text(".chip"), /^Steady part, 2.992 s to 3.990 s ×$/);
+	assert.match(await user.text("#details .row"), /^100.0% job.py:5 work/);
+	await user.press("2");
+	assert.match(await user.tipAt(0.5, 0), /^all Total 1.00 KiB/);
+	await user.press("1", "Escape");
+	await user.page.reload();
+	await user.waitFor("[data-theme]");
+	assert.match(await user.text("#details .row"), /^75.0% job.py:1 <module>/);
+	await user.click("#chips button", "Steady part");
+	assert.match(await user.text("#details .row"), /^100.0% job.py:5 work/);
+});
+
+pageTest(
+	"[truncated] is folded only where it hides none of the user's callers",
+	"imports.html",
+	async () => {
+		assert.equal(await user.stackAt(0.85), "python;job.py:<module>;job.py:work");
+		assert.equal(await user.stackAt(0.95), "python;[truncated];job.py:work");
+	},
+);

@@ -1,30 +1,6 @@
 // address.js - the state of the page, which is all in its address, so that Back, reload and links work.
-/* exported OPENING_STATE, readAddress, writeAddress */
-/* global Weights, lastOwnSite, processes, profile, ranks, tracks */
-
-// The page opens folded if this much of its first view is under the user's code, as in view.c.
-const OWN_SHARE_TO_FOLD = 0.25;
-
-// The GPU's time if there is any. Otherwise the CPU's, unless for most of the run nothing ran.
-function openingView() {
-	const { views, duration } = profile;
-	const mostlyWaited = views[0]?.unit === "ns" && views[0].weight < duration / 2;
-
-	return (
-		views.find(({ kind }) => kind === "gpu") ??
-		views.find(({ event }) => event === "wall" && mostlyWaited) ??
-		views[0]
-	);
-}
-
-function opensFolded(view) {
-	if (!view || !profile.canFold) return false;
-
-	const weights = new Weights(view, {});
-	const own = weights.sum(weights.members.filter((stack) => lastOwnSite(stack) >= 0));
-
-	return own.weight >= OWN_SHARE_TO_FOLD * weights.whole.weight;
-}
+/* exported readAddress, writeAddress */
+/* global opening, processes, profile, ranks, tracks */
 
 const oneOf = (values) => ({
 	write: String,
@@ -46,39 +22,37 @@ const FUNCTION = { write: String, read: (text) => PATH.read(text)?.[0] };
 
 // In the state these are slices, and in the address seconds since the start.
 const TIMES = {
-	write: (slices) =>
-		slices
-			.map((slice) =>
-				Number(((profile.slices.start + slice * profile.slices.length) / 1e9).toFixed(6)),
-			)
-			.join("_"),
+	write(time) {
+		const { start, length } = profile.slices;
+		const secondsAt = (slice) => Number(((start + slice * length) / 1e9).toFixed(6));
+
+		return time ? time.map(secondsAt).join("_") : "all";
+	},
 	read(text) {
-		const { slices, sliceCount } = profile;
+		if (text === "all" || !profile.slices) return null;
+
+		const { start, length } = profile.slices;
 		const [from, to] = text
 			.split("_")
-			.map((seconds) =>
-				Math.max(
-					0,
-					Math.min(sliceCount, Math.round((seconds * 1e9 - slices?.start) / slices?.length)),
-				),
-			);
+			.map((seconds) => Math.round((seconds * 1e9 - start) / length));
+		const time = [Math.max(from, 0), Math.min(to, profile.sliceCount)];
 
-		return from < to ? [from, to] : undefined;
+		return time[0] < time[1] ? time : undefined;
 	},
 };
 
 // For each part of the state: what it opens as, and how it is written. read() refuses what is not valid.
 const FIELDS = {
-	event: [openingView()?.id, oneOf(profile.views.map(({ id }) => id))],
+	event: [opening.event, oneOf(profile.views.map(({ id }) => id))],
 	show: [profile.reversed ? "reversed" : "graph", oneOf(["graph", "reversed", "functions"])],
-	folded: [opensFolded(openingView()), oneOf([false, profile.canFold])],
+	folded: [opening.folded, oneOf([false, profile.canFold])],
 	hidden: [[], numbersBelow(profile.kinds.length)],
 	zoom: [[], PATH],
 	reversedZoom: [[], PATH],
 	search: ["", { write: String, read: String }],
 	function: [null, FUNCTION], // the one that is selected
 	frame: [[], PATH], // and which of its frames, if it was selected in a graph
-	time: [null, TIMES],
+	time: [opening.time, TIMES],
 	magnified: [null, TIMES], // the time that the timeline shows
 	rank: ["", oneOf(ranks)],
 	process: ["", oneOf([...processes.keys()])],
@@ -90,30 +64,25 @@ const FIELDS = {
 	shares: [false, FLAG],
 };
 
-const OPENING_STATE = Object.fromEntries(
-	Object.entries(FIELDS).map(([name, [opening]]) => [name, opening]),
-);
-
 function readAddress() {
 	const given = new URLSearchParams(location.hash.slice(1));
+	const state = {};
 
-	return Object.fromEntries(
-		Object.entries(FIELDS).map(([name, [opening, { read }]]) => [
-			name,
-			(given.has(name) ? read(given.get(name)) : undefined) ?? opening,
-		]),
-	);
+	for (const [name, [first, { read }]] of Object.entries(FIELDS)) {
+		const value = given.has(name) ? read(given.get(name)) : undefined;
+
+		state[name] = value === undefined ? first : value;
+	}
+	return state;
 }
 
 // A small step, such as a letter typed or an arrow key, replaces the last entry of the history.
 function writeAddress(state, isSmallStep) {
-	const changed = Object.entries(FIELDS).filter(
-		([name, [opening]]) => `${state[name]}` !== `${opening}`,
-	);
-	const hash = new URLSearchParams(
-		changed.map(([name, [, { write }]]) => [name, write(state[name])]),
-	);
+	const hash = new URLSearchParams();
 
+	for (const [name, [first, { write }]] of Object.entries(FIELDS)) {
+		if (`${state[name]}` !== `${first}`) hash.set(name, write(state[name]));
+	}
 	if (`${hash}` === location.hash.slice(1)) return;
 	try {
 		history[isSmallStep ? "replaceState" : "pushState"](null, "", `#${hash}`);

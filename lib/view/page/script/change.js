@@ -2,7 +2,7 @@
 //
 // Weights of one unit are compared as they are, so that code which takes as long as before has not
 // changed, whatever happened to the rest. Runs of different lengths can be compared by shares instead.
-/* exported Change, FULL_CHANGE */
+/* exported Change, FULL_CHANGE, relativeChange */
 /* global formatShare, formatWeight, signed */
 
 // svg.c has these too.
@@ -10,13 +10,17 @@ const FULL_CHANGE = 0.1; // of the whole: this much or more has the full colour
 const LEAST_CHANGE = 0.02; // of the amount itself: less is no change
 const NOISE_SIGMAS = 2; // nor is what sampling could do by chance
 
+function relativeChange({ weight, earlier }) {
+	return earlier ? signed(weight - earlier, (size) => formatShare(size, earlier)) : "new";
+}
+
 class Change {
 	constructor({ view, whole }, wantsShares) {
 		this.view = view;
 		this.hasChoice = view.unit === view.earlier.unit;
 		this.byShares = wantsShares || !this.hasChoice;
-		this.beforeWhole = this.byShares ? whole.earlier : Math.max(whole.earlier, whole.weight);
-		this.afterWhole = this.byShares ? whole.weight : this.beforeWhole;
+		this.beforeWhole = Math.max(1, whole.earlier, this.byShares ? 0 : whole.weight);
+		this.afterWhole = this.byShares ? Math.max(1, whole.weight) : this.beforeWhole;
 	}
 
 	// How much of the whole was gained.
@@ -47,11 +51,9 @@ class Change {
 
 	// "+820 ms (+79.6%)", and a word if that is not to be believed.
 	describe(amount) {
-		const { weight, earlier } = amount;
-		const relative = earlier
-			? signed(weight - earlier, (size) => formatShare(size, earlier))
-			: "new";
-		const text = this.byShares ? this.brief(amount) : `${this.brief(amount)} (${relative})`;
+		const text = this.byShares
+			? this.brief(amount)
+			: `${this.brief(amount)} (${relativeChange(amount)})`;
 
 		if (!this.raw(amount)) return "none";
 		return this.real(amount) ? text : `${text}, within noise`;

@@ -62,7 +62,11 @@ function costlyRow(scene, amount, byOwnCode) {
 	const file = `${baseName(profile.texts[sites.file[site]])}:`;
 	const name =
 		place && functions[fn].name.startsWith(file) ? functions[fn].name.slice(file.length) : null;
-	const remarks = [formatWeight(weight, scene.view.unit), end !== fn && functions[end]?.name];
+	const before = scene.change ? `${formatWeight(amount.earlier, scene.view.earlier.unit)} to ` : "";
+	const remarks = [
+		before + formatWeight(weight, scene.view.unit),
+		end !== fn && functions[end]?.name,
+	];
 
 	return functionRow(
 		scene,
@@ -119,7 +123,7 @@ function lineRow(scene, amount) {
 			amount.weight ? figureOf(scene, amount) : make("b"),
 			text === undefined
 				? make("span.name", `${baseName(profile.texts[file])}:${line}`)
-				: make("code", make("span.quiet", `${line} `), text),
+				: make("code", make("span.quiet", `${line} `.padStart(4)), text),
 		),
 		amount,
 	);

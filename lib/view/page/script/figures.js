@@ -5,7 +5,8 @@
 /* exported costliest, functionFigures, functionTable */
 /* global Weights, lastOwnSite, profile */
 
-// For each function that is on a stack: { fn, own, self, total, isShown }.
+// For each function that is on a stack: { fn, own, self, total, shown }. The last is the part of the
+// total in which it is not folded away.
 function functionTable({ members, weights, folding }) {
 	const { sites, starts, functionOf } = profile.stacks;
 	const rows = [];
@@ -22,10 +23,14 @@ function functionTable({ members, weights, folding }) {
 				own: Weights.nothing(),
 				self: Weights.nothing(),
 				total: Weights.nothing(),
-				isShown: false,
+				shown: 0,
+				lastShown: -1,
 				lastStack: -1,
 			};
-			row.isShown ||= folding.keeps(at);
+			if (row.lastShown !== stack && folding.keeps(at)) {
+				row.shown += weights.weights[stack] + weights.earlier[stack];
+				row.lastShown = stack;
+			}
 			if (row.lastStack !== stack) weights.addTo(row.total, stack);
 			row.lastStack = stack;
 		}

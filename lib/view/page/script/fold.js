@@ -4,6 +4,9 @@
 // the library frames below the user's last, one stays, so that the graph still says what was called.
 // A stack with none of the user's code keeps its first and last library frames. The weight of what
 // is left out goes to the nearest frame above it.
+//
+// "[truncated]" would split the user's tree in two, so it is folded too where it hides none of it:
+// below one of the user's frames, or above one that other stacks have as their outermost.
 /* exported Folding, lastOwnSite */
 /* global OWNER, Stacks, profile */
 
@@ -18,6 +21,36 @@ function lastOwnSite(stack) {
 		if (owner[sites[at]] === OWNER.user) return sites[at];
 	}
 	return -1;
+}
+
+// For each stack, the place of its first frame of the user's code, or of its end.
+function firstOwnPlaces() {
+	const { sites, starts, length } = profile.stacks;
+
+	return new Uint32Array(length).map((_, stack) => {
+		let at = starts[stack];
+
+		while (at < starts[stack + 1] && profile.sites.owner[sites[at]] !== OWNER.user) at++;
+		return at;
+	});
+}
+
+// A test of whether the "[truncated]" at a place in a stack can be folded.
+function truncationTest(truncated) {
+	const { sites, starts, functionOf } = profile.stacks;
+	const firstOwn = firstOwnPlaces();
+	const outermost = new Set();
+	const hasOwn = (stack) => firstOwn[stack] < starts[stack + 1];
+
+	firstOwn.forEach((own, stack) => {
+		const isWhole = sites
+			.subarray(starts[stack], own)
+			.every((site) => functionOf[site] !== truncated);
+
+		if (hasOwn(stack) && isWhole) outermost.add(functionOf[sites[own]]);
+	});
+	return (stack, at) =>
+		hasOwn(stack) && (at > firstOwn[stack] || outermost.has(functionOf[sites[firstOwn[stack]]]));
 }
 
 class Folding {
@@ -78,6 +111,10 @@ class Folding {
 		const { isHidden, isFolded, isKept } = this;
 		const kept = new Uint32Array(sites.length);
 		const keptStarts = new Uint32Array(length + 1);
+		const truncated = this.foldsLibraries
+			? profile.functions.findIndex(({ name }) => name === "[truncated]")
+			: -1;
+		const hidesNothing = truncated >= 0 && truncationTest(truncated);
 
 		for (let stack = 0, to = 0; stack < length; keptStarts[++stack] = to) {
 			const [one, other] = this.foldsLibraries ? this.#exceptions(stack) : [];
@@ -85,6 +122,7 @@ class Folding {
 			for (let at = starts[stack]; at < starts[stack + 1]; at++) {
 				if (isHidden[sites[at]] || (isFolded[sites[at]] && at !== one && at !== other))
 					continue;
+				if (functionOf[sites[at]] === truncated && hidesNothing(stack, at)) continue;
 				isKept[at] = 1;
 				kept[to++] = sites[at];
 			}

@@ -1,6 +1,6 @@
 // keys.js - what each key does. body.html and the manual list them too.
 /* exported onKey */
-/* global OPENING_STATE, copyName, graph, page, profile, table, timeline, toggleKind, ui */
+/* global copyName, graph, page, profile, table, timeline, toggleKind, ui */
 
 function move(down, right) {
 	const isGraph = Boolean(page.scene.tree);
@@ -11,13 +11,9 @@ function move(down, right) {
 }
 
 function startOver() {
-	const { zoom, reversedZoom, frame, time, magnified } = OPENING_STATE;
-
-	page.go(
-		page.state.search
-			? { search: "" }
-			: { zoom, reversedZoom, function: null, frame, time, magnified },
-	);
+	if (page.state.search) page.go({ search: "" });
+	else
+		page.go({ zoom: [], reversedZoom: [], function: null, frame: [], time: null, magnified: null });
 }
 
 function toggleShow(show) {

@@ -2,8 +2,8 @@
 //
 // A control never changes another. It calls go(), which puts the new state in the address, works out the
 // scene that follows from it, and has each part draw that. So Back and a link take the same way.
-/* global Painter, drawControls, drawDetails, graph, onKey, profile, readAddress, sceneOf, startControls,
-	table, timeline, ui, writeAddress */
+/* global Painter, drawDetails, graph, header, onKey, profile, readAddress, sceneOf, table, timeline,
+	toolbar, ui, writeAddress */
 
 class Page {
 	state = readAddress();
@@ -28,9 +28,8 @@ class Page {
 		const scene = (this.scene = painter.scene = sceneOf(state));
 
 		painter.selected = state.function;
-		drawControls(state, scene, painter);
 		drawDetails(state, scene);
-		for (const part of [timeline, table, graph]) part.draw(state, scene);
+		for (const part of [header, toolbar, timeline, table, graph]) part.draw(state, scene);
 	}
 
 	#setTheme(dark) {
@@ -44,7 +43,7 @@ class Page {
 	}
 
 	#listen() {
-		for (const part of [timeline, table, graph]) part.start(this.painter);
+		for (const part of [toolbar, timeline, table, graph]) part.start(this.painter);
 		document.addEventListener("keydown", onKey);
 		addEventListener("popstate", () => {
 			this.state = readAddress();
@@ -55,7 +54,7 @@ class Page {
 	start() {
 		const dark = matchMedia("(prefers-color-scheme: dark)");
 
-		startControls();
+		header.start();
 		if (profile.views.length) {
 			this.#listen();
 		} else {
@@ -65,7 +64,6 @@ class Page {
 		}
 		this.#setTheme(dark.matches);
 		dark.addEventListener("change", () => this.#setTheme(dark.matches));
-		ui.theme.addEventListener("click", () => this.toggleTheme());
 		ui.chart.focus({ preventScroll: true });
 	}
 }

@@ -40,6 +40,9 @@ function forEachRow(event, visit) {
 	}
 }
 
+// These are of one moment, which a chosen time would mostly miss.
+const TIMELESS_EVENTS = ["gpu-memory", "gpu-oom", "gpu-oom-held"];
+
 // A view shows one event, or for the wall time two together. In a diff it has each run's.
 function listViews({ events, earlierEvents }) {
 	const views = events.map((event, i) => ({ ...event, parts: [event], earlier: earlierEvents[i] }));
@@ -49,7 +52,10 @@ function listViews({ events, earlierEvents }) {
 		),
 	);
 
-	for (const view of views) view.earlierParts = view.earlier ? [view.earlier] : [];
+	for (const view of views) {
+		view.earlierParts = view.earlier ? [view.earlier] : [];
+		view.ignoresTime = TIMELESS_EVENTS.includes(view.event);
+	}
 	if (running && waiting && running.event !== "wall") {
 		views.splice(views.indexOf(waiting) + 1, 0, {
 			...running,

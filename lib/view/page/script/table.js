@@ -11,6 +11,10 @@ const COLUMNS = new Map([
 	["name", ["Function", "Sort by name"]],
 ]);
 
+function isMostlyShown({ shown, total }) {
+	return shown >= (total.weight + total.earlier) / 2;
+}
+
 class FunctionTable {
 	#limit = ROWS_AT_A_TIME;
 	#all = {};
@@ -33,7 +37,7 @@ class FunctionTable {
 			this.#all = { members, folding, rows: functionTable(scene) };
 		}
 		return this.#all.rows
-			.filter(({ fn, isShown }) => (state.search ? found.functions?.[fn] : isShown))
+			.filter((row) => (state.search ? found.functions?.[row.fn] : isMostlyShown(row)))
 			.sort((a, b) => (state.ascending ? compare(a, b) : compare(b, a)));
 	}
 

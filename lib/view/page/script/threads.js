@@ -44,6 +44,7 @@ function placeThread(thread) {
 		many ? `other ${comm}` : words(comm, tid),
 	);
 	thread.track.name ||= "all threads";
+	thread.track.isKnown = tid !== undefined || many || pid === undefined;
 	thread.track.isMain = pid === undefined || tid === pid;
 	if (device !== undefined && stream !== undefined) {
 		thread.stream = trackOf(
@@ -52,7 +53,7 @@ function placeThread(thread) {
 			`gpu${device}.${stream}`,
 			`GPU ${device} stream ${stream}`,
 		);
-		thread.stream.isGpu = true;
+		thread.stream.isGpu = thread.stream.isKnown = true;
 	}
 }
 

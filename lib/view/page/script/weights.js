@@ -6,6 +6,7 @@ class Weights {
 	// Of the state it takes the filters, and the time: [first slice, slice after the last], or null.
 	constructor(view, state) {
 		const { length } = profile.stacks;
+		const time = view.ignoresTime ? null : state.time;
 
 		this.view = view;
 		this.passes = threadFilter(state);
@@ -16,7 +17,7 @@ class Weights {
 		this.bySlice = new Float64Array(profile.sliceCount); // whatever the time
 		this.untimed = 0; // left out because a time is chosen
 		this.parked = 0; // left out or not
-		for (const event of view.parts) forEachRow(event, (row) => this.#addRow(row, state.time));
+		for (const event of view.parts) forEachRow(event, (row) => this.#addRow(row, time));
 		for (const event of view.earlierParts) {
 			forEachRow(event, ({ stack, cells }) => (this.earlier[stack] += cells[2]));
 		}
