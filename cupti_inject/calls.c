@@ -13,6 +13,7 @@
 
 #include "cupti_inject/activity.h"
 #include "cupti_inject/definitions.h"
+#include "cupti_inject/device_launches.h"
 #include "cupti_inject/graphs.h"
 #include "cupti_inject/libcupti.h"
 #include "cupti_inject/memory.h"
@@ -28,6 +29,7 @@ enum role {
 	ADDS_NODE = 1 << 4,
 	INSTANTIATES = 1 << 5,
 	COPIES = 1 << 6,
+	UPDATES = 1 << 7, /* watched so that graphs.c knows when it is in one */
 };
 
 static struct {
@@ -91,6 +93,8 @@ static unsigned roles_of(const char *api)
 		return BLOCKS;
 	if (starts_with(api, "cuGraphAdd") && strstr(api, "Node"))
 		return ADDS_NODE;
+	if (starts_with(api, "cuGraphExecUpdate"))
+		return UPDATES;
 	return starts_with(api, "cuGraphInstantiate") ? INSTANTIATES : 0;
 }
 
@@ -159,6 +163,7 @@ static void record_instantiation(const struct thread *thread, const CUpti_Callba
 	uintptr_t graph = (uintptr_t) * *(CUgraphExec *const *)call->functionParams;
 	bool *known;
 
+	device_launches_check_graph(call);
 	journal_lock();
 	known = table_put(&workless_graphs, graph);
 	if (known && thread->call.has_made_work)
@@ -166,25 +171,29 @@ static void record_instantiation(const struct thread *thread, const CUpti_Callba
 	journal_unlock();
 }
 
+static bool has_failed(const CUpti_CallbackData *call)
+{
+	return call->functionReturnValue && *(const CUresult *)call->functionReturnValue;
+}
+
 static void on_return(struct thread *thread, unsigned roles, const CUpti_CallbackData *call)
 {
-	const CUresult *result = call->functionReturnValue;
-
 	/* A wait that ends in an error was a wait all the same. */
-	if (result && *result != CUDA_SUCCESS)
+	if (has_failed(call))
 		roles &= BLOCKS;
 	if (roles & ADDS_NODE)
 		graphs_on_node_added(thread, **(CUgraphNode *const *)call->functionParams);
 	else if (roles & INSTANTIATES)
 		record_instantiation(thread, call);
-	else if (roles && !thread->call.has_made_node)
+	else if ((roles & (LAUNCHES | BLOCKS)) && !thread->call.has_made_node)
 		record_call(thread, roles, call);
 }
 
 /* CUPTI may be shutting down, so only the thread that would do that asks it for more. */
-static void write_late_call(const struct thread *thread, unsigned roles)
+static void write_late_call(const struct thread *thread, unsigned roles,
+			    const CUpti_CallbackData *call)
 {
-	if (thread == exiting_thread && (roles & BLOCKS))
+	if (thread == exiting_thread && (roles & BLOCKS) && !has_failed(call))
 		activity_collect();
 	journal_lock();
 	work_write_launches(UINT64_MAX);
@@ -216,5 +225,5 @@ void calls_on_callback(CUpti_CallbackId id, const CUpti_CallbackData *call)
 	on_return(thread, roles, call);
 	thread->call.api = NULL;
 	if (atomic_load_explicit(&exiting_thread, memory_order_relaxed))
-		write_late_call(thread, roles);
+		write_late_call(thread, roles, call);
 }

@@ -9,6 +9,8 @@
  */
 #include "cupti_inject/graphs.h"
 
+#include <string.h>
+
 #include "cupti_inject/calls.h"
 #include "cupti_inject/definitions.h"
 #include "cupti_inject/libcupti.h"
@@ -103,8 +105,11 @@ void graphs_on_resource(struct thread *thread, CUpti_CallbackId id, const CUpti_
 		thread->call.has_made_work |= does_work(data->nodeType);
 		set_node(node, (struct node){ .stack = present_stack(original) });
 	} else if (id == NODE_UPDATED) {
+		/* Where CUPTI names no original, the update is the last known maker of the node. */
 		if (original)
 			update_node(node, present_stack(original));
+		else if (thread->call.api && strstr(thread->call.api, "ExecUpdate"))
+			update_node(node, stacks_take(thread));
 	} else if ((known = table_get(&nodes, node))) {
 		known->retired_ns = now_ns();
 	}

@@ -10,6 +10,7 @@
 #include "cupti_inject/autograd.h"
 #include "cupti_inject/calls.h"
 #include "cupti_inject/definitions.h"
+#include "cupti_inject/device_launches.h"
 #include "cupti_inject/graphs.h"
 #include "cupti_inject/libcupti.h"
 #include "cupti_inject/memory.h"
@@ -51,6 +52,7 @@ static void report(uint64_t launches_before_ns)
 	journal_lock();
 	work_write_devices();
 	memory_report();
+	device_launches_report();
 	graphs_forget_before(work_write_launches(launches_before_ns));
 	journal_unlock();
 }
@@ -147,6 +149,8 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 
 	if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
 		memory_on_context_destroyed(resource->context);
+	else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED)
+		device_launches_check_module(resource->resourceDescriptor);
 	else if (thread)
 		graphs_on_resource(thread, id, resource->resourceDescriptor);
 }
@@ -192,6 +196,7 @@ static bool start_recording(void)
 	sharing_start();
 	watch_for_failure();
 	libcupti_watch(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+	libcupti_watch(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
 	graphs_start();
 	calls_start();
 	return true;

@@ -95,6 +95,14 @@ graphs;replay;cuGraphLaunch;[captured];graphs;second_capture;capture;cuLaunchKer
 	same "$(sites --count)$(<losses)" "no_work;launch;cuLaunchKernel;tick 1"
 }
 
+@test "once graphs can be launched from the GPU, that is a loss and no time is idle" {
+	job device-graph
+	contains "$(<losses)" "can launch graphs from the GPU"
+	perfpipe correlate -q --idle out.pp >idle.pp
+	between "$(awk '$1 == "counter" && $4 == "idle" { print $5 }' idle.pp)" 20e6 1e10
+	between "$(awk '$1 == "counter" && $4 == "unseen" { print $5 }' idle.pp)" 200e6 1e10
+}
+
 @test "the work of an exit handler that runs after ours is recorded or counted" {
 	job late
 	same "$(sites --count | total ';older_handler;.*;awaited')" 2

@@ -106,3 +106,18 @@ with_child second_capture 4"
 		$9 ~ /;managed;.*;.page migration.;memcpy HtoD$/ { sum += $14 } END { print sum }')" $((8 << 20))
 	assert_nothing_lost
 }
+
+@test "work that the GPU launches itself is a loss, and its time is not idle" {
+	for scenario in dynamic-parallelism device-graph; do
+		rm -rf out
+		record_other indirect $scenario
+		contains "$(grep ^lost out/profile.pp)" "from the GPU"
+		between "$(perfpipe fold --event gpu-idle out/profile.pp | total)" 0 10e6
+	done
+}
+
+@test "an exit handler that runs after ours has its kernel recorded, if CUDA still ran it" {
+	record_other indirect late
+	count ';older_handler;.*;tick_.g.' "$(grep -c cudaSuccess printed)"
+	assert_nothing_lost
+}

@@ -141,7 +141,10 @@ SITE void second_capture(uint32_t graph, uint32_t index)
 
 static void change_node(const char *api, int callback, uint64_t node, uint64_t original)
 {
-	SUBMIT(.api = api, .parameters = &(void *){ &(void *){ &argument } },
+	CUgraphExec graph = (CUgraphExec)&argument;
+
+	SUBMIT(.api = api,
+	       .parameters = &(cuGraphInstantiateWithFlags_params){ .phGraphExec = &graph },
 	       .node_event = { callback, node, original });
 }
 
@@ -182,6 +185,20 @@ SITE void no_work(void)
 	SUBMIT(.api = "cuGraphInstantiateWithFlags",
 	       .parameters = &(cuGraphInstantiateWithFlags_params){ .phGraphExec = &empty });
 	SUBMIT(.api = "cuGraphLaunch", .parameters = &(cuGraphLaunch_params){ .hGraph = empty });
+	launch("tick", 1);
+}
+
+SITE void device_graph(void)
+{
+	CUgraphExec graph = (CUgraphExec)&argument;
+
+	launch("tick", 1);
+	usleep(20000);
+	launch("tick", 1);
+	SUBMIT(.api = "cuGraphInstantiateWithFlags",
+	       .parameters = &(cuGraphInstantiateWithFlags_params){
+		       &graph, NULL, CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH });
+	usleep(200000);
 	launch("tick", 1);
 }
 
@@ -371,6 +388,7 @@ static const struct scenario {
 	{ "managed", managed, false },
 	{ "graphs", graphs, false },
 	{ "no-work", no_work, false },
+	{ "device-graph", device_graph, false },
 	{ "late", late, true },
 	{ "other-profiler", other_profiler, false },
 	{ "buffers-taken", buffers_taken, true },
