@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # How recorded waits explain a GPU's idle time. All times are in milliseconds.
 load helpers
+load standin
 
 # work START END [TID]: a kernel with its launch.
 work() {
@@ -97,4 +98,16 @@ app;main;step;[waiting for this launch] 30000000"
 	same "$(perfpipe fold --event gpu-idle out.pp)" "app;main 20000000"
 	same "$(grep ^counter out.pp | cut -f 4,5 | tr '\t\n' '  ')" \
 		"busy 30000000 idle 20000000 unseen 40000000 "
+}
+
+@test "a Python loop that computes and sleeps between launches has both shares within 3 points" {
+	local computed slept
+	need_standin
+	need_perf
+	PERFPIPE_LIBCUPTI=$STANDIN/libcupti.so.13 perfpipe perfrec -o out --mode both -- \
+		python3 "$ROOT/tests/programs/stalling.py" "$STANDIN/libcuda.so.1" >printed
+	read -r computed slept <printed
+	perfpipe fold --event gpu-idle out >got
+	between "$(share 'stalling.py:compute' <got | awk "{ print \$1 - $computed }")" -3 3
+	between "$(share 'stalling.py:nap' <got | awk "{ print \$1 - $slept }")" -3 3
 }
