@@ -6,29 +6,6 @@
 
 enum match { MATCH_UNTRIED, MATCH_NONE, MATCH_PART, MATCH_MODULE, MATCH_WHOLE };
 
-void site_describe(const struct functions *functions, const struct site *site, struct buf *to)
-{
-	struct slice name = functions_name(functions, site->function);
-	struct slice file = slice_basename(catalog_name(functions->cat, site->file));
-
-	if (!site->file || !site->line) {
-		buf_add(to, name);
-		return;
-	}
-	if (name.len > file.len && slice_starts_with(name, file) && name.ptr[file.len] == ':')
-		name = slice_skip(name, file.len + 1);
-	buf_add(to, name);
-	buf_printf(to, " (%s:%u)", file.ptr, site->line);
-}
-
-void site_describe_fully(const struct functions *functions, const struct site *site, struct buf *to)
-{
-	buf_add(to, functions_name(functions, site->function));
-	if (site->file && site->line)
-		buf_printf(to, " (%s:%u)", catalog_name(functions->cat, site->file).ptr,
-			   site->line);
-}
-
 bool finder_compile(struct finder *finder, const struct cli_words *texts, struct error *err)
 {
 	finder->least = MATCH_PART;

@@ -42,10 +42,3 @@ bool finder_finds_unowned(struct finder *finder, struct stack stack);
 
 /* Whether it finds a frame of @stack, or the stack as a whole. */
 bool finder_finds_stack(struct finder *finder, struct stack stack);
-
-/* Appends "score (etl.py:12)", or the function's name if it has no line. */
-void site_describe(const struct functions *functions, const struct site *site, struct buf *to);
-
-/* Appends "etl.py:score (/srv/etl.py:12)", likewise. */
-void site_describe_fully(const struct functions *functions, const struct site *site,
-			 struct buf *to);

@@ -51,6 +51,7 @@ void functions_free(struct functions *functions)
 	intern_fini(&functions->sites);
 	vec_fini(&functions->frame_sites);
 	vec_fini(&functions->thread_sites);
+	vec_fini(&functions->line_names);
 	buf_fini(&functions->scratch);
 	free(functions);
 }
@@ -136,6 +137,41 @@ site_id functions_thread_site(struct functions *functions, name_id comm)
 		*known = intern_add(&functions->sites, KEY_OF(site)) + 1;
 	}
 	return *known - 1;
+}
+
+void site_describe(const struct functions *functions, const struct site *site, struct buf *to)
+{
+	struct slice name = functions_name(functions, site->function);
+	struct slice file = slice_basename(catalog_name(functions->cat, site->file));
+
+	if (!site->file || !site->line) {
+		buf_add(to, name);
+		return;
+	}
+	if (name.len > file.len && slice_starts_with(name, file) && name.ptr[file.len] == ':')
+		name = slice_skip(name, file.len + 1);
+	buf_add(to, name);
+	buf_printf(to, " (%s:%u)", file.ptr, site->line);
+}
+
+void site_describe_fully(const struct functions *functions, const struct site *site, struct buf *to)
+{
+	buf_add(to, functions_name(functions, site->function));
+	if (site->file && site->line)
+		buf_printf(to, " (%s:%u)", catalog_name(functions->cat, site->file).ptr,
+			   site->line);
+}
+
+name_id functions_line_name(struct functions *functions, site_id site)
+{
+	name_id *name = vec_at(&functions->line_names, site);
+
+	if (!*name) {
+		functions->scratch.len = 0;
+		site_describe(functions, functions_site(functions, site), &functions->scratch);
+		*name = catalog_add_name(functions->cat, buf_slice(&functions->scratch));
+	}
+	return *name;
 }
 
 int functions_shade(const struct functions *functions, function_id id)

@@ -52,6 +52,7 @@ struct functions {
 	VEC(struct function) list;
 	struct intern function_keys, sites;
 	VEC(site_id) frame_sites, thread_sites; /* one more than the id, or 0 */
+	VEC(name_id) line_names;		/* by site */
 	struct buf scratch;
 };
 
@@ -81,6 +82,16 @@ static inline bool site_symbol_says_more(const struct functions *functions, cons
 	return !slice_search(functions_name(functions, site->function),
 			     catalog_name(functions->cat, site->symbol));
 }
+
+/* Appends "score (etl.py:12)", or the function's name if it has no line. */
+void site_describe(const struct functions *functions, const struct site *site, struct buf *to);
+
+/* Appends "etl.py:score (/srv/etl.py:12)", likewise. */
+void site_describe_fully(const struct functions *functions, const struct site *site,
+			 struct buf *to);
+
+/* What site_describe() gives, made once. */
+name_id functions_line_name(struct functions *functions, site_id site);
 
 /* The frames of @stack, or one unknown frame if it has none. */
 static inline struct stack frames_of(const struct catalog *cat, stack_id stack)

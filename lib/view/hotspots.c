@@ -1,26 +1,23 @@
 #include "view/hotspots.h"
 
 #include "base/number.h"
-#include "view/escape.h"
 #include "view/finder.h"
 
 /* Of a chain of calls. */
 #define MOST_CALLS 6
-#define MOST_CHARACTERS 64
+#define MOST_CHARACTERS 68
 
 struct builder {
 	struct hotspots *hotspots;
 	const struct view *view;
 	event_id event;
 	bool leads_with_own_code;
-	VEC(name_id) line_names;     /* by site */
 	struct map by_place;	     /* one more than the index, or 0 */
 	struct map callees, reasons; /* the weight, by index and name */
 };
 
 static void builder_fini(struct builder *builder)
 {
-	vec_fini(&builder->line_names);
 	map_fini(&builder->by_place);
 	map_fini(&builder->callees);
 	map_fini(&builder->reasons);
@@ -31,24 +28,6 @@ void hotspots_fini(struct hotspots *hotspots)
 	vec_fini(&hotspots->list);
 }
 
-static name_id name_of(const struct view *view, frame_id frame)
-{
-	return view->functions->list.items[view_site(view, frame)->function].name;
-}
-
-static name_id line_of(struct builder *builder, frame_id frame)
-{
-	const struct view *view = builder->view;
-	name_id *name = vec_at(&builder->line_names, functions_frame_site(view->functions, frame));
-	SCOPED(buf) text = { 0 };
-
-	if (!*name) {
-		site_describe(view->functions, view_site(view, frame), &text);
-		*name = catalog_add_name(view->cat, buf_slice(&text));
-	}
-	return *name;
-}
-
 /* "... > ProcSleep > WaitLatch": the innermost named calls that are not the system's. Or 0. */
 static name_id last_calls(const struct view *view, struct stack stack)
 {
@@ -57,7 +36,7 @@ static name_id last_calls(const struct view *view, struct stack stack)
 	SCOPED(buf) text = { 0 };
 
 	for (size_t i = stack.depth; i--;) {
-		name_id name = name_of(view, stack.frames[i]);
+		name_id name = view_function(view, stack.frames[i])->name;
 
 		if (own_frame_owner(view->own, stack.frames[i]) == OWNER_SYSTEM ||
 		    catalog_name(view->cat, name).ptr[0] == '[' ||
@@ -87,14 +66,14 @@ static name_id unowned_place(const struct builder *builder, struct stack stack)
 
 	if (is_work && builder->leads_with_own_code)
 		return starts_with_marker(view->cat, stack)
-			       ? name_of(view, stack.frames[0])
+			       ? view_function(view, stack.frames[0])->name
 			       : catalog_add_string(view->cat, NO_OWN_CODE);
 	if (is_work)
-		return name_of(view, stack.frames[stack.depth - 1]);
+		return view_function(view, stack.frames[stack.depth - 1])->name;
 
 	size_t depth = own_depth(view->own, stack, OWNER_LIBRARY) ?: stack.depth;
 
-	return last_calls(view, stack) ?: name_of(view, stack.frames[depth - 1]);
+	return last_calls(view, stack) ?: view_function(view, stack.frames[depth - 1])->name;
 }
 
 static void add_weight(struct map *weights, size_t index, name_id name, uint64_t weight)
@@ -111,8 +90,8 @@ static name_id callee_of(const struct view *view, struct stack stack)
 	size_t called = own_callee(view->own, stack);
 
 	if (catalog_frame(view->cat, leaf)->flags & FRAME_GPU)
-		return name_of(view, leaf);
-	return called < stack.depth ? name_of(view, stack.frames[called]) : 0;
+		return view_function(view, leaf)->name;
+	return called < stack.depth ? view_function(view, stack.frames[called])->name : 0;
 }
 
 static void add_tally(struct builder *builder, const struct tally *tally)
@@ -122,11 +101,11 @@ static void add_tally(struct builder *builder, const struct tally *tally)
 	name_id reason = 0;
 
 	if (stack.depth > 1 && leaf_marker(view->cat, stack).len)
-		reason = name_of(view, stack.frames[--stack.depth]);
+		reason = view_function(view, stack.frames[--stack.depth])->name;
 
 	size_t depth = builder->leads_with_own_code ? own_depth(view->own, stack, OWNER_USER) : 0;
-	name_id place =
-		depth ? line_of(builder, stack.frames[depth - 1]) : unowned_place(builder, stack);
+	name_id place = depth ? view_line_name(view, stack.frames[depth - 1])
+			      : unowned_place(builder, stack);
 	uint64_t *known = map_put(&builder->by_place, place);
 
 	if (!*known)

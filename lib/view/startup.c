@@ -25,7 +25,6 @@ static const struct {
 	const char *pattern;
 	enum chore chore;
 } chores[] = {
-	{ "_dl_start", CHORE_BOOT },
 	{ "Py_InitializeFromConfig", CHORE_BOOT },
 	{ "JNI_CreateJavaVM", CHORE_BOOT },
 	{ "node::InitializeOncePerProcess*", CHORE_BOOT },

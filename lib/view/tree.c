@@ -7,6 +7,8 @@
 /* The part of a row's weight that one child must have for the row to give way to it. */
 #define PASSED_ON 0.98
 
+#define NEAREST_CALLERS 6
+
 /* Deeper rows are indented no further, and start with their depth. */
 #define MOST_INDENTS 24
 
@@ -25,7 +27,7 @@ struct node {
 	uint32_t parent;
 	uint32_t depth;
 	uint64_t self, total;
-	bool is_link; /* it has nearly all of its parent's weight */
+	uint32_t links; /* how many rows above it pass nearly all of their weight on to it */
 	bool gives_way;
 	VEC(uint32_t) shown_children;
 };
@@ -33,10 +35,9 @@ struct node {
 struct tree {
 	const struct view *view;
 	const struct tree_options *options;
-	VEC(struct node) nodes;	 /* each comes after its parent */
-	struct map children;	 /* by parent and name */
-	VEC(struct step) steps;	 /* of the stack in hand */
-	VEC(name_id) line_names; /* by site */
+	VEC(struct node) nodes; /* each comes after its parent */
+	struct map children;	/* by parent and name */
+	VEC(struct step) steps; /* of the stack in hand */
 };
 
 static void tree_fini(struct tree *tree)
@@ -46,25 +47,6 @@ static void tree_fini(struct tree *tree)
 	vec_fini(&tree->nodes);
 	map_fini(&tree->children);
 	vec_fini(&tree->steps);
-	vec_fini(&tree->line_names);
-}
-
-static name_id line_name(struct tree *tree, frame_id frame)
-{
-	const struct view *view = tree->view;
-	name_id *name = vec_at(&tree->line_names, functions_frame_site(view->functions, frame));
-	SCOPED(buf) text = { 0 };
-
-	if (!*name) {
-		site_describe(view->functions, view_site(view, frame), &text);
-		*name = catalog_add_name(view->cat, buf_slice(&text));
-	}
-	return *name;
-}
-
-static struct function function_of(const struct view *view, frame_id frame)
-{
-	return view->functions->list.items[view_site(view, frame)->function];
 }
 
 /* A function that calls itself is one row, unless all frames are wanted. */
@@ -77,9 +59,9 @@ static void add_step(struct tree *tree, name_id name, bool is_landmark)
 
 static void add_frame(struct tree *tree, frame_id frame, bool is_landmark)
 {
-	struct function function = function_of(tree->view, frame);
+	struct function function = *view_function(tree->view, frame);
 
-	add_step(tree, tree->options->lines ? line_name(tree, frame) : function.name,
+	add_step(tree, tree->options->lines ? view_line_name(tree->view, frame) : function.name,
 		 is_landmark || function.kind >= CODE_GPU);
 }
 
@@ -96,7 +78,7 @@ static void add_frames(struct tree *tree, struct stack stack)
 				   i == called || i + 1 == library_depth;
 
 		if (is_landmark || !user_depth || tree->options->all_frames ||
-		    function_of(view, stack.frames[i]).kind >= CODE_GPU)
+		    view_function(view, stack.frames[i])->kind >= CODE_GPU)
 			add_frame(tree, stack.frames[i], is_landmark);
 	}
 }
@@ -158,7 +140,7 @@ static void add_callers(struct tree *tree, struct finder *finder, struct stack s
 				   (!shows_all && i == called && owner == OWNER_LIBRARY);
 
 		if (is_landmark || shows_all ||
-		    function_of(tree->view, stack.frames[i]).kind >= CODE_GPU)
+		    view_function(tree->view, stack.frames[i])->kind >= CODE_GPU)
 			add_frame(tree, stack.frames[i], is_landmark);
 	}
 }
@@ -219,18 +201,26 @@ static void build(struct tree *tree, event_id event, enum direction direction,
 	}
 }
 
-/* Of a chain of rows that each pass their weight on, the first and the last stay. */
-static void skip_passing_rows(struct tree *tree)
+/*
+ * Of a chain of rows that each pass their weight on, the first and the last stay. Among callers it
+ * is the nearest few, as the last would always be _start.
+ */
+static void skip_passing_rows(struct tree *tree, enum direction direction)
 {
 	struct node *nodes = tree->nodes.items;
 
 	for (size_t i = 1; i < tree->nodes.len; i++) {
 		struct node *parent = &nodes[nodes[i].parent];
 
-		nodes[i].is_link = nodes[i].parent != ROOT &&
-				   fraction_of(nodes[i].total, parent->total) >= PASSED_ON;
-		parent->gives_way |=
-			nodes[i].is_link && parent->is_link && !parent->step.is_landmark;
+		if (nodes[i].parent == ROOT ||
+		    fraction_of(nodes[i].total, parent->total) < PASSED_ON)
+			continue;
+		nodes[i].links = parent->links + 1;
+		if (direction == CALLERS)
+			nodes[i].gives_way =
+				nodes[i].links > NEAREST_CALLERS && !nodes[i].step.is_landmark;
+		else
+			parent->gives_way = parent->links && !parent->step.is_landmark;
 	}
 	for (size_t i = 1; i < tree->nodes.len; i++)
 		if (nodes[nodes[i].parent].gives_way)
@@ -340,7 +330,7 @@ static bool print_tree(struct tree *tree, struct table *table, event_id event,
 	if (tree->nodes.len == 1)
 		return false;
 	if (!tree->options->all_frames)
-		skip_passing_rows(tree);
+		skip_passing_rows(tree, direction);
 
 	/* The root's self weight is that of the stacks that the pattern did not find. */
 	size_t left_out = choose_rows(tree, whole - MIN(whole, tree->nodes.items[ROOT].self));

@@ -31,6 +31,19 @@ static inline const struct site *view_site(const struct view *view, frame_id fra
 	return functions_site(view->functions, functions_frame_site(view->functions, frame));
 }
 
+/* Borrowed until another frame is looked at. */
+static inline const struct function *view_function(const struct view *view, frame_id frame)
+{
+	function_id function = view_site(view, frame)->function;
+
+	return &view->functions->list.items[function];
+}
+
+static inline name_id view_line_name(const struct view *view, frame_id frame)
+{
+	return functions_line_name(view->functions, functions_frame_site(view->functions, frame));
+}
+
 /* The weight of the stacks of @event that have some of the user's code. */
 uint64_t view_own_weight(const struct view *view, event_id event);
 

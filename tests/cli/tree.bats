@@ -71,3 +71,9 @@ rows() {
 	is_plain_text got
 	contains "$(cat got)" '\x1b[2J'
 }
+
+@test "a chain of a library's calls keeps its ends, and of its callers the nearest" {
+	samples >in.pp <<<"1.0 10 cpu-clock 5 $(seq -s ';' -f 'f%g@/usr/lib/libx.so' 12)"
+	same "$(perfpipe tree --tsv in.pp | cut -f 6 | xargs)" "f1 f12"
+	same "$(perfpipe tree --tsv --callers f12 in.pp | cut -f 6 | xargs)" "f12 f11 f10 f9 f8 f7 f6"
+}
