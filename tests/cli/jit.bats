@@ -41,7 +41,7 @@ leaves_no_litter() {
 	same "$(<printed)" "2 undefined"
 	leaves_no_litter
 	between "$(share ';spin ' <got)" 50 100
-	same "$(tr ';' '\n' <got | grep spin | cut -d' ' -f1 | sort -u)" spin
+	same "$(tr ';' '\n' <got | grep -w spin | cut -d' ' -f1 | sort -u)" spin
 	lacks "$(<got)" .map
 	between "$(perfpipe fold --raw out | grep -o '[^;]*spin ' | sort -u | wc -l)" 2 9
 }
@@ -56,8 +56,9 @@ leaves_no_litter() {
 	same "$(<order)" "1 1 1"
 	between "$(share 'ambiguous[^;]*$' <got)" 0 15
 	perfpipe pack out -o out.tar.zst
-	perfpipe fold out.tar.zst | grep -E ';(first|second) ' | total >packed
-	same "$(<packed)" "$(total ';(first|second) ' <got)"
+	perfpipe read out.tar.zst | perfpipe fold | grep -E ';(first|second) ' | total >packed
+	same "$(<packed)" "$(perfpipe read out | perfpipe fold | total ';(first|second) ')"
+	between "$(<packed)" 1e8 1e10
 
 	rm out/symbols/*.times
 	between "$(perfpipe fold out 2>said | share 'ambiguous[^;]*$')" 15 100
@@ -65,9 +66,16 @@ leaves_no_litter() {
 
 @test "a Node that is killed keeps its names and leaves nothing in /tmp" {
 	need node
-	run -137 record -- node -e "$BUSY_NODE"'; process.kill(process.pid, "SIGKILL")'
+	record -- sh -c '"$@"; true' - node -e "$BUSY_NODE"'; process.kill(process.pid, "SIGKILL")'
+	contains "$(<printed)" Killed
 	leaves_no_litter
 	between "$(perfpipe fold out | share ';spin ')" 50 100
+}
+
+@test "Node has names where the sampler is off, as with another event" {
+	need node
+	record -e page-faults -- node -e '(function touch() { for (let i = 0; i < 50; i++) Buffer.alloc(1 << 22, 1); })()'
+	between "$(share ';touch ' <got)" 20 100
 }
 
 @test "a Node that uses V8's log itself is left alone" {
