@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/number.h"
+#include "collect/sampler/sampler_collector.h"
 #include "guest/jit_layout.h"
 #include "recording/recording.h"
 #include "symbols/jit.h"
@@ -30,6 +31,8 @@ void jit_maps_offer_folder(struct jit_maps *maps)
 	AUTO_FREE char *folder = session_path(maps->session, RECORDING_SYMBOLS);
 	struct error err;
 
+	if (!sampler_is_installed(&err))
+		return;
 	if (!session_make_folder(maps->session, RECORDING_SYMBOLS, &err)) {
 		session_lose(maps->session, "runtime", "symbols", "%s", err.message);
 		return;
