@@ -47,6 +47,21 @@ bool cfi_visit(struct binary *binary, uint64_t address,
 	return rules;
 }
 
+bool cfi_is_in_plt(struct binary *binary, uint64_t address)
+{
+	struct elf_section section = { 0 };
+	bool is_inside = false;
+	uint64_t vaddr;
+
+	binary_lock(binary);
+	if (binary->image && binary_vaddr(binary, address, &vaddr))
+		while (!is_inside && elf_file_next_section(binary->image, &section))
+			is_inside = slice_starts_with(slice_of(section.name), SLICE(".plt")) &&
+				    vaddr - section.header.sh_addr < section.header.sh_size;
+	binary_unlock(binary);
+	return is_inside;
+}
+
 /*
  * How a CIE's FDEs give their addresses, or DW_EH_PE_omit if that cannot be told. Compilers write
  * "zR", "zPLR" and "zRS", where the last byte of the data is R's.

@@ -11,3 +11,6 @@
  */
 bool cfi_visit(struct binary *binary, uint64_t address,
 	       void (*visit)(Dwarf_Frame *rules, void *context), void *context);
+
+/* Whether @address is in a PLT, for which lld and mold write no rules. Any thread may call this. */
+bool cfi_is_in_plt(struct binary *binary, uint64_t address);
