@@ -164,6 +164,7 @@ int32_t Agent_OnLoad_perfpipe(struct java_vm *vm, char *options, void *reserved)
 	    env->call->add_capabilities(env, capabilities) ||
 	    env->call->set_event_callbacks(env, &callbacks, sizeof(callbacks)))
 		return 0;
+	jit_map_is_written = true;
 	env->call->set_event_notification_mode(env, JVMTI_ENABLE, JVMTI_VM_INIT, NULL);
 	env->call->set_event_notification_mode(env, JVMTI_ENABLE, JVMTI_COMPILED_METHOD_LOAD, NULL);
 	env->call->set_event_notification_mode(env, JVMTI_ENABLE, JVMTI_DYNAMIC_CODE_GENERATED,

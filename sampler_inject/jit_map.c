@@ -2,13 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include "guest/jit_layout.h"
+
+bool jit_map_is_written;
 
 static bool is_held_by_perfrec(const char *folder)
 {

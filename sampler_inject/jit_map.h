@@ -2,6 +2,10 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
+
+/* Whether the process logs its generated code there, and keeps frame pointers in that code. */
+extern bool jit_map_is_written;
 
 /* Creates it, and fills @path. Returns a descriptor that appends, or -1 if perfrec wants none. */
 int jit_map_create(char path[PATH_MAX]);

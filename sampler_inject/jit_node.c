@@ -16,14 +16,6 @@
 #include "guest/jit_layout.h"
 #include "sampler_inject/jit_map.h"
 
-/*
- * The second gives each interpreted function an address of its own. The rest send V8's own log to a
- * nameless file. It must not be /dev/null: V8 writes to stdout in place of any but a regular file.
- */
-#define V8_FLAGS "--perf-basic-prof --interpreted-frames-native-stack --no-logfile-per-isolate "
-#define NAMELESS_LOG "--logfile=+"
-#define NAMELESS_LOG_BEFORE_V8_9 "--logfile=&"
-
 /* v8::V8::SetFlagsFromString() and GetVersion(). Both are NULL in a program without V8. */
 extern void v8_set_flags(const char *flags) __asm__("_ZN2v82V818SetFlagsFromStringEPKc")
 	__attribute__((weak, visibility("default")));
@@ -87,6 +79,21 @@ static bool has_conflicting_option(const char *text)
 	return false;
 }
 
+static void set_flags(long v8_major)
+{
+	/* The second gives each interpreted function an address of its own. */
+	v8_set_flags(
+		"--perf-basic-prof --interpreted-frames-native-stack --no-logfile-per-isolate");
+	/*
+	 * This sends V8's own log to a nameless file. /dev/null would not do: V8 writes to stdout
+	 * in place of any but a regular file.
+	 */
+	v8_set_flags(v8_major >= 9 ? "--logfile=+" : "--logfile=&");
+	/* Or V8 runs its builtins from a second copy, which it leaves out of the map. */
+	if (v8_major >= 10)
+		v8_set_flags("--no-short-builtin-calls");
+}
+
 static void start(int argc, char **argv)
 {
 	char path[PATH_MAX], link_path[64];
@@ -109,8 +116,8 @@ static void start(int argc, char **argv)
 		return;
 	}
 	linked_pid = getpid();
-	v8_set_flags(strtol(v8_version(), NULL, 10) >= 9 ? V8_FLAGS NAMELESS_LOG
-							 : V8_FLAGS NAMELESS_LOG_BEFORE_V8_9);
+	jit_map_is_written = true;
+	set_flags(strtol(v8_version(), NULL, 10));
 }
 
 /* glibc passes main()'s arguments to constructors. */

@@ -7,7 +7,7 @@ BUSY_NODE='(function spin() { while (process.cpuUsage().user < 4e5) for (let i =
 
 setup_file() {
 	export CLASSPATH=$BATS_FILE_TMPDIR
-	! command -v javac >/dev/null || javac -d "$CLASSPATH" "$SOURCES/Spin.java"
+	! command -v javac >/dev/null || javac -d "$CLASSPATH" "$SOURCES"/{Spin,Deep}.java
 }
 
 setup() {
@@ -103,6 +103,28 @@ leaves_no_litter() {
 	leaves_no_litter
 	between "$(share '^pool_worker;.*start_thread;.*;Spin\.spin ' <got)" 40 100
 	lacks "$(<got)" .map
+}
+
+# deep_share LEAF CALLER: of the time in LEAF, the percentage with 500 CALLERs or more and a root.
+deep_share() {
+	awk -F';' -v leaf="^$1 " -v caller="^$2( |$)" '$NF ~ leaf {
+		calls = 0
+		for (i = 2; i < NF; i++) calls += $i ~ caller
+		weight = $NF; sub(/.* /, "", weight)
+		all += weight
+		if (calls >= 500 && $2 != "[truncated]") whole += weight
+	} END { if (all) print 100 * whole / all }' got
+}
+
+@test "stacks of any depth are whole, in Node and in a JVM that overflows its own" {
+	need node java javac
+	record -- node --no-turbo-inlining -e 'function work() { for (let i = 0; i < 1e6; i++); }
+		function descend(depth) { depth ? descend(depth - 1) : work(); }
+		while (process.cpuUsage().user < 4e5) descend(500);'
+	between "$(deep_share work descend)" 99 100
+	record -- java Deep
+	same "$(<printed)" 20
+	between "$(deep_share Deep.work '(Deep.descend|Interpreter)')" 99 100
 }
 
 @test "a JDK tool has names too, with the methods that were inlined" {
