@@ -68,7 +68,8 @@ def train() -> None:
         model(batch.cuda()).square().mean().backward()
 
 
-if sys.argv[1] == "loader":
-    train()
-else:
-    stall(*{"sleep": (0, 0.03), "compress": (0.03, 0), "both": (0.03, 0.01)}[sys.argv[1]])
+if __name__ == "__main__":
+    if sys.argv[1] == "loader":
+        train()
+    else:
+        stall(*{"sleep": (0, 0.03), "compress": (0.03, 0), "both": (0.03, 0.01)}[sys.argv[1]])
