@@ -40,3 +40,7 @@ $(PRELOAD_EMPTY):
 
 $(BUILD)/tests/unit/launch_trace: $(patsubst %,$(BUILD)/obj/lib/guest/%.o,epilogue_x86_64 guard \
 	modules trace_x86_64)
+
+.PHONY: test-cpython
+test-cpython: tools
+	BUILD=$(abspath $(BUILD)) tests/cpython-suite

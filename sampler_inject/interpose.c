@@ -117,6 +117,9 @@ EXPORTED long syscall(long number, ...)
 	va_end(rest);
 	if (number == SYS_seccomp || number == SYS_prctl)
 		before_system_call(number, arguments);
+	if (number == SYS_rt_sigaction && (int)arguments[0] == SAMPLE_SIGNAL && arguments[1] &&
+	    process_is_sampled_here())
+		process_yield(OBSTACLE_SIGNAL_TAKEN);
 	if (!next_syscall)
 		return call_kernel(number, arguments);
 	return next_syscall(number, arguments[0], arguments[1], arguments[2], arguments[3],

@@ -115,6 +115,8 @@ void process_stop(void)
 
 void process_yield(enum sample_obstacle obstacle)
 {
+	KEEP_ERRNO;
+
 	process_stop();
 	recorder_note(obstacle);
 }

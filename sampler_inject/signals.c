@@ -70,10 +70,18 @@ void signals_claim(void)
 	atomic_store(&has_handler, NEXT(sigaction)(SAMPLE_SIGNAL, &action, NULL) == 0);
 }
 
+bool signals_are_handled(void)
+{
+	struct sigaction action;
+
+	return NEXT(sigaction)(SAMPLE_SIGNAL, NULL, &action) == 0 &&
+	       action.sa_sigaction == thread_on_signal;
+}
+
 /* Its default is to be ignored, and setting such an action discards what is pending. */
 void signals_release(void)
 {
-	if (atomic_exchange(&has_handler, false))
+	if (atomic_exchange(&has_handler, false) && signals_are_handled())
 		NEXT(sigaction)(SAMPLE_SIGNAL, &program_action, NULL);
 }
 
@@ -115,25 +123,25 @@ EXPORTED int sigaction(int signal, const struct sigaction *action, struct sigact
 	return NEXT(sigaction)(signal, action, before);
 }
 
-/* Whether signal() or its like has nothing more to do. */
-static bool keeps_default(int signal, sighandler_t handler)
+static sighandler_t set_handler(__typeof__(signal) *set, int number, sighandler_t handler)
 {
-	if (signal != SAMPLE_SIGNAL || !process_is_sampled_here())
-		return false;
-	if (handler != SIG_DFL)
+	if (number == SAMPLE_SIGNAL && process_is_sampled_here()) {
+		if (handler == SIG_DFL)
+			return SIG_DFL;
 		process_yield(OBSTACLE_SIGNAL_TAKEN);
-	return handler == SIG_DFL;
+	}
+	return set(number, handler);
 }
 
 EXPORTED sighandler_t signal(int number, sighandler_t handler)
 {
-	return keeps_default(number, handler) ? SIG_DFL : NEXT(signal)(number, handler);
+	return set_handler(NEXT(signal), number, handler);
 }
 
 /* It is signal() for programs that are compiled as strict ISO C. */
 EXPORTED sighandler_t __sysv_signal(int number, sighandler_t handler)
 {
-	return keeps_default(number, handler) ? SIG_DFL : NEXT(__sysv_signal)(number, handler);
+	return set_handler(NEXT(__sysv_signal), number, handler);
 }
 
 /* Nobody lists these by hand. */

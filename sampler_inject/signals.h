@@ -9,6 +9,9 @@
 /* Installs the handler. If the program already has a use for the signal, sampling stops. */
 void signals_claim(void);
 
+/* False if the handler has been replaced by a way that the sampler does not see. */
+bool signals_are_handled(void);
+
 /* Puts back the default action, and discards any of the sampler's signals that are pending. */
 void signals_release(void);
 

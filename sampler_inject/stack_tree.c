@@ -51,9 +51,8 @@ static void resize(struct stack_tree *tree, uint32_t slot_count)
 
 void stack_tree_clear(struct stack_tree *tree)
 {
-	if (tree->last_id)
-		memset(tree->last_stack, 0, sizeof(tree->last_stack));
-	tree->last_id = 0;
+	memset(tree->last_stack, 0, tree->deepest * sizeof(tree->last_stack[0]));
+	tree->deepest = tree->last_id = 0;
 	resize(tree, FIRST_SLOTS);
 }
 
@@ -74,8 +73,11 @@ static uint32_t define(struct stack_tree *tree, const struct definition_key *key
 /* The id of the next node of the stack, or 0 if it is not defined. */
 static uint32_t find_node(struct stack_tree *tree, const struct definition_key *key)
 {
-	struct known_node *known = &tree->last_stack[tree->depth++ % STACK_TREE_REMEMBERED];
+	struct known_node *known = &tree->last_stack[tree->depth];
 
+	tree->depth += tree->depth < STACK_TREE_MAX_DEPTH - 1;
+	if (tree->depth >= tree->deepest)
+		tree->deepest = tree->depth + 1;
 	if (!known->id || !is_same(&known->key, key))
 		*known = (struct known_node){ *key, *slot_for(tree, key) };
 	return known->id;

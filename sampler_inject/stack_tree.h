@@ -14,7 +14,7 @@
 #include "sampler_inject/timers.h"
 
 #define STACK_TREE_MAX_IDS (1 << 18)
-#define STACK_TREE_REMEMBERED 4096
+#define STACK_TREE_MAX_DEPTH (MAX_NATIVE_DEPTH + MAX_PYTHON_DEPTH + 2)
 
 /* What tells one definition from another. It has no padding. */
 struct definition_key {
@@ -29,11 +29,11 @@ struct stack_tree {
 	uint64_t unloads;
 	uint32_t slot_mask; /* the table grows with its use, so that it touches few pages */
 
-	size_t depth; /* of the stack that is being added */
+	size_t depth, deepest; /* of the stack that is being added, and of any */
 	struct known_node {
 		struct definition_key key;
 		uint32_t id;
-	} last_stack[STACK_TREE_REMEMBERED];
+	} last_stack[STACK_TREE_MAX_DEPTH];
 
 	/* Room to build a record. */
 	struct python_source source;

@@ -447,7 +447,8 @@ static void record_end(void *argument)
 	struct sample_request request;
 
 	if (now.user_ticks_ns - state->seen.user_ticks_ns > LATE_TICKS * tick_ns) {
-		recorder_note(OBSTACLE_SIGNAL_BLOCKED);
+		recorder_note(signals_are_handled() ? OBSTACLE_SIGNAL_BLOCKED
+						    : OBSTACLE_SIGNAL_TAKEN);
 		return;
 	}
 	state->seen = now;

@@ -7,8 +7,10 @@ int main(int argc, char **argv)
 {
 	struct sampler_options sampler = { 0 };
 	struct binary_search search = { 0 };
-	bool no_inline = false;
+	bool no_inline = false, is_alone = false;
 	const struct cli_option options[] = {
+		CLI_FLAG("alone", 0, &is_alone,
+			 "read no stream, and give only the in-process samples"),
 		CLI_FLAG("interpreter-frames", 0, &sampler.show_interpreter,
 			 "show CPython's own C frames between the Python ones"),
 		CLI_FLAG("dispatcher-frames", 0, &sampler.show_plumbing,
@@ -30,6 +32,8 @@ int main(int argc, char **argv)
 
 	if (!operands.len)
 		cli_usage("name the recording directory");
+	if (is_alone && operands.len > 1)
+		cli_usage("--alone takes no FILE");
 	if (!file_is_directory(operands.items[0])) {
 		error_set(&err, "%s is not a recording directory", operands.items[0]);
 		return cli_fail(&err);
@@ -40,6 +44,8 @@ int main(int argc, char **argv)
 	struct cli_operands files = { operands.items + 1, operands.len - 1 };
 	AUTO(writer) *writer = writer_to_stdout(WRITER_COMPACT);
 
+	if (!is_alone)
+		files = cli_or_stdin(files);
 	if (!sampler_join(operands.items[0], files, &sampler, &search, writer_sink(writer), &err) ||
 	    !writer_finish(writer, &err))
 		return cli_fail(&err);

@@ -152,11 +152,6 @@ static struct instruction decode(const uint8_t *start)
 	return it;
 }
 
-size_t instruction_size(const uint8_t *code)
-{
-	return decode(code).size;
-}
-
 /* Generated code can end with its mapping, so the last bytes of a page are copied. */
 static bool fetch(uintptr_t address, struct guard *guard, struct instruction *it)
 {

@@ -29,6 +29,3 @@ bool epilogue_step(struct epilogue_cache *cache, uintptr_t address, struct regis
 
 /* Whether the instruction that ends at @address can be a call. */
 bool epilogue_follows_call(uintptr_t address, struct guard *guard);
-
-/* The length of the instruction at @code, of which 32 bytes must be readable. */
-size_t instruction_size(const uint8_t *code);

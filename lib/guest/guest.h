@@ -1,9 +1,9 @@
 /*
- * guest.h - what every part of the injection library shares.
+ * guest.h - what all code that runs inside a profiled program shares.
  *
- * The library is a guest in someone else's process. It never exits, aborts, writes to stdout,
- * installs a signal handler or takes the GIL. Its tables are static, so its memory has a bound and
- * costs nothing until it is touched.
+ * That code is a guest in someone else's process. It never exits, aborts, writes to stdout, takes
+ * the GIL or displaces a handler of the program's. Its tables have a fixed size, so its memory has
+ * a bound and costs nothing until it is touched.
  */
 #pragma once
 

@@ -5,7 +5,7 @@ load helpers
 @test "where perf can record, doctor passes and covers each subject" {
 	need_perf
 	run -0 perfpipe doctor
-	for subject in "ok       perf " "ok       trial " " events " " CUDA "; do
+	for subject in "ok       perf " "ok       trial " "ok       sampler " " events " " CUDA "; do
 		contains "$output" "$subject"
 	done
 	lacks "$output" $'\033'
@@ -22,8 +22,15 @@ load helpers
 	[ "$(</proc/sys/kernel/perf_event_paranoid)" = 2 ] || skip "perf_event_paranoid is not 2"
 	as_ordinary_user
 	run -0 "${AS_USER[@]}" "$TREE/bin/perfpipe" doctor
-	contains "$output" "time in the kernel is not sampled"
+	contains "$output" "time in the kernel is counted, but has no frames"
 	contains "$output" "sysctl kernel.perf_event_paranoid=0"
+}
+
+@test "where perf is refused, doctor says that CPU timers will record, and passes" {
+	run -0 "$PROGRAMS/host" refuse_perf perfpipe doctor
+	contains "$output" "limited  permission      perf cannot sample your own processes"
+	contains "$output" "limited  sampler         a command is sampled from within, by CPU timers"
+	contains "$output" "ok       trial "
 }
 
 @test "a libcupti that cannot be loaded is named" {

@@ -26,6 +26,9 @@ count_true_stacks() {
 		recorded = ""
 		for (i = 1; i < depth; i++) {
 			split(details[i], detail, ",")
+			# Before 3.11 Python reports plain names, and ours come from the source.
+			if (symbols[depth] !~ /(^|\|)[^@|]*\.[^@|]*@/)
+				sub(/.*\./, "", symbols[i])
 			if (detail[1] ~ /p/)
 				recorded = recorded "|" symbols[i] "@" detail[6] ":" detail[7]
 		}
@@ -45,6 +48,7 @@ check_python() {
 	need "$1"
 	scenario "$1" shapes
 	same "$(count_true_stacks)" 907
+	same "$(counts | total ';launcher.py:shapes;launcher.py:Model.__call__;')" 100
 	scenario "$1" reused_code
 	same "$(count_true_stacks)" 300
 	scenario "$1" workers
@@ -57,9 +61,9 @@ check_python() {
 	contains "$(counts --interpreter-frames)" ";_PyEval_EvalFrameDefault"
 
 	scenario "$1" while_gil_is_held
-	contains "$(counts)" ";threading.py:_bootstrap_inner;threading.py:run;"
+	contains "$(counts)" ";threading.py:Thread._bootstrap_inner;threading.py:Thread.run;"
 	scenario "$1" switched_stack
-	same "$(counts | total ';threading.py:run;.*in_coroutine;')" 1
+	same "$(counts | total ';threading.py:Thread.run;.*in_coroutine;')" 1
 	scenario "$1" deep
 	contains "$(counts)" ";[truncated];launcher.py:recurse;launcher.py:recurse;"
 	lacks "$(counts)" libc_start
@@ -92,6 +96,33 @@ check_python() {
 
 @test "the system's Python" {
 	check_python /usr/bin/python3
+}
+
+# As with threadpoolctl, whose callback waits for the GIL with that lock held.
+@test "a launch with the GIL held does not wait for the dynamic loader's lock" {
+	need python3.12
+	cat >holder.py <<-'END'
+		import ctypes, sys, threading
+		driver = ctypes.PyDLL(f"{sys.argv[1]}/libcuda.so.1")
+		launch = driver.standin_launch
+		launch.argtypes = [ctypes.c_char_p, ctypes.c_uint64]
+		is_locked, has_launched = threading.Event(), threading.Event()
+
+		@ctypes.CFUNCTYPE(ctypes.c_int)
+		def visit():
+		    is_locked.set()
+		    return has_launched.wait()
+
+		driver.standin_init()
+		threading.Thread(target=ctypes.CDLL(None).dl_iterate_phdr, args=(visit, None)).start()
+		is_locked.wait()
+		launch(b"kernel", 10)
+		has_launched.set()
+		driver.standin_synchronize()
+	END
+	inject timeout 60 env LD_PRELOAD="$SANITIZER" ASAN_OPTIONS=detect_leaks=0 \
+		python3.12 holder.py "$STANDIN"
+	same "$(counts | total ';holder.py:<module>;')" 1
 }
 
 @test "an unknown Python falls back to native frames and says so" {

@@ -1,4 +1,4 @@
-/* The injection library's caching unwinder, against glibc's backtrace() at the same place. */
+/* The in-process unwinder, against glibc's backtrace() at the same place. */
 #include <alloca.h>
 #include <execinfo.h>
 #include <pthread.h>
@@ -221,6 +221,56 @@ static void a_signal_at_any_instruction_gives_the_whole_stack(void **state)
 	assert_agreed(2000);
 }
 
+/* As in libraries' assembly: with no tables, or with tables that describe only the entry. */
+#define UNDESCRIBED(name, start, end)                                                \
+	void name(void (*callee)(uint64_t));                                         \
+	__asm__(".text; " #name ": " start "; push %rbp; push %rbx; mov %rsp, %rbx;" \
+		"sub $4096, %rsp; and $-64, %rsp; mov %rdi, %rax; mov $3, %ebp;"     \
+		"1: dec %ebp; jz 2f; jmp 1b; 2: xor %edi, %edi; call *%rax;"         \
+		"mov %rbx, %rsp; pop %rbx; pop %rbp; ret; " end)
+
+UNDESCRIBED(without_tables, "", "");
+UNDESCRIBED(with_wrong_tables, ".cfi_startproc", ".cfi_endproc");
+
+static uintptr_t expected_caller;
+
+static void on_step_without_tables(int signal, siginfo_t *info, void *context)
+{
+	static struct unwinder *unwinder;
+	static struct guard guard;
+	size_t found = 0;
+
+	unwinder = unwinder ?: calloc(1, unwinder_size());
+	guard_reset(&guard);
+	trace_take_at_signal(trace, context, unwinder, &guard);
+	for (size_t i = 0; i < trace->depth; i++)
+		found += trace->ips[i] == expected_caller;
+	walks++;
+	disagreements += trace->truncated || found != 1;
+}
+
+FRAME void step_through(void (*function)(void (*)(uint64_t)))
+{
+	expected_caller = (uintptr_t)__builtin_return_address(0);
+	set_flags(TRAP_FLAG);
+	function(follow);
+	set_flags(0);
+	NOT_A_TAIL_CALL();
+}
+
+static void code_without_true_tables_is_left_by_its_epilogue(void **state)
+{
+	struct sigaction action = { .sa_sigaction = on_step_without_tables,
+				    .sa_flags = SA_SIGINFO };
+
+	sigaction(SIGTRAP, &action, NULL);
+	is_stepping = true;
+	step_through(without_tables);
+	step_through(with_wrong_tables);
+	is_stepping = false;
+	assert_agreed(40);
+}
+
 static void a_wrong_stack_pointer_ends_the_walk(void **state)
 {
 	struct unwinder *unwinder = calloc(1, unwinder_size());
@@ -318,6 +368,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_thread_is_walked_to_its_start, begin, end),
 #ifdef __x86_64__
 		cmocka_unit_test_setup_teardown(a_signal_at_any_instruction_gives_the_whole_stack,
+						begin, end),
+		cmocka_unit_test_setup_teardown(code_without_true_tables_is_left_by_its_epilogue,
 						begin, end),
 		cmocka_unit_test_setup_teardown(a_wrong_stack_pointer_ends_the_walk, begin, end),
 #endif

@@ -9,6 +9,7 @@
 #include "base/number.h"
 #include "collect/kernel.h"
 #include "collect/perf/perf_plan.h"
+#include "collect/sampler/sampler_collector.h"
 #include "supervise/child.h"
 
 #define PATIENCE_NS (20 * NS_PER_SECOND)
@@ -80,11 +81,11 @@ static bool check_sampling(struct doctor *doctor, enum verdict otherwise, const 
 	SCOPED(buf) why = { 0 };
 
 	if (kernel_allows(KERNEL_USER_SAMPLES, pid)) {
-		doctor_find(doctor, VERDICT_OK, subject, "%s can be sampled", what);
+		doctor_find(doctor, VERDICT_OK, subject, "perf can sample %s", what);
 		return true;
 	}
 	kernel_explain_refusal(pid, errno, &why);
-	doctor_find(doctor, otherwise, subject, "%s cannot be sampled", what);
+	doctor_find(doctor, otherwise, subject, "perf cannot sample %s", what);
 	doctor_advise(doctor, "%s", buf_string(&why));
 	return false;
 }
@@ -109,7 +110,7 @@ static void check_kernel_frames(struct doctor *doctor)
 {
 	if (!kernel_allows(KERNEL_KERNEL_SAMPLES, 0)) {
 		doctor_find(doctor, VERDICT_LIMITED, "kernel frames",
-			    "time in the kernel is not sampled");
+			    "time in the kernel is counted, but has no frames");
 		doctor_advise(doctor, "run as root, or `sysctl kernel.perf_event_paranoid=1`");
 	} else if (!kernel_addresses_are_visible()) {
 		doctor_find(doctor, VERDICT_LIMITED, "kernel frames",
@@ -141,10 +142,15 @@ static void check_limits(struct doctor *doctor)
 
 void cpu_check(struct doctor *doctor)
 {
-	bool has_perf = check_perf(doctor);
+	struct error err;
+	bool has_perf = check_perf(doctor), has_sampler = sampler_is_installed(&err);
 
-	if (!check_sampling(doctor, VERDICT_FAILED, "permission", 0, "your own processes"))
+	if (!check_sampling(doctor, has_sampler ? VERDICT_LIMITED : VERDICT_FAILED, "permission", 0,
+			    "your own processes")) {
+		if (has_sampler)
+			check_trial(doctor);
 		return;
+	}
 	if (has_perf)
 		check_trial(doctor);
 	check_sampling(doctor, VERDICT_LIMITED, "-a, --cgroup", KERNEL_ALL_CPUS,

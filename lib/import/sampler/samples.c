@@ -28,8 +28,8 @@
 #define MOST_TICK_SHARE 2.0
 #define SPARE_TICKS 8
 
-/* A thread ends anywhere in a period, so by chance its clock is off by up to about this many. */
-#define NOISE_PERIODS 2
+/* A thread ends anywhere in a period, so by chance its clock is off by about this many. */
+#define NOISE_PERIODS 1
 
 struct held_sample {
 	struct sample sample;
@@ -49,7 +49,7 @@ struct importer {
 	bool has_clock, has_samples;
 	VEC(struct held_sample) batch;
 	size_t ticks, ended_threads;
-	double charged_ns, clock_ns, tick_ns;
+	double charged_ns, clock_ns, tick_ns, longest_period_ns;
 
 	struct {
 		size_t processes;
@@ -98,9 +98,8 @@ static void flush_batch(struct importer *importer)
 	double ticks_ns = MIN(MAX(charged_ns - importer->clock_ns,
 				  MIN(LEAST_TICK_SHARE * estimate_ns, charged_ns / 2)),
 			      MOST_TICK_SHARE * estimate_ns + spare_ns);
-	double period_ns =
-		importer->clock_ns / (double)MAX(importer->batch.len - importer->ticks, 1);
-	double noise_ns = NOISE_PERIODS * period_ns * sqrt((double)importer->ended_threads + 1);
+	double noise_ns = NOISE_PERIODS * importer->longest_period_ns *
+			  sqrt((double)importer->ended_threads + 1);
 	double clock_ns = MIN(importer->clock_ns + noise_ns, charged_ns - ticks_ns);
 
 	vec_for_each(&importer->batch, held) {
@@ -113,7 +112,8 @@ static void flush_batch(struct importer *importer)
 			sink_put(importer->sink, &rec);
 	}
 	importer->batch.len = importer->ticks = importer->ended_threads = 0;
-	importer->charged_ns = importer->clock_ns = importer->tick_ns = 0;
+	importer->charged_ns = importer->clock_ns = importer->tick_ns =
+		importer->longest_period_ns = 0;
 }
 
 static void finish_process(struct importer *importer)
@@ -173,6 +173,9 @@ static void hold_sample(struct importer *importer, const struct sample_taken *ta
 
 	*(held.is_tick ? &importer->tick_ns : &importer->clock_ns) += (double)taken->weight_ns;
 	importer->ticks += held.is_tick;
+	if (!held.is_tick)
+		importer->longest_period_ns =
+			MAX(importer->longest_period_ns, (double)taken->weight_ns);
 	importer->has_clock |= !held.is_tick;
 	importer->has_samples = true;
 }

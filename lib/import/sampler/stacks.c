@@ -22,8 +22,9 @@ struct sampler_definition {
 		struct {
 			uint64_t place;
 			uint32_t parent, owner;
-			bool has_python; /* it or a caller */
-			stack_id stack;	 /* that ends here, once it is known */
+			bool has_python;       /* it or a caller */
+			stack_id stack;	       /* that ends here, once it is known */
+			frame_id python_frame; /* likewise */
 		} node;
 	};
 };
@@ -39,6 +40,7 @@ void sampler_stacks_fini(struct sampler_stacks *stacks)
 		map_fini(places);
 	vec_fini(&stacks->named_places);
 	vec_fini(&stacks->by_id);
+	qualifier_fini(&stacks->qualifier);
 	vec_fini(&stacks->kernel_parts);
 	vec_fini(&stacks->path);
 	vec_fini(&stacks->frames);
@@ -138,7 +140,7 @@ static bool define_node(struct sampler_stacks *stacks, struct slice record,
 	def->node.owner = raw.owner;
 	def->node.has_python = def->kind == SAMPLE_PYTHON ||
 			       (raw.parent && find(stacks, raw.parent)->node.has_python);
-	def->node.stack = 0;
+	def->node.stack = def->node.python_frame = 0;
 	return true;
 }
 
@@ -261,7 +263,7 @@ static void add_kernel(struct sampler_stacks *stacks, const struct sampler_defin
 		add_marker(stacks, MARKER_UNKNOWN_KERNEL, FRAME_KERNEL);
 }
 
-static void add_python(struct sampler_stacks *stacks, const struct sampler_definition *node)
+static frame_id name_python(struct sampler_stacks *stacks, const struct sampler_definition *node)
 {
 	const struct sampler_definition *function = find(stacks, node->node.owner);
 	struct frame frame = { .line = (uint32_t)node->node.place, .flags = FRAME_PYTHON };
@@ -270,7 +272,16 @@ static void add_python(struct sampler_stacks *stacks, const struct sampler_defin
 		frame.symbol = function->function.name;
 		frame.file = function->function.file;
 	}
-	add_frame(stacks, frame);
+	if (stacks->header.flags & HEADER_PLAIN_NAMES)
+		frame.symbol = qualifier_name(&stacks->qualifier, stacks->cat, &frame);
+	return catalog_add_frame(stacks->cat, &frame);
+}
+
+static void add_python(struct sampler_stacks *stacks, struct sampler_definition *node)
+{
+	if (!node->node.python_frame)
+		node->node.python_frame = name_python(stacks, node);
+	vec_push(&stacks->frames, node->node.python_frame);
 }
 
 /* Where there are no Python frames to stand for the interpreter's own, those stay. */
@@ -283,7 +294,7 @@ static stack_id name_stack(struct sampler_stacks *stacks, uint32_t leaf, int64_t
 	for (uint32_t id = leaf; id; id = find(stacks, id)->node.parent)
 		vec_push(&stacks->path, id);
 	for (size_t i = stacks->path.len; i-- > 0;) {
-		const struct sampler_definition *node = find(stacks, stacks->path.items[i]);
+		struct sampler_definition *node = find(stacks, stacks->path.items[i]);
 		bool enters_kernel =
 			i && find(stacks, stacks->path.items[i - 1])->kind == SAMPLE_KERNEL;
 

@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "guest/sample_layout.h"
+#include "import/guest/qualify.h"
 #include "import/sampler/samples.h"
 
 /* Set the first three and zero the rest. Names are kept from one file to the next. */
@@ -15,6 +16,7 @@ struct sampler_stacks {
 	VEC(struct sampler_definition) by_id;
 	VEC(struct kernel_part) kernel_parts;
 	VEC(struct map) named_places; /* by binary: a place -> its frames, as a stack */
+	struct qualifier qualifier;
 	VEC(uint32_t) path;
 	VEC(frame_id) frames;
 };

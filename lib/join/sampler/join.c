@@ -65,5 +65,5 @@ bool sampler_join(const char *recording, struct cli_operands files,
 	vec_sort(&join.intervals.list, compare_intervals);
 	vec_for_each(&join.intervals.list, interval)
 		map_put(&join.sampled_pids, interval->pid);
-	return reader_read_files(files, &join.sink, 0, err);
+	return !files.len || reader_read_files(files, &join.sink, 0, err);
 }

@@ -10,7 +10,7 @@
 #include "base/cli.h"
 #include "import/sampler/samples.h"
 
-/* Puts @recording's in-process samples to @out, and then what is left of the streams in @files. */
+/* Puts @recording's in-process samples to @out, and then what is left of any streams in @files. */
 bool sampler_join(const char *recording, struct cli_operands files,
 		  const struct sampler_options *options, const struct binary_search *search,
 		  struct sink *out, struct error *err);
