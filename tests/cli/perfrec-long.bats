@@ -165,7 +165,7 @@ remember_perfs() {
 
 @test "--max-disk folds the oldest files into totals, and every sample is counted once" {
 	mkdir all
-	start perfpipe perfrec -o out -F 4999 --call-graph fp --runtime none --max-disk 1M -- "$PROGRAMS/subject" until stop
+	start perfpipe perfrec -o out -F 9999 --call-graph fp --runtime none --max-disk 1M -- "$PROGRAMS/subject" until stop
 	# Links to every file, which keep what perfrec deletes.
 	until [[ -e out/totals.pp.zst && ! -e out/perf.000003.data ]]; do
 		kill -0 "$PID"

@@ -62,7 +62,7 @@ load recording
 	for name in $(tail -n +$((${#variables[@]} + 1)) got | cut -d= -f1); do
 		grep -qw "$name" "$ROOT/docs/commands/perfrec.md"
 	done
-	env -i "${variables[@]}" perfpipe run -o none --mode cpu --runtime none -- env >got 2>/dev/null
+	env -i "${variables[@]}" perfpipe run -o none --mode cpu --runtime none --max-disk 4G -- env >got 2>/dev/null
 	same "$(<got)" "$(env -i "${variables[@]}" env)"
 }
 

@@ -112,7 +112,7 @@ go;runtime.goexit;main.main;runtime.systemstack.abi0;gc 2"
 @test "a recording of version 1 opens, and a newer one is refused" {
 	perfpipe gather --strict "$DATA/formats/recording-1" >got.pp
 	same "$(perfpipe select --host node7 --rank 2 got.pp | perfpipe fold --count | total '^split')" 30
-	recording 2 <<<"label | - | command | true"
+	recording 99 <<<"label | - | command | true"
 	run -1 perfpipe refine out /dev/null
 	contains "$output" "a newer perfpipe"
 	run -1 perfpipe refine got.pp

@@ -10,6 +10,8 @@ MS=400
 # prepare NAME...: builds them where an ordinary user can run them.
 prepare() {
 	[ "$(uname -m)" = x86_64 ] || skip "DWARF stacks are unwound on x86-64 only"
+	truth_build "$@"
+	chmod -R a+rX .
 	as_ordinary_user
 	# The sampler cannot be preloaded from a path with a space.
 	HOME=$BATS_TEST_TMPDIR/home
@@ -17,8 +19,6 @@ prepare() {
 	mv "$HOME/perfpipe tree" "$HOME/tree"
 	USERS=(env)
 	[ "${AS_USER[0]}" = env ] || USERS+=("${AS_USER[*]}")
-	truth_build "$@"
-	chmod -R a+rX .
 }
 
 # record USER ARGUMENT...: into $OUT, with what the program says in ./truth.
@@ -72,8 +72,9 @@ is_true() {
 
 @test "C: 200 frames, and a handler on an alternate stack, keep their roots" {
 	prepare c
-	is_true ./c deep $MS
-	is_true ./c altstack $MS
+	# The first few milliseconds are perf's, before the sampler has started.
+	is_true ./c deep $((2 * MS))
+	is_true ./c altstack $((2 * MS))
 }
 
 @test "C++, behind env and make" {
