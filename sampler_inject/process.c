@@ -12,6 +12,7 @@
 #include "guest/cpython.h"
 #include "guest/system.h"
 #include "guest/text.h"
+#include "sampler_inject/jit_map.h"
 #include "sampler_inject/recorder.h"
 #include "sampler_inject/signals.h"
 #include "sampler_inject/thread.h"
@@ -57,7 +58,7 @@ bool process_is_virtual_machine(void)
 
 bool process_leaves_generated_code(void)
 {
-	return (settings.flags & SETTING_PERF_RUNS) && !process_is_python();
+	return (settings.flags & SETTING_PERF_RUNS) && !process_is_python() && !jit_map_is_written;
 }
 
 void process_path(const char *name, char *path, size_t size)
@@ -158,8 +159,8 @@ static bool has_sanitizer(void)
 
 static bool is_for_perf(void)
 {
-	return process_leaves_generated_code() && ((settings.flags & SETTING_PYTHON_ONLY) ||
-						   JLI_PreprocessArg || node_module_register);
+	return (settings.flags & SETTING_PERF_RUNS) && (settings.flags & SETTING_PYTHON_ONLY) &&
+	       !process_is_python();
 }
 
 /* Timers and the mappings of events and files are not inherited. */

@@ -205,7 +205,8 @@ static void add_generated(struct sampler_stacks *stacks, struct place place, int
 	snprintf(path, sizeof(path), "/tmp/perf-%" PRIu32 ".map", stacks->header.pid);
 	binary = binaries_add(stacks->binaries,
 			      &(struct binary_id){ .kind = BINARY_JIT, .path = slice_of(path) });
-	place.version = binary_version(binary, place.address, time_ns);
+	place.version = binary_version(binary, place.address - place.is_return, time_ns);
+	stacks->depends_on_time |= place.version != 0;
 	add_code(stacks, binary, place);
 }
 
@@ -324,7 +325,13 @@ stack_id sampler_stacks_find(struct sampler_stacks *stacks, uint32_t leaf, int64
 
 	if (!is_node(def->kind))
 		return 0;
-	if (!def->node.stack)
-		def->node.stack = name_stack(stacks, leaf, time_ns);
-	return def->node.stack;
+	if (def->node.stack)
+		return def->node.stack;
+	stacks->depends_on_time = false;
+
+	stack_id named = name_stack(stacks, leaf, time_ns);
+
+	if (!stacks->depends_on_time)
+		def->node.stack = named;
+	return named;
 }

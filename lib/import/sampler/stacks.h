@@ -19,6 +19,7 @@ struct sampler_stacks {
 	struct qualifier qualifier;
 	VEC(uint32_t) path;
 	VEC(frame_id) frames;
+	bool depends_on_time; /* those frames have an address that a JIT reused */
 };
 
 void sampler_stacks_fini(struct sampler_stacks *stacks);
