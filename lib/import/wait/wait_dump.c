@@ -9,6 +9,7 @@
 #include "base/listing.h"
 #include "base/number.h"
 #include "import/guest/plumbing.h"
+#include "import/guest/qualify.h"
 #include "recording/recording.h"
 #include "stream/reader.h"
 #include "stream/wait_reason.h"
@@ -28,6 +29,7 @@ struct wait_namer {
 	VEC(stack_id) by_frame; /* one more than the stack of the frames that it stands for */
 	VEC(stack_id) by_stack;
 	struct frame_list frames;
+	struct qualifier qualifier;
 };
 
 static void wait_namer_fini(struct wait_namer *namer)
@@ -37,6 +39,7 @@ static void wait_namer_fini(struct wait_namer *namer)
 	vec_fini(&namer->by_frame);
 	vec_fini(&namer->by_stack);
 	vec_fini(&namer->frames);
+	qualifier_fini(&namer->qualifier);
 }
 
 static struct slice path_of(const struct catalog *cat, const struct frame *frame)
@@ -74,6 +77,10 @@ static stack_id name_frame(struct wait_namer *namer, frame_id id)
 	frame_id frames[BINARY_MAX_FRAMES];
 	size_t kept = 0;
 
+	if (frame.flags & FRAME_PYTHON) {
+		frame.symbol = qualifier_name(&namer->qualifier, cat, &frame);
+		id = catalog_add_frame(cat, &frame);
+	}
 	if (frame.symbol || !frame.dso)
 		return catalog_add_stack(cat, &id, 1);
 	if (slice_starts_with(slice_basename(path_of(cat, &frame)), SLICE("libperfpipe_")))
