@@ -41,9 +41,20 @@
 #define USUAL_COST_NS 8000
 #define SLOW_SAMPLE_NS 50000
 
+/* How long one period is kept: this part of the samples so far, within these bounds. */
+#define PERIODS_PER_RUN 256
 #define FEWEST_SAMPLES_PER_PERIOD 16
 #define MOST_SAMPLES_PER_PERIOD 64
 #define SHORTEST_PERIOD_NS 50000
+
+/*
+ * A running perf event sets the processor's timer at each context switch, which takes a virtual
+ * machine some microseconds. So a thread that runs for less than this between switches does without
+ * its clock, until it runs for twice that. Its kernel log slows, which mostly spares the timer.
+ */
+#define SHORT_BURST_NS 100000
+#define BURST_CHECK_NS (16 * NS_PER_MS)
+#define SLOW_LOG_HZ 40
 
 /* Each tick signals, so after more than this many at once the signal had been blocked. */
 #define LATE_TICKS 3
@@ -73,12 +84,15 @@ struct thread {
 		uint64_t recorded_ns; /* its CPU time at its last record */
 
 		uint64_t period_ns, samples, redraw_at;
-		uint64_t first_period_ns,
-			opened_at_ns;	 /* while the clock runs to its first sample */
-		uint64_t put_off_ns;	 /* weight that the next sample carries too */
-		uint64_t cost_ns;	 /* of a sample */
-		uint64_t resume_at_ns;	 /* in its CPU time */
-		uint64_t tick_weight_ns; /* of the ticks since the last that was sampled */
+		uint64_t first_period_ns; /* while the clock runs to its first sample */
+		uint64_t opened_at_ns;	  /* its CPU time when that began */
+		uint64_t put_off_ns;	  /* weight that the next sample carries too */
+		uint64_t cost_ns;	  /* of a sample */
+		uint64_t resume_at_ns;	  /* in its CPU time */
+		uint64_t tick_weight_ns;  /* of the ticks since the last that was sampled */
+
+		bool has_short_bursts;
+		uint64_t switches, switches_read_at_ns;
 	} state;
 };
 
@@ -162,7 +176,7 @@ static bool run_to_first_sample(struct thread *thread, uint64_t wait_ns)
 static void redraw_period(struct thread *thread)
 {
 	struct thread_state *state = &thread->state;
-	uint64_t period_ns = draw_period_ns(state), count = state->samples / 256;
+	uint64_t period_ns = draw_period_ns(state), count = state->samples / PERIODS_PER_RUN;
 
 	if (replace_clock(thread, period_ns))
 		state->period_ns = period_ns;
@@ -177,7 +191,10 @@ static void redraw_period(struct thread *thread)
 static void open_kernel_log(struct thread_state *state)
 {
 	if (!state->kernel_log && (settings.flags & SETTING_KERNEL_FRAMES))
-		state->kernel_log = kernel_log_open(NS_PER_SECOND / MIDDLE_HZ);
+		state->kernel_log = kernel_log_open(
+			state->has_short_bursts
+				? NS_PER_SECOND / SLOW_LOG_HZ
+				: at_least(mean_period_ns(state), NS_PER_SECOND / MIDDLE_HZ));
 }
 
 /* The thread's time from now on is the sampler's, and no longer perf's. */
@@ -188,18 +205,50 @@ static void take_over(struct thread_state *state, struct thread_times now)
 	state->recorded_ns = now.total_ns;
 }
 
-static void begin_sampling(struct thread *thread)
+static void start_clock(struct thread *thread)
 {
 	struct thread_state *state = &thread->state;
 
-	take_over(state, timers_read());
-	if (!(settings.flags & SETTING_CLOCK_EVENTS))
-		return;
-	if (state->tid == (uint32_t)getpid())
-		open_kernel_log(state);
 	state->period_ns = draw_period_ns(state);
+	state->redraw_at = 0;
 	if (!run_to_first_sample(thread, random_below(state->period_ns)))
 		recorder_note(OBSTACLE_NO_CLOCK_EVENT);
+}
+
+static void begin_sampling(struct thread *thread)
+{
+	take_over(&thread->state, timers_read());
+	if (thread->state.tid == (uint32_t)getpid())
+		open_kernel_log(&thread->state);
+	if (settings.flags & SETTING_CLOCK_EVENTS)
+		start_clock(thread);
+}
+
+static void check_bursts(struct thread *thread)
+{
+	struct thread_state *state = &thread->state;
+	uint64_t elapsed_ns = state->seen.total_ns - state->switches_read_at_ns, switches;
+	bool are_short;
+
+	if (elapsed_ns < BURST_CHECK_NS || settings.rate_hz ||
+	    !(settings.flags & SETTING_CLOCK_EVENTS))
+		return;
+	switches = timers_count_switches();
+	are_short =
+		(switches - state->switches) * SHORT_BURST_NS * (state->has_short_bursts ? 2 : 1) >
+		elapsed_ns;
+	state->switches = switches;
+	state->switches_read_at_ns = state->seen.total_ns;
+	if (are_short == state->has_short_bursts)
+		return;
+	state->has_short_bursts = are_short;
+	kernel_log_close(state->kernel_log);
+	state->kernel_log = NULL;
+	open_kernel_log(state);
+	if (are_short)
+		timers_close_clock(atomic_exchange(&thread->clock, NULL));
+	else
+		start_clock(thread);
 }
 
 /* A thread's stack stays mapped, so each of its pages is probed only once. */
@@ -269,27 +318,32 @@ static bool record(struct thread_state *state, const struct sample_request *requ
 	return is_recorded;
 }
 
-/* If the first period ended in the kernel, it gave no signal, and the clock has gone round again.
+/*
+ * What the clock's signal weighs. If the first period ended in the kernel it gave none, and the
+ * clock has gone round again. Then a signal within the usual period is no sample, and a later one
+ * stands for the short period only.
  */
-static bool waits_on_for_first_sample(struct thread *thread)
+static uint64_t weigh_clock(struct thread *thread)
 {
 	struct thread_state *state = &thread->state;
 	uint64_t elapsed_ns = state->seen.total_ns - state->opened_at_ns;
+	uint64_t first_ns = state->first_period_ns, next_ns = first_ns + state->period_ns;
 
-	return state->first_period_ns && elapsed_ns > state->first_period_ns * 3 / 2 &&
-	       run_to_first_sample(thread,
-				   state->period_ns - (elapsed_ns - state->first_period_ns) %
-							      state->period_ns);
+	if (!first_ns || elapsed_ns <= first_ns * 3 / 2)
+		return state->period_ns;
+	return elapsed_ns < next_ns && run_to_first_sample(thread, next_ns - elapsed_ns) ? 0
+											 : first_ns;
 }
 
 static void on_clock(struct thread *thread, const ucontext_t *context)
 {
 	struct thread_state *state = &thread->state;
+	uint64_t weight_ns = weigh_clock(thread);
 	struct sample_request request;
 
-	if (waits_on_for_first_sample(thread))
+	if (!weight_ns)
 		return;
-	request = describe(state, SAMPLE_CLOCK, state->period_ns + state->put_off_ns, context);
+	request = describe(state, SAMPLE_CLOCK, weight_ns + state->put_off_ns, context);
 	request.may_be_put_off = !state->put_off_ns;
 	state->put_off_ns = record(state, &request) ? 0 : request.taken.weight_ns;
 	if (++state->samples >= state->redraw_at)
@@ -314,7 +368,7 @@ static void on_tick(struct thread *thread, struct thread_times before, const uco
 	request.is_in_kernel = is_in_kernel;
 	request.kernel_log = state->kernel_log;
 	record(state, &request);
-	if (has_clock)
+	if (is_in_kernel)
 		open_kernel_log(state);
 }
 
@@ -340,7 +394,8 @@ static void on_timer(struct thread *thread, bool is_tick, const ucontext_t *cont
 	state->seen = now;
 	if (is_tick) {
 		on_tick(thread, before, context);
-	} else {
+		check_bursts(thread);
+	} else if (atomic_load(&thread->clock)) {
 		/* A tick in the kernel belongs to the signal that is still to come for it. */
 		state->seen.kernel_ticks_ns = before.kernel_ticks_ns;
 		on_clock(thread, context);

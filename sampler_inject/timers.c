@@ -2,6 +2,7 @@
 
 #include <linux/perf_event.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "guest/system.h"
 #include "sampler_inject/process.h"
@@ -57,6 +58,14 @@ struct thread_times timers_read(void)
 		ticks_ns = system_clock_ns(CLOCK_THREAD_TICKS);
 	return (struct thread_times){ system_clock_ns(CLOCK_THREAD_CPUTIME_ID), user_ns,
 				      ticks_ns - user_ns };
+}
+
+uint64_t timers_count_switches(void)
+{
+	struct rusage usage = { 0 };
+
+	syscall(SYS_getrusage, RUSAGE_THREAD, &usage);
+	return (uint64_t)(usage.ru_nvcsw + usage.ru_nivcsw);
 }
 
 static bool ask_for_signals(int fd)

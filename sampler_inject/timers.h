@@ -35,6 +35,9 @@ struct thread_times {
 
 struct thread_times timers_read(void);
 
+/* The calling thread's context switches so far. */
+uint64_t timers_count_switches(void);
+
 /*
  * A tick brings no kernel frames, so another event logs the thread's kernel stacks without
  * signalling, each with the registers that the kernel was entered with.

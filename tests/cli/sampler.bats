@@ -198,6 +198,12 @@ check_python() {
 	between "$(ms ';in_brief_thread;spend')" 240 390
 }
 
+@test "threads that switch all the time are sampled at the ticks, and keep their time" {
+	unharmed ping_pong
+	between "$(ms ';(converse|echo)[; ]')" 300 480
+	between "$(sampled_percent)" 80 101
+}
+
 @test "perf's samples are dropped for the time that the sampler had, and only for that" {
 	record -- "$HOST" own_handler
 	perfpipe read out/perf.data | perfpipe sampler-join out | perfpipe fold >folded

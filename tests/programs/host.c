@@ -177,6 +177,35 @@ static void blocking_calls(void)
 	}
 }
 
+static int there[2], back[2];
+
+static void *echo(void *unused)
+{
+	for (char byte; read(there[0], &byte, 1) == 1;)
+		CHECK(write(back[1], &byte, 1) == 1);
+	return unused;
+}
+
+FRAME void converse(void)
+{
+	char byte = 0;
+
+	for (long end = read_ns(CLOCK_PROCESS_CPUTIME_ID) + 400 * MS;
+	     read_ns(CLOCK_PROCESS_CPUTIME_ID) < end;)
+		CHECK(write(there[1], &byte, 1) == 1 && read(back[0], &byte, 1) == 1);
+}
+
+static void ping_pong(void)
+{
+	pthread_t thread;
+
+	CHECK(pipe(there) == 0 && pipe(back) == 0);
+	pthread_create(&thread, NULL, echo, NULL);
+	before();
+	converse();
+	after();
+}
+
 static void count_signal(int signal)
 {
 	(void)signal;
@@ -406,6 +435,7 @@ int main(int argc, char **argv)
 		SCENARIO(tiny_stack),	  SCENARIO(sandbox),
 		SCENARIO(refuse_perf),	  SCENARIO(forks),
 		SCENARIO(cancel_threads), SCENARIO(killed),
+		SCENARIO(ping_pong),
 	};
 
 	operands = argv + 2;
