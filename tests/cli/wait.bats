@@ -28,6 +28,10 @@ refuse_perf_events() {
 	AS_USER+=("$HOME/subject" sandbox)
 }
 
+some_cpu() {
+	awk '{ print $39 }' /proc/self/stat
+}
+
 # ms REGEX: the milliseconds of the matching stacks.
 ms() {
 	echo $(($(total "$1" <folded) / 1000000))
@@ -97,7 +101,7 @@ has_whole_stacks() {
 }
 
 @test "threads that share one CPU wait for it" {
-	record taskset -c "$(awk '{ print $39 }' /proc/self/stat)" \
+	record taskset -c "$(some_cpu)" \
 		sh -c '"$0" 0.3 & "$0" 0.3; wait' "$PROGRAMS/split"
 	between "$(ms '^split;.*\[runnable\]')" 200 60000
 	between "$(grep ^split folded | share '\[runnable\]')" 90 100
@@ -105,7 +109,7 @@ has_whole_stacks() {
 
 @test "root sees where a native thread was preempted" {
 	need_root
-	record taskset -c "$(awk '{ print $39 }' /proc/self/stat)" \
+	record taskset -c "$(some_cpu)" \
 		sh -c '"$0" 0.3 & "$0" 0.3; wait' "$PROGRAMS/split"
 	between "$(grep ^split folded | share ';main;.*hot_.*\[runnable\]')" 80 100
 }
@@ -245,6 +249,33 @@ has_whole_stacks() {
 	wait "$PID" || true
 	run -3 perfpipe wait-dump --strict out
 	between "$(waits out | total 'wait_a;.*sleep')" 9e8 6e10
+}
+
+@test "a server that does nothing but switch has its waits counted, and stacks for them" {
+	record "$WAITS" server 1 2000
+	between "$(ms 'serve;.*read')" 1 60000
+	between "$(ms '^waits')" 500 60000
+}
+
+@test "when the log overflows, the hole is a loss, and recording goes on" {
+	mkfifo go
+	start perfpipe perfrec -o out -- sh -c 'touch started; read -r _ <go
+		until [ -e resumed ]; do taskset -c "$1" "$0" server 0.2 0 >>rounds; done; "$0" mix 0 a=100000' \
+		"$WAITS" "$(some_cpu)"
+	has_switched_often() {
+		[ "$(awk '{ sum += $2 } END { print sum + 0 }' rounds)" -gt 30000 ]
+	}
+	eventually test -e started
+	kill -STOP "$PID"
+	echo >go
+	eventually has_switched_often
+	kill -CONT "$PID"
+	touch resumed
+	wait "$PID"
+	run -3 perfpipe wait-dump --strict out
+	contains "$output" "the log of context switches overflowed"
+	waits out >folded
+	between "$(ms 'wait_a;.*\[sleep\]')" 95 300
 }
 
 @test "each file is whole by itself" {

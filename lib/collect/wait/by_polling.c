@@ -184,26 +184,17 @@ static void poll_thread(struct by_polling *self, struct thread *thread)
 	threads->active_ns = now_ns;
 }
 
-static int64_t poll_threads(struct by_polling *self, bool polls_all)
+static int64_t make_round(struct tracker *base, bool is_last)
 {
+	struct by_polling *self = CONTAINER_OF(base, struct by_polling, base);
 	int64_t now_ns = clock_now_ns();
 
 	find_new_threads(self, now_ns);
 	vec_for_each(&self->threads->list, thread)
 		if ((*thread)->state != THREAD_ENDED &&
-		    (polls_all || now_ns >= (*thread)->poll.next_ns))
+		    (is_last || now_ns >= (*thread)->poll.next_ns))
 			poll_thread(self, *thread);
 	return clock_now_ns();
-}
-
-static int64_t update(struct tracker *base)
-{
-	return poll_threads(CONTAINER_OF(base, struct by_polling, base), true);
-}
-
-static int64_t make_round(struct tracker *base)
-{
-	return poll_threads(CONTAINER_OF(base, struct by_polling, base), false);
 }
 
 static void free_tracker(struct tracker *base)
@@ -237,7 +228,7 @@ struct tracker *tracker_by_polling(struct threads *threads, const struct tracked
 
 	struct by_polling *self = xmalloc(sizeof(*self));
 
-	*self = (struct by_polling){ .base = { update, make_round, free_tracker, INT64_MAX },
+	*self = (struct by_polling){ .base = { NULL, INT64_MAX, make_round, free_tracker },
 				     .threads = threads,
 				     .follows_command = tracked->launcher,
 				     .loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC),

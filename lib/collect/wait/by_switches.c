@@ -18,7 +18,7 @@
 #define WAKING_NS (150 * NS_PER_US)
 
 /* Recording the registers doubles the cost of a switch, so it is for programs with fewer. */
-#define MOST_SWITCHES_WITH_REGISTERS 15000 /* a second */
+#define MOST_SWITCHES_WITH_REGISTERS 10000 /* a second */
 #define RATE_WINDOW_NS (100 * NS_PER_MS)
 
 struct thread_queue {
@@ -224,9 +224,9 @@ static void choose_registers(struct by_switches *self, int64_t now_ns)
 	self->window_switches = 0;
 }
 
-static int64_t update(struct tracker *base)
+/* Returns the time up to which all is known. */
+static int64_t update(struct by_switches *self)
 {
-	struct by_switches *self = CONTAINER_OF(base, struct by_switches, base);
 	int64_t now_ns = clock_now_ns();
 	struct change change;
 
@@ -243,6 +243,11 @@ static int64_t update(struct tracker *base)
 	self->woken.len = 0;
 	choose_registers(self, now_ns);
 	return now_ns;
+}
+
+static void read_log(struct tracker *base)
+{
+	update(CONTAINER_OF(base, struct by_switches, base));
 }
 
 static void visit(struct by_switches *self, struct thread *thread, int64_t now_ns)
@@ -272,10 +277,10 @@ static void visit(struct by_switches *self, struct thread *thread, int64_t now_n
 		proc_thread_times(&thread->proc, &thread->times);
 }
 
-static int64_t make_round(struct tracker *base)
+static int64_t make_round(struct tracker *base, bool is_last)
 {
 	struct by_switches *self = CONTAINER_OF(base, struct by_switches, base);
-	int64_t now_ns = update(base);
+	int64_t now_ns = update(self);
 	struct thread_queue round = self->unseen;
 
 	self->unseen = self->in_round;
@@ -283,10 +288,10 @@ static int64_t make_round(struct tracker *base)
 	self->in_round = round;
 	vec_for_each(&round, thread) {
 		if ((*thread)->state != THREAD_RUNNING && thread != round.items)
-			now_ns = update(base);
+			now_ns = update(self);
 		visit(self, *thread, now_ns);
 	}
-	return now_ns;
+	return is_last ? update(self) : now_ns;
 }
 
 static void free_tracker(struct tracker *base)
@@ -368,13 +373,13 @@ struct tracker *tracker_by_switches(struct threads *threads, const struct tracke
 	struct by_switches *self = xmalloc(sizeof(*self));
 
 	*self = (struct by_switches){
-		.base = { update, make_round, free_tracker, switch_log_patience_ns(log) },
+		.base = { read_log, switch_log_patience_ns(log), make_round, free_tracker },
 		.threads = threads,
 	};
 	self->log = TAKE(log);
 	threads->out.knows_lengths = true;
 	/* What was logged meanwhile is of threads that have not been asked for their state yet. */
-	update(&self->base);
+	update(self);
 	vec_for_each(&done.threads, one) {
 		int64_t now_ns = clock_now_ns();
 

@@ -19,13 +19,19 @@
 
 /* A gap is from half of the period to one and a half. */
 #define SHORTEST_PERIOD_NS (600 * NS_PER_US)
+#define LONGEST_PERIOD_NS NS_PER_SECOND
 #define LONGEST_QUIET_PERIOD_NS (10 * NS_PER_MS)
 #define PERIODS_PER_QUIET 128
 
-/* The observer's share of one CPU, when the program has all of them busy and at most. */
-#define BUSY_SHARE 0.012
+/*
+ * The share of one CPU that rounds may take: at most, when the program has every CPU busy, and when
+ * it switches so often that the log already costs it something.
+ */
 #define IDLE_SHARE 0.10
-#define BUSY_SWITCHES 50000 /* a second: the log then costs the program about as much */
+#define BUSY_SHARE 0.01
+#define SWITCHING_SHARE 0.005
+#define MANY_SWITCHES 50000 /* a second */
+
 #define COST_MEMORY_ROUNDS 4
 #define MOST_COST_JUMP 4 /* one dear round, as when a pool starts, says little of the next */
 #define SAVINGS_NS (500 * NS_PER_MS) /* the time whose share it may save for a burst */
@@ -61,6 +67,7 @@ struct observer {
 
 	int cpus;
 	double round_cost_ns, share, saved_ns;
+	int64_t reading_ns; /* CPU time spent on the log, which fewer rounds would not save */
 	unsigned short random_state[3];
 };
 
@@ -122,14 +129,20 @@ void observer_take_notes(struct observer *observer, struct buf *to)
 	pthread_mutex_unlock(&observer->notes_lock);
 }
 
+/* It falls from IDLE_SHARE to @least as @pressure rises to 1. */
+static double share_at(double pressure, double least)
+{
+	return least / MIN(MAX(pressure, least / IDLE_SHARE), 1);
+}
+
 static void sweep(struct observer *observer, int64_t now_ns, int64_t elapsed_ns)
 {
 	struct threads *threads = &observer->threads;
-	double seconds = (double)elapsed_ns / NS_PER_SECOND;
-	double load = MAX((double)threads->demand_ns / (double)elapsed_ns / observer->cpus,
-			  (double)threads->switches / seconds / BUSY_SWITCHES);
+	double load = (double)threads->demand_ns / (double)elapsed_ns / observer->cpus;
+	double switching =
+		(double)threads->switches * NS_PER_SECOND / (double)elapsed_ns / MANY_SWITCHES;
 
-	observer->share = BUSY_SHARE / MIN(MAX(load, BUSY_SHARE / IDLE_SHARE), 1);
+	observer->share = MIN(share_at(load, BUSY_SHARE), share_at(switching, SWITCHING_SHARE));
 	threads->demand_ns = threads->switches = 0;
 	threads_sweep(threads, now_ns);
 	flush_files(&observer->files);
@@ -159,7 +172,16 @@ static int64_t choose_period_ns(struct observer *observer, int64_t now_ns, int64
 	int64_t affordable_ns = affordable_period_ns(observer, elapsed_ns, cost_ns);
 
 	quiet_ns = MIN(quiet_ns, LONGEST_QUIET_PERIOD_NS);
-	return MAX(SHORTEST_PERIOD_NS, MAX(affordable_ns, quiet_ns));
+	return MAX(SHORTEST_PERIOD_NS, MAX(MIN(affordable_ns, LONGEST_PERIOD_NS), quiet_ns));
+}
+
+static void read_log(struct observer *observer)
+{
+	if (!observer->tracker->read_log)
+		return;
+	observer->reading_ns -= clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	observer->tracker->read_log(observer->tracker);
+	observer->reading_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 /* Returns false once it is told to stop. */
@@ -174,9 +196,9 @@ static bool sleep_until(struct observer *observer, int64_t deadline_ns)
 			    &observer->stop, CLOCK_MONOTONIC,
 			    &(struct timespec){ wake_ns / NS_PER_SECOND, wake_ns % NS_PER_SECOND }))
 			return false;
+		read_log(observer);
 		if (wake_ns == deadline_ns)
 			return true;
-		observer->tracker->update(observer->tracker);
 	}
 }
 
@@ -215,13 +237,13 @@ static void *observe(void *argument)
 		threads->gap_ns = (uint64_t)MIN(gap_ns, MOST_PERIODS_IN_GAP * threads->period_ns);
 		last_round_ns = round_ns;
 
-		int64_t known_ns = observer->tracker->make_round(observer->tracker);
+		int64_t known_ns = observer->tracker->make_round(observer->tracker, false);
 
 		if (known_ns - swept_ns >= SWEEP_GAP_NS) {
 			sweep(observer, known_ns, known_ns - swept_ns);
 			swept_ns = known_ns;
 		}
-		used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+		used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - observer->reading_ns;
 		threads->period_ns =
 			choose_period_ns(observer, known_ns, gap_ns, used_ns - used_before_ns);
 		next_ns = round_ns + (int64_t)((0.5 + erand48(observer->random_state)) *
@@ -292,9 +314,7 @@ static void end_recording(struct observer *observer)
 		observer->is_running = false;
 	}
 	if (observer->tracker) {
-		observer->tracker->make_round(observer->tracker);
-
-		int64_t end_ns = observer->tracker->update(observer->tracker);
+		int64_t end_ns = observer->tracker->make_round(observer->tracker, true);
 
 		vec_for_each(&observer->threads.list, thread)
 			if ((*thread)->state != THREAD_ENDED)

@@ -5,14 +5,16 @@
 #include "supervise/process.h"
 
 struct tracker {
-	/* Catches up with what the threads did. Returns the time up to which all is known. */
-	int64_t (*update)(struct tracker *self);
+	/* Reads what the kernel has logged, which cannot be put off beyond @patience_ns. Or NULL.
+	 */
+	void (*read_log)(struct tracker *self);
+	int64_t patience_ns;
 
-	/* Does that too, and takes a snapshot of each wait that has none. */
-	int64_t (*make_round)(struct tracker *self);
+	/* Takes a snapshot of each wait that has none. Returns the time up to which all is known.
+	 */
+	int64_t (*make_round)(struct tracker *self, bool is_last);
 
 	void (*free)(struct tracker *self);
-	int64_t patience_ns; /* the longest that it may go without an update */
 };
 
 /* Who is recorded: the children of the launcher, or else some processes and their children. */
