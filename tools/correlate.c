@@ -6,20 +6,21 @@
 
 int main(int argc, char **argv)
 {
-	bool only_idle = false, with_idle = false, quiet = false, no_inline = false;
+	bool only_idle = false, with_idle = false, sums = false, quiet = false, no_inline = false;
 	struct dump_options dump = { 0 };
 	struct binary_search search = { 0 };
 	const struct cli_option options[] = {
 		CLI_FLAG("idle", 0, &only_idle,
 			 "give the CPU stacks that ran while the GPU was idle"),
 		CLI_FLAG("with-idle", 0, &with_idle, "give those beside the CPU and GPU samples"),
+		CLI_FLAG("sum", 0, &sums, "give one sample for each stack, thread and device"),
 		CLI_FLAG("quiet", 'q', &quiet, "do not print the matched and unmatched totals"),
 		GPU_DUMP_OPTIONS(dump, search, no_inline),
 		{ 0 },
 	};
 	const struct cli cli = {
 		.name = "correlate",
-		.example = "perfpipe correlate out/gpu | perfpipe fold",
+		.example = "perfpipe correlate --sum out/gpu | perfpipe fold",
 		.summary = "Joins kernels, copies and memsets to the stacks that launched them.",
 		.operands = "[FILE | DIR/gpu]...",
 		.options = options,
@@ -28,8 +29,10 @@ int main(int argc, char **argv)
 	enum correlate_output output = with_idle ? CORRELATE_WITH_IDLE : CORRELATE_GPU;
 	struct error err;
 
-	if (only_idle && with_idle)
-		cli_usage("give --idle or --with-idle, not both");
+	if (only_idle + with_idle + sums > 1)
+		cli_usage("give only one of --idle, --with-idle and --sum");
+	if (sums)
+		output = CORRELATE_SUMS;
 	if (only_idle)
 		output = CORRELATE_ONLY_IDLE;
 

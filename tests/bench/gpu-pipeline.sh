@@ -28,6 +28,7 @@ pipeline() {
 pipeline "correlate --with-idle gpu | fold, $kernels kernels" "$(stage correlate -q --with-idle gpu-pipeline/gpu)"
 pipeline "cupti-dump | correlate | fold" "$(stage cupti-dump gpu-pipeline/gpu) | $(stage correlate -q)"
 pipeline "correlate gpu | fold" "$(stage correlate -q gpu-pipeline/gpu)"
+pipeline "correlate --sum gpu | fold" "$(stage correlate -q --sum gpu-pipeline/gpu)"
 [ -n "${BASELINE:-}" ] || exit 0
 
 ours=$rate perfpipe=$BASELINE

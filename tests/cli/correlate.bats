@@ -116,6 +116,20 @@ app;replay;[captured];second;memset_[g] 3
 app;replay;k_[g] 2"
 }
 
+@test "--sum gives the same totals, with one sample for each stack, thread and device" {
+	"$PROGRAMS/gpu_records" bulk 5000 >1.ppgpu
+	"$PROGRAMS/gpu_records" sampler >2.ppgpu
+	"$PROGRAMS/gpu_records" sampler 200 >3.ppgpu
+	perfpipe correlate -q ./*.ppgpu >each.pp
+	perfpipe correlate -q --sum ./*.ppgpu >sums.pp
+	for options in --pid "--tid --count"; do
+		# shellcheck disable=SC2086 # There are two of them.
+		diff <(perfpipe fold $options each.pp) <(perfpipe fold $options sums.pp)
+	done
+	same "$(perfpipe fold --count sums.pp | total)" 5014
+	same "$(grep -c ^sample sums.pp)" 1012
+}
+
 @test "time never makes or breaks a match" {
 	{
 		launch 9000.0 10 1 on_another_clock

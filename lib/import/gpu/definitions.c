@@ -8,8 +8,13 @@
 #include "stream/gpu_names.h"
 #include "symbols/demangle.h"
 
-struct definition {
+struct definition_place {
 	enum raw_kind kind; /* 0 if not defined */
+	uint32_t index;
+};
+
+struct definition {
+	enum raw_kind kind;
 	union {
 		struct {
 			name_id name;
@@ -25,9 +30,8 @@ struct definition {
 			stack_id named; /* the frames that it stands for, inlined ones included */
 		} frame;
 		struct {
-			struct call call;
+			struct call call, labelled; /* the second has the marker of backward work */
 			bool is_autograd, has_node;
-			stack_id labelled;
 		} stack;
 		struct shape shape;
 	};
@@ -47,13 +51,16 @@ static void frame_list_fini(struct frame_list *list)
 void definitions_fini(struct definitions *defs)
 {
 	vec_fini(&defs->by_id);
+	for (size_t kind = 0; kind < ARRAY_LEN(defs->by_kind); kind++)
+		vec_fini(&defs->by_kind[kind]);
 	map_fini(&defs->dimensions);
 }
 
 static struct definition *find(struct definitions *defs, uint32_t id, enum raw_kind kind)
 {
-	return id < defs->by_id.len && defs->by_id.items[id].kind == kind ? &defs->by_id.items[id]
-									  : NULL;
+	if (id >= defs->by_id.len || defs->by_id.items[id].kind != kind)
+		return NULL;
+	return &defs->by_kind[kind].items[defs->by_id.items[id].index];
 }
 
 static name_id text_of(struct definitions *defs, uint32_t id)
@@ -226,7 +233,8 @@ static struct definition define_stack(struct definitions *defs, const struct raw
 	bool is_autograd = starts_in_autograd(cat, stack) ||
 			   slice_starts_with(catalog_name(cat, call.comm), SLICE(AUTOGRAD_THREAD));
 
-	return (struct definition){ RAW_STACK, .stack = { call, is_autograd, frames.has_node, 0 } };
+	return (struct definition){ RAW_STACK,
+				    .stack = { call, { 0 }, is_autograd, frames.has_node } };
 }
 
 name_id definitions_dimensions(struct definitions *defs, uint32_t x, uint16_t y, uint16_t z)
@@ -261,7 +269,7 @@ static struct definition define_shape(struct definitions *defs, const struct raw
 				 .graph = raw.graph ? raw.graph : UNKNOWN,
 				 .node = raw.graph ? raw.node : UNKNOWN,
 				 .bytes = UNKNOWN },
-			       definitions_call(defs, raw.maker, false) };
+			       *definitions_call(defs, raw.maker, false) };
 
 	if (raw.type == RAW_SHAPE_KERNEL) {
 		shape.work.name = definitions_kernel(defs, raw.name);
@@ -303,6 +311,13 @@ static struct definition define(struct definitions *defs, const struct raw_recor
 	return def;
 }
 
+static void forget(struct definitions *defs)
+{
+	defs->by_id.len = 0;
+	for (size_t kind = 0; kind < ARRAY_LEN(defs->by_kind); kind++)
+		defs->by_kind[kind].len = 0;
+}
+
 void definitions_add(struct definitions *defs, const struct raw_record *record)
 {
 	/* Every definition starts as a text does. */
@@ -310,13 +325,15 @@ void definitions_add(struct definitions *defs, const struct raw_record *record)
 
 	/* An id that comes again means that a RAW_FORGET was lost to damage. */
 	if (record->kind == RAW_FORGET || (id < defs->by_id.len && defs->by_id.items[id].kind))
-		defs->by_id.len = 0;
+		forget(defs);
 	if (!id || id > RAW_MAX_ID)
 		return;
 
 	struct definition def = define(defs, record);
 
-	*vec_at(&defs->by_id, id) = def;
+	*vec_at(&defs->by_id, id) =
+		(struct definition_place){ def.kind, (uint32_t)defs->by_kind[def.kind].len };
+	vec_push(&defs->by_kind[def.kind], def);
 }
 
 frame_id definitions_kernel(struct definitions *defs, uint32_t id)
@@ -334,21 +351,20 @@ frame_id definitions_kernel(struct definitions *defs, uint32_t id)
 	return def->text.as_kernel;
 }
 
-struct call definitions_call(struct definitions *defs, uint32_t id, bool on_autograd_thread)
+const struct call *definitions_call(struct definitions *defs, uint32_t id, bool on_autograd_thread)
 {
+	static const struct call unknown;
 	struct definition *def = find(defs, id, RAW_STACK);
 
 	if (!def)
-		return (struct call){ 0 };
-
-	struct call call = def->stack.call;
-
+		return &unknown;
 	if (def->stack.has_node || (!on_autograd_thread && !def->stack.is_autograd))
-		return call;
-	if (!def->stack.labelled)
-		def->stack.labelled =
+		return &def->stack.call;
+	if (!def->stack.labelled.stack) {
+		def->stack.labelled = def->stack.call;
+		def->stack.labelled.stack =
 			graft(defs->cat, (struct stack){ 0 }, backward_marker(defs->cat),
-			      catalog_stack(defs->cat, call.stack));
-	call.stack = def->stack.labelled;
-	return call;
+			      catalog_stack(defs->cat, def->stack.call.stack));
+	}
+	return &def->stack.labelled;
 }

@@ -17,7 +17,9 @@ struct definitions {
 	struct catalog *cat;
 	struct binaries *binaries;
 	const struct dump_options *options;
-	VEC(struct definition) by_id;
+	/* Each kind is kept together, so that the stacks and shapes of a loop stay in the cache. */
+	VEC(struct definition_place) by_id;
+	VEC(struct definition) by_kind[RAW_SHAPE + 1];
 	struct map dimensions; /* a grid's or a block's -> their text */
 };
 
@@ -35,8 +37,8 @@ struct call {
 	name_id comm; /* or 0, as in version 1 */
 };
 
-/* Stack @id, as it is shown for a thread of autograd's or for any other. */
-struct call definitions_call(struct definitions *defs, uint32_t id, bool on_autograd_thread);
+/* Stack @id, as it is shown for a thread of autograd's or for any other. Borrowed. */
+const struct call *definitions_call(struct definitions *defs, uint32_t id, bool on_autograd_thread);
 
 /* Such as "8,2,1". */
 name_id definitions_dimensions(struct definitions *defs, uint32_t x, uint16_t y, uint16_t z);

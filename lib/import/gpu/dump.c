@@ -92,7 +92,7 @@ static void add_thread(struct dump *dump, const struct raw_record *record)
 static void put_launch(struct dump *dump, struct raw_launch raw)
 {
 	const uint64_t *thread = dump->threads.len ? map_get(&dump->threads, raw.tid) : NULL;
-	struct call call = definitions_call(&dump->defs, raw.stack, thread && *thread >> 32);
+	const struct call *call = definitions_call(&dump->defs, raw.stack, thread && *thread >> 32);
 	struct record rec;
 
 	if (dump->options->skip_launches)
@@ -102,9 +102,9 @@ static void put_launch(struct dump *dump, struct raw_launch raw)
 		.pid = dump->pid,
 		.tid = raw.tid,
 		.correlation = raw.correlation,
-		.api = call.api,
-		.stack = call.stack,
-		.comm = thread ? (name_id)*thread : call.comm ?: dump->comm,
+		.api = call->api,
+		.stack = call->stack,
+		.comm = thread ? (name_id)*thread : call->comm ?: dump->comm,
 	};
 	put(dump, RECORD_LAUNCH, &rec);
 }
@@ -146,14 +146,14 @@ static void put_work_record(struct dump *dump, const struct raw_record *record)
 	}
 }
 
-static struct sample sample_of(struct dump *dump, struct call call, uint64_t time_ns)
+static struct sample sample_of(struct dump *dump, const struct call *call, uint64_t time_ns)
 {
 	struct sample sample = SAMPLE_INIT;
 
 	sample.time_ns = time_of(time_ns);
 	sample.pid = dump->pid;
-	sample.stack = call.stack;
-	sample.comm = call.comm ?: dump->comm;
+	sample.stack = call->stack;
+	sample.comm = call->comm ?: dump->comm;
 	return sample;
 }
 
@@ -182,7 +182,7 @@ static void put_capture(struct dump *dump, const struct shape *shape)
 static void put_migration(struct dump *dump, const struct shape *shape, uint64_t start_ns,
 			  uint64_t duration_ns)
 {
-	struct sample sample = sample_of(dump, shape->maker, start_ns);
+	struct sample sample = sample_of(dump, &shape->maker, start_ns);
 
 	sample.weight = duration_ns;
 	sample.device = shape->work.device;
@@ -221,7 +221,8 @@ static void put_work(struct dump *dump, const struct raw_items *item)
 
 static void put_wait(struct dump *dump, const struct raw_items *item)
 {
-	struct call call = definitions_call(&dump->defs, (uint32_t)item->ids[RAW_OP_WAIT], false);
+	const struct call *call =
+		definitions_call(&dump->defs, (uint32_t)item->ids[RAW_OP_WAIT], false);
 	struct sample sample = sample_of(dump, call, item->times_ns[RAW_OP_WAIT]);
 
 	sample.tid = (uint32_t)item->tid;
@@ -247,7 +248,8 @@ static void start_list(struct dump *dump, const struct raw_items *item)
 static void add_to_list(struct dump *dump, const struct raw_items *item)
 {
 	struct catalog *cat = dump->sink->cat;
-	struct call call = definitions_call(&dump->defs, (uint32_t)item->ids[RAW_OP_BYTES], false);
+	const struct call *call =
+		definitions_call(&dump->defs, (uint32_t)item->ids[RAW_OP_BYTES], false);
 	struct sample sample = sample_of(dump, call, dump->list_ns);
 	struct memory_list *list = current_list(dump);
 

@@ -22,6 +22,31 @@ struct process {
 	uint64_t workless; /* of its launches */
 };
 
+/* A launch site mostly has one kernel, and finding that needs no hashing. */
+struct last_leaf {
+	frame_id leaf;
+	stack_id sample_stack;
+};
+
+/* What the samples of one sum have in common. It has no padding, as it is hashed whole. */
+struct sum_key {
+	int64_t pid, tid, device;
+	stack_id stack;
+	name_id comm, origin;
+	uint32_t is_transfer;
+};
+
+struct sum {
+	struct sum_key key;
+	uint64_t count, weight_ns, bytes;
+};
+
+struct sums {
+	struct intern keys;
+	VEC(struct sum) by_key;
+	VEC(uint32_t) last_of_stack; /* an index plus 1 */
+};
+
 struct node {
 	int64_t process, graph, node;
 };
@@ -32,13 +57,15 @@ struct correlate {
 	struct hosts hosts;
 	struct join *join;
 	struct idle *idle; /* or NULL */
-	bool only_idle;
+	bool only_idle, wants_sums;
+	struct sums sums;
 
 	event_id gpu_event;
 	stack_id unattributed;
-	struct map stacks;	   /* a launch's stack and a leaf -> the sample's stack */
-	struct map transfer_names; /* kind and direction -> a frame */
-	struct map replays;	   /* a launch's stack and a captured one -> the two joined */
+	VEC(struct last_leaf) last_leaves; /* by a launch's stack */
+	struct map stacks;		   /* a launch's stack and a leaf -> the sample's stack */
+	struct map transfer_names;	   /* kind and direction -> a frame */
+	struct map replays; /* a launch's stack and a captured one -> the two joined */
 	struct intern nodes;
 	VEC(stack_id) captured; /* by node */
 	VEC(struct process) processes;
@@ -64,14 +91,19 @@ static void emit(struct correlate *self, const struct record *rec)
 static stack_id sample_stack(struct correlate *self, stack_id launched_from, frame_id leaf)
 {
 	struct catalog *cat = self->sink.cat;
-	uint64_t *known = map_put(&self->stacks, map_key(launched_from, leaf));
+	struct last_leaf *last = vec_at(&self->last_leaves, launched_from);
+	uint64_t *known;
 
+	if (likely(last->leaf == leaf && last->sample_stack))
+		return last->sample_stack;
+	known = map_put(&self->stacks, map_key(launched_from, leaf));
 	if (unlikely(!*known)) {
 		struct stack stack = trim_launch_stack(cat, catalog_stack(cat, launched_from));
 
 		*known = graft_leaf(cat, stack, leaf);
 	}
-	return (stack_id)*known;
+	*last = (struct last_leaf){ leaf, (stack_id)*known };
+	return last->sample_stack;
 }
 
 static stack_id replay_stack(struct correlate *self, stack_id replayed_from, stack_id captured)
@@ -94,6 +126,49 @@ static struct process *process_at(struct correlate *self, uint32_t process)
 static struct process *process_of(struct correlate *self, const struct record *rec, int64_t pid)
 {
 	return process_at(self, hosts_process(&self->hosts, rec->origin, pid));
+}
+
+static void add_to_sum(struct sums *sums, const struct record *rec)
+{
+	const struct sample *sample = &rec->sample;
+	uint32_t *last = vec_at(&sums->last_of_stack, sample->stack);
+	struct sum *sum = *last ? &sums->by_key.items[*last - 1] : NULL;
+	bool is_transfer = sample->bytes != UNKNOWN;
+
+	if (unlikely(!sum || sum->key.pid != sample->pid || sum->key.tid != sample->tid ||
+		     sum->key.device != sample->device || sum->key.comm != sample->comm ||
+		     sum->key.origin != rec->origin || sum->key.is_transfer != is_transfer)) {
+		struct sum_key key = { sample->pid,  sample->tid, sample->device, sample->stack,
+				       sample->comm, rec->origin, is_transfer };
+
+		*last = intern_add(&sums->keys, KEY_OF(key)) + 1;
+		sum = vec_at(&sums->by_key, *last - 1);
+		sum->key = key;
+	}
+	sum->count++;
+	sum->weight_ns = number_add(sum->weight_ns, sample->weight);
+	sum->bytes = number_add(sum->bytes, is_transfer ? (uint64_t)sample->bytes : 0);
+}
+
+static void emit_sums(struct correlate *self)
+{
+	vec_for_each(&self->sums.by_key, sum) {
+		struct record rec = { .kind = RECORD_SAMPLE,
+				      .origin = sum->key.origin,
+				      .sample = SAMPLE_INIT };
+
+		rec.sample.pid = sum->key.pid;
+		rec.sample.tid = sum->key.tid;
+		rec.sample.event = self->gpu_event;
+		rec.sample.count = sum->count;
+		rec.sample.weight = sum->weight_ns;
+		rec.sample.stack = sum->key.stack;
+		rec.sample.comm = sum->key.comm;
+		rec.sample.device = sum->key.device;
+		if (sum->key.is_transfer)
+			rec.sample.bytes = (int64_t)MIN(sum->bytes, INT64_MAX);
+		emit(self, &rec);
+	}
 }
 
 static void emit_work(void *context, const struct work *work, const struct launch_site *site,
@@ -130,7 +205,10 @@ static void emit_work(void *context, const struct work *work, const struct launc
 		tally->transfers++;
 	if (!site)
 		self->unmatched_had_launches |= process_at(self, work->process)->has_launches;
-	emit(self, &rec);
+	if (self->wants_sums)
+		add_to_sum(&self->sums, &rec);
+	else
+		emit(self, &rec);
 }
 
 static void mark_unseen(void *context, const struct workless *launches)
@@ -321,8 +399,9 @@ struct correlate *correlate_new(struct sink *out, enum correlate_output output)
 		.out = out,
 		.hosts = { .cat = cat },
 		.join = join_new((struct join_output){ emit_work, mark_unseen, self }),
-		.idle = output == CORRELATE_GPU ? NULL : idle_new(out),
+		.idle = output == CORRELATE_GPU || output == CORRELATE_SUMS ? NULL : idle_new(out),
 		.only_idle = output == CORRELATE_ONLY_IDLE,
+		.wants_sums = output == CORRELATE_SUMS,
 		.gpu_event = catalog_add_event(cat, SLICE(EVENT_GPU), SLICE(UNIT_NS)),
 		.unattributed = catalog_add_stack(cat, &marker, 1),
 	};
@@ -336,6 +415,10 @@ void correlate_free(struct correlate *correlate)
 	hosts_fini(&correlate->hosts);
 	join_free(correlate->join);
 	idle_free(correlate->idle);
+	intern_fini(&correlate->sums.keys);
+	vec_fini(&correlate->sums.by_key);
+	vec_fini(&correlate->sums.last_of_stack);
+	vec_fini(&correlate->last_leaves);
 	map_fini(&correlate->stacks);
 	map_fini(&correlate->transfer_names);
 	map_fini(&correlate->replays);
@@ -397,6 +480,7 @@ bool correlate_finish(struct correlate *correlate, struct error *err)
 {
 	if (!join_finish(correlate->join, err))
 		return false;
+	emit_sums(correlate);
 	report_losses(correlate);
 	return !correlate->idle || idle_finish(correlate->idle, err);
 }

@@ -10,6 +10,7 @@
 
 enum correlate_output {
 	CORRELATE_GPU,	     /* gpu samples, beside the samples of the input */
+	CORRELATE_SUMS,	     /* the same, added up by stack, thread and device */
 	CORRELATE_WITH_IDLE, /* those, and gpu-idle samples */
 	CORRELATE_ONLY_IDLE, /* no samples but gpu-idle */
 };

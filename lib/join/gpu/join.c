@@ -10,9 +10,9 @@
 #include "base/number.h"
 #include "base/spool.h"
 
-/* Powers of two. The cache starts small, since a small input is not worth 24 MiB. */
+/* Powers of two. The cache starts small, since a small input is not worth 6 MiB. */
 #define FEW_SLOTS (UINT32_C(1) << 8)
-#define MANY_SLOTS (UINT32_C(1) << 20)
+#define MANY_SLOTS (UINT32_C(1) << 18)
 
 /* The GPU's clock is mapped to the CPU's, so work can seem to start just before its launch. */
 #define CLOCK_SKEW_NS NS_PER_MS
@@ -20,14 +20,16 @@
 /* No id is used twice this soon, so a launch that is no older needs no rival looked for. */
 #define CERTAIN_NS NS_PER_SECOND
 
+#define MAX_DELAY_US ((1 << 30) - 1)
+
 struct entry {
 	int64_t time_ns;
 	uint32_t correlation;
-	uint32_t previous;  /* the id of the process's launch before it */
-	uint32_t site : 30; /* its number plus 1 */
+	uint32_t previous;	    /* the id of the process's launch before it */
+	uint32_t site;		    /* its number plus 1 */
+	uint32_t next_work_us : 30; /* how long after it the next launch's work began, or 0 */
 	bool has_work : 1;
 	bool is_replay : 1;
-	uint32_t next_work_us; /* how long after it the next launch's work began, or 0 */
 };
 
 struct candidate {
@@ -101,9 +103,14 @@ void join_free(struct join *join)
 	free(join);
 }
 
+static const struct launch_site *site_at(const struct join *join, uint32_t site)
+{
+	return (const void *)intern_key(&join->sites, site - 1).ptr;
+}
+
 static const struct launch_site *site_of(const struct join *join, const struct entry *entry)
 {
-	return (const void *)intern_key(&join->sites, entry->site - 1).ptr;
+	return site_at(join, entry->site);
 }
 
 static bool is_same_site(const struct launch_site *a, const struct launch_site *b)
@@ -147,20 +154,17 @@ void join_add_launch(struct join *join, const struct launch_site *site, uint32_t
 {
 	uint32_t *last = vec_at(&join->last_sites, site->stack);
 	uint32_t *previous = vec_at(&join->last_correlations, site->process);
-	struct entry entry = { time_ns, correlation, *previous, .site = *last & 0x3fffffff };
 	struct entry *slot;
 
 	/* A stack mostly comes from one thread, and seeing that is much cheaper than hashing. */
-	if (!entry.site || !is_same_site(site_of(join, &entry), site)) {
+	if (!*last || !is_same_site(site_at(join, *last), site))
 		*last = intern_add(&join->sites, KEY_OF(*site)) + 1;
-		entry.site = *last & 0x3fffffff;
-	}
-	*previous = correlation;
 	if (join->launch_count++ == FEW_SLOTS)
 		grow_cache(join);
 	slot = &join->recent[slot_of(join->slots, site->process, correlation)];
 	evict(join, slot, slot->correlation == correlation || join->slots == FEW_SLOTS);
-	*slot = entry;
+	*slot = (struct entry){ time_ns, correlation, *previous, .site = *last };
+	*previous = correlation;
 }
 
 static struct entry *find_recent(struct join *join, uint32_t process, uint32_t correlation)
@@ -179,12 +183,14 @@ static void bound_previous(struct join *join, const struct entry *entry, const s
 	struct entry *previous =
 		&join->recent[slot_of(join->slots, work->process, entry->previous)];
 	int64_t delay_ns;
+	uint32_t delay_us;
 
 	if (likely(previous->has_work) || previous->next_work_us ||
 	    !find_recent(join, work->process, entry->previous) ||
 	    __builtin_sub_overflow(work->start_ns, previous->time_ns, &delay_ns) || delay_ns < 0)
 		return;
-	previous->next_work_us = (uint32_t)MIN(delay_ns / NS_PER_US, UINT32_MAX);
+	delay_us = (uint32_t)MIN(delay_ns / NS_PER_US, MAX_DELAY_US);
+	previous->next_work_us = delay_us & MAX_DELAY_US;
 }
 
 void join_add_work(struct join *join, const struct work *work)
