@@ -6,6 +6,7 @@
 #include "stream/sniff.h"
 #include "view/diff.h"
 #include "view/page/flame.h"
+#include "view/page/samples.h"
 
 static struct view_options wanted;
 static struct diff diff = { .limit = 20 };
@@ -94,7 +95,15 @@ static bool load(struct comparison *comparison, const struct view *view, struct 
 	return true;
 }
 
-static bool show(const struct comparison *comparison, struct error *err)
+static bool write_page(struct view *view, struct output *out, struct error *err)
+{
+	AUTO(page_samples) *samples = flame.samples = page_samples_new(view);
+
+	page_samples_add_comparison(samples, flame.comparison);
+	return flame_write_page(&flame, out, err);
+}
+
+static bool show(struct view *view, const struct comparison *comparison, struct error *err)
 {
 	AUTO(output) *out = output_open(output_path, err);
 
@@ -106,7 +115,7 @@ static bool show(const struct comparison *comparison, struct error *err)
 		flame_write_svg(&flame, out);
 	else if (!html)
 		diff_print(&diff, out);
-	else if (!flame_write_page(&flame, out, err))
+	else if (!write_page(view, out, err))
 		return false;
 	return output_finish(out, err);
 }
@@ -134,8 +143,7 @@ int main(int argc, char **argv)
 	struct cli_operands files = cli_parse(&cli, argc, argv);
 	struct error err;
 	AUTO(view) *view = view_new(&wanted, COMPARISON_KEEP | (no_threads ? 0 : KEEP_COMM), &err);
-	SCOPED(comparison) comparison = { .absolute = absolute,
-					  .pairs_missing_waits = !html && !svg };
+	SCOPED(comparison) comparison = { .absolute = absolute };
 
 	if (!view)
 		cli_usage("%s", err.message);
@@ -146,7 +154,7 @@ int main(int argc, char **argv)
 	diff.view = view;
 	diff.comparison = &comparison;
 	if (!load(&comparison, view, files, &err) || !comparison_pair(&comparison, &err) ||
-	    !show(&comparison, &err))
+	    !show(view, &comparison, &err))
 		return cli_fail(&err);
 	if (!html && !svg)
 		diff_explain_wholes(&diff);

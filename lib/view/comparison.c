@@ -116,7 +116,7 @@ static bool is_paired(const struct comparison *comparison, event_id event, int o
 	const struct profile *profile = other == BEFORE ? comparison->before : comparison->after;
 
 	return has_event(profile, event) ||
-	       (comparison->pairs_missing_waits && comparison->runs[other].wall_ns &&
+	       (comparison->runs[other].wall_ns &&
 		catalog_event_kind(profile->sink.cat, event) == EVENT_KIND_WAIT);
 }
 

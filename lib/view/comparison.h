@@ -25,8 +25,7 @@ enum { BEFORE, AFTER };
 /* Set the first three, or else add runs. The profiles are settled, and share a catalog. */
 struct comparison {
 	const struct profile *before, *after;
-	bool absolute;		  /* the whole is the earlier profile's total, on both sides */
-	bool pairs_missing_waits; /* compare waiting even if one side has none */
+	bool absolute; /* the whole is the earlier profile's total, on both sides */
 	VEC(struct event_pair) pairs;
 	struct runs runs[2];
 };

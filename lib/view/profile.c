@@ -16,12 +16,15 @@
 
 /*
  * Slots of time grow with their distance from the start: each begins at a number of milliseconds
- * that has this many significant bits. They are made coarser while there are too many tallies.
+ * that has so many significant bits. When that makes too many tallies they get coarser, and all the
+ * time past a horizon becomes one slot. So long a run has started up by then.
  */
 #define MOST_SLOT_BITS 8
-#define FEWEST_SLOT_BITS 3
-#define SPARE_TALLIES 200000
-#define TALLIES_PER_STACK 4
+#define FEWEST_SLOT_BITS 4
+#define SLOT_BITS_STEP 2
+#define NEAREST_HORIZON_MS (UINT32_C(1) << 17)
+#define SPARE_TALLIES 100000
+#define TALLIES_PER_STACK 2
 
 const struct place *profile_place(struct profile *profile, name_id origin)
 {
@@ -98,6 +101,8 @@ static bool round_slots(const struct profile *profile, struct tally_key *key)
 {
 	if (key->slot_ms == NO_SLOT)
 		return true;
+	key->slot_ms = MIN(key->slot_ms, profile->horizon_ms);
+	key->first_slot_ms = MIN(key->first_slot_ms, profile->horizon_ms);
 	key->slot_ms -= key->slot_ms % slot_width_ms(profile, key->slot_ms);
 	key->first_slot_ms -= key->first_slot_ms % slot_width_ms(profile, key->first_slot_ms);
 	return true;
@@ -108,18 +113,33 @@ static int64_t offset_of(const struct place *place)
 	return place->has_unix_time ? place->realtime_offset_ns : UNKNOWN;
 }
 
+/* What start-up allocated is still held, and a meter is too slow for slots. */
+static bool is_of_whole_run(const struct catalog *cat, event_id event)
+{
+	enum event_kind kind = catalog_event_kind(cat, event);
+
+	return kind == EVENT_KIND_MEMORY || kind == EVENT_KIND_ENERGY;
+}
+
+static void coarsen_slots(struct profile *profile, uint32_t now_ms)
+{
+	size_t stacks = intern_count(&profile->sink.cat->stacks);
+
+	if (profile->slot_bits == FEWEST_SLOT_BITS ||
+	    profile->tallies.len <= SPARE_TALLIES + TALLIES_PER_STACK * stacks)
+		return;
+	profile->slot_bits -= SLOT_BITS_STEP;
+	profile->horizon_ms = MIN(profile->horizon_ms, MAX(now_ms, NEAREST_HORIZON_MS));
+	regroup(profile, round_slots);
+}
+
 static void set_slots(struct profile *profile, struct tally_key *key, const struct sample *sample,
 		      const struct place *place)
 {
 	const struct catalog *cat = profile->sink.cat;
 
-	if (profile->tallies.len > SPARE_TALLIES + TALLIES_PER_STACK * intern_count(&cat->stacks) &&
-	    profile->slot_bits > FEWEST_SLOT_BITS) {
-		profile->slot_bits--;
-		regroup(profile, round_slots);
-	}
 	key->slot_ms = NO_SLOT;
-	if (sample->time_ns == UNKNOWN)
+	if (sample->time_ns == UNKNOWN || is_of_whole_run(cat, sample->event))
 		return;
 
 	int64_t ms =
@@ -128,6 +148,7 @@ static void set_slots(struct profile *profile, struct tally_key *key, const stru
 
 	key->slot_ms = (uint32_t)MIN(MAX(ms, 0), INT32_MAX);
 	key->first_slot_ms = key->slot_ms - (uint32_t)MIN(length_ms, key->slot_ms);
+	coarsen_slots(profile, key->slot_ms);
 	round_slots(profile, key);
 }
 
@@ -273,6 +294,7 @@ struct profile *profile_new(struct catalog *cat, unsigned keep)
 	profile->unix_times = true;
 	profile->oldest_input_ns = INT64_MAX;
 	profile->slot_bits = MOST_SLOT_BITS;
+	profile->horizon_ms = NO_SLOT;
 	return profile;
 }
 
@@ -346,6 +368,9 @@ void profile_settle(struct profile *profile, struct cli_words *names)
 	total_events(profile);
 }
 
+/* The key of a tally that is_kept() is to drop. */
+static const struct tally_key dropped = { .event = NO_VIEW };
+
 static bool is_kept(const struct profile *profile, struct tally_key *key)
 {
 	(void)profile;
@@ -355,7 +380,6 @@ static bool is_kept(const struct profile *profile, struct tally_key *key)
 void profile_filter(struct profile *profile, bool (*keeps)(const struct tally *, void *context),
 		    void *context)
 {
-	static const struct tally_key dropped = { .event = NO_VIEW };
 	AUTO_FREE bool *kept = xcalloc(profile->tallies.len, sizeof(*kept));
 
 	for (size_t i = 0; i < profile->tallies.len; i++)
@@ -367,29 +391,30 @@ void profile_filter(struct profile *profile, bool (*keeps)(const struct tally *,
 	total_events(profile);
 }
 
-static bool has_weight(const struct tally *tally, void *context)
+static bool forget_slots(const struct profile *profile, struct tally_key *key)
 {
-	(void)context;
-	return tally->weight;
+	key->slot_ms = key->first_slot_ms = 0;
+	return is_kept(profile, key);
 }
 
 void profile_keep_slots(struct profile *profile, uint32_t from_ms, uint32_t to_ms)
 {
 	vec_for_each(&profile->tallies, tally) {
-		enum event_kind kind = catalog_event_kind(profile->sink.cat, tally->key->event);
 		uint32_t first_ms = tally->key->first_slot_ms, last_ms = tally->key->slot_ms;
 		uint32_t kept_from_ms = MAX(first_ms, from_ms), kept_to_ms = MIN(last_ms, to_ms);
 
-		if (kind == EVENT_KIND_MEMORY || kind == EVENT_KIND_ENERGY)
+		if ((!from_ms && to_ms == NO_SLOT) ||
+		    is_of_whole_run(profile->sink.cat, tally->key->event))
 			continue;
 		if (last_ms == NO_SLOT || last_ms < from_ms || first_ms >= to_ms)
-			tally->weight = 0;
+			tally->key = &dropped;
 		else if (first_ms < last_ms)
 			tally->weight =
 				(uint64_t)((unsigned __int128)tally->weight *
 					   (kept_to_ms - kept_from_ms) / (last_ms - first_ms));
 	}
-	profile_filter(profile, has_weight, NULL);
+	regroup(profile, forget_slots);
+	total_events(profile);
 }
 
 void profile_add(struct profile *sum, const struct profile *part)

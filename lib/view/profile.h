@@ -102,6 +102,7 @@ struct profile {
 	struct intern label_keys;
 	VEC(name_id) label_values;
 	unsigned slot_bits;
+	uint32_t horizon_ms;
 	uint64_t untimed_samples; /* that the range left out */
 	VEC(struct event_total) totals;
 	VEC(struct place) places;
@@ -131,7 +132,7 @@ void profile_filter(struct profile *profile, bool (*keeps)(const struct tally *,
 
 /*
  * Keeps the slots from @from_ms and before @to_ms of a settled profile, and that part of each wait.
- * Memory and energy stay whole: what start-up took is still held, and a meter is slow.
+ * Memory and energy stay whole. The slots are then joined into one.
  */
 void profile_keep_slots(struct profile *profile, uint32_t from_ms, uint32_t to_ms);
 

@@ -256,8 +256,10 @@ static void set_startup_apart(struct summary *summary, struct output *descriptio
 	struct sections aside = summary->sections;
 	uint64_t work_ns = weight_of_kind(profile, EVENT_KIND_GPU);
 
-	if (!startup.from_ms && startup.to_ms == NO_SLOT)
+	if (!startup.from_ms && startup.to_ms == NO_SLOT) {
+		profile_keep_slots(profile, 0, NO_SLOT);
 		return;
+	}
 	summary->length_ns = startup.steady_ns;
 	snprintf(summary->period, sizeof(summary->period), "the steady %s",
 		 amount_time(startup.steady_ns).text);

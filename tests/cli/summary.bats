@@ -251,3 +251,13 @@ GPU memory held when it ran out: 4.00 GiB
 	contains "$(head -n 1 got)" "Bound by waiting"
 	lacks "$(cat got)" "set apart"
 }
+
+@test "start-up is still found, and nothing is lost, in a run too long for fine slots of time" {
+	{
+		samples <<<"0.0 10 cpu-clock 1 $IMPORT"$'\n'"60.0 10 cpu-clock 59999 $IMPORT"
+		awk 'BEGIN { for (i = 0; i < 240000; i++)
+			printf "sample\t%.4f\t10\t%d\t-\tcpu-clock(ns)\t1\t2500000\twork\tapp\n", 65 + i / 400, i % 500 }' | stream
+	} | perfpipe summary >got
+	contains "$(cat got)" "CPU: 600 s in 240,000 samples"
+	between "$(sed -n 's/^Start-up, set apart: the first \([0-9.]*\) s.*/\1/p' got)" 60 65
+}

@@ -10,6 +10,7 @@
 #include "view/annotate.h"
 #include "view/diff.h"
 #include "view/page/flame.h"
+#include "view/page/samples.h"
 #include "view/summary.h"
 #include "view/top.h"
 #include "view/tree.h"
@@ -52,8 +53,8 @@ static void check_is_text(struct slice text)
 /* No name may end the element that holds the profile. */
 static void check_page(struct slice page)
 {
-	const char *data = slice_search(page, SLICE("application/json\">"));
-	const char *end = slice_search(page, SLICE("]}</script>\n<script>\n"));
+	const char *data = slice_search(page, SLICE("id=\"profile\""));
+	const char *end = slice_search(page, SLICE("</script>\n<script type="));
 
 	if (!data || !end || slice_find(slice_between(data, end), '<'))
 		abort();
@@ -116,7 +117,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct profile *profile = shown->profile;
 	AUTO(timeline) *timeline = timeline_new(profile);
 	AUTO(output) *out = output_from_fd(-1, "output");
-	struct flame flame = { .profile = profile, .title = "" };
+	AUTO(page_samples) *samples = view == HTML ? page_samples_new(shown) : NULL;
+	struct flame flame = { .profile = profile, .samples = samples };
 
 	read_into(view == TRACE ? &timeline->sink : &profile->sink, bytes);
 	profile_settle(profile, NULL);
@@ -138,6 +140,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		flame_write_svg(&flame, out);
 		break;
 	case HTML:
+		page_samples_settle(samples);
 		flame_write_page(&flame, out, &err);
 		check_page(buf_slice(&out->buf));
 		return 0;
