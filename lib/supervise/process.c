@@ -129,6 +129,21 @@ bool process_has_children(void)
 	return !waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT);
 }
 
+bool process_has_only_children(const struct pid_list *list)
+{
+	AUTO_FREE char *name = xasprintf("task/%d/children", getpid());
+	SCOPED(buf) text = { 0 };
+	struct slice rest, word;
+	pid_t pid;
+
+	if (!process_read(getpid(), name, &text))
+		return false;
+	for (rest = buf_slice(&text); slice_split(&rest, ' ', &word);)
+		if (pid_parse(word, &pid) && !pid_list_has(list, pid))
+			return false;
+	return true;
+}
+
 pid_t process_inner_pid(pid_t pid)
 {
 	SCOPED(buf) text = { 0 };

@@ -36,6 +36,9 @@ int process_runnable_on(pid_t tid);
 /* Whether this process has any. It is far cheaper than listing them. */
 bool process_has_children(void);
 
+/* Whether it is sure to have none but those in @list. That too is cheap. */
+bool process_has_only_children(const struct pid_list *list);
+
 /* What @pid calls itself in its own pid namespace. */
 pid_t process_inner_pid(pid_t pid);
 

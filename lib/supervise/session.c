@@ -256,7 +256,7 @@ void session_find_targets(const struct session *session, struct pid_list *list)
 		vec_for_each(&session->attached, pid)
 			vec_push(&found, *pid);
 		process_add_descendants(&found, &exceptions);
-	} else if (session->has_launched) {
+	} else if (session->has_launched && !process_has_only_children(&exceptions)) {
 		/* perfrec is a subreaper, so the command's orphans stay below it. */
 		vec_push(&found, getpid());
 		process_add_descendants(&found, &exceptions);

@@ -45,6 +45,12 @@ main;two_callers;second_caller;launch;tick_[g] 50"
 	same "$(perfpipe read out/launches.data | sites - work.pp | total ';in_thread;launch;')" 160
 }
 
+@test "no launch is missed when a thread exits with the events of another" {
+	need_uprobes
+	perfpipe perfrec --mode gpu --launch-stacks uprobe -o out -- "$PROGRAMS/marker_threads"
+	same "$(perfpipe read --no-inline out/launches.data | grep -c ^launch)" 200
+}
+
 @test "the probe is there during the run and gone after it, as is a killed run's" {
 	need_uprobes
 	# shellcheck disable=SC2016 # The command's own shell expands it.

@@ -6,14 +6,15 @@
 #include <inttypes.h>
 #include <link.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 #include "base/file.h"
 #include "base/install.h"
 #include "base/listing.h"
 #include "base/number.h"
 #include "collect/cuda/cuda_collector.h"
+#include "collect/kernel.h"
 #include "guest/layout.h"
 #include "supervise/process.h"
 
@@ -29,6 +30,7 @@ struct uprobe {
 	const char *tracefs;
 	char *group, *event;
 	void (*marker)(uint32_t correlation);
+	int keeper_fd;
 };
 
 /* Opened to append, since truncating this file removes everyone's probes. */
@@ -129,6 +131,32 @@ static bool add_probe(struct uprobe *probe, struct error *err)
 	       error_errno(err, "the kernel refused a uprobe on %s", library);
 }
 
+/* A counter of hits, or -1. */
+static int open_counter(const struct uprobe *probe, pid_t pid, int cpu)
+{
+	AUTO_FREE char *path = xasprintf("%s/events/%s/launch/id", probe->tracefs, probe->group);
+	SCOPED(buf) text = { 0 };
+	uint64_t id;
+
+	if (!file_read(path, &text) || !number_parse(slice_trim(buf_slice(&text)), &id))
+		return -1;
+
+	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT, .config = id };
+
+	return kernel_open_event(&attr, pid, cpu);
+}
+
+/*
+ * The kernel keeps its breakpoint in a process while an event of the probe names one of its live
+ * threads. But it swaps inherited events between threads, so those that remain can all name threads
+ * that have ended, and later launches would be missed. An event for a CPU keeps every breakpoint.
+ */
+static bool keep_breakpoints(struct uprobe *probe, struct error *err)
+{
+	probe->keeper_fd = open_counter(probe, KERNEL_ALL_CPUS, sched_getcpu());
+	return probe->keeper_fd >= 0 || error_errno(err, "cannot open the uprobe's event");
+}
+
 struct uprobe *uprobe_new(struct error *err)
 {
 	const char *tracefs = find_tracefs(err);
@@ -139,15 +167,17 @@ struct uprobe *uprobe_new(struct error *err)
 
 	AUTO(uprobe) *probe = xmalloc(sizeof(*probe));
 
-	*probe = (struct uprobe){ tracefs, .group = xasprintf(GROUP_PREFIX "%d", getpid()) };
+	*probe = (struct uprobe){ tracefs, .group = xasprintf(GROUP_PREFIX "%d", getpid()),
+				  .keeper_fd = -1 };
 	probe->event = xasprintf("%s:launch", probe->group);
-	return add_probe(probe, err) ? TAKE(probe) : NULL;
+	return add_probe(probe, err) && keep_breakpoints(probe, err) ? TAKE(probe) : NULL;
 }
 
 void uprobe_free(struct uprobe *probe)
 {
 	if (!probe)
 		return;
+	auto_close(&probe->keeper_fd);
 	remove_group(probe->tracefs, probe->group);
 	free(probe->group);
 	free(probe->event);
@@ -159,26 +189,9 @@ const char *uprobe_event(const struct uprobe *probe)
 	return probe->event;
 }
 
-/* A counter of this thread's hits, or -1. */
-static int open_counter(const struct uprobe *probe)
-{
-	AUTO_FREE char *path = xasprintf("%s/events/%s/launch/id", probe->tracefs, probe->group);
-	SCOPED(buf) text = { 0 };
-	uint64_t id;
-
-	if (!file_read(path, &text) || !number_parse(slice_trim(buf_slice(&text)), &id))
-		return -1;
-
-	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT,
-					.size = sizeof(attr),
-					.config = id };
-
-	return (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-}
-
 bool uprobe_self_test(const struct uprobe *probe, struct error *err)
 {
-	AUTO_CLOSE int counter = open_counter(probe);
+	AUTO_CLOSE int counter = open_counter(probe, 0, KERNEL_ANY_CPU);
 	uint64_t hits = 0;
 
 	/* The filter checks the argument: only every other call passes it. */
