@@ -1,19 +1,28 @@
+/*
+ * A recording goes through these steps: claim the directory, start the collectors, say that they
+ * are ready, run the command as often as asked, follow what outlives it, stop the collectors, and
+ * hand the directory to the program of --then.
+ */
 #include "supervise/perfrec.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/diag.h"
+#include "base/file.h"
 #include "base/install.h"
 #include "recording/directory.h"
 #include "recording/labels.h"
-#include "supervise/ready.h"
 #include "supervise/supervisor.h"
-#include "supervise/then.h"
 
 #define SOURCE "perfrec"
+#define READY_WORD SLICE("ready\n")
 
 /* Each retry is this many times faster, up to a rate that leaves a virtual machine time to work. */
 #define RETRY_FACTOR 10
@@ -195,6 +204,48 @@ static void explain_emptiness(struct session *session)
 		     session->rate_was_too_low ? advice : "");
 }
 
+static bool clear_ready_file(const char *path, struct error *err)
+{
+	struct stat file;
+
+	if (lstat(path, &file) || S_ISFIFO(file.st_mode))
+		return true;
+	if (!S_ISREG(file.st_mode) || (size_t)file.st_size > READY_WORD.len)
+		return error_set(err, "--ready-file %s exists and holds something else", path);
+	return !unlink(path) || error_errno(err, "cannot remove %s", path);
+}
+
+/* Removes a file that an earlier run left, which would say "ready" too soon. */
+static bool ready_prepare(const struct record_options *options, struct error *err)
+{
+	int fd = (int)MIN(options->ready_fd, INT32_MAX);
+
+	if (fd && (fcntl(fd, F_GETFL) < 0 || (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY))
+		return error_set(err, "--ready-fd %d is not open for writing", fd);
+	if (fd > STDERR_FILENO)
+		fcntl(fd, F_SETFD, FD_CLOEXEC);
+	return !options->ready_file || clear_ready_file(options->ready_file, err);
+}
+
+static bool ready_announce(const struct record_options *options, struct error *err)
+{
+	int fd = (int)options->ready_fd;
+
+	if (fd && !file_write_all(fd, READY_WORD))
+		return error_errno(err, "cannot write to --ready-fd %d", fd);
+	if (fd > STDERR_FILENO)
+		close(fd);
+	if (!options->ready_file)
+		return true;
+
+	/* Opened for reading too, a FIFO does not make perfrec wait for its reader. */
+	AUTO_CLOSE int file =
+		open(options->ready_file, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
+
+	return (file >= 0 && file_write_all(file, READY_WORD)) ||
+	       error_errno(err, "cannot write %s", options->ready_file);
+}
+
 /* Wrapping a job in a profiler must not keep it from running. */
 static bool may_go_on(const struct supervisor *sup, struct error *err)
 {
@@ -293,6 +344,57 @@ static char *make_recording(const struct record_options *options, struct signals
 	if (!options->output && !options->then_program)
 		diag_print("the recording is in %s", session->dir);
 	return TAKE(session->dir);
+}
+
+/* Returns 0 or an errno. */
+static int spawn(pid_t *pid, const char *const *argv, char **environment, const sigset_t *mask)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+	posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+	posix_spawnattr_setsigmask(&attributes, mask);
+
+	int failure =
+		posix_spawnp(pid, argv[0], &actions, &attributes, (char *const *)argv, environment);
+
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	return failure;
+}
+
+/* Runs `@program [--strict] @dir` with stdout on stderr. Returns its status as a shell would. */
+static int then_run(const char *program, const char *dir, char **environment,
+		    struct signals *signals)
+{
+	const char *argv[] = { program, cli_is_strict() ? "--strict" : dir,
+			       cli_is_strict() ? dir : NULL, NULL };
+	pid_t pid;
+	int status;
+
+	while (signals_take(signals))
+		; /* those were meant for the recording */
+
+	int failure = spawn(&pid, argv, environment, &signals->user_mask);
+
+	if (failure) {
+		diag_print("cannot run %s: %s", program, strerror(failure));
+		return EXIT_FAILURE;
+	}
+	while (waitpid(pid, &status, WNOHANG) != pid) {
+		poll(&(struct pollfd){ .fd = signals->fd, .events = POLLIN }, 1, -1);
+		for (int signal; (signal = signals_take(signals));)
+			if (signal == SIGTERM || signal == SIGHUP)
+				kill(pid, signal);
+	}
+	if (WIFSIGNALED(status))
+		diag_print("%s was killed by SIG%s; the recording is in %s", program,
+			   sigabbrev_np(WTERMSIG(status)) ?: "RT", dir);
+	return signal_shell_status(status);
 }
 
 int perfrec_run(const struct record_options *options)

@@ -81,7 +81,8 @@ const struct rule *rule_find(struct binary *binary, uint64_t address, struct are
 {
 	struct translation to = { arena, &x86_64_frame_pointer_rule };
 
-	cfi_visit(binary, address, translate, &to);
+	if (!cfi_visit(binary, address, translate, &to) && cfi_is_in_plt(binary, address))
+		return &x86_64_plt_rule;
 	return to.rule;
 }
 

@@ -53,6 +53,20 @@ static bool read_sample(const struct unwind_sample *sample, struct machine *mach
 	       machine_get(machine, REG_IP, &ip);
 }
 
+/* What a PLT pushes is an index and a pointer to data, so the first address of code is the caller.
+ */
+static void skip_plt_pushes(struct machine *machine, struct unwind_space *space)
+{
+	uint64_t word, address;
+
+	for (int pushes = 0; pushes < X86_64_PLT_MAX_PUSHES; pushes++) {
+		if (!machine_load(machine, machine->registers[REG_SP], &word) ||
+		    space->locate(space, word, &address))
+			return;
+		machine->registers[REG_SP] += sizeof(word);
+	}
+}
+
 size_t unwinder_walk(struct unwinder *unwinder, const struct unwind_sample *sample,
 		     struct unwind_space *space, struct unwind_frame frames[UNWIND_MAX_DEPTH])
 {
@@ -81,6 +95,8 @@ size_t unwinder_walk(struct unwinder *unwinder, const struct unwind_sample *samp
 		frame.ip += rule->is_signal && is_return;
 		frame.address += rule->is_signal && is_return;
 		frames[depth++] = frame;
+		if (rule == &x86_64_plt_rule)
+			skip_plt_pushes(&machine, space);
 		if (!rule_apply(rule, &machine)) {
 			unwinder->reached_root = rule_is_outermost(rule) || chain_has_ended;
 			break;

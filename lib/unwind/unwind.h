@@ -1,6 +1,10 @@
 /*
  * unwind.h - call chains from the registers and stack bytes that perf saves on x86-64.
  *
+ * It starts from the sampled registers. For the function that they are in, the binary's call frame
+ * information says where the caller's registers were saved; these are read from the copy of the
+ * stack, and so on outwards. Code without such rules is taken to keep a frame pointer.
+ *
  * An unwinder caches the rule for each address that it has seen. It is for one thread; several
  * may share the same binaries.
  */

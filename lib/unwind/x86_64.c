@@ -15,6 +15,15 @@ const struct rule x86_64_frame_pointer_rule = {
 	.recipes = frame_pointer_recipes,
 };
 
+static const struct recipe plt_recipe = { .number = REG_IP, .offset = -8 };
+
+const struct rule x86_64_plt_rule = {
+	.cfa_register = REG_SP,
+	.cfa_offset = 8,
+	.recipe_count = 1,
+	.recipes = &plt_recipe,
+};
+
 int x86_64_register_of_bit(unsigned bit)
 {
 	/* In the order of <asm/perf_regs.h>, where the flags and segment registers follow ip. */

@@ -59,7 +59,8 @@ remember_perfs() {
 	start "$PROGRAMS/subject" until stop
 	perfpipe perfrec -o out -p "$PID" --duration 200ms
 	kill -0 "$PID"
-	between "$(folded out | total)" 1 5e9
+	between "$(label out wall-time)" 0.2 2
+	between "$(folded out | total compute_until)" 1 "$(label out wall-time | awk '{ print ($1 + 1) * 1e9 }')"
 	run -0 perfpipe perfrec -o command --duration 100ms -- "$PROGRAMS/subject" until stop
 	same "$(label command exit)" 143
 }
@@ -68,7 +69,7 @@ remember_perfs() {
 	need_system_wide
 	perfpipe perfrec -o out -a -- "$PROGRAMS/split" 0.05
 	folded out >got
-	between "$(total '^split;.*hot_' <got)" 35e6 1e12
+	between "$(total '^split;.*hot_' <got)" 40e6 1e12
 	same "$(total '^swapper' <got)" 0
 	perfpipe read out/perf.data | perfpipe refine out |
 		awk -F'\t' 'NR == FNR { if ($3 == "profiler") own[$2]; next } $1 == "sample" && $3 in own' \
@@ -194,6 +195,11 @@ remember_perfs() {
 	kill "$(<pid)"
 	contains "$(<out/recording.pp)" "subject (pid $(<pid)) runs on"
 	eventually test -s counts
+}
+
+@test "one that is still at work after --timeout is a loss" {
+	run -3 perfpipe perfrec -o out --strict --timeout 5s -- sh -c '"$0" until stop >/dev/null 2>&1 &' "$PROGRAMS/subject" 3>&-
+	contains "$output" "runs on, and was still at work"
 }
 
 @test "a job of the shell that became perfrec is no part of the command" {

@@ -10,14 +10,15 @@ load recording
 	between "$(share hot_three_quarters <got)" 72 78
 	between "$(share hot_quarter <got)" 22 28
 	between "$(total <got)" 540e6 660e6
-	between "$(perfpipe fold --count plain.pp | total)" 1000 5000
+	# A quarter of a second at the first rate and the rest at the second, or all at the first.
+	between "$(perfpipe fold --count plain.pp | total)" 1100 2800
 	same "$(perfpipe perf script -i out/perf.data -G -F event | awk '{ print $1 }' | sort -u | wc -l)" 1
 }
 
 @test "brief processes keep the first rate for longer, and so their weight" {
 	perfpipe perfrec -o out --call-graph fp -- \
 		sh -c 'for _ in $(seq 250); do "$0" 0.002; done' "$PROGRAMS/split"
-	between "$(folded out --count | total hot_)" 3500 6000
+	between "$(folded out --count | total hot_)" 3900 6200
 	between "$(folded out | total hot_)" 440e6 600e6
 }
 
@@ -187,7 +188,7 @@ load recording
 @test "--repeat adds runs together, and stops at one that fails" {
 	perfpipe perfrec -o out --repeat 5 -- "$PROGRAMS/split" 0.02
 	same "$(label out run | tr -d '\n')" 12345
-	between "$(folded out | total hot_)" 85e6 115e6
+	between "$(folded out | total hot_)" 92e6 110e6
 	run -4 perfpipe perfrec -o failed --repeat 3 -- sh -c 'echo >>runs; exit 4'
 	contains "$output" "run 1 of 3 failed"
 	same "$(wc -l <runs)" 1
@@ -284,7 +285,7 @@ load recording
 	END
 	run -0 perfpipe perfrec -o out --strict --call-graph dwarf -- "$PROGRAMS/split" 0.05
 	same "$output" ""
-	between "$(folded out | total hot_)" 35e6 60e6
+	between "$(folded out | total hot_)" 45e6 55e6
 }
 
 @test "when locked memory is short the buffer shrinks, and DWARF is given up" {
@@ -297,7 +298,7 @@ load recording
 
 @test "extra flags reach perf, and one that it refuses is quoted" {
 	perfpipe perfrec -o out --perf-arg=-e --perf-arg=page-faults/period=1/u -- "$PROGRAMS/split" 0.01
-	between "$(folded out --event page-faults/period=1/u | total)" 10 10000
+	between "$(folded out --event page-faults/period=1/u | total)" 30 300
 	run -5 perfpipe perfrec -o bad --mode cpu --runtime none --perf-arg=--no-such-flag -- sh -c 'exit 5'
 	contains "$output" "unknown option \`no-such-flag'"
 	contains "$output" "the command runs unprofiled"
@@ -319,11 +320,11 @@ load recording
 	gcc -O2 -fno-omit-frame-pointer -x c - -o app <<-'END'
 		volatile long sink;
 		__attribute__((noinline)) void leaf(long n) { while (n--) sink += sink / 3; }
-		int main(int argc, char **argv) { leaf(argc * 10000000L); return 0; }
+		int main(int argc, char **argv) { leaf(argc * 30000000L); return 0; }
 	END
 	perfpipe perfrec -o out -- ./app
 	folded out >got
-	between "$(total ';main;leaf' <got)" 1 1e12
+	between "$(share ';main;leaf' <got)" 85 100
 	same "$(total ';leaf' <got)" "$(total ';main;leaf' <got)"
 }
 
@@ -331,8 +332,8 @@ load recording
 	build_without_frame_pointers
 	perfpipe perfrec -o out --call-graph smart -F 999 -- sh -c './lean 0.1; "$0" 0.1' "$PROGRAMS/split"
 	perfpipe gather --no-inline out | perfpipe fold >got
-	between "$(total '^lean;.*;main;hot_' <got)" 80e6 115e6
-	between "$(total '^split;.*;main;hot_' <got)" 80e6 115e6
+	between "$(total '^lean;.*;main;hot_' <got)" 90e6 110e6
+	between "$(total '^split;.*;main;hot_' <got)" 90e6 110e6
 }
 
 @test "an ordinary user records two ranks at once, and is told what they may not" {

@@ -282,7 +282,7 @@ static void check_memory(struct cpu_collector *cpu)
 	interrupt_active(cpu);
 }
 
-static void check_pulse(struct cpu_collector *cpu, int64_t now_ns)
+static void kill_if_hung(struct cpu_collector *cpu, int64_t now_ns)
 {
 	if (perf_process_is_ready(cpu->active))
 		cpu->answered_ns = now_ns;
@@ -308,7 +308,7 @@ static void tend_active(struct cpu_collector *cpu)
 	int64_t now_ns = clock_now_ns(), age_ns = now_ns - cpu->active_since_ns;
 	bool is_alone = !cpu->incoming && !cpu->outgoing && !cpu->gap_start_ns;
 
-	check_pulse(cpu, now_ns);
+	kill_if_hung(cpu, now_ns);
 	if (now_ns - cpu->flushed_ns >= FLUSH_INTERVAL_NS) {
 		cpu->flushed_ns = now_ns;
 		perf_process_flush(cpu->active);

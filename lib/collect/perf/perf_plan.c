@@ -123,7 +123,8 @@ static bool check_permission(pid_t pid, struct error *err)
 bool perf_plan_prefers_dwarf(const struct session *session)
 {
 #ifdef __x86_64__
-	return session->options->call_graph == CALL_GRAPH_AUTO && !session_is_system_wide(session);
+	return session->options->call_graph == CALL_GRAPH_AUTO &&
+	       (session->options->cgroup || !session->options->all_cpus);
 #else
 	(void)session;
 	return false; /* read could not unwind it */
