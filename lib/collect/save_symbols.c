@@ -14,11 +14,11 @@ struct held_log {
 	char *name;
 };
 
-void symbol_saver_fini(struct symbol_saver *keep)
+void symbol_saver_fini(struct symbol_saver *saver)
 {
-	symbol_saver_release(keep, 0);
-	intern_fini(&keep->seen);
-	vec_fini(&keep->logs);
+	symbol_saver_release(saver, 0);
+	intern_fini(&saver->seen);
+	vec_fini(&saver->logs);
 }
 
 static bool differs_from_ours(pid_t pid, const char *link)
@@ -52,34 +52,34 @@ static int open_regular(const char *path, struct stat *file)
 	return open(again, O_RDONLY | O_CLOEXEC);
 }
 
-static void report_failure(struct symbol_saver *keep, const struct error *err)
+static void report_failure(struct symbol_saver *saver, const struct error *err)
 {
-	if (!keep->has_failed)
-		session_lose(keep->session, SOURCE, "symbols", "%s", err->message);
-	keep->has_failed = true;
+	if (!saver->has_failed)
+		session_lose(saver->session, SOURCE, "symbols", "%s", err->message);
+	saver->has_failed = true;
 }
 
-static struct output *open_copy(struct symbol_saver *keep, const char *path, struct error *err)
+static struct output *open_copy(struct symbol_saver *saver, const char *path, struct error *err)
 {
-	return session_make_folder(keep->session, FOLDER, err) ? output_open(path, err) : NULL;
+	return session_make_folder(saver->session, FOLDER, err) ? output_open(path, err) : NULL;
 }
 
 /* A second name, for `perf --buildid-dir`. */
-static void link_for_perf(struct symbol_saver *keep, const char *path, const char *hex)
+static void link_for_perf(struct symbol_saver *saver, const char *path, const char *hex)
 {
 	AUTO_FREE char *upper = xasprintf(FOLDER "/.build-id/%.2s", hex);
 	AUTO_FREE char *lower = xasprintf("%s/%s", upper, hex + 2);
-	AUTO_FREE char *name = session_path(keep->session, "%s/elf", lower);
+	AUTO_FREE char *name = session_path(saver->session, "%s/elf", lower);
 	struct error err;
 
-	if (!session_make_folder(keep->session, FOLDER "/.build-id", &err) ||
-	    !session_make_folder(keep->session, upper, &err) ||
-	    !session_make_folder(keep->session, lower, &err) ||
+	if (!session_make_folder(saver->session, FOLDER "/.build-id", &err) ||
+	    !session_make_folder(saver->session, upper, &err) ||
+	    !session_make_folder(saver->session, lower, &err) ||
 	    (link(path, name) && !error_errno(&err, "cannot make %s", name)))
-		report_failure(keep, &err);
+		report_failure(saver, &err);
 }
 
-static void copy_binary(struct symbol_saver *keep, int fd)
+static void copy_binary(struct symbol_saver *saver, int fd)
 {
 	AUTO(elf_file) *file = elf_file_from_fd(fd);
 	struct error err;
@@ -88,21 +88,21 @@ static void copy_binary(struct symbol_saver *keep, int fd)
 	if (!file || !build_id_is_known(&file->build_id))
 		return;
 
-	AUTO_FREE char *path = session_path(keep->session, FOLDER "/%s.elf", file->build_id.hex);
+	AUTO_FREE char *path = session_path(saver->session, FOLDER "/%s.elf", file->build_id.hex);
 
 	if (!access(path, F_OK))
 		return;
 
-	AUTO(output) *out = open_copy(keep, path, &err);
+	AUTO(output) *out = open_copy(saver, path, &err);
 
 	if (out && elf_file_write_slim(file, out, &err) && output_finish(out, &err))
-		link_for_perf(keep, path, file->build_id.hex);
+		link_for_perf(saver, path, file->build_id.hex);
 	else
-		report_failure(keep, &err);
+		report_failure(saver, &err);
 }
 
 /* As perf does, it trusts a file only if that is the process's own or root's. */
-static bool hold_log(struct symbol_saver *keep, pid_t pid, const char *path, const char *name)
+static bool hold_log(struct symbol_saver *saver, pid_t pid, const char *path, const char *name)
 {
 	AUTO_FREE char *process = xasprintf("/proc/%d", pid);
 	struct stat file, owner;
@@ -114,7 +114,7 @@ static bool hold_log(struct symbol_saver *keep, pid_t pid, const char *path, con
 		auto_close(&fd);
 		return false;
 	}
-	vec_push(&keep->logs, (struct held_log){ pid, fd, xstrdup(name) });
+	vec_push(&saver->logs, (struct held_log){ pid, fd, xstrdup(name) });
 	return true;
 }
 
@@ -125,7 +125,7 @@ static bool is_ours_too(const char *path, const struct stat *theirs)
 	return !stat(path, &ours) && ours.st_dev == theirs->st_dev && ours.st_ino == theirs->st_ino;
 }
 
-static void take_file(struct symbol_saver *keep, pid_t pid, struct slice path)
+static void take_file(struct symbol_saver *saver, pid_t pid, struct slice path)
 {
 	AUTO_FREE char *outer = xasprintf("%.*s", SLICE_ARGS(path));
 	AUTO_FREE char *inner = xasprintf("/proc/%d/root%s", pid, outer);
@@ -133,7 +133,7 @@ static void take_file(struct symbol_saver *keep, pid_t pid, struct slice path)
 	struct stat file;
 
 	if (slice_starts_with(name, SLICE("jit-")) && slice_ends_with(name, SLICE(".dump"))) {
-		hold_log(keep, pid, inner, name.ptr);
+		hold_log(saver, pid, inner, name.ptr);
 		return;
 	}
 
@@ -145,10 +145,10 @@ static void take_file(struct symbol_saver *keep, pid_t pid, struct slice path)
 	if (fd < 0)
 		fd = open_regular(outer, &file);
 	if (fd >= 0)
-		copy_binary(keep, fd);
+		copy_binary(saver, fd);
 }
 
-void symbol_saver_take_binaries(struct symbol_saver *keep, pid_t pid)
+void symbol_saver_take_binaries(struct symbol_saver *saver, pid_t pid)
 {
 	SCOPED(buf) maps = { 0 };
 	struct slice rest, line, range, permissions, offset;
@@ -161,14 +161,14 @@ void symbol_saver_take_binaries(struct symbol_saver *keep, pid_t pid)
 			continue;
 
 		const char *path = slice_find(line, '/');
-		uint32_t known = intern_count(&keep->seen);
+		uint32_t known = intern_count(&saver->seen);
 
-		if (path && intern_add(&keep->seen, line) == known)
-			take_file(keep, pid, slice_between(path, slice_end(line)));
+		if (path && intern_add(&saver->seen, line) == known)
+			take_file(saver, pid, slice_between(path, slice_end(line)));
 	}
 }
 
-bool symbol_saver_hold_perf_map(struct symbol_saver *keep, pid_t pid)
+bool symbol_saver_hold_perf_map(struct symbol_saver *saver, pid_t pid)
 {
 	/* A JVM writes its map as it exits. */
 	AUTO_FREE char *path = process_is_alive(pid) ? xasprintf("/proc/%d/root/tmp/perf-%d.map",
@@ -176,14 +176,14 @@ bool symbol_saver_hold_perf_map(struct symbol_saver *keep, pid_t pid)
 						     : xasprintf("/tmp/perf-%d.map", pid);
 	AUTO_FREE char *name = xasprintf("perf-%d.map", pid);
 
-	return hold_log(keep, pid, path, name);
+	return hold_log(saver, pid, path, name);
 }
 
-static void copy_log(struct symbol_saver *keep, const struct held_log *log)
+static void copy_log(struct symbol_saver *saver, const struct held_log *log)
 {
-	AUTO_FREE char *path = session_path(keep->session, FOLDER "/%s", log->name);
+	AUTO_FREE char *path = session_path(saver->session, FOLDER "/%s", log->name);
 	struct error err;
-	AUTO(output) *out = open_copy(keep, path, &err);
+	AUTO(output) *out = open_copy(saver, path, &err);
 	ssize_t got;
 
 	while (out && (got = read(log->fd, buf_reserve(&out->buf, OUTPUT_BUFFER_SIZE),
@@ -192,21 +192,21 @@ static void copy_log(struct symbol_saver *keep, const struct held_log *log)
 		output_drain(out);
 	}
 	if (!out || !output_finish(out, &err))
-		report_failure(keep, &err);
+		report_failure(saver, &err);
 }
 
-void symbol_saver_release(struct symbol_saver *keep, pid_t pid)
+void symbol_saver_release(struct symbol_saver *saver, pid_t pid)
 {
 	size_t kept = 0;
 
-	vec_for_each(&keep->logs, log) {
+	vec_for_each(&saver->logs, log) {
 		if (pid && log->pid != pid) {
-			keep->logs.items[kept++] = *log;
+			saver->logs.items[kept++] = *log;
 			continue;
 		}
-		copy_log(keep, log);
+		copy_log(saver, log);
 		close(log->fd);
 		free(log->name);
 	}
-	keep->logs.len = kept;
+	saver->logs.len = kept;
 }

@@ -154,11 +154,11 @@ void binaries_report(struct binaries *set, struct sink *sink)
 	}
 }
 
-static void rest_files(const struct binary *binary)
+static void release_pages(const struct binary *binary)
 {
-	elf_file_rest(binary->image);
-	elf_file_rest(binary->debug);
-	elf_file_rest(binary->shared);
+	elf_file_release_pages(binary->image);
+	elf_file_release_pages(binary->debug);
+	elf_file_release_pages(binary->shared);
 }
 
 /* Programs come and go in a recording, and the pages of their files should not pile up. */
@@ -173,7 +173,7 @@ static void count_lookup(struct binary *current)
 		struct binary *binary = *item;
 
 		if (binary->last_lookup && set->lookups - binary->last_lookup >= IDLE_LOOKUPS) {
-			rest_files(binary);
+			release_pages(binary);
 			binary->last_lookup = 0;
 		}
 	}
@@ -192,7 +192,7 @@ void binary_lock(struct binary *binary)
 		return;
 	loaders[binary->kind](binary);
 	binary->is_loaded = true;
-	rest_files(binary);
+	release_pages(binary);
 }
 
 void binary_unlock(struct binary *binary)

@@ -129,7 +129,7 @@ void elf_file_free(struct elf_file *file)
 	free(file);
 }
 
-void elf_file_rest(const struct elf_file *file)
+void elf_file_release_pages(const struct elf_file *file)
 {
 	size_t size;
 	char *mapping = file && !file->bytes.ptr ? elf_rawfile(file->elf, &size) : NULL;

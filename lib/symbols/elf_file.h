@@ -30,7 +30,7 @@ void elf_file_free(struct elf_file *file);
 DEFINE_AUTO(elf_file)
 
 /* Gives back the pages that have been read. They return if read again. @file may be NULL. */
-void elf_file_rest(const struct elf_file *file);
+void elf_file_release_pages(const struct elf_file *file);
 
 struct elf_section {
 	Elf_Scn *scn;

@@ -23,3 +23,6 @@ bool elf_symbols_add(const struct elf_file *file, const char *name, struct symta
 
 /* Adds "NAME@plt" for each stub that calls into another binary. @functions has its own. */
 void plt_add_symbols(const struct elf_file *file, struct symtab *functions, struct symtab *tab);
+
+/* The GOT slot that the stub @code at @vaddr jumps through. Fails if it is no such stub. */
+bool plt_decode_x86_64(struct slice code, uint64_t vaddr, uint64_t *slot);

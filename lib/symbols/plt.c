@@ -5,7 +5,6 @@
  * order and lay out .plt, .plt.sec and .plt.got in many ways. Elsewhere the stubs are taken to
  * follow the order of their relocations.
  */
-#include "base/cursor.h"
 #include "base/map.h"
 #include "symbols/elf_symbols.h"
 
@@ -21,24 +20,6 @@ struct plt {
 	struct map by_slot; /* the GOT address to an index into @stubs */
 };
 
-static bool decode_jump(struct slice code, uint64_t vaddr, uint64_t *slot)
-{
-	struct slice rest = code;
-
-	slice_strip_prefix(&rest, SLICE("\xf3\x0f\x1e\xfa")); /* endbr64 */
-	if (rest.len >= 6 && slice_starts_with(rest, SLICE("\x41\xbb")))
-		rest = slice_skip(rest, 6);		   /* mold's mov $INDEX, %r11d */
-	slice_strip_prefix(&rest, SLICE("\xf2"));	   /* bnd */
-	if (!slice_strip_prefix(&rest, SLICE("\xff\x25"))) /* jmp *OFFSET(%rip) */
-		return false;
-
-	struct cursor cur = cursor_over(rest);
-	int64_t offset = (int32_t)cursor_u32(&cur);
-
-	*slot = vaddr + (uint64_t)(cur.at - code.ptr + offset);
-	return cursor_ok(&cur);
-}
-
 static void decode_stubs(struct plt *plt, const char *name, size_t usual_size)
 {
 	struct elf_section section;
@@ -53,7 +34,7 @@ static void decode_stubs(struct plt *plt, const char *name, size_t usual_size)
 	for (size_t at = 0; at + size <= code.len; at += size) {
 		uint64_t vaddr = section.header.sh_addr + at;
 
-		if (!decode_jump(slice_head(slice_skip(code, at), size), vaddr, &slot))
+		if (!plt_decode_x86_64(slice_head(slice_skip(code, at), size), vaddr, &slot))
 			continue;
 		*map_put(&plt->by_slot, slot) = plt->stubs.len;
 		vec_push(&plt->stubs, (struct stub){ .vaddr = vaddr, .size = size });

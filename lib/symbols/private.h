@@ -50,7 +50,7 @@ struct binary {
 
 	bool is_replaced; /* see binary_check_replaced() */
 	atomic_bool is_queued, has_jitdump;
-	uint64_t last_lookup; /* the set's count at the time, or 0 once it has rested */
+	uint64_t last_lookup; /* the set's count at the time, or 0 once its pages are released */
 
 	pthread_mutex_t lock; /* guards the rest, as libelf and libdw are not thread-safe */
 	bool is_loaded, is_used, has_unnamed_frames;

@@ -225,6 +225,17 @@ app;start_thread;omp_worker 1000000000"
 	same "$(merged --scale perf.pp runtime.pp)" "app;Svc.main 8"
 }
 
+@test "a thread's scaled stacks are spread over the minutes in which it ran" {
+	{ ticks 0 1000 10 7 7 jit && ticks 90000 93000 10 7 7 jit; } | stream >perf.pp
+	printf 'sample | - | 7 | 7 | - | cpu-clock(ns) | %d | %d0000000 | %s | app\n' 1 1 a 3 3 b |
+		stream measures=cpu >runtime.pp
+	same "$(perfpipe merge-scale perf.pp runtime.pp | perfpipe expand | grep ^sample | cut -f2,7-9 | xargs -L1)" \
+		"100.000000000 25 250000000 a
+190.000000000 75 750000000 a
+100.000000000 75 750000000 b
+190.000000000 225 2250000000 b"
+}
+
 @test "a Java thread that perf lost part of keeps the runtime's samples" {
 	{
 		ticks 0 900 10 7 7 jit && ticks 0 500 10 7 8 compile compiler

@@ -1,4 +1,4 @@
-/* doctor's lines about the runtime profilers. */
+/* runtime_check.c - doctor's lines about the runtime profilers. */
 #include "base/file.h"
 #include "base/install.h"
 #include "base/number.h"

@@ -23,7 +23,7 @@
 /* The session's list of targets may be this old, so a new pid is looked for again for as long. */
 #define SETTLE_NS (200 * NS_PER_MS)
 
-/* With more new processes and threads than this since the last look, the list is cheaper. */
+/* With more new processes and threads than this since the last scan, the list is cheaper. */
 #define MAX_NEW_PIDS 128
 
 struct runtime_collector {

@@ -59,7 +59,8 @@ static void ask_for_prompt_wakeups(void)
 	syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
-/* rbspy keeps a steady beat, and two with the same one can be in each other's way at every look. */
+/* rbspy keeps a steady beat, and two with the same one can be in each other's way at every sample.
+ */
 static unsigned rate_hz(const struct runtime_spy *spy)
 {
 	static const unsigned beats_hz[] = { 101, 99, 103, 97 };

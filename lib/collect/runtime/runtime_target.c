@@ -14,13 +14,16 @@
 /* A script that a build runs for less is not worth a word. */
 #define NOTABLE_CPU_NS (100 * NS_PER_MS)
 
-/* An exec grows less likely with age, so the looks grow rarer. */
-#define LOOKS_PER_AGE 8
-#define LONGEST_LOOK_GAP_NS NS_PER_SECOND
+/* An exec grows less likely with age, so the checks grow rarer. */
+#define CHECKS_PER_AGE 8
+#define LONGEST_CHECK_GAP_NS NS_PER_SECOND
 
 /* By these ages a program has loaded its libraries, and a JVM has started. */
 #define LOADED_NS (200 * NS_PER_MS)
 #define JVM_STARTED_NS (5 * NS_PER_SECOND)
+
+/* A JVM takes an attach before it has quite started, and then refuses the agent its interface. */
+#define JVM_START_CPU_NS (200 * NS_PER_MS)
 
 #define MAX_PROFILERS 64
 
@@ -154,7 +157,7 @@ static void start_profiler(struct runtime_target *target)
 	}
 	context->running++;
 	target->state = TARGET_PROFILED;
-	target->next_look_ns = 0;
+	target->next_check_ns = 0;
 }
 
 static enum jvm_attach may_attach(const struct runtime_target *target)
@@ -197,9 +200,9 @@ static void watch(struct runtime_target *target)
 	int64_t now_ns = clock_now_ns();
 	int64_t age_ns = now_ns - target->seen_ns;
 
-	if (now_ns < target->next_look_ns)
+	if (now_ns < target->next_check_ns)
 		return;
-	target->next_look_ns = now_ns + MIN(age_ns / LOOKS_PER_AGE, LONGEST_LOOK_GAP_NS);
+	target->next_check_ns = now_ns + MIN(age_ns / CHECKS_PER_AGE, LONGEST_CHECK_GAP_NS);
 
 	int64_t cpu_ns = process_cpu_ns(target->pid);
 
@@ -224,6 +227,8 @@ static void watch(struct runtime_target *target)
 			advise(target);
 		return;
 	}
+	if (target->kind == RUNTIME_JAVA && cpu_ns < JVM_START_CPU_NS)
+		return;
 
 	enum jvm_attach attach = may_attach(target);
 
@@ -234,7 +239,7 @@ static void watch(struct runtime_target *target)
 }
 
 /* Whether it has called exec, perhaps for the same program. One that has ended has not. */
-static bool has_moved_on(const struct runtime_target *target)
+static bool has_called_exec(const struct runtime_target *target)
 {
 	SCOPED(buf) auxv = { 0 };
 
@@ -259,29 +264,29 @@ static void watch_again(struct runtime_target *target)
 	close_journal(target);
 	if (!target->is_ending)
 		target->state = TARGET_WATCHED;
-	target->next_look_ns = 0;
+	target->next_check_ns = 0;
 }
 
 /* Whether it is time for the checks that are made now and then. */
-static bool is_time_to_look(struct runtime_target *target)
+static bool is_time_to_check(struct runtime_target *target)
 {
-	if (clock_now_ns() < target->next_look_ns)
+	if (clock_now_ns() < target->next_check_ns)
 		return false;
-	target->next_look_ns = clock_now_ns() + JOURNAL_POLL_NS;
+	target->next_check_ns = clock_now_ns() + JOURNAL_POLL_NS;
 	return true;
 }
 
-static void tend_profiler(struct runtime_target *target)
+static void step_profiler(struct runtime_target *target)
 {
 	SCOPED(buf) why = { 0 };
 
-	if (!target->spy.stop_asked_ns && (target->is_ending || is_time_to_look(target))) {
-		bool moved_on = has_moved_on(target);
+	if (!target->spy.stop_asked_ns && (target->is_ending || is_time_to_check(target))) {
+		bool called_exec = has_called_exec(target);
 
 		/* The CPU time of another program must not go to the last stack of this one. */
-		if (!moved_on && target->kind != RUNTIME_JAVA)
+		if (!called_exec && target->kind != RUNTIME_JAVA)
 			runtime_journal_poll(target->journal);
-		if (moved_on || target->is_ending || is_due_for_restart(target))
+		if (called_exec || target->is_ending || is_due_for_restart(target))
 			runtime_spy_stop(&target->spy);
 	}
 
@@ -296,7 +301,7 @@ static void tend_profiler(struct runtime_target *target)
 			SLICE("rbspy gave up on a process and was restarted with --on-cpu; "
 			      "time without the GVL may then be under a neighbouring function"));
 	}
-	if (has_moved_on(target) || state == SPY_GAVE_UP ||
+	if (has_called_exec(target) || state == SPY_GAVE_UP ||
 	    (state == SPY_DONE && target->spy.stop_asked_ns))
 		watch_again(target);
 	else if (state == SPY_FAILED)
@@ -335,15 +340,15 @@ static bool start_jcmd(struct runtime_target *target)
 	return target->jcmd;
 }
 
-static void tend_mapped(struct runtime_target *target)
+static void step_mapped(struct runtime_target *target)
 {
 	if (target->is_ending && start_jcmd(target))
 		target->state = TARGET_MAPPING;
 	else if (target->is_ending)
 		save_perf_map(target);
-	else if (!is_time_to_look(target))
+	else if (!is_time_to_check(target))
 		return;
-	else if (has_moved_on(target))
+	else if (has_called_exec(target))
 		watch_again(target);
 	else if (!target->holds_map) /* In a container, the map goes with the process. */
 		target->holds_map =
@@ -357,9 +362,9 @@ void runtime_target_step(struct runtime_target *target)
 	else if (target->state == TARGET_WATCHED)
 		watch(target);
 	else if (target->state == TARGET_PROFILED)
-		tend_profiler(target);
+		step_profiler(target);
 	else if (target->state == TARGET_MAPPED)
-		tend_mapped(target);
+		step_mapped(target);
 	else if (target->state == TARGET_MAPPING && target->jcmd->ended)
 		save_perf_map(target);
 }

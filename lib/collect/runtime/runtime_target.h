@@ -42,7 +42,7 @@ struct runtime_target {
 	bool is_embedded; /* known only by a library, so a failure may mean that it is not in use */
 	bool is_urgent;	  /* named by -p, so profiled even while it is idle */
 	bool is_ending, holds_map, skips_idle;
-	int64_t seen_ns, next_look_ns;
+	int64_t seen_ns, next_check_ns;
 	int64_t cpu_when_seen_ns;
 	struct buf comm;
 	struct buf auxv; /* it has addresses that each exec draws anew */

@@ -1,6 +1,6 @@
 /*
  * py-spy's Chrome trace: an array of "B" and "E" events, which push and pop a thread's frames. The
- * events of one sighting share their time, and its pops come first.
+ * events of one observation share their time, and its pops come first.
  *
  * There are events only where a stack changed, so the trace is read as intervals in which a thread
  * had one stack. Each becomes as many samples as it lasted periods. The trace does not say when a
@@ -54,7 +54,8 @@ struct trace_reader {
 	struct json_visitor visitor;
 	struct draft draft;
 	struct event_fields event;
-	struct event_fields sighting; /* the last event, unless its sighting has been closed */
+	struct event_fields
+		observation; /* the last event, unless its observation has been closed */
 	struct intern pthreads;
 	VEC(struct thread_stack) threads;
 	VEC(struct interval) intervals;
@@ -98,7 +99,7 @@ static void open_interval(struct trace_reader *reader, struct thread_stack *thre
 		return;
 	}
 	draft_reset(draft);
-	sample->pid = reader->sighting.pid;
+	sample->pid = reader->observation.pid;
 	vec_for_each(&thread->levels, level)
 		if (level->frame)
 			draft_push(draft, level->frame);
@@ -111,7 +112,7 @@ static void open_interval(struct trace_reader *reader, struct thread_stack *thre
 	draft_finish(draft);
 	vec_push(&reader->intervals,
 		 (struct interval){ time_ns, time_ns, sample->pid, sample->tid,
-				    reader->sighting.pthread, sample->stack, sample->comm });
+				    reader->observation.pthread, sample->stack, sample->comm });
 	thread->open_interval = reader->intervals.len;
 }
 
@@ -127,18 +128,18 @@ static void close_interval(struct trace_reader *reader, struct thread_stack *thr
 	thread->open_interval = 0;
 }
 
-static void close_sighting(struct trace_reader *reader)
+static void close_observation(struct trace_reader *reader)
 {
-	if (!reader->sighting.phase)
+	if (!reader->observation.phase)
 		return;
 
-	struct thread_stack *thread = thread_of(reader, reader->sighting.pthread);
-	int64_t time_ns = (int64_t)reader->sighting.time_us * NS_PER_US;
+	struct thread_stack *thread = thread_of(reader, reader->observation.pthread);
+	int64_t time_ns = (int64_t)reader->observation.time_us * NS_PER_US;
 
 	close_interval(reader, thread, time_ns);
 	if (thread->levels.len)
 		open_interval(reader, thread, time_ns);
-	reader->sighting.phase = 0;
+	reader->observation.phase = 0;
 }
 
 static struct level level_of(struct trace_reader *reader, const struct event_fields *event)
@@ -154,11 +155,11 @@ static struct level level_of(struct trace_reader *reader, const struct event_fie
 
 static void take_event(struct trace_reader *reader, const struct event_fields *event)
 {
-	const struct event_fields *last = &reader->sighting;
+	const struct event_fields *last = &reader->observation;
 
 	if (event->time_us != last->time_us || event->pthread != last->pthread ||
 	    event->pid != last->pid || (event->phase == 'E' && last->phase == 'B'))
-		close_sighting(reader);
+		close_observation(reader);
 
 	struct thread_stack *thread = thread_of(reader, event->pthread);
 
@@ -166,7 +167,7 @@ static void take_event(struct trace_reader *reader, const struct event_fields *e
 		vec_push(&thread->levels, level_of(reader, event));
 	else if (thread->levels.len)
 		thread->levels.len--;
-	reader->sighting = *event;
+	reader->observation = *event;
 	reader->last_ns = MAX(reader->last_ns, (int64_t)event->time_us * NS_PER_US);
 	reader->events++;
 }
@@ -270,7 +271,8 @@ static void find_truncated(struct trace_reader *reader)
 	}
 }
 
-/* Turns a thread's time into whole samples. Each interval began with a sighting, so it has one. */
+/* Turns a thread's time into whole samples. Each interval began with an observation, so it has one.
+ */
 struct meter {
 	struct sink *sink;
 	struct record rec;
@@ -379,9 +381,10 @@ bool pyspy_trace_read(struct input *in, const struct source *source, struct sink
 				 "%s: this JSON is not py-spy's Chrome trace; record with "
 				 "`py-spy record --format chrometrace` or `--format raw`",
 				 input_name(in));
-	/* After a cut, the last sighting may lack frames, and would be a stack that never was. */
+	/* After a cut, the last observation may lack frames, and would be a stack that never was.
+	 */
 	if (whole)
-		close_sighting(&reader);
+		close_observation(&reader);
 	put_samples(&reader, source, sink);
 	if (reader.foreign_events)
 		sink_lose(sink, (int64_t)reader.foreign_events, "events", "%s: not py-spy's",

@@ -9,7 +9,7 @@
 #include "stream/reader.h"
 
 /* The runtime samples of one file that have no pid. They are held as a process of their own. */
-struct stray {
+struct pidless_file {
 	const char *path;
 	uint32_t process;
 	struct map tids;
@@ -21,7 +21,7 @@ struct merge_reader {
 	struct merge_inputs *inputs;
 	struct map by_host_and_pid, by_pid, by_tid; /* each to a process's number + 1 */
 	struct map hosts;			    /* by origin, + 1 */
-	VEC(struct stray) strays;
+	VEC(struct pidless_file) pidless_files;
 	VEC(struct sample_totals) series; /* of all of perf's samples */
 	const char *path;
 	int64_t reached_ns; /* just after the latest of perf's samples so far */
@@ -49,9 +49,9 @@ static void merge_reader_fini(struct merge_reader *reader)
 	map_fini(&reader->by_pid);
 	map_fini(&reader->by_tid);
 	map_fini(&reader->hosts);
-	vec_for_each(&reader->strays, stray)
-		map_fini(&stray->tids);
-	vec_fini(&reader->strays);
+	vec_for_each(&reader->pidless_files, file)
+		map_fini(&file->tids);
+	vec_fini(&reader->pidless_files);
 	vec_fini(&reader->series);
 }
 
@@ -150,7 +150,7 @@ static struct merge_process *owner_of_runtime(struct merge_reader *reader, const
 {
 	name_id host = host_of(reader, rec->origin);
 	int64_t pid = rec->sample.pid;
-	size_t strays = reader->strays.len;
+	size_t files = reader->pidless_files.len;
 
 	if (pid != UNKNOWN) {
 		struct merge_process *process =
@@ -159,17 +159,19 @@ static struct merge_process *owner_of_runtime(struct merge_reader *reader, const
 		note_thread(reader, process, rec->sample.tid);
 		return process;
 	}
-	if (!strays || reader->strays.items[strays - 1].path != reader->path) {
-		struct stray added = { .path = reader->path,
-				       .process = new_process(reader->inputs, UNKNOWN)->number };
+	if (!files || reader->pidless_files.items[files - 1].path != reader->path) {
+		struct pidless_file added = {
+			.path = reader->path,
+			.process = new_process(reader->inputs, UNKNOWN)->number
+		};
 
-		vec_push(&reader->strays, added);
+		vec_push(&reader->pidless_files, added);
 	}
 
-	struct stray *stray = &reader->strays.items[reader->strays.len - 1];
+	struct pidless_file *file = &reader->pidless_files.items[reader->pidless_files.len - 1];
 
-	map_put(&stray->tids, (uint64_t)rec->sample.tid);
-	return &reader->inputs->processes.items[stray->process];
+	map_put(&file->tids, (uint64_t)rec->sample.tid);
+	return &reader->inputs->processes.items[file->process];
 }
 
 static void take_runtime(struct sink *sink, const struct record *rec)
@@ -210,8 +212,8 @@ static struct merge_process *owner_of_perf(struct merge_reader *reader, const st
 	}
 	process = process ?: find_process(reader, host, pid);
 	reader->inputs->perf_lacks_pids |= !process && rec->sample.pid == UNKNOWN;
-	/* Any process may turn out to be a stray's. */
-	if (!reader->strays.len)
+	/* Any process may turn out to be that of a file without a pid. */
+	if (!reader->pidless_files.len)
 		return process;
 	process = process ?: add_process(reader, host, pid);
 	note_thread(reader, process, rec->sample.tid);
@@ -246,7 +248,7 @@ static bool hold_perf(struct merge_reader *reader, const struct record *rec)
 		reader->reached_ns = MAX(reader->reached_ns, rec->sample.time_ns + 1);
 	if (!process)
 		return false;
-	process->perf.records = 1; /* for owner_of_stray(); add_up() counts them */
+	process->perf.records = 1; /* for owner_of_pidless(); add_up() counts them */
 	spool_add(inputs->held, &(struct held_sample){ rec->sample, rec->origin, process->number,
 						       series, false });
 	return true;
@@ -268,13 +270,13 @@ static void take_perf(struct sink *sink, const struct record *rec)
 }
 
 /* The process that has one of its threads, or else the only one there is. */
-static struct merge_process *owner_of_stray(struct merge_reader *reader, const struct stray *stray,
-					    struct error *err)
+static struct merge_process *owner_of_pidless(struct merge_reader *reader,
+					      const struct pidless_file *file, struct error *err)
 {
 	struct merge_process *only = NULL;
 	const struct map_entry *tid;
 
-	for (size_t at = 0; (tid = map_next(&stray->tids, &at));)
+	for (size_t at = 0; (tid = map_next(&file->tids, &at));)
 		if ((only = look_up(reader, &reader->by_tid, tid->key)))
 			return only;
 	vec_for_each(&reader->inputs->processes, process) {
@@ -282,7 +284,7 @@ static struct merge_process *owner_of_stray(struct merge_reader *reader, const s
 			error_set(err,
 				  "%s does not say which process it is of, and perf has several, "
 				  "such as %" PRId64 " and %" PRId64 "; use `unfold --pid`",
-				  stray->path, only->pid, process->pid);
+				  file->path, only->pid, process->pid);
 			return NULL;
 		}
 		only = process->perf.records ? process : only;
@@ -290,16 +292,16 @@ static struct merge_process *owner_of_stray(struct merge_reader *reader, const s
 	if (only && only->pid != UNKNOWN)
 		sink_note(reader->out,
 			  "%s has no pid, and is taken to be of perf's only process, %" PRId64,
-			  stray->path, only->pid);
+			  file->path, only->pid);
 	return only ?: find_process(reader, 0, UNKNOWN) ?: add_process(reader, 0, UNKNOWN);
 }
 
 /* Their samples are in the spool already, so inputs->owners redirects them as they come back. */
-static bool place_strays(struct merge_reader *reader, struct error *err)
+static bool place_pidless_files(struct merge_reader *reader, struct error *err)
 {
-	vec_for_each(&reader->strays, stray) {
-		struct merge_process *owner = owner_of_stray(reader, stray, err);
-		struct merge_process *own = &reader->inputs->processes.items[stray->process];
+	vec_for_each(&reader->pidless_files, file) {
+		struct merge_process *owner = owner_of_pidless(reader, file, err);
+		struct merge_process *own = &reader->inputs->processes.items[file->process];
 
 		if (!owner)
 			return false;
@@ -434,7 +436,7 @@ bool merge_inputs_read(struct merge_inputs *inputs, struct cli_operands files, c
 		if (!read_file(&reader, files.items[i], err))
 			return false;
 	reader.sink.put = take_perf;
-	if (!read_file(&reader, files.items[0], err) || !place_strays(&reader, err) ||
+	if (!read_file(&reader, files.items[0], err) || !place_pidless_files(&reader, err) ||
 	    !choose_event(&reader, event, err))
 		return false;
 	add_up(inputs, out);

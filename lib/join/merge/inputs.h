@@ -65,7 +65,7 @@ struct merge_inputs {
 	struct event_choice choice;
 	struct map thread_places; /* by process and tid, to an index + 1 */
 	VEC(struct merge_thread) threads;
-	struct map owners; /* of the runtime files without a pid: see place_strays() */
+	struct map owners; /* of the runtime files without a pid: see place_pidless_files() */
 };
 
 void merge_inputs_fini(struct merge_inputs *inputs);

@@ -36,14 +36,14 @@ struct entry {
 };
 
 /* One of perf's samples. */
-struct tick {
+struct cpu_sample {
 	struct sample sample;
 	int64_t cpu_ns;
 	bool is_continuous; /* its thread was on a CPU all the time since the one before */
 };
 
 /* A stack that the runtime profiler saw, once or several times in a row. */
-struct sighting {
+struct observation {
 	stack_id stack; /* or 0 for none */
 	int64_t start_ns, end_ns;
 	bool may_sleep;
@@ -59,7 +59,7 @@ struct walk {
 	int64_t last_gap_ns;
 	int64_t exec_ns; /* when the thread's name last changed */
 
-	struct sighting current;
+	struct observation current;
 	int64_t since_current_ns; /* CPU time, up to the first that is pending */
 	int64_t pending_ns;
 };
@@ -74,8 +74,8 @@ struct joiner {
 	bool is_writing;
 
 	struct walk walk;
-	VEC(struct tick) pending;	/* since the current sighting, waiting for the next */
-	VEC(struct sighting) undecided; /* since perf's last sample, waiting for its next */
+	VEC(struct cpu_sample) pending;	   /* since the current observation, waiting for the next */
+	VEC(struct observation) undecided; /* since perf's last sample, waiting for its next */
 
 	struct map run_ns; /* by native path: its CPU time since the runtime stack last changed */
 	struct map best_periods; /* by runtime stack and native path: the most in any such run */
@@ -159,20 +159,20 @@ void joiner_add(struct joiner *joiner, const struct held_sample *held)
 	}
 }
 
-static void count_evidence(struct joiner *joiner, const struct tick *tick, stack_id runtime)
+static void count_evidence(struct joiner *joiner, const struct cpu_sample *cpu, stack_id runtime)
 {
 	const struct walk *walk = &joiner->walk;
-	int64_t tid = tick->sample.tid;
+	int64_t tid = cpu->sample.tid;
 
 	/* Stacks that name no thread prove nothing of any but the main one. */
-	if (!tick->is_continuous ||
+	if (!cpu->is_continuous ||
 	    (walk->thread == UNKNOWN && tid != UNKNOWN && tid != walk->process->pid))
 		return;
 
-	uint32_t path = graft_native_path(joiner->grafter, tick->sample.stack);
+	uint32_t path = graft_native_path(joiner->grafter, cpu->sample.stack);
 	uint64_t *run_ns = map_put(&joiner->run_ns, path);
 
-	*run_ns = number_add(*run_ns, (uint64_t)tick->cpu_ns);
+	*run_ns = number_add(*run_ns, (uint64_t)cpu->cpu_ns);
 
 	uint64_t periods = *run_ns / (uint64_t)walk->period_ns;
 
@@ -196,14 +196,14 @@ static stack_id joined_stack(struct joiner *joiner, stack_id runtime, stack_id p
 }
 
 /* @runtime is 0 if no stack is within reach. */
-static void assign(struct joiner *joiner, const struct tick *tick, stack_id runtime)
+static void assign(struct joiner *joiner, const struct cpu_sample *cpu, stack_id runtime)
 {
 	struct join_plan *plan = joiner->walk.plan;
-	struct sample joined = tick->sample;
+	struct sample joined = cpu->sample;
 
 	if (!joiner->is_writing) {
 		if (runtime)
-			count_evidence(joiner, tick, runtime);
+			count_evidence(joiner, cpu, runtime);
 		return;
 	}
 	if (runtime) {
@@ -215,11 +215,11 @@ static void assign(struct joiner *joiner, const struct tick *tick, stack_id runt
 	sample_put(joiner->out, joiner->walk.process->perf.origin, &joined);
 }
 
-/* Whether the first pending sample belongs to @next rather than to the current sighting. */
-static bool is_nearer_to(const struct walk *walk, const struct tick *tick,
-			 const struct sighting *next)
+/* Whether the first pending sample belongs to @next rather than to the current observation. */
+static bool is_nearer_to(const struct walk *walk, const struct cpu_sample *cpu,
+			 const struct observation *next)
 {
-	int64_t time_ns = tick->sample.time_ns;
+	int64_t time_ns = cpu->sample.time_ns;
 
 	if (!next->stack || walk->pending_ns > walk->reach_ns)
 		return false;
@@ -227,29 +227,31 @@ static bool is_nearer_to(const struct walk *walk, const struct tick *tick,
 	       next->start_ns - time_ns < time_ns - walk->current.end_ns;
 }
 
-/* Gives the current sighting the pending samples that are its own, but leaves @keep_ns of them. */
-static void assign_to_current(struct joiner *joiner, const struct sighting *next, int64_t keep_ns)
+/* Gives the current observation the pending samples that are its own, but leaves @keep_ns of them.
+ */
+static void assign_to_current(struct joiner *joiner, const struct observation *next,
+			      int64_t keep_ns)
 {
 	struct walk *walk = &joiner->walk;
 	size_t done = 0;
 
-	vec_for_each(&joiner->pending, tick) {
-		if (walk->pending_ns <= keep_ns || is_nearer_to(walk, tick, next))
+	vec_for_each(&joiner->pending, cpu) {
+		if (walk->pending_ns <= keep_ns || is_nearer_to(walk, cpu, next))
 			break;
-		assign(joiner, tick,
+		assign(joiner, cpu,
 		       walk->since_current_ns < walk->reach_ns ? walk->current.stack : 0);
-		walk->since_current_ns = MIN(walk->since_current_ns + tick->cpu_ns, MAX_TIME_NS);
-		walk->pending_ns -= tick->cpu_ns;
+		walk->since_current_ns = MIN(walk->since_current_ns + cpu->cpu_ns, MAX_TIME_NS);
+		walk->pending_ns -= cpu->cpu_ns;
 		done++;
 	}
 	joiner->pending.len -= done;
 	if (done)
 		memmove(joiner->pending.items, joiner->pending.items + done,
-			joiner->pending.len * sizeof(struct tick));
+			joiner->pending.len * sizeof(struct cpu_sample));
 }
 
 /* Deals the pending samples out, and goes on from @next, which may have no stack. */
-static void advance(struct joiner *joiner, struct sighting next)
+static void advance(struct joiner *joiner, struct observation next)
 {
 	struct walk *walk = &joiner->walk;
 
@@ -258,23 +260,23 @@ static void advance(struct joiner *joiner, struct sighting next)
 		map_fini(&joiner->run_ns);
 		joiner->runs++;
 	}
-	vec_for_each(&joiner->pending, tick)
-		assign(joiner, tick, next.stack);
+	vec_for_each(&joiner->pending, cpu)
+		assign(joiner, cpu, next.stack);
 	joiner->pending.len = 0;
 	walk->pending_ns = walk->since_current_ns = 0;
 	walk->current = next;
 }
 
 /* A stack that may be a sleeping thread's counts only if perf shows that the thread ran then. */
-static void decide_sightings(struct joiner *joiner, bool was_running)
+static void decide_observations(struct joiner *joiner, bool was_running)
 {
-	vec_for_each(&joiner->undecided, sighting)
-		if (was_running || !sighting->may_sleep)
-			advance(joiner, *sighting);
+	vec_for_each(&joiner->undecided, observation)
+		if (was_running || !observation->may_sleep)
+			advance(joiner, *observation);
 	joiner->undecided.len = 0;
 }
 
-static void take_sighting(struct joiner *joiner, const struct entry *entry)
+static void take_observation(struct joiner *joiner, const struct entry *entry)
 {
 	const struct sample *sample = &entry->held.sample;
 	uint64_t lasted_ns = sample->weight - sample->weight / MAX(sample->count, 1);
@@ -284,15 +286,15 @@ static void take_sighting(struct joiner *joiner, const struct entry *entry)
 	if (sample->time_ns - CLOCK_ERROR_NS < joiner->walk.exec_ns)
 		return;
 	if (joiner->undecided.len == MAX_UNDECIDED)
-		decide_sightings(joiner, false);
+		decide_observations(joiner, false);
 	vec_push(&joiner->undecided,
-		 (struct sighting){ sample->stack, sample->time_ns,
-				    sample->time_ns + (int64_t)MIN(lasted_ns, (uint64_t)room_ns),
-				    entry->may_sleep });
+		 (struct observation){ sample->stack, sample->time_ns,
+				       sample->time_ns + (int64_t)MIN(lasted_ns, (uint64_t)room_ns),
+				       entry->may_sleep });
 }
 
 /* Two samples that are a period apart, give or take the timer's jitter, had no pause between. */
-static struct tick make_tick(struct joiner *joiner, const struct sample *sample)
+static struct cpu_sample make_cpu_sample(struct joiner *joiner, const struct sample *sample)
 {
 	struct walk *walk = &joiner->walk;
 	bool follows = walk->last.time_ns != UNKNOWN && walk->last.tid == sample->tid;
@@ -303,40 +305,40 @@ static struct tick make_tick(struct joiner *joiner, const struct sample *sample)
 
 	walk->last = *sample;
 	walk->last_gap_ns = gap_ns;
-	return (struct tick){ *sample, MAX(cpu_ns, walk->reach_ns / SAMPLES_IN_REACH),
-			      gap_ns <= cpu_ns + cpu_ns / 8 };
+	return (struct cpu_sample){ *sample, MAX(cpu_ns, walk->reach_ns / SAMPLES_IN_REACH),
+				    gap_ns <= cpu_ns + cpu_ns / 8 };
 }
 
-static void take_tick(struct joiner *joiner, const struct sample *sample)
+static void take_cpu_sample(struct joiner *joiner, const struct sample *sample)
 {
 	struct walk *walk = &joiner->walk;
 	int64_t attached_ns = walk->process->runtime.first_ns + walk->plan->offset_ns;
 	bool has_exec = walk->last.time_ns != UNKNOWN && walk->last.tid == sample->tid &&
 			walk->last.comm != sample->comm;
-	struct tick tick = make_tick(joiner, sample);
+	struct cpu_sample cpu = make_cpu_sample(joiner, sample);
 
-	decide_sightings(joiner, tick.is_continuous);
+	decide_observations(joiner, cpu.is_continuous);
 	/* An exec shows as a new name. The stacks before it are of another program. */
 	if (has_exec) {
-		advance(joiner, (struct sighting){ 0 });
+		advance(joiner, (struct observation){ 0 });
 		walk->exec_ns = sample->time_ns;
 	}
 	if (sample->time_ns + walk->period_ns < attached_ns) {
-		assign(joiner, &tick, 0);
+		assign(joiner, &cpu, 0);
 	} else if (walk->current.stack && sample->time_ns <= walk->current.end_ns) {
-		assign(joiner, &tick, walk->current.stack);
+		assign(joiner, &cpu, walk->current.stack);
 	} else {
-		vec_push(&joiner->pending, tick);
-		walk->pending_ns += tick.cpu_ns;
+		vec_push(&joiner->pending, cpu);
+		walk->pending_ns += cpu.cpu_ns;
 		if (walk->pending_ns > 2 * walk->reach_ns)
-			assign_to_current(joiner, &(struct sighting){ 0 }, walk->reach_ns);
+			assign_to_current(joiner, &(struct observation){ 0 }, walk->reach_ns);
 	}
 }
 
 static void end_walk(struct joiner *joiner)
 {
-	decide_sightings(joiner, false);
-	advance(joiner, (struct sighting){ 0 });
+	decide_observations(joiner, false);
+	advance(joiner, (struct observation){ 0 });
 }
 
 static void start_walk(struct joiner *joiner, const struct entry *entry)
@@ -369,9 +371,9 @@ static void walk_all(struct joiner *joiner)
 			start_walk(joiner, entry);
 		}
 		if (entry->held.is_runtime)
-			take_sighting(joiner, entry);
+			take_observation(joiner, entry);
 		else
-			take_tick(joiner, &entry->held.sample);
+			take_cpu_sample(joiner, &entry->held.sample);
 	}
 	end_walk(joiner);
 }

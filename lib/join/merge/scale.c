@@ -1,6 +1,10 @@
 #include "join/merge/scale.h"
 
 #include "base/number.h"
+#include "base/share.h"
+#include "import/stacks/source.h"
+
+#define MINUTE_NS (60 * NS_PER_SECOND)
 
 /* One runtime stack in one thread. It has no padding, as it is a key. */
 struct row {
@@ -10,11 +14,18 @@ struct row {
 	name_id comm;
 };
 
+/* perf's samples of one thread in one minute of the clock. */
+struct minute {
+	int64_t first_ns;
+	uint64_t weight;
+};
+
 /* A process or a thread, whose rows are scaled together. */
 struct group {
 	uint32_t process;
 	uint64_t count, weight; /* perf's */
 	VEC(uint32_t) rows;
+	VEC(struct minute) minutes; /* of a thread */
 };
 
 struct heaviest_comm {
@@ -28,6 +39,7 @@ struct scaler {
 	struct intern group_keys, rows;
 	VEC(struct group) groups;
 	VEC(uint64_t) row_weights;
+	struct map minute_places; /* by group and minute, to an index + 1 */
 
 	/* What perf calls each thread, and under an UNKNOWN tid each process. */
 	struct intern threads;
@@ -48,8 +60,11 @@ void scaler_free(struct scaler *scaler)
 {
 	if (!scaler)
 		return;
-	vec_for_each(&scaler->groups, group)
+	vec_for_each(&scaler->groups, group) {
 		vec_fini(&group->rows);
+		vec_fini(&group->minutes);
+	}
+	map_fini(&scaler->minute_places);
 	vec_fini(&scaler->groups);
 	intern_fini(&scaler->group_keys);
 	intern_fini(&scaler->rows);
@@ -123,6 +138,23 @@ static name_id comm_of(struct scaler *scaler, uint32_t process, int64_t tid)
 	return vec_at(&scaler->comms, thread_number(&scaler->threads, process, tid))->comm;
 }
 
+static void count_minute(struct scaler *scaler, uint32_t number, const struct sample *sample)
+{
+	struct group *group = &scaler->groups.items[number];
+	uint64_t *place = map_put(&scaler->minute_places,
+				  map_key(number, (uint32_t)(sample->time_ns / MINUTE_NS)));
+
+	if (!*place) {
+		vec_push(&group->minutes, (struct minute){ .first_ns = sample->time_ns });
+		*place = group->minutes.len;
+	}
+
+	struct minute *minute = &group->minutes.items[*place - 1];
+
+	minute->first_ns = MIN(minute->first_ns, sample->time_ns);
+	minute->weight = number_add(minute->weight, sample->weight);
+}
+
 void scaler_add(struct scaler *scaler, const struct held_sample *held, bool by_thread)
 {
 	const struct sample *sample = &held->sample;
@@ -137,6 +169,8 @@ void scaler_add(struct scaler *scaler, const struct held_sample *held, bool by_t
 		count_comm(scaler, held, UNKNOWN);
 		if (sample->tid != UNKNOWN)
 			count_comm(scaler, held, sample->tid);
+		if (by_thread && time_is_sane(sample->time_ns))
+			count_minute(scaler, number, sample);
 		return;
 	}
 
@@ -168,6 +202,28 @@ static struct sample sample_of_row(struct scaler *scaler, uint32_t process, cons
 	return sample;
 }
 
+/* Spreads @whole over the minutes in which its thread ran, as --max-disk keeps totals by those. */
+static void put_row(struct scaler *scaler, const struct group *group, struct sample whole)
+{
+	name_id origin = scaler->inputs->processes.items[group->process].perf.origin;
+	struct share counts = { .amount = whole.count }, weights = { whole.weight, whole.count };
+
+	vec_for_each(&group->minutes, minute)
+		counts.parts = number_add(counts.parts, minute->weight);
+	vec_for_each(&group->minutes, minute) {
+		struct sample part = whole;
+
+		part.time_ns = minute->first_ns;
+		part.count = share_take(&counts, minute->weight);
+		if (!part.count)
+			continue;
+		part.weight = share_take(&weights, part.count);
+		sample_put(scaler->out, origin, &part);
+	}
+	if (!group->minutes.len && whole.count)
+		sample_put(scaler->out, origin, &whole);
+}
+
 static void put_group(struct scaler *scaler, const struct group *group)
 {
 	size_t rows = group->rows.len;
@@ -186,10 +242,7 @@ static void put_group(struct scaler *scaler, const struct group *group)
 
 		sample.count = counts[i];
 		sample.weight = weights[i];
-		if (sample.count)
-			sample_put(scaler->out,
-				   scaler->inputs->processes.items[group->process].perf.origin,
-				   &sample);
+		put_row(scaler, group, sample);
 	}
 }
 

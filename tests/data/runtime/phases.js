@@ -11,5 +11,5 @@ function phase(name, seconds) {
   }
 }
 
-phase("first", 0.4);
-phase("second", 0.8);
+phase("first", 0.3);
+phase("second", 0.6);
