@@ -28,12 +28,15 @@
 /* Before this much CPU time a native program is left to perf, so that brief ones cost nothing. */
 #define WORTHWHILE_NS (2 * NS_PER_MS)
 
-/* Fast while the recording is young, then slower as the process's samples add up. */
+/*
+ * Fast while the recording is young. Later the period is a fixed part of the CPU time that the
+ * process has used, between these rates: the shares then stay as precise, and the cost falls.
+ */
 #define FIRST_HZ 3999
 #define FIRST_UNTIL_NS (100 * NS_PER_MS)
 #define MIDDLE_HZ 999
-#define MIDDLE_UNTIL_NS (20ull * NS_PER_SECOND)
 #define LAST_HZ 99
+#define PERIODS_SO_FAR 2000
 
 /* Deep stacks are sampled less often, so that taking them costs at most this part of the time. */
 #define PERIOD_PER_COST 64
@@ -54,7 +57,11 @@
  */
 #define SHORT_BURST_NS 100000
 #define BURST_CHECK_NS (16 * NS_PER_MS)
-#define SLOW_LOG_HZ 40
+
+#define FAST_LOG_HZ 997
+#define SLOW_LOG_HZ 47
+#define FAST_LOG_PERMILLE 100
+#define SLOW_LOG_PERMILLE 20
 
 /* Each tick signals, so after more than this many at once the signal had been blocked. */
 #define LATE_TICKS 3
@@ -72,7 +79,6 @@ struct thread {
 	stack_t signal_stack; /* kept for the next thread */
 
 	struct thread_state {
-		struct kernel_log *kernel_log;
 		uint32_t tid;
 		char name[16];
 		uint64_t name_expires_ns;
@@ -90,6 +96,10 @@ struct thread {
 		uint64_t cost_ns;	  /* of a sample */
 		uint64_t resume_at_ns;	  /* in its CPU time */
 		uint64_t tick_weight_ns;  /* of the ticks since the last that was sampled */
+
+		struct kernel_log *kernel_log;
+		bool has_tried_log, is_log_fast;
+		unsigned kernel_permille; /* of its recent ticks */
 
 		bool has_short_bursts;
 		uint64_t switches, switches_read_at_ns;
@@ -119,14 +129,22 @@ static uint64_t at_least(uint64_t value, uint64_t floor)
 	return value > floor ? value : floor;
 }
 
+static uint64_t at_most(uint64_t value, uint64_t ceiling)
+{
+	return value < ceiling ? value : ceiling;
+}
+
 static uint64_t mean_period_ns(const struct thread_state *state)
 {
 	uint64_t rate_hz = settings.rate_hz ?: is_recording_young() ? FIRST_HZ : 0;
-	uint64_t cheapest_ns = state->cost_ns * (rate_hz ? LEAST_PERIOD_PER_COST : PERIOD_PER_COST);
+	uint64_t period_ns =
+		at_least(atomic_load(&sampled_ns) / PERIODS_SO_FAR, NS_PER_SECOND / MIDDLE_HZ);
 
-	if (!rate_hz)
-		rate_hz = atomic_load(&sampled_ns) < MIDDLE_UNTIL_NS ? MIDDLE_HZ : LAST_HZ;
-	return at_least(at_least(NS_PER_SECOND / rate_hz, SHORTEST_PERIOD_NS), cheapest_ns);
+	if (rate_hz)
+		return at_least(at_least(NS_PER_SECOND / rate_hz, SHORTEST_PERIOD_NS),
+				state->cost_ns * LEAST_PERIOD_PER_COST);
+	return at_least(at_most(period_ns, NS_PER_SECOND / LAST_HZ),
+			state->cost_ns * PERIOD_PER_COST);
 }
 
 /* Over so wide a range, a loop meets each of its phases as often as with independent samples. */
@@ -183,18 +201,26 @@ static void redraw_period(struct thread *thread)
 	else if (state->first_period_ns)
 		state->period_ns = state->first_period_ns;
 	state->first_period_ns = 0;
-	state->redraw_at = state->samples + (count < MOST_SAMPLES_PER_PERIOD
-						     ? at_least(count, FEWEST_SAMPLES_PER_PERIOD)
-						     : MOST_SAMPLES_PER_PERIOD);
+	state->redraw_at = state->samples + at_most(at_least(count, FEWEST_SAMPLES_PER_PERIOD),
+						    MOST_SAMPLES_PER_PERIOD);
 }
 
-static void open_kernel_log(struct thread_state *state)
+/* Its timer costs as much in user mode, so it is fast only while the thread is often in the kernel.
+ */
+static void pace_kernel_log(struct thread_state *state)
 {
-	if (!state->kernel_log && (settings.flags & SETTING_KERNEL_FRAMES))
-		state->kernel_log = kernel_log_open(
-			state->has_short_bursts
-				? NS_PER_SECOND / SLOW_LOG_HZ
-				: at_least(mean_period_ns(state), NS_PER_SECOND / MIDDLE_HZ));
+	bool is_fast = !state->has_short_bursts &&
+		       state->kernel_permille >
+			       (state->is_log_fast ? SLOW_LOG_PERMILLE : FAST_LOG_PERMILLE);
+
+	if (!(settings.flags & SETTING_KERNEL_FRAMES) ||
+	    (state->has_tried_log && is_fast == state->is_log_fast))
+		return;
+	kernel_log_close(state->kernel_log);
+	state->kernel_log = kernel_log_open(is_fast ? NS_PER_SECOND / FAST_LOG_HZ
+						    : NS_PER_SECOND / SLOW_LOG_HZ);
+	state->is_log_fast = is_fast;
+	state->has_tried_log = true;
 }
 
 /* The thread's time from now on is the sampler's, and no longer perf's. */
@@ -218,8 +244,11 @@ static void start_clock(struct thread *thread)
 static void begin_sampling(struct thread *thread)
 {
 	take_over(&thread->state, timers_read());
-	if (thread->state.tid == (uint32_t)getpid())
-		open_kernel_log(&thread->state);
+	/* A program starts with much work in the kernel. Other threads get their log at a tick. */
+	if (thread->state.tid == (uint32_t)getpid()) {
+		thread->state.kernel_permille = 2 * FAST_LOG_PERMILLE;
+		pace_kernel_log(&thread->state);
+	}
 	if (settings.flags & SETTING_CLOCK_EVENTS)
 		start_clock(thread);
 }
@@ -242,9 +271,6 @@ static void check_bursts(struct thread *thread)
 	if (are_short == state->has_short_bursts)
 		return;
 	state->has_short_bursts = are_short;
-	kernel_log_close(state->kernel_log);
-	state->kernel_log = NULL;
-	open_kernel_log(state);
 	if (are_short)
 		timers_close_clock(atomic_exchange(&thread->clock, NULL));
 	else
@@ -358,6 +384,7 @@ static void on_tick(struct thread *thread, struct thread_times before, const uco
 	bool has_clock = atomic_load(&thread->clock), is_in_kernel = kernel_ns > tick_ns / 2;
 	struct sample_request request;
 
+	state->kernel_permille = (15 * state->kernel_permille + (is_in_kernel ? 1000 : 0)) / 16;
 	if (has_clock && !is_in_kernel)
 		return;
 	state->tick_weight_ns += is_in_kernel ? kernel_ns : tick_ns;
@@ -368,8 +395,6 @@ static void on_tick(struct thread *thread, struct thread_times before, const uco
 	request.is_in_kernel = is_in_kernel;
 	request.kernel_log = state->kernel_log;
 	record(state, &request);
-	if (is_in_kernel)
-		open_kernel_log(state);
 }
 
 static void on_timer(struct thread *thread, bool is_tick, const ucontext_t *context)
@@ -395,6 +420,7 @@ static void on_timer(struct thread *thread, bool is_tick, const ucontext_t *cont
 	if (is_tick) {
 		on_tick(thread, before, context);
 		check_bursts(thread);
+		pace_kernel_log(state);
 	} else if (atomic_load(&thread->clock)) {
 		/* A tick in the kernel belongs to the signal that is still to come for it. */
 		state->seen.kernel_ticks_ns = before.kernel_ticks_ns;

@@ -15,6 +15,6 @@ def work(depth: int) -> int:
 # Past the start, in which profilers attach and sample faster.
 time.sleep(0.3)
 start = time.perf_counter()
-for _ in range(10000):
+for _ in range(5000):
     work(20)
 print(f"{time.perf_counter() - start:.4f}")
