@@ -18,7 +18,7 @@ GATE_PERCENT ?= 5
 # How many times the program is run for a baseline or a gate, which measures the noise between runs.
 GATE_RUNS ?= 5
 # Options of `perfpipe diff`. With none, it compares shares, which suits machines of unlike speed.
-GATE_FLAGS ?= --absolute --drift 25
+GATE_FLAGS ?= --absolute --drift 40
 
 # $(call perfpipe-to-target,COMMAND): its output becomes the target only if it succeeds.
 perfpipe-to-target = draft=$$(mktemp "$@.XXXXXX") && trap 'rm -f "$$draft"' EXIT && \

@@ -9,6 +9,9 @@
 /* A cold cache or a busy disk adds this much waiting to any run. */
 #define WAIT_NOISE_NS (50 * NS_PER_MS)
 
+/* A slower machine slows all of a program, so it moves no share by more than this. */
+#define DRIFT_OF_SHARE 0.05
+
 void changes_fini(struct changes *changes)
 {
 	vec_fini(&changes->rows);
@@ -67,7 +70,7 @@ static void add_run(struct changes *changes, struct intern *names, int side, siz
 		bool is_first = !row->runs_seen[side]++;
 
 		row->name = ranked->name;
-		row->kind = ranked->kind;
+		row->owner = ranked->owner;
 		add_measure(&row->by[ORDER_SELF], side, (double)ranked->self * scale, is_first,
 			    runs);
 		add_measure(&row->by[ORDER_TOTAL], side, (double)ranked->total * scale, is_first,
@@ -135,6 +138,7 @@ static double noise_of_waiting(const struct changes *changes)
 
 struct noise_model {
 	double grain[2], sigmas, drift, least;
+	double whole_ratio; /* after to before */
 	bool absolute;
 };
 
@@ -151,6 +155,8 @@ static struct noise_model model_noise(const struct changes *changes, bool absolu
 				   (absolute ? after_scale : pair->after_scale) },
 		.sigmas = noise_sigmas(tests * comparison->pairs.len),
 		.drift = absolute && !is_memory ? changes->drift : 0,
+		.whole_ratio =
+			changes->whole.mean[AFTER] / fmax(changes->whole.mean[BEFORE], ROUNDING),
 		.least = noise_of_waiting(changes),
 		.absolute = absolute,
 	};
@@ -159,7 +165,10 @@ static struct noise_model model_noise(const struct changes *changes, bool absolu
 static void estimate_noise(struct change *change, const struct noise_model *model)
 {
 	double sampling = model->sigmas * sqrt(variance_of(change, model->grain, model->absolute));
-	double drift = model->drift * fmin(change->mean[BEFORE], change->mean[AFTER]);
+	double in_step = change->mean[BEFORE] * fabs(model->whole_ratio - 1) +
+			 DRIFT_OF_SHARE * model->whole_ratio;
+	double drift =
+		fmin(model->drift * fmin(change->mean[BEFORE], change->mean[AFTER]), in_step);
 
 	change->noise = fmax(fmax(sampling, noise_between_runs(change)), fmax(drift, model->least));
 }
@@ -198,7 +207,6 @@ void changes_build(struct changes *changes)
 	if (comparison->absolute)
 		vec_push(&changes->rows,
 			 (struct changed){ .name = catalog_add_string(changes->view->cat, "[all]"),
-					   .kind = CODE_MARKER,
 					   .is_whole = true,
 					   .by[ORDER_TOTAL] = changes->whole });
 

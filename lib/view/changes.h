@@ -4,7 +4,8 @@
  * Two recordings of the same work differ in three ways. Sampling is random, which noise.h measures.
  * Runs differ from each other, which only repeats can show: a change counts if every later run lies
  * beyond every earlier one. And a machine is faster on some days than on others, which no repeat in
- * one sitting shows, so the caller states it as the drift.
+ * one sitting shows, so the caller states it as the drift. That excuses only a change that is in
+ * step with the rest of the program.
  */
 #pragma once
 
@@ -22,7 +23,7 @@ struct change {
 
 struct changed {
 	name_id name;
-	enum code_kind kind;
+	enum code_owner owner;
 	bool is_whole;	     /* the row "[all]" */
 	struct change by[2]; /* by enum ranking_order */
 	size_t runs_seen[2];

@@ -160,6 +160,17 @@ static void name_regression(const struct changes *changes, const struct changed 
 		   100 * change->noise, catalog_name(changes->view->cat, row->name).ptr);
 }
 
+/*
+ * The total of a VM's frame depends on how soon its JIT compiler ran. So the system's code is
+ * judged by its self weight alone; what was added under it also shows in the totals of its callers.
+ */
+static bool is_judged(const struct changes *changes, const struct changed *row,
+		      enum ranking_order measure)
+{
+	return row->is_whole || row->owner != OWNER_SYSTEM ||
+	       (measure == ORDER_SELF && !ranks_own_code(changes->by));
+}
+
 /* Fails the rows whose @measure grew too much, and names them if @is_news. */
 static void judge(struct gate *gate, const struct changes *changes, enum ranking_order measure,
 		  bool is_news)
@@ -168,7 +179,7 @@ static void judge(struct gate *gate, const struct changes *changes, enum ranking
 		const struct change *change = &row->by[measure];
 
 		if (change_growth(change) <= gate->limit + ROUNDING ||
-		    (ranks_own_code(changes->by) && row->kind == CODE_MARKER))
+		    !is_judged(changes, row, measure))
 			continue;
 		if (!change_is_beyond_noise(change))
 			map_put(&gate->in_noise, row->name);

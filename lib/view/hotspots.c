@@ -91,7 +91,9 @@ static name_id callee_of(const struct view *view, struct stack stack)
 
 	if (catalog_frame(view->cat, leaf)->flags & FRAME_GPU)
 		return view_function(view, leaf)->name;
-	return called < stack.depth ? view_function(view, stack.frames[called])->name : 0;
+	if (called == stack.depth || !view_site(view, stack.frames[called])->symbol)
+		return 0;
+	return view_function(view, stack.frames[called])->name;
 }
 
 static void add_tally(struct builder *builder, const struct tally *tally)

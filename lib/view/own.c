@@ -48,10 +48,16 @@ static const char *const system_names[] = {
 };
 
 static const char *const library_names[] = {
+	"at::*", "c10::*", "torch::*", "c10d::*",
 	"std::*", "__gnu_cxx::*", "core::*", "alloc::*", "hashbrown::*", "__rust_*", "__rdl_*",
 	"java[./]*", "javax[./]*", "jdk[./]*", "sun[./]*", "com[./]sun[./]*", "kotlin*[./]*",
 	"scala[./]*", "org[./]apache[./]*", "org[./]springframework[./]*", "org[./]eclipse[./]*",
 	"io[./]netty[./]*", "com[./]fasterxml[./]*", "* node:*", "*/node_modules/*", NULL
+};
+
+/* The CUDA calls and autograd nodes that GPU stacks have by name alone. */
+static const char *const gpu_stack_names[] = {
+	"cu[A-Z]*", "cuda[A-Z]*", "*Backward", "*Backward[0-9]", "*Backward_*", "CopySlices", NULL
 };
 
 /* What V8 and HotSpot generate for themselves. */
@@ -158,6 +164,8 @@ static enum code_owner owner_by_rule(struct own *own, const struct site *site)
 	struct slice binary = catalog_name(cat, catalog_dso(cat, site->dso)->path);
 	const char *name = functions_name(functions, site->function).ptr;
 
+	if (kind == CODE_NATIVE && !binary.len && is_listed(name, gpu_stack_names))
+		return strncmp(name, "cu", 2) ? OWNER_LIBRARY : OWNER_SYSTEM;
 	if (kind == CODE_NATIVE && binary.len) {
 		if (is_listed(slice_basename(binary).ptr, system_binaries))
 			return OWNER_SYSTEM;

@@ -17,6 +17,7 @@
 /* The loop's weight that must have been seen, and how much other GPU work may come before. */
 #define SEEN_OF_LOOP 0.99
 #define MOST_BEFORE_LOOP 0.1
+#define SHORTEST_LOOP_MS 50 /* a quick burst, such as of copies, is no loop */
 
 enum chore { CHORE_UNTRIED, CHORE_NONE, CHORE_BOOT, CHORE_IMPORT, CHORE_COMPILE, CHORE_EXIT };
 
@@ -218,7 +219,8 @@ static uint32_t end_of_warm_up(const struct view *view, event_id gpu)
 	vec_for_each(&by_stack, life) {
 		if (life->last_ms < middle_ms)
 			before_loop += life->weight;
-		else if (life->first_ms < middle_ms)
+		else if (life->first_ms < middle_ms &&
+			 life->last_ms - life->first_ms >= SHORTEST_LOOP_MS)
 			add_moment(&loop, life->first_ms, life->weight);
 	}
 	vec_fini(&by_stack);

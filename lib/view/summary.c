@@ -12,6 +12,8 @@
 
 /* Many ranks can each have a loss or a note of their own. */
 #define MOST_REMARKS 10
+#define MOST_NOTES_ALIKE 3
+#define ALIKE_WORDS 2 /* that they start with */
 
 /* The rows of the event that bounds the run. The others share what is left of the screen. */
 #define LEADING_ROWS 5
@@ -289,6 +291,13 @@ static enum event_kind judge_by_gpu(const struct summary *summary, struct buf *t
 		buf_printf(to, "the GPU: it was busy %.0f%% of %s", 100 * busy, summary->period);
 		return EVENT_KIND_GPU;
 	}
+	if (profile_event_of_kind(profile, EVENT_KIND_CPU) == NO_VIEW) {
+		buf_printf(
+			to,
+			"the CPU or by waiting: the GPU was idle %.0f%% of %s, with no CPU samples",
+			100 * (1 - busy), summary->period);
+		return EVENT_KIND_GPU_IDLE;
+	}
 	buf_printf(to, "%s: the GPU was idle %.0f%% of %s, %.0f%% of that while the program %s",
 		   waiting > 0.5 ? "waiting" : "the CPU", 100 * (1 - busy), summary->period,
 		   100 * fmax(waiting, 1 - waiting), waiting > 0.5 ? "waited" : "ran");
@@ -419,34 +428,60 @@ static void print_answer(struct summary *summary)
 
 static void print_left_out(const struct summary *summary, size_t count, const char *kind)
 {
-	if (count > MOST_REMARKS)
-		sections_say(&summary->sections, "  and %zu more: grep ^%s in the stream",
-			     count - MOST_REMARKS, kind);
+	if (count)
+		sections_say(&summary->sections, "  and %zu more: grep ^%s in the stream", count,
+			     kind);
 }
 
-static void print_remarks(const struct summary *summary)
+static void print_losses(const struct summary *summary)
 {
 	const struct profile *profile = summary->view->profile;
-	const struct sections *sections = &summary->sections;
 	const struct catalog *cat = summary->sink.cat;
+	size_t shown = MIN(profile->losses.len, MOST_REMARKS);
 	SCOPED(buf) loss = { 0 };
 
-	sections_say(sections, "Lost:%s", profile->losses.len ? "" : " nothing");
-	for (size_t i = 0; i < MIN(profile->losses.len, MOST_REMARKS); i++, loss.len = 0) {
+	sections_say(&summary->sections, "Lost:%s", shown ? "" : " nothing");
+	for (size_t i = 0; i < shown; i++, loss.len = 0) {
 		lost_describe(cat, &profile->losses.items[i], &loss);
-		sections_say(sections, "  %s: %s",
+		sections_say(&summary->sections, "  %s: %s",
 			     catalog_name(cat, profile->losses.items[i].source).ptr,
 			     buf_string(&loss));
 	}
-	print_left_out(summary, profile->losses.len, "lost");
+	print_left_out(summary, profile->losses.len - shown, "lost");
+}
+
+static struct slice first_words(struct slice text)
+{
+	struct slice rest = text, word;
+
+	for (int i = 0; i < ALIKE_WORDS; i++)
+		slice_split(&rest, ' ', &word);
+	return slice_head(text, text.len - rest.len);
+}
+
+/* A note for each missing binary must not crowd out the others. */
+static void print_notes(const struct summary *summary)
+{
+	const struct profile *profile = summary->view->profile;
+	const struct catalog *cat = summary->sink.cat;
+	SCOPED(intern) openings = { 0 };
+	SCOPED(map) alike = { 0 };
+	size_t shown = 0;
 
 	if (profile->notes.len)
-		sections_say(sections, "Notes:");
-	for (size_t i = 0; i < MIN(profile->notes.len, MOST_REMARKS); i++)
-		sections_say(sections, "  %s: %s",
-			     catalog_name(cat, profile->notes.items[i].source).ptr,
-			     catalog_name(cat, profile->notes.items[i].text).ptr);
-	print_left_out(summary, profile->notes.len, "note");
+		sections_say(&summary->sections, "Notes:");
+	vec_for_each(&profile->notes, note) {
+		struct slice text = catalog_name(cat, note->text);
+
+		if (shown == MOST_REMARKS ||
+		    (*map_put(&alike, intern_add(&openings, first_words(text))))++ >=
+			    MOST_NOTES_ALIKE)
+			continue;
+		sections_say(&summary->sections, "  %s: %s", catalog_name(cat, note->source).ptr,
+			     text.ptr);
+		shown++;
+	}
+	print_left_out(summary, profile->notes.len - shown, "note");
 }
 
 void summary_print(struct summary *summary, struct output *out)
@@ -463,5 +498,6 @@ void summary_print(struct summary *summary, struct output *out)
 	else
 		sections_say(&summary->sections, "The profile is empty: %s",
 			     profile_why_empty(profile));
-	print_remarks(summary);
+	print_losses(summary);
+	print_notes(summary);
 }

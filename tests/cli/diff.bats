@@ -238,6 +238,13 @@ gate() {
 	run -1 gate --drift=25 10000 13000
 }
 
+@test "--drift does not excuse a function that grew alone" {
+	samples <<<$'1.0 10 cpu-clock 10000 hot\n1.0 10 cpu-clock 10000 cold' >a
+	samples <<<$'1.0 10 cpu-clock 13000 hot\n1.0 10 cpu-clock 10000 cold' >b
+	run -1 perfpipe diff --absolute --fail-above 5 --drift 40 a b
+	contains "$output" ": hot"
+}
+
 @test "an empty repeat never passes the gate" {
 	timed 1000 | samples >a
 	run -1 perfpipe diff --absolute --fail-above 5 --runs 1 a a <(stream </dev/null)

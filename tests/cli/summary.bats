@@ -261,3 +261,17 @@ GPU memory held when it ran out: 4.00 GiB
 	contains "$(cat got)" "CPU: 600 s in 240,000 samples"
 	between "$(sed -n 's/^Start-up, set apart: the first \([0-9.]*\) s.*/\1/p' got)" 60 65
 }
+
+@test "with no CPU samples it does not claim to know why the GPU was idle" {
+	same "$(perfpipe summary "$DATA/examples/gpu-out" | sed -n 2p)" \
+		"Bound by the CPU or by waiting: the GPU was idle 100% of the time, with no CPU samples"
+}
+
+@test "notes of one kind do not crowd out the others" {
+	{ printf 'note | read | frames in lib%s.so have no names\n' {1..12} && echo 'note | perfrec | used cpu-clock'; } |
+		stream | perfpipe summary | tail -n 3 >got
+	same "$(cat got)" "\
+  read: frames in lib3.so have no names
+  perfrec: used cpu-clock
+  and 9 more: grep ^note in the stream"
+}

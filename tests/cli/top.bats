@@ -286,3 +286,12 @@ __init__.py:dumps"
 		$'wall\t2000000000\t[sleep]\nwall\t100000000\tlate'
 	contains "$(perfpipe top --from +9 in.pp 2>&1)" "no sample is between --from and --to"
 }
+
+@test "on a real GPU recording, own rows are the script's and not CUDA's or autograd's" {
+	perfpipe top --by own --event gpu --tsv -n 0 "$DATA/examples/gpu-out" | cut -f 9 >got
+	grep -qx train.py:step got
+	run -1 grep -v '^train.py:\|^\[' got
+	samples <<<'1.0 10 gpu 5 step@/t.py:1;[autograd backward];MulBackward0;torch::autograd::AccumulateGrad;cuLaunchKernel;k_[g]' |
+		perfpipe top --by own --tsv | cut -f 9 >got
+	same "$(cat got)" t.py:step
+}
