@@ -172,6 +172,15 @@ app;start_thread;omp_worker 1000000000"
 	same "$(merged perf.pp runtime.pp)" "app;work 202"
 }
 
+@test "a stack that was seen while its thread waited for a CPU gives way to one seen as it ran" {
+	for start in $(seq 0 20 980); do
+		ticks "$start" $((start + 10)) 1 7 7 leaf
+	done | stream >perf.pp
+	{ ticks 4.5 1000 20 7 7 work && ticks 14.5 1000 20 7 7 clock; } | stream measures=runnable >runtime.pp
+	same "$(merged perf.pp runtime.pp)" "app;work;leaf 500"
+	same "$(ticks 14.5 1000 20 7 7 clock | stream measures=runnable | merged perf.pp - | total ';clock')" 500
+}
+
 @test "runtime samples from while perf was down are kept" {
 	{
 		ticks 0 200 10 7 7 leaf && echo 'lost | 100.3 | - | perf | - | restarted | samples'

@@ -134,7 +134,7 @@ no_runtime_sample_is_lost() {
 	local cpu
 	cpu=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
 	profile -- taskset -c "$cpu" ruby -e "child = fork; $BUSY_RUBY; Process.wait if child"
-	between "$(perfpipe unfold out | perfpipe fold | total)" 7e8 12e8
+	between $((100 * $(perfpipe unfold out | perfpipe fold | total) / $(total <out/profile.folded))) 70 115
 }
 
 @test "Ruby: each process's work is there, and its sleep is not" {

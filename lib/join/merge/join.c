@@ -28,11 +28,17 @@
 
 #define MAX_UNDECIDED 64
 
+/* How much CPU time goes by before a stack of a thread that may have had no CPU is accepted. */
+#define PATIENCE_PERIODS 4
+
+/* What a thread may have been doing when the runtime profiler saw its stack. */
+enum doubt { NO_DOUBT = 1, MAY_BE_PREEMPTED, MAY_SLEEP };
+
 /* A sample of either profiler's, on perf's clock. */
 struct entry {
 	struct held_sample held;
 	int64_t thread; /* the tid, or UNKNOWN for all that the runtime profiler does not name */
-	bool may_sleep; /* a runtime stack from a profiler that samples sleeping threads too */
+	enum doubt doubt;
 };
 
 /* One of perf's samples. */
@@ -46,7 +52,7 @@ struct cpu_sample {
 struct observation {
 	stack_id stack; /* or 0 for none */
 	int64_t start_ns, end_ns;
-	bool may_sleep;
+	enum doubt doubt;
 };
 
 /* The walk along one thread. */
@@ -70,7 +76,7 @@ struct joiner {
 	struct grafter *grafter;
 	struct sink *out;
 	struct spool *entries;
-	struct map wall_origins; /* 1 + whether its profiler samples sleeping threads */
+	struct map doubts; /* by origin */
 	bool is_writing;
 
 	struct walk walk;
@@ -112,7 +118,7 @@ void joiner_free(struct joiner *joiner)
 	if (!joiner)
 		return;
 	spool_free(joiner->entries);
-	map_fini(&joiner->wall_origins);
+	map_fini(&joiner->doubts);
 	vec_fini(&joiner->pending);
 	vec_fini(&joiner->undecided);
 	map_fini(&joiner->run_ns);
@@ -120,16 +126,19 @@ void joiner_free(struct joiner *joiner)
 	free(joiner);
 }
 
-static bool is_wall_clock(struct joiner *joiner, name_id origin)
+static enum doubt doubt_of(struct joiner *joiner, name_id origin)
 {
 	struct catalog *cat = joiner->out->cat;
-	uint64_t *known = map_put(&joiner->wall_origins, origin);
+	uint64_t *known = map_put(&joiner->doubts, origin);
 
-	if (!*known)
-		*known =
-			1 + slice_equal(catalog_name(cat, origin_get(cat, origin, ORIGIN_MEASURES)),
-					SLICE(MEASURES_WALL));
-	return *known - 1;
+	if (!*known) {
+		struct slice measures = catalog_name(cat, origin_get(cat, origin, ORIGIN_MEASURES));
+
+		*known = slice_equal(measures, SLICE(MEASURES_RUNNABLE)) ? MAY_BE_PREEMPTED
+									 : NO_DOUBT;
+		*known = slice_equal(measures, SLICE(MEASURES_WALL)) ? MAY_SLEEP : *known;
+	}
+	return (enum doubt)(*known);
 }
 
 void joiner_add(struct joiner *joiner, const struct held_sample *held)
@@ -140,7 +149,7 @@ void joiner_add(struct joiner *joiner, const struct held_sample *held)
 
 	if (held->is_runtime) {
 		entry.held.sample.time_ns += plan->offset_ns;
-		entry.may_sleep = is_wall_clock(joiner, held->origin);
+		entry.doubt = doubt_of(joiner, held->origin);
 		/* A stack that weighs nothing stands for no CPU time. */
 		if (held->sample.weight)
 			spool_add(joiner->entries, &entry);
@@ -267,12 +276,22 @@ static void advance(struct joiner *joiner, struct observation next)
 	walk->current = next;
 }
 
-/* A stack that may be a sleeping thread's counts only if perf shows that the thread ran then. */
+/*
+ * A stack counts if perf shows that its thread ran then. A sleeping thread's never does. Nor should
+ * a preempted one's, as the scheduler mostly stops a thread at a system call, but it beats none.
+ */
 static void decide_observations(struct joiner *joiner, bool was_running)
 {
-	vec_for_each(&joiner->undecided, observation)
-		if (was_running || !observation->may_sleep)
-			advance(joiner, *observation);
+	const struct walk *walk = &joiner->walk;
+
+	vec_for_each(&joiner->undecided, seen) {
+		bool is_needed = !walk->current.stack ||
+				 walk->pending_ns >= PATIENCE_PERIODS * walk->period_ns;
+
+		if (was_running || seen->doubt == NO_DOUBT ||
+		    (seen->doubt == MAY_BE_PREEMPTED && is_needed))
+			advance(joiner, *seen);
+	}
 	joiner->undecided.len = 0;
 }
 
@@ -290,7 +309,7 @@ static void take_observation(struct joiner *joiner, const struct entry *entry)
 	vec_push(&joiner->undecided,
 		 (struct observation){ sample->stack, sample->time_ns,
 				       sample->time_ns + (int64_t)MIN(lasted_ns, (uint64_t)room_ns),
-				       entry->may_sleep });
+				       entry->doubt });
 }
 
 /* Two samples that are a period apart, give or take the timer's jitter, had no pause between. */
