@@ -143,7 +143,8 @@ no_runtime_sample_is_lost() {
 	need_kernel_samples
 	profile -- ruby "$SOURCES/web.rb"
 	near burn 1.0
-	near render 1.0
+	between "$(grep :burn out/profile.folded | share :render)" 70 100
+	same "$(share_of '^rbspy')" 0.00
 	between "$(share_of 'block in <main>')" 35 55
 	between "$(share_of wait_db)" 0 2
 }
@@ -240,6 +241,14 @@ use_recorded_asprof() {
 	profile -- java -XX:+DisableAttachMechanism Spin 30000
 	[ ! -e attached ]
 	contains "$(<out/profile.folded)" "[Profiling error: the JVM runs with -XX:+DisableAttachMechanism]"
+}
+
+@test "a Python that the command starts has the sampler, and no py-spy" {
+	need python3.12
+	fake py-spy 'touch ran'
+	profile -- python3.12 -c "$BUSY_PYTHON"
+	between "$(share_of '<string>:spin')" 60 100
+	[[ ! -e ran && ! -e out/runtime ]]
 }
 
 @test "by default an installed profiler is used" {

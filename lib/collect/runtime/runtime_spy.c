@@ -7,6 +7,8 @@
 
 #include "base/clock.h"
 #include "base/number.h"
+#include "guest/jit_layout.h"
+#include "guest/sample_layout.h"
 
 #define RATE_HZ 100
 #define INTERVAL_TEXT "10ms"
@@ -59,6 +61,13 @@ static void ask_for_prompt_wakeups(void)
 	syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
+void runtime_spy_prepare(void)
+{
+	unsetenv(SAMPLE_FOLDER_VARIABLE);
+	unsetenv(JIT_FOLDER_VARIABLE);
+	ask_for_prompt_wakeups();
+}
+
 /* rbspy keeps a steady beat, and two with the same one can be in each other's way at every sample.
  */
 static unsigned rate_hz(const struct runtime_spy *spy)
@@ -88,10 +97,9 @@ bool runtime_spy_start(struct runtime_spy *spy, struct session *session, struct 
 	};
 	/* clang-format on */
 	struct child_spec spec = { .argv = commands[spy->kind],
+				   .prepare = runtime_spy_prepare,
 				   .stdout_path = to_stdout ? path : NULL };
 
-	if (spy->kind != RUNTIME_JAVA)
-		spec.prepare = ask_for_prompt_wakeups;
 	runtime_journal_start(spy->journal, spy->kind, rate_hz(spy));
 	spy->child = child_start(session, &spec, err);
 	spy->started_ns = clock_now_ns();

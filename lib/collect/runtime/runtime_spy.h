@@ -30,6 +30,9 @@ enum spy_state {
 	SPY_GAVE_UP, /* rbspy wrote its output and gave up, and would do better with @skips_idle */
 };
 
+/* For child_spec.prepare: keeps the in-process sampler, which is meant for the command, out. */
+void runtime_spy_prepare(void);
+
 /* Fill in the first six fields, and zero the others. */
 bool runtime_spy_start(struct runtime_spy *spy, struct session *session, struct error *err);
 

@@ -6,6 +6,7 @@
 #include "base/diag.h"
 #include "base/install.h"
 #include "base/number.h"
+#include "guest/sample_layout.h"
 #include "import/stacks/journal.h"
 
 /* A process that has used less is idle, or is a fork that is about to exec. */
@@ -192,7 +193,7 @@ static bool has_sampler(const struct runtime_target *target)
 
 	return target->kind == RUNTIME_PYTHON && target->context->session->options->command &&
 	       process_read(target->pid, "environ", &environment) &&
-	       slice_search(buf_slice(&environment), SLICE("PERFPIPE_SAMPLER="));
+	       slice_search(buf_slice(&environment), SLICE(SAMPLE_FOLDER_VARIABLE "="));
 }
 
 static void watch(struct runtime_target *target)
@@ -331,8 +332,8 @@ static bool start_jcmd(struct runtime_target *target)
 {
 	AUTO_FREE char *jcmd = install_search_path("jcmd");
 	AUTO_FREE char *pid = xasprintf("%d", target->pid);
-	struct child_spec spec = { .argv = (const char *[]){ jcmd, pid, "Compiler.perfmap",
-							     NULL } };
+	struct child_spec spec = { .argv = (const char *[]){ jcmd, pid, "Compiler.perfmap", NULL },
+				   .prepare = runtime_spy_prepare };
 	struct error err;
 
 	if (target->kind == RUNTIME_JAVA && jcmd && may_attach(target) == JVM_ATTACH_SAFE)
