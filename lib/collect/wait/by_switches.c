@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/share.h"
 #include "collect/wait/switch_log.h"
 #include "collect/wait/tracker.h"
 
@@ -51,52 +52,71 @@ static void begin_wait(struct by_switches *self, struct thread *thread, enum thr
 	thread->log.is_queued = true;
 }
 
+/* The most of @wait that can have been spent in the run queue, by what @snapshot found. */
+static uint64_t most_queued_ns(const struct wait *wait, const struct snapshot *snapshot)
+{
+	if (snapshot->answer == CALL_RUNNABLE)
+		return wait->length_ns;
+	if (snapshot->answer == CALL_BLOCKED)
+		return MIN((uint64_t)(wait->end_ns - snapshot->complete_ns), wait->length_ns);
+	return 0;
+}
+
+/* A snapshot of a thread that had been woken already says nothing of the part before that. */
+static void add_wait(struct by_switches *self, struct thread *thread, struct wait wait,
+		     bool was_woken)
+{
+	if (was_woken) {
+		struct wait blocked = { .end_ns = wait.end_ns - (int64_t)wait.queued_ns,
+					.length_ns = wait.length_ns - wait.queued_ns };
+
+		thread_add_wait(self->threads, thread, &blocked);
+		wait.length_ns = wait.queued_ns;
+		wait.queued_ns = 0;
+	} else if (wait.queued_ns) {
+		wait.queued_stack = snapshot_as_runnable(&self->threads->taker, wait.stack);
+	}
+	if (wait.length_ns)
+		thread_add_wait(self->threads, thread, &wait);
+}
+
 static void end_wait(struct by_switches *self, struct thread *thread, int64_t time_ns)
 {
 	struct snapshot snapshot = thread->snapshot;
 	struct wait wait = thread_end_wait(self->threads, thread, time_ns);
-	bool was_seen = snapshot.stack && snapshot.complete_ns <= time_ns;
-	uint64_t after_ns = (uint64_t)(time_ns - snapshot.complete_ns);
+	bool can_be_split = snapshot.stack && snapshot.complete_ns <= time_ns && !wait.is_preempted;
+	bool was_woken = can_be_split && snapshot.answer == CALL_RUNNABLE;
 
 	thread->log.registers = (struct user_registers){ 0 };
-	if (was_seen && !wait.is_preempted && snapshot.answer == CALL_RUNNABLE &&
-	    after_ns < WAKING_NS)
-		wait.stack = 0; /* The snapshot came just too late to see what it waited for. */
-	if (was_seen && snapshot.answer == CALL_BLOCKED && after_ns >= WAKING_NS &&
+	if (can_be_split && most_queued_ns(&wait, &snapshot) >= WAKING_NS &&
 	    !thread->log.ended.stack) {
-		wait.queued_ns = MIN(after_ns, wait.length_ns);
+		wait.queued_ns = most_queued_ns(&wait, &snapshot);
 		thread->log.ended = wait;
+		thread->log.was_woken = was_woken;
 		vec_push(&self->woken, thread);
 		return;
 	}
 	*(wait.is_preempted ? &thread->log.preempted_ns : &thread->log.blocked_ns) +=
 		wait.length_ns;
-	thread_add_wait(self->threads, thread, &wait);
+	add_wait(self, thread, wait, was_woken);
 }
 
 /* Its queued_ns is so far the most that it can be. The waits that followed it have their share. */
 static void add_ended_wait(struct by_switches *self, struct thread *thread)
 {
-	struct wait *wait = &thread->log.ended;
-	uint64_t most_ns = wait->queued_ns,
-		 known_ns = thread->times.queued_ns + thread->log.preempted_ns;
+	struct wait wait = thread->log.ended;
+	uint64_t known_ns = thread->times.queued_ns + thread->log.preempted_ns, queued_ns = 0;
 	struct scheduler_times times;
 
-	if (!wait->stack)
+	if (!wait.stack)
 		return;
-	wait->queued_ns = 0;
-	if (proc_thread_times(&thread->proc, &times) && times.queued_ns > known_ns) {
-		double part = (double)most_ns / (double)(most_ns + thread->log.blocked_ns);
-		uint64_t queued_ns = (uint64_t)(part * (double)(times.queued_ns - known_ns));
-
-		if (queued_ns >= WAKING_NS) {
-			wait->queued_ns = MIN(queued_ns, most_ns);
-			wait->queued_stack =
-				snapshot_as_runnable(&self->threads->taker, wait->stack);
-		}
-	}
-	thread_add_wait(self->threads, thread, wait);
-	wait->stack = 0;
+	if (proc_thread_times(&thread->proc, &times) && times.queued_ns > known_ns)
+		queued_ns = share_take(&(struct share){ times.queued_ns - known_ns,
+							wait.queued_ns + thread->log.blocked_ns },
+				       wait.queued_ns);
+	wait.queued_ns = queued_ns < WAKING_NS ? 0 : MIN(queued_ns, wait.queued_ns);
+	thread->log.ended.stack = 0;
+	add_wait(self, thread, wait, thread->log.was_woken);
 }
 
 /* For a thread that was there before the log, or after a hole in it. */
@@ -273,7 +293,7 @@ static void visit(struct by_switches *self, struct thread *thread, int64_t now_n
 					 &thread->hints, answer, &call, thread->log.registers);
 	thread->gap_ns = self->threads->gap_ns;
 	thread->log.blocked_ns = thread->log.preempted_ns = 0;
-	if (thread->snapshot.answer == CALL_BLOCKED)
+	if (thread->state == THREAD_BLOCKED)
 		proc_thread_times(&thread->proc, &thread->times);
 }
 

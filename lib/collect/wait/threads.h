@@ -37,6 +37,7 @@ struct thread {
 		struct user_registers registers; /* of this wait, or zeroed */
 		bool is_queued;			 /* for a snapshot */
 		struct wait ended;		 /* seen, and to be split into blocked and queued */
+		bool was_woken;			 /* before the snapshot of that */
 		uint64_t blocked_ns, preempted_ns; /* since its snapshot */
 	} log;
 	struct {

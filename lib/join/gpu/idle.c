@@ -32,6 +32,7 @@
 /* A gap is long if it holds enough sampling periods for their count to measure it. */
 #define LONG_GAP_PERIODS 4
 #define POOL_PERIODS 1000
+#define POOL_AGE_NS (30 * NS_PER_SECOND)
 
 struct moment {
 	int64_t time_ns;
@@ -56,7 +57,7 @@ struct gpu {
 	int64_t busy_until_ns;
 	int64_t wanted_until_ns;   /* the last start of the processes that have begun to use it */
 	int64_t first_ns, last_ns; /* the starts of its first and last work */
-	int64_t unseen_until_ns;
+	int64_t unseen_until_ns, pool_start_ns;
 	uint64_t busy_ns, idle_ns, unseen_ns;
 	VEC(struct moment) samples; /* since busy_until_ns */
 	VEC(struct moment) waits;   /* of its launching threads, that end after that */
@@ -317,6 +318,7 @@ static void find_gpus(struct idle *idle)
 		map_put(&idle->gpu_processes, map_key(id, usage->process));
 		gpu->first_ns = gpu->is_used ? MIN(gpu->first_ns, usage->first_start_ns)
 					     : usage->first_start_ns;
+		gpu->pool_start_ns = gpu->first_ns;
 		gpu->last_ns = MAX(gpu->last_ns, usage->last_start_ns);
 		if (gpu->is_used)
 			continue;
@@ -470,8 +472,13 @@ static void close_gap(struct idle *idle, struct gpu *gpu, const struct moment *w
 	charge_samples(&gap, gaps);
 	if (gpu->alone.waits_ns || gpu->alone.rest_ns)
 		settle(idle, gpu, &gpu->alone);
-	if (gpu->pool.rest_ns / POOL_PERIODS >= gpu->period_ns)
+	/* Pooled time is dated by its first gap, so a pool that fills slowly is not kept for long.
+	 */
+	if (gpu->pool.rest_ns / POOL_PERIODS >= gpu->period_ns ||
+	    gap.end_ns - gpu->pool_start_ns >= POOL_AGE_NS) {
 		settle(idle, gpu, &gpu->pool);
+		gpu->pool_start_ns = gap.end_ns;
+	}
 }
 
 static void forget_past(struct gpu *gpu)
