@@ -32,6 +32,12 @@ struct trace {
 /* Fills @trace, starting with the caller's frame. For one thread at a time. */
 void trace_take_here(struct trace *trace);
 
+/*
+ * The module that holds @address will never be unloaded, so trace_take_here() need not ask the
+ * loader about it at every walk. It is for the same thread at a time.
+ */
+void trace_assume_loaded(uintptr_t address);
+
 /* The cache of rules: unwinder_size() bytes that start zeroed, for one thread at a time. */
 struct unwinder;
 size_t unwinder_size(void);

@@ -186,6 +186,23 @@ static struct rule make_rule(struct walk *walk, uintptr_t ip)
 	return rule;
 }
 
+static uintptr_t lasting_addresses[32];
+static size_t lasting_count;
+
+void trace_assume_loaded(uintptr_t address)
+{
+	if (lasting_count < COUNT_OF(lasting_addresses))
+		lasting_addresses[lasting_count++] = address;
+}
+
+static bool is_lasting(const struct known_module *known)
+{
+	for (size_t i = 0; i < lasting_count; i++)
+		if (module_holds(&known->module, lasting_addresses[i]))
+			return true;
+	return known->is_program;
+}
+
 static inline bool is_still_loaded(struct unwinder *unwinder, const struct known_rule *known)
 {
 	size_t number = known->rule.module;
@@ -195,7 +212,7 @@ static inline bool is_still_loaded(struct unwinder *unwinder, const struct known
 		return true;
 	if (!modules_still_have(known->ip - 1, &module->module, module->stamp))
 		return false;
-	unwinder->checked_in[number] = module->is_program ? UINT64_MAX : unwinder->walk;
+	unwinder->checked_in[number] = is_lasting(module) ? UINT64_MAX : unwinder->walk;
 	return true;
 }
 
