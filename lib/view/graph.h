@@ -24,8 +24,9 @@ struct graph {
 
 void graph_fini(struct graph *graph);
 
-/* The path of @stack under the thread's name @comm, which may be 0. It is added if it is new. */
-struct path *graph_path(struct graph *graph, stack_id stack, name_id comm);
+/* The path of the stack @id under the thread's name @comm, which may be 0. It is added if it is
+ * new. */
+struct path *graph_path(struct graph *graph, stack_id id, name_id comm);
 
 enum graph_side { SIDE_PRESENT, SIDE_EARLIER };
 

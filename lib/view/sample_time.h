@@ -40,7 +40,8 @@ int64_t clocks_shift(struct clocks *clocks, name_id origin);
 bool clocks_are_coarse(struct clocks *clocks, name_id origin);
 
 /*
- * The time that @sample covers, on its own clock. That is one instant unless it is a measured
- * stretch of time, such as a wait or a kernel, or a coarse total. Its time must be is_time().
+ * The time that the sample @rec covers, on its own clock. That is one instant unless it is a
+ * measured stretch of time, such as a wait or a kernel, or a coarse total. Its time must be
+ * is_time().
  */
-struct interval clocks_interval(struct clocks *clocks, const struct record *sample);
+struct interval clocks_interval(struct clocks *clocks, const struct record *rec);
