@@ -149,6 +149,7 @@ run_of() {
 use_pages() {
 	perfpipe flame "$TRAIN" >train.html
 	perfpipe flame "$JOB" >job.html
+	awk '$1 != "sample" || $9 != 5' "$JOB" | perfpipe flame >starved.html
 	perfpipe flame --own torch/nn "$JOB" >own.html
 	awk '$1 != "sample" || $2 == "100.0" && $6 == 1 || $2 == "100.5" || $6 == 2' "$JOB" | perfpipe flame >slow.html
 	awk '$1 != "sample" || $9 == 6' "$JOB" | sed 's/pool$/python/; s/\t11\t-\t2/\t10\t-\t2/' | perfpipe flame >system.html
@@ -159,6 +160,8 @@ use_pages() {
 	run_of 623 300 107 >old.pp
 	run_of 624 1226 0 >new.pp
 	perfpipe diff --flame old.pp new.pp >diff.html
+	echo "sample | 3.0 | 1 | 1 | - | wait(ns) | 1 | 2000000000 | main;nap | app" | stream | cat old.pp - >sleepy.pp
+	perfpipe diff --flame old.pp sleepy.pp >sleepy.html
 	awk 'BEGIN { for (i = 0; i < 60000; i++) printf "f%d;", i % 3; print "leaf 5000000001" }' |
 		perfpipe flame >deep.html
 	echo "sample | 0.0 | 5 | 5 | - | wait(ns) | 900 | 30000000000 | main;[disk] | app" |

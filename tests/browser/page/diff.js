@@ -42,3 +42,13 @@ pageTest("hidden frames are said to be", "diff.html", async () => {
 	await user.click(".chip", "native");
 	assert.equal(await user.stackAt(0.3), "main;slow");
 });
+
+pageTest("a sleep that only the second run has is what the page opens on", "sleepy.html", async () => {
+	assert.deepEqual(await user.texts("#views button"), [
+		"CPU1.03 s +0.0%",
+		"Waiting2.00 s new",
+		"Wall3.03 s +194.2%",
+	]);
+	assert.equal(await user.text("#details .row"), "+2.00 s nap 0 ns to 2.00 s");
+	assert.equal(await tintAt(0.3, 3), "red");
+});

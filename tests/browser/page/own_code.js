@@ -66,3 +66,8 @@ pageTest(
 		assert.equal(await user.stackAt(0.95), "python;[truncated];job.py:work");
 	},
 );
+
+pageTest("a GPU that was mostly idle opens on why", "starved.html", async () => {
+	assert.equal(await user.text("#views [aria-pressed=true]"), "GPU idle4.00 s");
+	assert.equal(await user.text("#details .row"), "100.0% job.py:9 load 4.00 s");
+});

@@ -17,23 +17,27 @@ function steadyTime() {
 	return time[0] < time[1] ? time : null;
 }
 
-// The GPU's time if there is any. Otherwise the first event, unless waiting is most of the story: for
-// half of the time nothing ran, or in a diff, the waiting changed more than the running.
+// The view that has most of the story. With a GPU that is its work, or its idle time if that is longer.
+// Otherwise it is the first event, or the wall time if for half of the run nothing ran. In a diff it is
+// what changed more.
 function openingView(time) {
-	const { views, duration, slices } = profile;
-	const [gpu, wait] = ["gpu", "wait"].map((kind) => views.find((view) => view.kind === kind));
+	const { views, duration, slices, isDiff } = profile;
+	const [gpu, idle, wait] = ["gpu", "gpu-idle", "wait"].map((kind) =>
+		views.find((view) => view.kind === kind),
+	);
 	const wall = views.find(({ event }) => event === "wall");
+	const sizeOf = (view) => {
+		const { weight, earlier } = new Weights(view, { time }).whole;
 
-	if (gpu || !wall || !wait) return gpu ?? views[0];
-	if (profile.isDiff) {
-		const change = ({ weight, earlier }) => Math.abs(weight - earlier.weight);
+		return Math.abs(weight - earlier);
+	};
 
-		return change(wait) > change(views[0]) ? wall : views[0];
-	}
+	if (gpu) return idle && sizeOf(idle) > sizeOf(gpu) ? idle : gpu;
+	if (!wall || !wait) return views[0];
 
-	const running = new Weights(views[0], { time }).whole.weight;
+	const length = time ? (time[1] - time[0]) * slices.length : duration;
 
-	return running < (time ? (time[1] - time[0]) * slices.length : duration) / 2 ? wall : views[0];
+	return sizeOf(views[0]) < (isDiff ? sizeOf(wait) : length / 2) ? wall : views[0];
 }
 
 function opensFolded(view, time) {

@@ -13,10 +13,10 @@ function words(...parts) {
 	return parts.filter((part) => part || part === 0).join(" ");
 }
 
-function processOf({ host, rank, pid, tid, comm, command }) {
+function processOf({ host, rank, pid, tid, comm, command, many }) {
 	const id = `${pid ?? "-"}${hasHosts ? `@${host ?? ""}` : ""}${ranks.length > 1 ? `r${rank ?? ""}` : ""}`;
 	const place = words(ranks.length > 1 && rank && `rank ${rank}`, hasHosts && host && `on ${host}`);
-	const process = processes.get(id) ?? { id, place };
+	const process = processes.get(id) ?? { id, place, isKnown: pid !== undefined || many };
 
 	// After an exec, the later name is the one that the user knows.
 	if (!process.name || tid === pid) {
@@ -44,7 +44,7 @@ function placeThread(thread) {
 		many ? `other ${comm}` : words(comm, tid),
 	);
 	thread.track.name ||= "all threads";
-	thread.track.isKnown = tid !== undefined || many || pid === undefined;
+	thread.track.isKnown = tid !== undefined || many;
 	thread.track.isMain = pid === undefined || tid === pid;
 	if (device !== undefined && stream !== undefined) {
 		thread.stream = trackOf(

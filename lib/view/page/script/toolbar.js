@@ -48,10 +48,13 @@ function drawMenus({ rank, process, thread }) {
 	const inRank = busiest.filter((track) => !rank || track.rank === rank);
 	const inProcess = inRank.filter((track) => !process || track.process === processes.get(process));
 	const rankChoices = ranks.map((id) => ({ id, name: `rank ${id}` }));
+	const processChoices = [...new Set(inRank.map((track) => track.process))].filter(
+		({ isKnown }) => isKnown,
+	);
 	const threadChoices = inProcess.filter(({ isKnown }) => isKnown);
 
 	drawMenu(ui.rank, "All ranks", rankChoices, rank);
-	drawMenu(ui.process, "All processes", [...new Set(inRank.map((track) => track.process))], process);
+	drawMenu(ui.process, "All processes", processChoices, process);
 	drawMenu(ui.thread, "All threads", threadChoices, thread);
 }
 
