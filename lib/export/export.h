@@ -9,7 +9,7 @@
 #include "view/profile.h"
 
 /* What the profile must keep for each format. */
-#define PPROF_KEEP (~0U)
+#define PPROF_KEEP (~(unsigned)KEEP_SLOT)
 #define SPEEDSCOPE_KEEP (KEEP_STACK | KEEP_COMM)
 #define GPROFILER_KEEP (KEEP_STACK | KEEP_COMM | KEEP_HOST | KEEP_PID)
 

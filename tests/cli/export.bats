@@ -68,6 +68,13 @@ gpu-wait/nanoseconds gpu-memory/bytes gpu-alloc/bytes energy/microjoules"
 	same "$(units -e wall)" "15000000000 nanoseconds"
 }
 
+@test "pprof has one sample for a stack, however often it ran" {
+	need go
+	seq 500 | sed 's/.*/sample | &.0 | 5 | 5 | - | cpu-clock(ns) | 1 | 1000 | main | app/' | stream |
+		perfpipe export --to pprof >out.pb.gz
+	same "$(pprof -raw out.pb.gz | grep -E '^[0-9]+ [0-9]+:')" "500 500000: 1 "
+}
+
 @test "pprof selects by label, rank 0 and device 0 included" {
 	need go
 	sed 's/rank=0/rank=1/; s/node7/node8/' "$TRAIN" | perfpipe export --to pprof -o out.pb.gz "$TRAIN" -

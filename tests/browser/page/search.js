@@ -22,7 +22,8 @@ pageTest("each name finds itself alone, whatever it holds", "names.html#show=fun
 	const names = await user.texts("td.name");
 
 	assert.equal(names.length, 10);
-	for (const name of names) assert.equal(await user.search(name), "10.0%, 1", name);
+	for (const name of names) assert.match(await user.search(name), /^10.0%, 1( ·|$)/, name);
+	assert.equal(await user.search("read"), "10.0%, 1 · as a whole name");
 	assert.equal(await user.search("/read/"), "20.0%, 2 · 2 functions · as a pattern");
 });
 

@@ -1,25 +1,13 @@
 // details.js - the side panel: the selected function in full, or else the lines that cost most.
 /* exported copyName, drawDetails */
-/* global amountRows, baseName, costliest, definitions, formatShare, formatWeight, frameRows,
-	functionFigures, graph, make, makeButton, markerMeaning, page, profile, redraw, sourceRows, ui */
+/* global amountRows, baseName, costliest, definitions, formatWeight, frameRows,
+	functionFigures, graph, figureOf, make, makeButton, markerMeaning, page, profile, redraw, sizeOf,
+	sourceRows, ui */
 
 const COSTLIEST_LISTED = 12;
 const NEIGHBOURS_LISTED = 8;
 const SOURCE_LINES_LISTED = 40;
 const MOSTLY = 0.5;
-
-function sizeOf({ change }, amount) {
-	return change ? Math.abs(change.raw(amount)) : amount.weight;
-}
-
-// An amount's share, or in a diff its change.
-function figureOf({ change, weights }, amount) {
-	if (!change) return make("b", formatShare(amount.weight, weights.whole.weight));
-	return make(
-		`b.${["shrank", "quiet", "grew"][Math.sign(change.real(amount)) + 1]}`,
-		change.brief(amount),
-	);
-}
 
 // A row of a list, with a bar behind it for its share.
 function withBar(scene, row, amount) {
@@ -53,31 +41,26 @@ function sourceAt(file, line) {
 	return profile.sources.get(profile.texts[file])?.[line];
 }
 
+// "train.py:21 step" for a line of the user's, or else the function's name.
+function siteName(site, place) {
+	const { name } = profile.functions[profile.sites.fn[site]];
+	const file = place.slice(0, place.lastIndexOf(":") + 1);
+
+	return make("span.name", place && make("strong", `${place} `), name.startsWith(file) ? name.slice(file.length) : name);
+}
+
 function costlyRow(scene, amount, byOwnCode) {
 	const { functions, sites } = profile;
-	const { site, ends, weight } = amount;
+	const { site, ends, weight, earlier } = amount;
 	const fn = sites.fn[site];
 	const place = byOwnCode && !scene.change ? placeOf(site) : "";
+	const source = place && sourceAt(sites.file[site], sites.line[site]);
 	const [end] = [...ends].find(([, part]) => part.weight > MOSTLY * weight) ?? [fn];
-	const file = `${baseName(profile.texts[sites.file[site]])}:`;
-	const name =
-		place && functions[fn].name.startsWith(file) ? functions[fn].name.slice(file.length) : null;
-	const before = scene.change ? `${formatWeight(amount.earlier, scene.view.earlier.unit)} to ` : "";
-	const remarks = [
-		before + formatWeight(weight, scene.view.unit),
-		end !== fn && functions[end]?.name,
-	];
+	const before = scene.change && `${formatWeight(earlier, scene.view.earlier.unit)} to `;
+	const mostly = end !== fn && end >= 0 && `, mostly in ${functions[end].name}`;
+	const remark = make("small", before, formatWeight(weight, scene.view.unit), mostly);
 
-	return functionRow(
-		scene,
-		fn,
-		amount,
-		make("span.name", place && make("strong", `${place} `), name ?? functions[fn].name),
-		place &&
-			sourceAt(sites.file[site], sites.line[site]) &&
-			make("code", sourceAt(sites.file[site], sites.line[site]).trim()),
-		make("small", remarks.filter(Boolean).join(", mostly in ")),
-	);
+	return functionRow(scene, fn, amount, siteName(site, place), source && make("code", source.trim()), remark);
 }
 
 function costliestPanel(state, scene) {
@@ -96,37 +79,27 @@ function costliestPanel(state, scene) {
 }
 
 function neighbourList(scene, heading, amounts) {
+	if (!amounts.size) return [];
+
 	const sorted = [...amounts].sort((a, b) => sizeOf(scene, b[1]) - sizeOf(scene, a[1]));
 	const rest = sorted.length - NEIGHBOURS_LISTED;
+	const rowOf = ([fn, amount]) => functionRow(scene, fn, amount, make("span.name", profile.functions[fn].name));
 
-	return sorted.length
-		? [
-				make("h3", heading),
-				...sorted
-					.slice(0, NEIGHBOURS_LISTED)
-					.map(([fn, amount]) =>
-						functionRow(scene, fn, amount, make("span.name", profile.functions[fn].name)),
-					),
-				rest > 0 && make("p.quiet", `and ${formatWeight(rest)} more`),
-			]
-		: [];
+	return [
+		make("h3", heading),
+		...sorted.slice(0, NEIGHBOURS_LISTED).map(rowOf),
+		rest > 0 && make("p.quiet", `and ${formatWeight(rest)} more`),
+	];
 }
 
 function lineRow(scene, amount) {
-	const { file, line } = amount;
-	const text = sourceAt(file, line);
+	const { file, line, weight } = amount;
+	const source = sourceAt(file, line);
+	const text = source === undefined
+		? make("span.name", `${baseName(profile.texts[file])}:${line}`)
+		: make("code", make("span.quiet", `${line} `.padStart(4)), source);
 
-	return withBar(
-		scene,
-		make(
-			"div.row.line",
-			amount.weight ? figureOf(scene, amount) : make("b"),
-			text === undefined
-				? make("span.name", `${baseName(profile.texts[file])}:${line}`)
-				: make("code", make("span.quiet", `${line} `.padStart(4)), text),
-		),
-		amount,
-	);
+	return withBar(scene, make("div.row.line", weight ? figureOf(scene, amount) : make("b"), text), amount);
 }
 
 // The heaviest lines in the order of their file, and those around them where the page has the source.
@@ -167,48 +140,44 @@ function copyName() {
 	ui.status.textContent = document.execCommand("copy") ? "Copied the name." : "Press Ctrl+C to copy.";
 }
 
-function functionPanel(state, scene) {
-	const fn = state.function;
-	const { name, isOwn } = profile.functions[fn];
+function actions(name, hasFrame) {
+	const find = () => page.go({ search: name });
+	const close = () => page.go({ function: null, frame: [] });
+
+	return make("div.actions",
+		makeButton("button", "Copy the name (c)", copyName, "Copy"),
+		makeButton("button", "Search for this function", find, "Find all"),
+		hasFrame && makeButton("button", "Zoom to this frame (Enter)", () => graph.zoomIn(), "Zoom"),
+		makeButton("button", "Select nothing", close, "Close"));
+}
+
+// The selected frame's figures, and the function's if they are others.
+function figureLists(scene, fn, figures) {
+	const { frame, reversed, change, members, weights } = scene;
+	const ofFunction = definitions([
+		...amountRows(scene, "Total", figures.total),
+		...(profile.functions[fn].isOwn && !change ? amountRows(scene, "Own", figures.own) : []),
+		...amountRows(scene, "Self", figures.self),
+	]);
+
+	if (!frame) return [ofFunction];
+
+	const ofFrame = definitions(frameRows(scene, frame));
+	const heading = `In all its frames${members === weights.members ? "" : " in the zoom"}`;
+
+	if (frame.weight === figures.total.weight && !reversed) return [ofFrame];
+	return [ofFrame, make("h3", heading), ofFunction];
+}
+
+function functionPanel({ function: fn }, scene) {
+	const { name } = profile.functions[fn];
 	const figures = functionFigures(scene, fn);
-	const { frame } = scene;
-	const isElsewhere = !frame || frame.weight !== figures.total.weight || scene.reversed;
 
 	return [
 		make("h2.name", name),
 		make("p", markerMeaning(name)),
-		make(
-			"div.actions",
-			makeButton("button", "Copy the name (c)", copyName, "Copy"),
-			makeButton(
-				"button",
-				"Search for this function",
-				() => page.go({ search: name }),
-				"Find all",
-			),
-			frame && makeButton("button", "Zoom to this frame (Enter)", () => graph.zoomIn(), "Zoom"),
-			makeButton(
-				"button",
-				"Select nothing",
-				() => page.go({ function: null, frame: [] }),
-				"Close",
-			),
-		),
-		frame && definitions(frameRows(scene, frame)),
-		frame &&
-			isElsewhere &&
-			make(
-				"h3",
-				scene.members === scene.weights.members
-					? "In all its frames"
-					: "In all its frames in the zoom",
-			),
-		isElsewhere &&
-			definitions([
-				...amountRows(scene, "Total", figures.total),
-				...(isOwn && !scene.change ? amountRows(scene, "Own", figures.own) : []),
-				...amountRows(scene, "Self", figures.self),
-			]),
+		actions(name, Boolean(scene.frame)),
+		...figureLists(scene, fn, figures),
 		...lineList(scene, figures.sites),
 		...neighbourList(scene, "Callers", figures.callers),
 		...neighbourList(scene, "Callees", figures.callees),

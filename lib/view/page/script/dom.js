@@ -1,5 +1,5 @@
 // dom.js - the page's elements, and small ways to make more. Names only ever become text nodes.
-/* exported amountText, make, makeButton, redraw, setPressed, swatch, ui */
+/* exported amountText, figureOf, make, makeButton, redraw, setPressed, swatch, ui */
 /* global formatShare, formatWeight */
 
 const ui = Object.fromEntries([...document.querySelectorAll("[id]")].map((each) => [each.id, each]));
@@ -48,4 +48,13 @@ function redraw(element, ...children) {
 
 function amountText(weight, whole, unit) {
 	return `${formatWeight(weight, unit)} (${formatShare(weight, whole)})`;
+}
+
+// An amount's share, or in a diff its change.
+function figureOf({ change, weights }, amount) {
+	if (!change) return make("b", formatShare(amount.weight, weights.whole.weight));
+
+	const tone = ["shrank", "quiet", "grew"][Math.sign(change.real(amount)) + 1];
+
+	return make(`b.${tone}`, change.brief(amount));
 }

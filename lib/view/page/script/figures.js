@@ -2,8 +2,13 @@
 //
 // A stack counts once for each, however deep its recursion. Only callers and callees depend on which
 // frames are folded away.
-/* exported costliest, functionFigures, functionTable */
+/* exported costliest, functionFigures, functionTable, sizeOf */
 /* global Weights, lastOwnSite, profile */
+
+// What amounts are sorted by: their weight, or in a diff how much they changed.
+function sizeOf({ change }, amount) {
+	return change ? Math.abs(change.raw(amount)) : amount.weight;
+}
 
 // For each function that is on a stack: { fn, own, self, total, shown }. The last is the part of the
 // total in which it is not folded away.

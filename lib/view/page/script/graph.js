@@ -5,6 +5,16 @@
 // A match is zoomed to until it is at least this much of the graph's width.
 const MATCH_SHARE = 0.04;
 
+// What to zoom to so that a frame is plain to see. That is the present focus if it will do.
+function surroundings(frame, focus) {
+	const isPlainIn = (around) => frame.width >= MATCH_SHARE * around.width;
+	let around = frame;
+
+	if (frame.left >= focus.left && frame.left < focus.left + focus.width && isPlainIn(focus)) return focus;
+	while (around.parent && isPlainIn(around.parent)) around = around.parent;
+	return around;
+}
+
 class Graph {
 	#places = null; // of the search's matches, while Enter steps through them
 
@@ -130,18 +140,15 @@ class Graph {
 		}
 
 		const places = this.#places;
+		const from = places.at ?? (step > 0 ? -1 : 0);
 
-		places.at = ((places.at ?? -(step > 0)) + step + places.list.length) % places.list.length;
+		places.at = (from + step + places.list.length) % places.list.length;
 
 		const changes = this.#revealing(places.list[places.at]);
 		const { tree, focus, matches, folding } = page.sceneWith(changes);
 		const frame = tree.find(matches.pathTo(places.list[places.at], folding));
-		const isInZoom = frame.left >= focus.left && frame.left < focus.left + focus.width;
-		let around = isInZoom && frame.width >= MATCH_SHARE * focus.width ? focus : frame;
+		const around = surroundings(frame, focus);
 
-		while (around !== focus && around.parent && frame.width >= MATCH_SHARE * around.parent.width) {
-			around = around.parent;
-		}
 		page.go({ ...changes, ...this.#selecting(frame), ...this.#zooming(around) }, places.at > 0);
 		this.chart.scrollTo(page.scene.frame ?? page.scene.focus);
 	}

@@ -72,7 +72,7 @@ function matchText(state, { found, matches, wholeWidth, widthUnit }) {
 		position
 			? position.map((each) => formatWeight(each)).join(" of ")
 			: matches.functionCount > 1 && plural(matches.functionCount, "function"),
-		!position && found.isPattern && "as a pattern",
+		!position && found.how,
 		matches.isAllHidden && "hidden",
 	]
 		.filter(Boolean)

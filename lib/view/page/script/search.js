@@ -29,18 +29,17 @@ function regexOf(source) {
 function findFunctions(text) {
 	const slashed = /^\/(.+)\/$/s.exec(text);
 	const fitted = (name) => (/[A-Z]/.test(text) ? name : name.toLowerCase());
-	const regex = regexOf(slashed?.[1] ?? text);
-	const mayBePattern = regex && (slashed || !(/^\[[^\]]*\]$/.test(text) || regex.test("")));
-	const named =
-		functionsWhere((name) => name === text || `${name}_[g]` === text) ??
-		(slashed ? null : functionsWhere((name) => fitted(name).includes(text)));
+	const whole = functionsWhere((name) => name === text || `${name}_[g]` === text);
+	const partly = slashed ? null : functionsWhere((name) => fitted(name).includes(text));
 
-	if (named) return { functions: named };
-	if (slashed && !regex) return { problem: "not a valid pattern" };
-	return {
-		functions: mayBePattern ? functionsWhere((name) => regex.test(name)) : null,
-		isPattern: true,
-	};
+	if (whole) return { functions: whole, how: partly?.some((is, fn) => is && !whole[fn]) && "as a whole name" };
+	if (partly) return { functions: partly };
+
+	const regex = regexOf(slashed?.[1] ?? text);
+
+	if (!regex) return { problem: slashed && "not a valid pattern" };
+	if (!slashed && (/^\[[^\]]*\]$/.test(text) || regex.test(""))) return {};
+	return { functions: functionsWhere((name) => regex.test(name)), how: "as a pattern" };
 }
 
 // Where the functions are among all the stacks of a view, whatever is folded away or zoomed to.
@@ -54,16 +53,14 @@ class Matches {
 		this.deepest = new Int32Array(length).fill(-1);
 		this.carrier = new Int32Array(length).fill(-1);
 		this.counted = new Uint8Array(profile.functions.length);
+		this.isAllHidden = true;
 		for (let stack = 0; stack < length; stack++) this.#examine(stack, widths[stack] > 0);
 		this.stacks = weights.members.filter((stack) => this.has[stack] && widths[stack]);
 		this.width = this.stacks.reduce((sum, stack) => sum + widths[stack], 0);
 		this.functionCount = this.counted.reduce((sum, one) => sum + one, 0);
-		this.isAllHidden =
-			this.stacks.every((stack) => this.carrier[stack] === this.deepest[stack]) &&
-			!this.stacks.some((stack) => this.folding.keeps(this.#firstIn(stack)));
 	}
 
-	#examine(stack, counts) {
+	#examine(stack, hasWidth) {
 		const { sites, starts, functionOf } = profile.stacks;
 		const shown = this.folding.stacks.depthOf(stack);
 
@@ -76,9 +73,10 @@ class Matches {
 			const inTree = this.reversed && depth ? shown - depth + 1 : depth;
 
 			this.has[stack] = 1;
-			this.counted[functionOf[sites[at]]] ||= counts;
+			this.counted[functionOf[sites[at]]] ||= hasWidth;
 			this.deepest[stack] = Math.max(this.deepest[stack], inTree);
 			if (!isKept) this.carrier[stack] = inTree;
+			else if (hasWidth) this.isAllHidden = false;
 		}
 	}
 
@@ -96,10 +94,11 @@ class Matches {
 	pathTo({ stack, at }, folding) {
 		const { sites, starts, functionOf } = profile.stacks;
 		const step = this.reversed ? -1 : 1;
+		const root = this.reversed ? starts[stack + 1] - 1 : starts[stack];
 		const path = [];
 
 		for (
-			let each = this.reversed ? starts[stack + 1] - 1 : starts[stack];
+			let each = root;
 			each !== at + step;
 			each += step
 		) {

@@ -1,7 +1,7 @@
 // table.js - the functions as a table that can be sorted, and that a search narrows.
 /* exported table */
-/* global baseName, formatShare, formatWeight, functionTable, make, makeButton,
-	page, profile, redraw, swatch, ui */
+/* global baseName, figureOf, formatWeight, functionTable, make, makeButton,
+	page, profile, redraw, sizeOf, swatch, ui */
 
 const ROWS_AT_A_TIME = 200;
 const COLUMNS = new Map([
@@ -25,13 +25,12 @@ class FunctionTable {
 	}
 
 	#sortedRows(state, scene, sort) {
-		const { members, folding, found, change } = scene;
+		const { members, folding, found } = scene;
 		const nameOf = ({ fn }) => profile.functions[fn].name;
-		const sizeOf = (amount) => (change ? Math.abs(change.raw(amount)) : amount.weight);
 		const compare =
 			sort === "name"
 				? (a, b) => (nameOf(a) > nameOf(b)) - (nameOf(a) < nameOf(b))
-				: (a, b) => sizeOf(a[sort]) - sizeOf(b[sort]) || sizeOf(a.total) - sizeOf(b.total);
+				: (a, b) => sizeOf(scene, a[sort]) - sizeOf(scene, b[sort]) || sizeOf(scene, a.total) - sizeOf(scene, b.total);
 
 		if (this.#all.members !== members || this.#all.folding !== folding) {
 			this.#all = { members, folding, rows: functionTable(scene) };
@@ -54,26 +53,13 @@ class FunctionTable {
 		return cell;
 	}
 
-	#amountCell({ view, weights, change }, column, amount) {
+	#amountCell(scene, column, amount) {
+		const { view, weights, change } = scene;
+		const weight = make("small", change && "to ", formatWeight(amount.weight, view.unit));
 		const cell = make(`td.${column}`);
 
-		if (change && (amount.weight || amount.earlier)) {
-			cell.append(
-				make(
-					`b.${["shrank", "quiet", "grew"][Math.sign(change.real(amount)) + 1]}`,
-					change.brief(amount),
-				),
-				" ",
-				make("small", `to ${formatWeight(amount.weight, view.unit)}`),
-			);
-		} else if (amount.weight) {
-			cell.append(
-				make("b", formatShare(amount.weight, weights.whole.weight)),
-				" ",
-				make("small", formatWeight(amount.weight, view.unit)),
-			);
-			cell.style.setProperty("--share", `${(100 * amount.weight) / weights.whole.weight}%`);
-		}
+		if (amount.weight || amount.earlier) cell.append(figureOf(scene, amount), " ", weight);
+		if (!change) cell.style.setProperty("--share", `${(100 * amount.weight) / weights.whole.weight}%`);
 		return cell;
 	}
 
