@@ -3,5 +3,5 @@
 
 #include "view/page/flame.h"
 
-/* @flame has samples, whose paths this sorts. */
+/* Sorts the paths of the samples of @flame, so it can be done only once. */
 void page_write_data(const struct flame *flame, struct output *out);

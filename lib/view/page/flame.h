@@ -7,14 +7,14 @@
 struct page_samples; /* samples.h */
 
 struct flame {
-	const struct profile *profile; /* settled; with KEEP_STACK unless there are @samples */
+	const struct profile *profile;	     /* settled; the picture needs KEEP_STACK */
 	const struct comparison *comparison; /* whose second profile that is, or NULL */
 	const char *title;		     /* or NULL, to make one up */
 	bool reversed;
 	const char *path, *before_path; /* of the profiles, or NULL */
 
-	/* These are for the page alone, and may be left out. */
-	struct page_samples *samples; /* settled: the profile's samples by thread and time */
+	/* These are for the page alone. */
+	struct page_samples *samples; /* of the profile, settled; or of the comparison */
 	bool with_source;	      /* the user's source lines go into the page */
 };
 

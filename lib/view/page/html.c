@@ -3,7 +3,6 @@
 #include "view/escape.h"
 #include "view/page/data.h"
 #include "view/page/remarks.h"
-#include "view/page/samples.h"
 
 /* More JSON than this is compressed. Less stays as it is, so that grep finds its names. */
 #define MOST_PLAIN_BYTES (2 << 20)
@@ -23,7 +22,7 @@ EMBED(flame_page_body, PAGE_FILE("body.html"));
 EMBED(flame_page_script,
       ".irp name, embedded, format, words, stacks, profile, threads, fold, weights, tree, change, "
       "search, figures, opening, address, scene, dom, painter, chart, tip, graph, details, table, "
-      "timeline, header, toolbar, keys, page\n"
+      "strips, timeline, header, toolbar, keys, page\n"
       PAGE_FILE("script/\\name\\().js")
       ".endr\n");
 /* clang-format on */
@@ -67,7 +66,7 @@ static bool write_profile(const struct flame *flame, struct output *out, struct 
 	return true;
 }
 
-static bool write_page(const struct flame *flame, struct output *out, struct error *err)
+bool flame_write_page(const struct flame *flame, struct output *out, struct error *err)
 {
 	SCOPED(buf) title = { 0 };
 
@@ -89,31 +88,4 @@ static bool write_page(const struct flame *flame, struct output *out, struct err
 	output_add(out, slice_of(flame_page_script));
 	output_add(out, SLICE("</script>\n</body>\n</html>\n"));
 	return true;
-}
-
-/* Without samples there are only the profiles' totals, and no view to say whose code is whose. */
-static bool write_page_of_totals(struct flame flame, struct output *out, struct error *err)
-{
-	struct catalog *cat = flame.profile->sink.cat;
-	AUTO(profile) *no_samples = profile_new(cat, 0);
-	AUTO(functions) *functions = functions_new(cat);
-	AUTO(own) *own = own_new(functions, NULL, err);
-	struct view view = {
-		.cat = cat, .profile = no_samples, .functions = functions, .own = own
-	};
-	AUTO(page_samples) *totals = page_samples_new(&view);
-
-	/* Folded stacks have no kinds, and may be one side of a comparison. */
-	functions->by_name = flame.comparison;
-	page_samples_add_totals(totals, flame.profile, SIDE_PRESENT);
-	if (flame.comparison)
-		page_samples_add_totals(totals, flame.comparison->before, SIDE_EARLIER);
-	flame.samples = totals;
-	return own && write_page(&flame, out, err);
-}
-
-bool flame_write_page(const struct flame *flame, struct output *out, struct error *err)
-{
-	return flame->samples ? write_page(flame, out, err)
-			      : write_page_of_totals(*flame, out, err);
 }

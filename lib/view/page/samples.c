@@ -258,8 +258,8 @@ void page_samples_settle(struct page_samples *samples)
 		find_steady_part(samples);
 }
 
-void page_samples_add_totals(struct page_samples *samples, const struct profile *profile,
-			     enum graph_side side)
+static void add_totals(struct page_samples *samples, const struct profile *profile,
+		       enum graph_side side)
 {
 	const struct sampled_thread anyone = {
 		.pid = UNKNOWN, .tid = UNKNOWN, .device = UNKNOWN, .stream = UNKNOWN
@@ -278,6 +278,6 @@ void page_samples_add_totals(struct page_samples *samples, const struct profile 
 
 void page_samples_add_comparison(struct page_samples *samples, const struct comparison *comparison)
 {
-	page_samples_add_totals(samples, comparison->after, SIDE_PRESENT);
-	page_samples_add_totals(samples, comparison->before, SIDE_EARLIER);
+	add_totals(samples, comparison->after, SIDE_PRESENT);
+	add_totals(samples, comparison->before, SIDE_EARLIER);
 }

@@ -77,10 +77,6 @@ DEFINE_AUTO(page_samples)
 /* Once the profile is settled. */
 void page_samples_settle(struct page_samples *samples);
 
-/* In place of samples: the totals of a settled @profile, which have no times and no threads. */
-void page_samples_add_totals(struct page_samples *samples, const struct profile *profile,
-			     enum graph_side side);
-
 /* In place of samples: the totals of both sides, which have no times and no threads. */
 void page_samples_add_comparison(struct page_samples *samples, const struct comparison *comparison);
 

@@ -46,7 +46,11 @@ function siteName(site, place) {
 	const { name } = profile.functions[profile.sites.fn[site]];
 	const file = place.slice(0, place.lastIndexOf(":") + 1);
 
-	return make("span.name", place && make("strong", `${place} `), name.startsWith(file) ? name.slice(file.length) : name);
+	return make(
+		"span.name",
+		place && make("strong", `${place} `),
+		name.startsWith(file) ? name.slice(file.length) : name,
+	);
 }
 
 function costlyRow(scene, amount, byOwnCode) {
@@ -60,7 +64,14 @@ function costlyRow(scene, amount, byOwnCode) {
 	const mostly = end !== fn && end >= 0 && `, mostly in ${functions[end].name}`;
 	const remark = make("small", before, formatWeight(weight, scene.view.unit), mostly);
 
-	return functionRow(scene, fn, amount, siteName(site, place), source && make("code", source.trim()), remark);
+	return functionRow(
+		scene,
+		fn,
+		amount,
+		siteName(site, place),
+		source && make("code", source.trim()),
+		remark,
+	);
 }
 
 function costliestPanel(state, scene) {
@@ -83,7 +94,8 @@ function neighbourList(scene, heading, amounts) {
 
 	const sorted = [...amounts].sort((a, b) => sizeOf(scene, b[1]) - sizeOf(scene, a[1]));
 	const rest = sorted.length - NEIGHBOURS_LISTED;
-	const rowOf = ([fn, amount]) => functionRow(scene, fn, amount, make("span.name", profile.functions[fn].name));
+	const rowOf = ([fn, amount]) =>
+		functionRow(scene, fn, amount, make("span.name", profile.functions[fn].name));
 
 	return [
 		make("h3", heading),
@@ -95,11 +107,16 @@ function neighbourList(scene, heading, amounts) {
 function lineRow(scene, amount) {
 	const { file, line, weight } = amount;
 	const source = sourceAt(file, line);
-	const text = source === undefined
-		? make("span.name", `${baseName(profile.texts[file])}:${line}`)
-		: make("code", make("span.quiet", `${line} `.padStart(4)), source);
+	const text =
+		source === undefined
+			? make("span.name", `${baseName(profile.texts[file])}:${line}`)
+			: make("code", make("span.quiet", `${line} `.padStart(4)), source);
 
-	return withBar(scene, make("div.row.line", weight ? figureOf(scene, amount) : make("b"), text), amount);
+	return withBar(
+		scene,
+		make("div.row.line", weight ? figureOf(scene, amount) : make("b"), text),
+		amount,
+	);
 }
 
 // The heaviest lines in the order of their file, and those around them where the page has the source.
@@ -144,11 +161,13 @@ function actions(name, hasFrame) {
 	const find = () => page.go({ search: name });
 	const close = () => page.go({ function: null, frame: [] });
 
-	return make("div.actions",
+	return make(
+		"div.actions",
 		makeButton("button", "Copy the name (c)", copyName, "Copy"),
 		makeButton("button", "Search for this function", find, "Find all"),
 		hasFrame && makeButton("button", "Zoom to this frame (Enter)", () => graph.zoomIn(), "Zoom"),
-		makeButton("button", "Select nothing", close, "Close"));
+		makeButton("button", "Select nothing", close, "Close"),
+	);
 }
 
 // The selected frame's figures, and the function's if they are others.

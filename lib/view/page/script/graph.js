@@ -10,7 +10,8 @@ function surroundings(frame, focus) {
 	const isPlainIn = (around) => frame.width >= MATCH_SHARE * around.width;
 	let around = frame;
 
-	if (frame.left >= focus.left && frame.left < focus.left + focus.width && isPlainIn(focus)) return focus;
+	if (frame.left >= focus.left && frame.left < focus.left + focus.width && isPlainIn(focus))
+		return focus;
 	while (around.parent && isPlainIn(around.parent)) around = around.parent;
 	return around;
 }

@@ -32,7 +32,11 @@ function findFunctions(text) {
 	const whole = functionsWhere((name) => name === text || `${name}_[g]` === text);
 	const partly = slashed ? null : functionsWhere((name) => fitted(name).includes(text));
 
-	if (whole) return { functions: whole, how: partly?.some((is, fn) => is && !whole[fn]) && "as a whole name" };
+	if (whole)
+		return {
+			functions: whole,
+			how: partly?.some((is, fn) => is && !whole[fn]) && "as a whole name",
+		};
 	if (partly) return { functions: partly };
 
 	const regex = regexOf(slashed?.[1] ?? text);
@@ -97,11 +101,7 @@ class Matches {
 		const root = this.reversed ? starts[stack + 1] - 1 : starts[stack];
 		const path = [];
 
-		for (
-			let each = root;
-			each !== at + step;
-			each += step
-		) {
+		for (let each = root; each !== at + step; each += step) {
 			if (each === at || folding.keeps(each)) path.push(functionOf[sites[each]]);
 		}
 		return path;

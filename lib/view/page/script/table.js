@@ -27,10 +27,10 @@ class FunctionTable {
 	#sortedRows(state, scene, sort) {
 		const { members, folding, found } = scene;
 		const nameOf = ({ fn }) => profile.functions[fn].name;
+		const byName = (a, b) => (nameOf(a) > nameOf(b)) - (nameOf(a) < nameOf(b));
+		const bySize = (a, b, column) => sizeOf(scene, a[column]) - sizeOf(scene, b[column]);
 		const compare =
-			sort === "name"
-				? (a, b) => (nameOf(a) > nameOf(b)) - (nameOf(a) < nameOf(b))
-				: (a, b) => sizeOf(scene, a[sort]) - sizeOf(scene, b[sort]) || sizeOf(scene, a.total) - sizeOf(scene, b.total);
+			sort === "name" ? byName : (a, b) => bySize(a, b, sort) || bySize(a, b, "total");
 
 		if (this.#all.members !== members || this.#all.folding !== folding) {
 			this.#all = { members, folding, rows: functionTable(scene) };
@@ -59,7 +59,8 @@ class FunctionTable {
 		const cell = make(`td.${column}`);
 
 		if (amount.weight || amount.earlier) cell.append(figureOf(scene, amount), " ", weight);
-		if (!change) cell.style.setProperty("--share", `${(100 * amount.weight) / weights.whole.weight}%`);
+		if (!change)
+			cell.style.setProperty("--share", `${(100 * amount.weight) / weights.whole.weight}%`);
 		return cell;
 	}
 
@@ -99,30 +100,20 @@ class FunctionTable {
 		};
 
 		this.#limit = Math.max(this.#limit, rows.findIndex(({ fn }) => fn === state.function) + 1);
+
+		const headings = [...columns, "name"].map((each) => this.#heading(state, sort, each));
+		const body = rows.slice(0, this.#limit).map((each) => this.#row(state, scene, columns, each));
+		const rest = rows.length - body.length;
+
 		redraw(
 			ui.table,
-			make(
-				"table",
-				make(
-					"thead",
-					make("tr", ...[...columns, "name"].map((each) => this.#heading(state, sort, each))),
-				),
-				make(
-					"tbody",
-					...rows.slice(0, this.#limit).map((each) => this.#row(state, scene, columns, each)),
-				),
-			),
-			rows.length > this.#limit &&
-				makeButton(
-					"button.more",
-					"",
-					showMore,
-					`Show more of the other ${formatWeight(rows.length - this.#limit)}`,
-				),
+			make("table", make("thead", make("tr", ...headings)), make("tbody", ...body)),
+			rest > 0 &&
+				makeButton("button.more", "", showMore, `Show more (${formatWeight(rest)} left)`),
 		);
 	}
 
-	// Selects the next row or the last.
+	// Selects the row below or above.
 	move(down) {
 		const row = this.#rows[this.#rows.findIndex(({ fn }) => fn === page.state.function) + down];
 
