@@ -138,8 +138,9 @@ steady() {
 	between "$(stat -c %s 20000.html)" 0 $(($(stat -c %s 5000.html) * 105 / 100))
 }
 
-# run_of MILLISECONDS...: the time of `same`, `slow` and `gone`.
+# run_of MILLISECONDS...: a recording with these times of `same`, `slow` and `gone`.
 run_of() {
+	echo "label | - | wall-time | 4.0" | stream
 	for name in same slow gone; do
 		echo "sample | - | 1 | 1 | - | cpu-clock(ns) | $1 | $(($1 * 1000000)) | main;$name | app"
 		shift
@@ -149,7 +150,8 @@ run_of() {
 use_pages() {
 	perfpipe flame "$TRAIN" >train.html
 	perfpipe flame "$JOB" >job.html
-	awk '$1 != "sample" || $9 != 5' "$JOB" | perfpipe flame >starved.html
+	awk '$1 != "sample" || $6 == 4 || $6 == 3 && $9 == 4' "$JOB" | sed 's/^sample\t100.0/sample\t105.0/' |
+		perfpipe flame >starved.html
 	perfpipe flame --own torch/nn "$JOB" >own.html
 	awk '$1 != "sample" || $2 == "100.0" && $6 == 1 || $2 == "100.5" || $6 == 2' "$JOB" | perfpipe flame >slow.html
 	awk '$1 != "sample" || $9 == 6' "$JOB" | sed 's/pool$/python/; s/\t11\t-\t2/\t10\t-\t2/' | perfpipe flame >system.html
