@@ -34,6 +34,7 @@ static bool place_descriptors(int *fds, int count)
 struct birth {
 	const struct child_spec *spec;
 	int messages_fd;
+	char **environment;
 };
 
 static void become(const void *context, int *report_fd)
@@ -51,6 +52,7 @@ static void become(const void *context, int *report_fd)
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	umask(077);
+	environ = birth->environment;
 	if (spec->prepare)
 		spec->prepare();
 
@@ -79,8 +81,9 @@ struct child *child_start(struct session *session, const struct child_spec *spec
 	child->session = session;
 	child->messages_fd = memfd_create("messages", MFD_CLOEXEC);
 	vec_push(&session->children, child);
-	if (child->messages_fd < 0 || !fork_tied(&child->pid, spec->orphan_signal ?: SIGINT, become,
-						 &(struct birth){ spec, child->messages_fd })) {
+	if (child->messages_fd < 0 ||
+	    !fork_tied(&child->pid, spec->orphan_signal ?: SIGINT, become,
+		       &(struct birth){ spec, child->messages_fd, session->user_environment })) {
 		error_errno(err, "cannot run %s", spec->argv[0]);
 		return NULL;
 	}

@@ -1,9 +1,10 @@
 /*
  * child.h - a program that a collector runs: perf, py-spy, the power logger.
  *
- * It has a process group of its own, so Ctrl-C does not reach it, and none of the command's input
- * or output. It gets SIGINT if perfrec dies. Its samples are left out of the profile. perfrec's
- * loop reaps every process, so never call waitpid(), system() or popen() in a collector.
+ * It has a process group of its own, so Ctrl-C does not reach it, and none of the command's input,
+ * output or added variables. It gets SIGINT if perfrec dies. Its samples are left out of the
+ * profile. perfrec's loop reaps every process, so never call waitpid(), system() or popen() in a
+ * collector.
  */
 #pragma once
 

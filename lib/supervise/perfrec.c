@@ -322,11 +322,12 @@ static int check_command(char **command)
 }
 
 /* Returns the finished directory, which the caller frees, or NULL. */
-static char *make_recording(const struct record_options *options, struct signals *signals,
-			    int *status)
+static char *make_recording(const struct record_options *options, char **user_environment,
+			    struct signals *signals, int *status)
 {
 	struct error err;
-	AUTO(session) *session = ready_prepare(options, &err) ? session_open(options, &err) : NULL;
+	AUTO(session) *session =
+		ready_prepare(options, &err) ? session_open(options, user_environment, &err) : NULL;
 
 	if (!session) {
 		*status = cli_fail(&err);
@@ -410,7 +411,7 @@ int perfrec_run(const struct record_options *options)
 	if (!signals_init(&signals, &err))
 		return cli_fail(&err);
 
-	AUTO_FREE char *dir = make_recording(options, &signals, &status);
+	AUTO_FREE char *dir = make_recording(options, user_environment, &signals, &status);
 
 	if (dir && options->then_program) {
 		int then_status = then_run(options->then_program, dir, user_environment, &signals);

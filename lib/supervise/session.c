@@ -77,12 +77,14 @@ static void start_log(struct session *session, int fd, const char *rank)
 	writer_flush(session->writer);
 }
 
-struct session *session_open(const struct record_options *options, struct error *err)
+struct session *session_open(const struct record_options *options, char **user_environment,
+			     struct error *err)
 {
 	AUTO(session) *session = xcalloc(1, sizeof(*session));
 	const char *rank = rank_from_environment();
 
 	session->options = options;
+	session->user_environment = user_environment;
 	session->opened_ns = clock_now_ns();
 	session->rate_hz = options->rate_hz;
 	find_bystanders(session);

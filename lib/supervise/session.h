@@ -10,10 +10,11 @@
 
 struct session {
 	const struct record_options *options;
-	char *dir;	  /* absolute */
-	struct sink *log; /* recording.pp, flushed at each turn of the loop */
-	name_id origin;	  /* for records put to @log */
-	pid_t launcher;	  /* every run of the command inherits its events; 0 with no command */
+	char **user_environment; /* from before collectors set their variables for the command */
+	char *dir;		 /* absolute */
+	struct sink *log;	 /* recording.pp, flushed at each turn of the loop */
+	name_id origin;		 /* for records put to @log */
+	pid_t launcher; /* every run of the command inherits its events; 0 with no command */
 
 	int64_t opened_ns;
 	int64_t recorded_ns; /* wall time, without the starts and stops of collectors */
@@ -33,6 +34,9 @@ struct session {
 	int64_t charged_ns;
 	int64_t lasting_ns; /* of the processes that lived to be looked at */
 
+	/* When a target last ran with the in-process sampler, and when one began or ran without. */
+	int64_t sampler_ran_ns, perf_needed_ns;
+
 	/* The rest is for the supervisor. */
 	struct catalog *cat;
 	struct output *output;
@@ -45,8 +49,9 @@ struct session {
 	int64_t targets_expire_ns;
 };
 
-/* Checks the targets, claims a directory and starts recording.pp. Borrows @options. */
-struct session *session_open(const struct record_options *options, struct error *err);
+/* Checks the targets, claims a directory and starts recording.pp. Borrows both. */
+struct session *session_open(const struct record_options *options, char **user_environment,
+			     struct error *err);
 
 /* Ends recording.pp. */
 bool session_finish(struct session *session, struct error *err);

@@ -173,9 +173,14 @@ remember_perfs() {
 		cp -fl out/*.data all/ 2>/dev/null || sleep 0.1
 		sleep 0.1
 	done
-	contains "$(perfpipe fold out)" compute_until
+	local subject
+	subject=$(awk -F'\t' '$1 == "label" && $3 == "run" { print $2 }' out/recording.pp)
+	STARTED+=("$subject")
+	kill -STOP "$subject"
 	exec {lock}<out/totals.lock && flock -s "$lock"
+	contains "$(perfpipe fold out)" compute_until
 	touch stop
+	kill -CONT "$subject"
 	eventually grep -q $'\texit\t' out/recording.pp
 	cp -fl out/*.data all/
 	exec {lock}<&-

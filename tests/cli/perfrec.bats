@@ -30,6 +30,22 @@ load recording
 	between "$(total ';in_child' <got)" 88e6 112e6
 }
 
+@test "perf slows down beside the in-process sampler, and speeds up for a program that has none" {
+	need cc
+	cc -O1 -static "$ROOT/tests/programs/split.c" -o static
+	perfpipe perfrec -o out -- sh -c '"$0" 2.5; ./static 0.5' "$PROGRAMS/split"
+	folded out --count >got
+	# At the usual rates they would have at least 2,750 and 420.
+	between "$(total ^split <got)" 100 2600
+	between "$(total ^static <got)" 300 600
+}
+
+@test "perf has none of the variables that are for the command" {
+	wrap_perf <<<'env >perfs-environment'
+	perfpipe perfrec -o out -- sh -c 'test -n "$PERFPIPE_SAMPLER"'
+	run -1 grep -c ^PERFPIPE_SAMPLER perfs-environment
+}
+
 @test "a 2 ms program has samples in its own code every time" {
 	for run in {1..10}; do
 		perfpipe perfrec -o "$run" -- "$PROGRAMS/split" 0.002
@@ -322,7 +338,7 @@ load recording
 		__attribute__((noinline)) void leaf(long n) { while (n--) sink += sink / 3; }
 		int main(int argc, char **argv) { leaf(argc * 30000000L); return 0; }
 	END
-	perfpipe perfrec -o out -- ./app
+	perfpipe perfrec -o out --runtime none -- ./app
 	folded out >got
 	between "$(share ';main;leaf' <got)" 85 100
 	same "$(total ';leaf' <got)" "$(total ';main;leaf' <got)"

@@ -39,10 +39,12 @@ static void a_long_run_ends_near_99_hz_with_one_event(void **state)
 	struct pace pace;
 
 	pace_init_slowing(&pace, 9999);
-	assert_int_equal(pace_due(&pace, 2 * NS_PER_MS), 0);
-	pace.current = pace_due(&pace, 3600 * NS_PER_SECOND);
+	pace_advance(&pace, 2 * NS_PER_MS);
+	assert_int_equal(pace.due, 0);
+	pace_advance(&pace, 3600 * NS_PER_SECOND);
+	pace_advance(&pace, 0);
+	pace.current = pace.due;
 	assert_in_range(pace_rate_hz(&pace), 84, 114);
-	assert_int_equal(pace_due(&pace, 0), pace.current);
 	pace_drop_past(&pace);
 	assert_int_equal(pace.len, 1);
 	assert_in_range(pace_rate_hz(&pace), 84, 114);

@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "collect/cpu_time/task_log.h"
+#include "collect/sampler/sampler_collector.h"
 #include "recording/charges.h"
 #include "recording/directory.h"
 
@@ -82,8 +83,10 @@ static void take_event(struct cpu_time_collector *self, const struct task_event 
 	struct session *session = self->base.session;
 	struct account *account = open_account(self, event->pid);
 
-	if (event->kind == TASK_FORKED)
+	if (event->kind == TASK_FORKED) {
 		session_add_target(session, event->pid);
+		session->perf_needed_ns = clock_now_ns();
+	}
 	if (!account)
 		return;
 	if (event->kind == TASK_FORKED) {
@@ -105,10 +108,13 @@ static void drain_log(struct cpu_time_collector *self)
 static void update_account(struct cpu_time_collector *self, pid_t pid,
 			   const struct process_usage *usage)
 {
+	struct session *session = self->base.session;
 	struct account *account = open_account(self, pid);
 
-	if (!account)
+	if (!account) {
+		session->perf_needed_ns = clock_now_ns();
 		return;
+	}
 	/* One that is older than the recording, and perhaps new to its cgroup, counts from now. */
 	if (account->born_ns != usage->born_ns) {
 		bool is_older = !self->has_looked || usage->born_ns < self->boot_clock_start_ns;
@@ -119,10 +125,14 @@ static void update_account(struct cpu_time_collector *self, pid_t pid,
 
 	struct cpu_times growth = cpu_times_subtract(usage->own, account->last);
 
-	self->base.session->lasting_ns += growth.all_ns;
+	if (growth.all_ns && sampler_has_process(session, pid))
+		session->sampler_ran_ns = clock_now_ns();
+	else if (growth.all_ns)
+		session->perf_needed_ns = clock_now_ns();
+	session->lasting_ns += growth.all_ns;
 	account->seen = cpu_times_add(account->seen, growth);
 	account->last = usage->own;
-	account->comm = catalog_add_string(self->base.session->cat, usage->comm);
+	account->comm = catalog_add_string(session->cat, usage->comm);
 }
 
 /* Parents come first in @pids, so a child that is reaped meanwhile is not counted twice. */
@@ -260,7 +270,7 @@ static void cpu_time_start(struct collector *base)
 	session_watch(session, task_log_fd(self->log));
 	/* /proc rounds a birth down to a clock tick. */
 	self->boot_clock_start_ns = clock_read_ns(CLOCK_BOOTTIME) - process_tick_ns();
-	self->began_ns = clock_now_ns();
+	self->began_ns = session->perf_needed_ns = clock_now_ns();
 	self->next_save_ns = self->began_ns + FIRST_SAVE_NS;
 	session->lasting_ns = 0;
 	look_afresh(self);

@@ -19,6 +19,8 @@
 /* A perf that has lasted this long is checked for its size and for what slipped past it. */
 #define SETTLED_NS NS_PER_SECOND
 
+#define STAND_BY_AFTER_NS NS_PER_SECOND
+
 /* It gives up after this many failures in a row, each within HEALTHY_NS of starting. */
 #define MAX_FAILURES 5
 #define HEALTHY_NS (5 * NS_PER_SECOND)
@@ -293,14 +295,25 @@ static void kill_if_hung(struct cpu_collector *cpu, int64_t now_ns)
 	child_signal(cpu->active->child, SIGKILL);
 }
 
+/*
+ * While every busy process is sampled from within, perf's samples will be thrown away, so it takes
+ * few. It does not stop, as a new process is noticed only at the next step.
+ */
+static bool is_standing_by(const struct session *session)
+{
+	return session->sampler_ran_ns - session->perf_needed_ns >= STAND_BY_AFTER_NS;
+}
+
 static void keep_pace(struct cpu_collector *cpu)
 {
+	const struct session *session = cpu->base.session;
 	struct pace *pace = &cpu->plan.pace;
-	size_t step = pace->current;
 
-	if (step + 1 < pace->len)
-		step = pace_due(pace, paced_time_ns(cpu->base.session) - cpu->pace_origin_ns);
-	pace_switch(pace, step, cpu->plan.event_name, cpu->active);
+	if (!pace->len)
+		return;
+	pace_advance(pace, paced_time_ns(session) - cpu->pace_origin_ns);
+	pace_switch(pace, is_standing_by(session) ? pace->len - 1 : pace->due, cpu->plan.event_name,
+		    cpu->active);
 }
 
 static void tend_active(struct cpu_collector *cpu)
@@ -451,6 +464,8 @@ static void cpu_rerun(struct collector *base)
 	if (!session_follows_command(base->session) || cpu->incoming || !cpu->active)
 		return;
 	cpu->pace_origin_ns = paced_time_ns(base->session);
+	pace->due = 0;
+	base->session->perf_needed_ns = clock_now_ns();
 	pace_switch(pace, 0, cpu->plan.event_name, cpu->active);
 }
 

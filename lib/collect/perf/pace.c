@@ -64,20 +64,18 @@ void pace_init_slowing(struct pace *pace, uint64_t first_hz)
 	add_step(pace, draw_rate(LAST_HZ, MOST_OFF), INT64_MAX);
 }
 
-size_t pace_due(const struct pace *pace, int64_t spent_ns)
+void pace_advance(struct pace *pace, int64_t spent_ns)
 {
-	size_t step = pace->current;
-
-	while (step + 1 < pace->len && spent_ns >= pace->steps[step].until_ns)
-		step++;
-	return step;
+	while (pace->due + 1 < pace->len && spent_ns >= pace->steps[pace->due].until_ns)
+		pace->due++;
 }
 
 void pace_drop_past(struct pace *pace)
 {
-	pace->len -= pace->current;
-	memmove(pace->steps, pace->steps + pace->current, pace->len * sizeof(pace->steps[0]));
-	pace->current = 0;
+	pace->len -= pace->due;
+	memmove(pace->steps, pace->steps + pace->due, pace->len * sizeof(pace->steps[0]));
+	pace->current -= pace->due;
+	pace->due = 0;
 }
 
 static char *step_name(const struct pace *pace, size_t step, const char *event)

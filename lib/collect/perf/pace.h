@@ -24,6 +24,7 @@ struct pace {
 		int64_t until_ns; /* of CPU time; the last step has no end */
 	} steps[PACE_MAX_STEPS];
 	size_t len;
+	size_t due; /* by the CPU time used */
 	size_t current;
 	bool must_repeat;
 };
@@ -39,10 +40,10 @@ static inline uint64_t pace_rate_hz(const struct pace *pace)
 	return pace->len ? pace->steps[pace->current].rate_hz : 0;
 }
 
-/* The step that is due after @spent_ns of CPU time. */
-size_t pace_due(const struct pace *pace, int64_t spent_ns);
+/* Moves on to the step that is due after @spent_ns of CPU time, without telling perf. */
+void pace_advance(struct pace *pace, int64_t spent_ns);
 
-/* Forgets the steps before the current one, so that the next perf need not open them. */
+/* Forgets the steps before that one, so that the next perf need not open them. */
 void pace_drop_past(struct pace *pace);
 
 /* Appends the value of perf's -e. @event is "cpu-clock" or "task-clock", perhaps with ":u". */
