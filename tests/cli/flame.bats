@@ -168,6 +168,11 @@ use_pages() {
 		perfpipe flame >deep.html
 	echo "sample | 0.0 | 5 | 5 | - | wait(ns) | 900 | 30000000000 | main;[disk] | app" |
 		stream $'grain=60\tuntil=120' | perfpipe flame >coarse.html
+	stream <<-EOF | perfpipe flame >partial.html
+		sample | 1.0 | - | - | - | gpu(ns) | 1 | 3000000 | - | - | - | 7
+		sample | 1.0 | - | - | - | gpu(ns) | 1 | 2000000 | a | - | 0
+		sample | 1.0 | - | - | - | gpu(ns) | 1 | 1000000 | a | -
+	EOF
 	stream >imports.pp <<-EOF
 		frame | 1 | p | - | - | <module> | - | /home/app/job.py | 1
 		frame | 2 | p | - | - | _find_and_load | - | <frozen importlib._bootstrap> | 9

@@ -98,6 +98,11 @@ pageTest(
 	},
 );
 
+pageTest("samples may lack a stack, a thread, a device or a stream", "partial.html", async () => {
+	assert.deepEqual(await user.texts("#tracks button"), ["GPU stream 7", "GPU 0"]);
+	assert.match(await user.tipAt(0.5, 0), /^all Total 6.00 ms \(100.0%\) Self 3.00 ms/);
+});
+
 pageTest("a page that had to be compressed opens", "large.html#search=f39999_", async () => {
 	assert.match(await user.tipAt(0.5, 0), /^all Total 40,000 /);
 	assert.equal(await user.text("#matched"), "<0.01%, 1");

@@ -46,20 +46,17 @@ function placeThread(thread) {
 	thread.track.name ||= "all threads";
 	thread.track.isKnown = tid !== undefined || many;
 	thread.track.isMain = pid === undefined || tid === pid;
-	if (device !== undefined && stream !== undefined) {
-		thread.stream = trackOf(
-			thread.process,
-			rank,
-			`gpu${device}.${stream}`,
-			`GPU ${device} stream ${stream}`,
-		);
-		thread.stream.isGpu = thread.stream.isKnown = true;
-	}
+	if (device === undefined && stream === undefined) return;
+
+	const name = words("GPU", device, stream !== undefined && `stream ${stream}`);
+
+	thread.gpuTrack = trackOf(thread.process, rank, `gpu${device}.${stream}`, name);
+	thread.gpuTrack.isGpu = true;
 }
 
 function addActivity({ thread, kind, isTime, cells }) {
-	const { track, stream } = profile.threads[thread];
-	const owner = kind === "gpu" ? stream : track;
+	const { track, gpuTrack } = profile.threads[thread];
+	const owner = kind === "gpu" ? gpuTrack : track;
 	const digits = new Digits(cells);
 	const activity = { kind, isTime, slices: [], weights: [] };
 
@@ -70,6 +67,7 @@ function addActivity({ thread, kind, isTime, cells }) {
 			owner.running += activity.weights.at(-1);
 	}
 	owner?.activities.push(activity);
+	if (owner?.isGpu) owner.isKnown = true;
 }
 
 // For each of profile.threads, whether the state's filters let it through.
@@ -78,7 +76,7 @@ function threadFilter({ rank, process, thread }) {
 		(each) =>
 			(!rank || each.rank === rank) &&
 			(!process || each.process.id === process) &&
-			(!thread || each.track.id === thread || each.stream?.id === thread),
+			(!thread || each.track.id === thread || each.gpuTrack?.id === thread),
 	);
 }
 
