@@ -16,7 +16,7 @@
 /* How many definitions may follow one definitions_prepare(). */
 #define DEFINITIONS_PER_RECORD 16384
 
-/* A key is a hash of all that a definition depends on. With 128 bits, none is met twice. */
+/* A key is a hash of all that a definition depends on. It is too wide to be met twice. */
 typedef XXH128_hash_t definition_key;
 
 #define KEY_OF(...)                                        \

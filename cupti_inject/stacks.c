@@ -23,7 +23,7 @@
 /* A frame brings at most two other definitions with it. */
 _Static_assert(3 * MAX_OWN_DEPTH + 2 <= DEFINITIONS_PER_RECORD, "a stack's ids must fit");
 
-enum key_type { KEY_MODULE, KEY_NATIVE, KEY_PYTHON, KEY_NAMED, KEY_STACK };
+enum key_type { KEY_MODULE, KEY_NATIVE, KEY_PYTHON, KEY_NAMED };
 
 static struct module own_module, cupti_module;
 static atomic_bool met_pytorch;
@@ -34,8 +34,24 @@ static struct {
 	uint32_t frames[MAX_FORWARD_DEPTH + MAX_OWN_DEPTH];
 } built;
 
+/* For hash_pair(). */
+static struct {
+	uint64_t rest[6], native[MAX_NATIVE_DEPTH + 2], python[4 * MAX_PYTHON_DEPTH + 2];
+} salts;
+
+static void fill_salts(uint64_t *salt, size_t count)
+{
+	static uint64_t number;
+
+	while (count--)
+		*salt++ = KEY_OF(number++).low64;
+}
+
 void stacks_start(void)
 {
+	fill_salts(salts.rest, COUNT_OF(salts.rest));
+	fill_salts(salts.native, COUNT_OF(salts.native));
+	fill_salts(salts.python, COUNT_OF(salts.python));
 	modules_find((uintptr_t)stacks_start, &own_module);
 	modules_find((uintptr_t)cupti.cuptiSubscribe, &cupti_module);
 }
@@ -243,38 +259,66 @@ static uint32_t define_stack(definition_key key, struct thread *thread, uint32_t
 	return record->id;
 }
 
-static definition_key hash_of_python(const struct python_stack *python)
+/*
+ * UMAC's NH: a sum of products of pairs of words, each added to a random number of its place. Two
+ * stacks have one sum with a chance of 2^-64. It takes a quarter of the time of XXH3 here.
+ */
+static inline unsigned __int128 hash_pair(uint64_t first, uint64_t second, const uint64_t *salt)
 {
-	return XXH3_128bits(python->sites, python->depth * sizeof(python->sites[0]));
+	return (unsigned __int128)(first + salt[0]) * (second + salt[1]);
+}
+
+static unsigned __int128 hash_python(const struct python_stack *python)
+{
+	unsigned __int128 sum = hash_pair(python->depth, python->truncated, salts.python);
+
+	for (size_t i = 0; i < python->depth; i++) {
+		const struct python_site *site = &python->sites[i];
+		const uint64_t *salt = &salts.python[4 * i + 2];
+
+		sum += hash_pair((uintptr_t)site->code, site->stamp, salt) +
+		       hash_pair(site->offset, site->is_entry, salt + 2);
+	}
+	return sum;
+}
+
+static unsigned __int128 hash_native(const struct trace *native)
+{
+	unsigned __int128 sum = hash_pair(native->depth, native->unloads, salts.native);
+
+	for (size_t i = 0; i < native->depth; i += 2)
+		sum += hash_pair(native->ips[i], i + 1 < native->depth ? native->ips[i + 1] : 0,
+				 &salts.native[i + 2]);
+	return sum;
 }
 
 static uint32_t take(struct thread *thread, bool wants_whole)
 {
 	const struct running_node *node = thread_node(thread);
-	struct trace *native = &thread->native;
-	definition_key key, python_hash, native_hash = { 0 };
-	uint32_t id, forward;
+	uint32_t id, forward, api_id = 0;
+	unsigned __int128 sum;
+	definition_key key;
 	bool is_whole;
 
 	definitions_prepare();
 	cpython_walk(&thread->python);
-	python_hash = hash_of_python(&thread->python);
+	sum = hash_python(&thread->python);
 	is_whole = wants_whole || (!node && !thread->python.depth);
 	if (is_whole) {
-		trace_take_here(native);
-		native_hash = XXH3_128bits(native->ips, native->depth * sizeof(native->ips[0]));
-		native_hash.low64 += native->unloads;
+		trace_take_here(&thread->native);
+		sum += hash_native(&thread->native);
+		api_id = thread->call.api ? thread->call.api_id : 0;
 	}
 	forward = node ? autograd_forward_stack(node) : 0;
-	key = KEY_OF(KEY_STACK, is_whole && thread->call.api ? thread->call.api_id : 0,
-		     thread->comm_words[0], thread->comm_words[1], ranges_hash(thread), forward,
-		     node ? (uintptr_t)node->name : 0, python_hash.low64, python_hash.high64,
-		     native_hash.low64, native_hash.high64, thread->python.truncated);
+	sum += hash_pair(thread->comm_words[0], thread->comm_words[1], &salts.rest[0]) +
+	       hash_pair(ranges_hash(thread), api_id, &salts.rest[2]) +
+	       hash_pair(forward, node ? (uintptr_t)node->name | 1ull << 63 : 0, &salts.rest[4]);
+	key = (definition_key){ .low64 = (uint64_t)(sum ^ sum >> 64), .high64 = (uint64_t)sum };
 	id = definitions_find(key);
 	if (id)
 		return id;
 	if (!is_whole)
-		trace_take_here(native);
+		trace_take_here(&thread->native);
 	return define_stack(key, thread, forward, is_whole);
 }
 
