@@ -101,10 +101,11 @@ struct raw_module {
 enum raw_frame_type {
 	RAW_FRAME_NATIVE = 1,
 	RAW_FRAME_PYTHON = 2,
-	RAW_FRAME_RANGE = 3,	 /* an NVTX range that was open on the thread */
-	RAW_FRAME_TRUNCATED = 4, /* stands for native or Python callers that could not be had */
-	RAW_FRAME_THREAD = 5,	 /* the name of the thread that the stack's root ran on */
-	RAW_FRAME_BACKWARD = 6,	 /* an autograd node's backward work starts here */
+	RAW_FRAME_RANGE = 3,	  /* an NVTX range that was open on the thread */
+	RAW_FRAME_TRUNCATED = 4,  /* stands for native or Python callers that could not be had */
+	RAW_FRAME_THREAD = 5,	  /* the name of the thread that the stack's root ran on */
+	RAW_FRAME_BACKWARD = 6,	  /* an autograd node's backward work starts here */
+	RAW_FRAME_OLD_PYTHON = 7, /* before 3.11, where a method's name lacks its class */
 };
 
 struct raw_frame {

@@ -53,6 +53,7 @@ void definitions_fini(struct definitions *defs)
 	vec_fini(&defs->by_id);
 	for (size_t kind = 0; kind < ARRAY_LEN(defs->by_kind); kind++)
 		vec_fini(&defs->by_kind[kind]);
+	qualifier_fini(&defs->qualifier);
 	map_fini(&defs->dimensions);
 }
 
@@ -92,6 +93,7 @@ static struct frame describe(struct definitions *defs, const struct raw_frame *r
 {
 	switch (raw->type) {
 	case RAW_FRAME_PYTHON:
+	case RAW_FRAME_OLD_PYTHON:
 		return (struct frame){ .symbol = text_of(defs, raw->name),
 				       .file = text_of(defs, raw->file),
 				       .line = raw->line,
@@ -133,6 +135,8 @@ static stack_id name_frame(struct definitions *defs, const struct raw_frame *raw
 	} else if (raw->type != RAW_FRAME_THREAD) {
 		struct frame frame = describe(defs, raw);
 
+		if (raw->type == RAW_FRAME_OLD_PYTHON)
+			frame.symbol = qualifier_name(&defs->qualifier, defs->cat, &frame);
 		frames[count++] = catalog_add_frame(defs->cat, &frame);
 	}
 	return catalog_add_stack(defs->cat, frames, count);
@@ -151,7 +155,8 @@ static bool has_python(struct definitions *defs, const struct raw_record *record
 	for (size_t i = 0; i < depth; i++) {
 		const struct definition *def = find(defs, stack_frame_id(record, i), RAW_FRAME);
 
-		if (def && def->frame.raw.type == RAW_FRAME_PYTHON)
+		if (def && (def->frame.raw.type == RAW_FRAME_PYTHON ||
+			    def->frame.raw.type == RAW_FRAME_OLD_PYTHON))
 			return true;
 	}
 	return false;

@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "import/gpu/dump.h"
 #include "import/gpu/raw.h"
+#include "import/guest/qualify.h"
 
 /* How the names of PyTorch's backward threads start. */
 #define AUTOGRAD_THREAD "pt_autograd_"
@@ -20,6 +21,7 @@ struct definitions {
 	/* Each kind is kept together, so that the stacks and shapes of a loop stay in the cache. */
 	VEC(struct definition_place) by_id;
 	VEC(struct definition) by_kind[RAW_SHAPE + 1];
+	struct qualifier qualifier;
 	struct map dimensions; /* a grid's or a block's -> their text */
 };
 
