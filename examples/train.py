@@ -1,9 +1,9 @@
 """A small transformer in training, with one mistake for the profile to find.
 
 perfpipe run -o out -- python3 examples/train.py
-perfpipe top --by own --event gpu out         # forward and backward work, by line
-perfpipe top --by own --event gpu-wait out    # the mistake: .item() on every step
-perfpipe top --by own --event gpu-memory out  # who holds the memory at its peak
+perfpipe top --by own-line --event gpu out         # forward and backward work, by line
+perfpipe top --by own-line --event gpu-wait out    # the mistake: .item() on every step
+perfpipe top --by own-line --event gpu-memory out  # who holds the memory at its peak
 """
 
 import torch
