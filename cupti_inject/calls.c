@@ -146,7 +146,8 @@ static void record_call(struct thread *thread, unsigned roles, const CUpti_Callb
 	journal_lock();
 	work_expect(call->correlationId);
 	launch.stack = stacks_take(thread);
-	launch.may_lack_work = may_lack_work(roles, call->functionParams);
+	launch.may_lack_work =
+		thread->call.has_made_node || may_lack_work(roles, call->functionParams);
 	if (roles & BLOCKS) {
 		definitions_write(launch.stack);
 		pack_wait(journal_pack(), launch.tid, launch.stack, launch.time_ns,
@@ -185,7 +186,8 @@ static void on_return(struct thread *thread, unsigned roles, const CUpti_Callbac
 		graphs_on_node_added(thread, **(CUgraphNode *const *)call->functionParams);
 	else if (roles & INSTANTIATES)
 		record_instantiation(thread, call);
-	else if ((roles & (LAUNCHES | BLOCKS)) && !thread->call.has_made_node)
+	else if ((roles & REPLAYS) ||
+		 ((roles & (LAUNCHES | BLOCKS)) && !thread->call.has_made_node))
 		record_call(thread, roles, call);
 }
 

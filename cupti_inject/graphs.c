@@ -94,13 +94,15 @@ void graphs_on_resource(struct thread *thread, CUpti_CallbackId id, const CUpti_
 	uint64_t node = id_of(data->node), original = has_original ? id_of(data->originalNode) : 0;
 	struct node *known;
 
+	thread->call.has_made_node |= id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED;
 	if (!node)
 		return;
 	journal_lock();
 	if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
-		thread->call.has_made_node = true;
 		thread->call.has_made_work |= does_work(data->nodeType);
-		set_node(node, (struct node){ .stack = stacks_take(thread) });
+		/* A copy is reported both as made and as cloned. */
+		if (!table_get(&nodes, node))
+			set_node(node, (struct node){ .stack = stacks_take(thread) });
 	} else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
 		thread->call.has_made_work |= does_work(data->nodeType);
 		set_node(node, (struct node){ .stack = present_stack(original) });

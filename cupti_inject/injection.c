@@ -19,7 +19,7 @@
 #include "cupti_inject/work.h"
 
 #define FLUSH_PERIOD_NS (NS_PER_SECOND / 10)
-#define FLUSHES_PER_REPORT 10
+#define REPORT_PERIOD_NS NS_PER_SECOND
 #define EXIT_WAIT_NS (3ull * NS_PER_SECOND)
 
 /* A launch is written without its work after this long. The work can still follow. */
@@ -42,49 +42,44 @@ static bool wait_for_exit(void)
 
 static void attach_to_pytorch(void)
 {
+	stacks_hold_libraries();
 	autograd_attach();
 	memory_attach();
 }
 
-/* Adds what is kept in memory between two reports. */
-static void report(uint64_t launches_before_ns)
+/* Adds what is kept in memory: once a second, and at once to a new file, which must stand alone. */
+static void report(bool is_last)
 {
+	static uint64_t due_ns;
+	static uint32_t reported_epoch;
+	uint64_t time_ns = now_ns();
+	uint64_t held_since_ns = time_ns > LAUNCH_HELD_NS ? time_ns - LAUNCH_HELD_NS : 0;
+
 	journal_lock();
 	work_write_devices();
-	memory_report();
-	device_launches_report();
-	graphs_forget_before(work_write_launches(launches_before_ns));
+	if (is_last || time_ns >= due_ns || reported_epoch != journal_epoch()) {
+		due_ns = time_ns + REPORT_PERIOD_NS;
+		reported_epoch = journal_epoch();
+		memory_report();
+		device_launches_report();
+		graphs_forget_before(work_write_launches(is_last ? UINT64_MAX : held_since_ns));
+	}
 	journal_unlock();
-}
-
-/* A new file, which must stand alone, gets a report at once. */
-static bool is_report_due(unsigned flushes)
-{
-	static uint32_t reported_epoch;
-	uint32_t before = reported_epoch;
-
-	journal_lock();
-	reported_epoch = journal_epoch();
-	journal_unlock();
-	return reported_epoch != before || flushes % FLUSHES_PER_REPORT == 0;
 }
 
 static void *keep_flushing(void *unused)
 {
 	pthread_setname_np(pthread_self(), "perfpipe-gpu");
-	for (unsigned flushes = 0; !wait_for_exit(); flushes++) {
-		uint64_t time_ns = now_ns();
-
+	while (!wait_for_exit()) {
 		activity_collect();
-		if (is_report_due(flushes))
-			report(time_ns > LAUNCH_HELD_NS ? time_ns - LAUNCH_HELD_NS : 0);
+		report(false);
 		journal_flush(0);
 		/* Something else may have started CUDA before PyTorch was imported. */
 		if (stacks_met_pytorch())
 			attach_to_pytorch();
 	}
 	activity_finish();
-	report(UINT64_MAX);
+	report(true);
 	journal_end();
 	return unused;
 }

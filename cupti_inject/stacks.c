@@ -7,6 +7,8 @@
  */
 #include "cupti_inject/stacks.h"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -54,6 +56,53 @@ void stacks_start(void)
 	fill_salts(salts.python, COUNT_OF(salts.python));
 	modules_find((uintptr_t)stacks_start, &own_module);
 	modules_find((uintptr_t)cupti.cuptiSubscribe, &cupti_module);
+}
+
+static void assume_loaded(uintptr_t address)
+{
+	journal_lock();
+	trace_assume_loaded(address);
+	journal_unlock();
+}
+
+static bool hold_library(const char *name)
+{
+	void *library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+	struct link_map *map;
+
+	if (!library || dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) != 0)
+		return false;
+	assume_loaded((uintptr_t)map->l_ld);
+	return true;
+}
+
+/* Only those that the program would not unload anyway: the system's, PyTorch and what that needs.
+ */
+void stacks_hold_libraries(void)
+{
+	static const char *const system_libraries[] = { "libc.so.6", "libstdc++.so.6",
+							"libcuda.so.1" };
+	static const char *const torch_libraries[] = {
+		"libtorch_python.so", "libtorch_cuda.so",  "libc10.so",	      "libc10_cuda.so",
+		"libcudart.so.12",    "libcudart.so.13",   "libcublas.so.12", "libcublas.so.13",
+		"libcublasLt.so.12",  "libcublasLt.so.13",
+	};
+	static bool holds_system, holds_torch;
+	Dl_info interpreter;
+
+	if (!holds_system) {
+		holds_system = true;
+		assume_loaded(own_module.start);
+		assume_loaded(cupti_module.start);
+		if (cpython_address() && dladdr((void *)cpython_address(), &interpreter))
+			hold_library(interpreter.dli_fname);
+		for (size_t i = 0; i < COUNT_OF(system_libraries); i++)
+			hold_library(system_libraries[i]);
+	}
+	if (holds_torch || !(holds_torch = hold_library("libtorch_cpu.so")))
+		return;
+	for (size_t i = 0; i < COUNT_OF(torch_libraries); i++)
+		hold_library(torch_libraries[i]);
 }
 
 bool stacks_met_pytorch(void)
@@ -118,6 +167,8 @@ static void add_python(const struct python_site *site)
 
 	if (!id) {
 		cpython_describe(site, &source);
+		if (!cpython_qualifies_names())
+			frame.type = RAW_FRAME_OLD_PYTHON;
 		frame.name = definitions_text(source.function);
 		frame.file = definitions_text(source.file);
 		frame.line = source.line;

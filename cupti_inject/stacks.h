@@ -10,6 +10,9 @@
 /* Needs libcupti_subscribe(). */
 void stacks_start(void);
 
+/* Takes a reference to the libraries that most stacks lead through, which makes a walk cheaper. */
+void stacks_hold_libraries(void);
+
 /* The whole stack, which ends in the driver call that the thread is in. */
 uint32_t stacks_take(struct thread *thread);
 

@@ -52,7 +52,7 @@ static struct table launches = TABLE_OF(struct launch);
 static uint64_t newest_launch_ns, newest_start_ns; /* of the last launch whose work has come */
 static struct known_device {
 	struct raw_device record;
-	bool is_known;
+	bool is_known, is_visible;
 	uint32_t written_epoch;
 } devices[MAX_DEVICES];
 
@@ -380,21 +380,24 @@ void work_write_devices(void)
 	}
 }
 
-/* CUPTI also lists the GPUs that are hidden from the process, with numbers that clash. */
+/* CUPTI also lists the GPUs that are hidden from the process, whose numbers must give way. */
 static void add_device(const CUpti_ActivityDevice4 *device)
 {
 	struct known_device *known;
 
-	if (!device->isCudaVisible || device->id >= MAX_DEVICES)
+	if (device->id >= MAX_DEVICES)
 		return;
 	known = &devices[device->id];
 	journal_lock();
-	known->is_known = true;
-	known->record.device = device->id;
-	memcpy(known->record.uuid, device->uuid.bytes, sizeof(known->record.uuid));
-	if (device->isMigEnabled)
-		memcpy(known->record.mig_uuid, device->migUuid.bytes, sizeof(known->record.uuid));
-	work_write_devices();
+	if (!known->is_visible) {
+		*known = (struct known_device){ .record.device = device->id,
+						.is_known = true,
+						.is_visible = device->isCudaVisible };
+		memcpy(known->record.uuid, device->uuid.bytes, sizeof(known->record.uuid));
+		if (device->isMigEnabled)
+			memcpy(known->record.mig_uuid, device->migUuid.bytes,
+			       sizeof(known->record.uuid));
+	}
 	journal_unlock();
 }
 

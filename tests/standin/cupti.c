@@ -371,15 +371,16 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 	CUptiResult error = planted_error("STANDIN_ENABLE_ERROR");
 
 	kind_enabled[kind] = !error;
-	/* The second is a MIG slice. The third is hidden from the process, and numbered 0 again. */
+	/* The first is hidden from the process, and has the number of the second. The third is a
+	 * MIG slice. */
 	for (uint32_t i = 0; kind == CUPTI_ACTIVITY_KIND_DEVICE && i < 3; i++) {
 		union record record = { .device = { .kind = kind,
-						    .id = i % 2,
-						    .isCudaVisible = i < 2,
-						    .isMigEnabled = i == 1 } };
+						    .id = i / 2,
+						    .isCudaVisible = i > 0,
+						    .isMigEnabled = i == 2 } };
 
-		memset(&record.device.uuid, (int)(0xa0 + i), sizeof(record.device.uuid));
-		memset(&record.device.migUuid, (int)(0xb0 + i), sizeof(record.device.migUuid));
+		memset(&record.device.uuid, (int)(0x9f + i), sizeof(record.device.uuid));
+		memset(&record.device.migUuid, (int)(0xaf + i), sizeof(record.device.migUuid));
 		add_record(&record);
 	}
 	return error;
