@@ -447,7 +447,7 @@ static void report(struct converter *conv)
 	if (conv->deferred.unanswered)
 		sink_lose(conv->sink, (int64_t)conv->deferred.unanswered, "user stacks",
 			  "the kernel deferred them, and they are not in %s", name);
-	if (!conv->samples && conv->header->events.list.len)
+	if (!conv->samples && conv->header->events.list.len && !conv->setting->is_recording)
 		sink_note(
 			conv->sink,
 			"%s has no samples: if it is whole, the program was too short or too idle "
