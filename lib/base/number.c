@@ -78,20 +78,44 @@ bool number_parse_signed(struct slice text, int64_t *value)
 	return true;
 }
 
+/* One more than the value of each hexadecimal digit, and 0 for any other byte. */
+static const uint8_t hex_digits[256] = {
+	['0'] = 1, 2,  3,  4,  5,  6,	       7,  8,  9,  10, ['A'] = 11,
+	12,	   13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
+};
+
 bool number_parse_hex(struct slice text, uint64_t *value)
 {
 	uint64_t sum = 0;
+	unsigned all = 0;
 
+	while (text.len > 2 * sizeof(sum) && text.ptr[0] == '0')
+		text = slice_skip(text, 1);
+	if (!text.len || text.len > 2 * sizeof(sum))
+		return false;
 	for (size_t i = 0; i < text.len; i++) {
-		unsigned digit = (unsigned)(text.ptr[i] - '0');
-		unsigned letter = (unsigned)((text.ptr[i] | 0x20) - 'a');
+		unsigned digit = hex_digits[(unsigned char)text.ptr[i]] - 1U;
 
-		if ((digit > 9 && letter > 5) || sum >> 60)
-			return false;
-		sum = sum << 4 | (digit <= 9 ? digit : letter + 10);
+		all |= digit;
+		sum = sum << 4 | digit;
 	}
+	if (all > 15)
+		return false;
 	*value = sum;
-	return text.len;
+	return true;
+}
+
+const char *number_scan_hex(const char *at, uint64_t *value)
+{
+	const char *start = at;
+	uint64_t sum = 0;
+
+	for (unsigned digit; (digit = hex_digits[(unsigned char)*at]); at++)
+		sum = sum << 4 | (digit - 1);
+	*value = sum;
+	if (likely(at > start && at <= start + 2 * sizeof(sum)))
+		return at;
+	return number_parse_hex(slice_between(start, at), value) ? at : NULL;
 }
 
 /* A copy of a short text, followed by the zeros that the scanners need. */

@@ -22,6 +22,7 @@ bool number_parse_seconds(struct slice text, int64_t *ns); /* "12", "12.5", "-0.
  * none or it overflows. A byte that is no digit must follow it, with 8 readable bytes from there.
  */
 static inline const char *number_scan(const char *at, uint64_t *value);
+const char *number_scan_hex(const char *at, uint64_t *value);
 const char *number_scan_seconds(const char *at, int64_t *ns);
 
 /* "1.5" or "1.5s", and with ns, us, ms, m or h. */

@@ -19,6 +19,7 @@ static void forget_all(struct catalog *cat)
 	intern_fini(&cat->dsos);
 	intern_fini(&cat->frames);
 	intern_fini(&cat->stacks);
+	cat->last_dso = 0;
 }
 
 struct catalog *catalog_new(void)
@@ -100,9 +101,15 @@ event_id catalog_add_event_of_kind(struct catalog *cat, struct slice name, struc
 
 dso_id catalog_add_dso(struct catalog *cat, struct slice path, struct slice build_id)
 {
+	const struct dso *last = cat->last_dso ? catalog_dso(cat, cat->last_dso) : NULL;
+
+	if (last && slice_equal(catalog_name(cat, last->path), path) &&
+	    slice_equal(catalog_name(cat, last->build_id), build_id))
+		return cat->last_dso;
+
 	struct dso dso = { catalog_add_name(cat, path), catalog_add_name(cat, build_id) };
 
-	return intern_add(&cat->dsos, KEY_OF(dso));
+	return cat->last_dso = intern_add(&cat->dsos, KEY_OF(dso));
 }
 
 frame_id catalog_add_frame(struct catalog *cat, const struct frame *frame)

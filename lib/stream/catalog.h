@@ -86,6 +86,7 @@ enum kept_addresses { ADDRESSES_ALL, ADDRESSES_OF_UNNAMED, ADDRESSES_NONE };
 struct catalog {
 	struct intern names, events, dsos, frames, stacks;
 	enum kept_addresses kept_addresses; /* set it before adding frames */
+	dso_id last_dso; /* the last that was added, which is mostly the next too */
 };
 
 struct catalog *catalog_new(void);

@@ -1,5 +1,7 @@
 #include "stream/decode.h"
 
+#include "base/bisect.h"
+#include "base/common_length.h"
 #include "base/number.h"
 #include "stream/escape.h"
 #include "stream/expanded.h"
@@ -9,6 +11,7 @@
 
 void decoder_reset(struct decoder *dec)
 {
+	dec->last_list.len = 0;
 	for (size_t kind = 0; kind < DEFINITION_KINDS; kind++) {
 		dec->ids[kind].dense.len = 0;
 		map_fini(&dec->ids[kind].sparse);
@@ -21,6 +24,8 @@ void decoder_fini(struct decoder *dec)
 	for (size_t kind = 0; kind < DEFINITION_KINDS; kind++)
 		vec_fini(&dec->ids[kind].dense);
 	vec_fini(&dec->frames);
+	vec_fini(&dec->frame_ends);
+	buf_fini(&dec->last_list);
 	buf_fini(&dec->scratch);
 }
 
@@ -112,43 +117,62 @@ static const char *scan_text(struct decoder *dec, const char *at, const char *en
 	return slice_end(field);
 }
 
-/* A FIELD_NUMBER or FIELD_TEXT. Its value goes in @echo, where it mostly is already. */
-SPECIALISED const char *scan_echoed(struct decoder *dec, const char *at, const char *end,
-				    enum field_type type, struct echo *echo)
+/* A FIELD_NUMBER or FIELD_TEXT. Its value goes in @last, where it mostly is already. */
+SPECIALISED const char *scan_repeated(struct decoder *dec, const char *at, const char *end,
+				      enum field_type type, struct last_field *last)
 {
 	unsigned __int128 text;
 
 	memcpy(&text, at, sizeof(text));
-	if (likely((text & echo->mask) == echo->text && echo->len &&
-		   is_field_end(at + echo->len, end)))
-		return at + echo->len;
+	if (likely((text & last->mask) == last->text && last->len &&
+		   is_field_end(at + last->len, end)))
+		return at + last->len;
 
-	const char *stop = type == FIELD_TEXT ? scan_text(dec, at, end, &echo->value)
-					      : scan_number(at, &echo->value);
+	const char *stop = type == FIELD_TEXT ? scan_text(dec, at, end, &last->value)
+					      : scan_number(at, &last->value);
 
-	echo->len = stop && (size_t)(stop - at) < sizeof(text) ? (size_t)(stop - at) : 0;
-	echo->mask = ((unsigned __int128)1 << 8 * echo->len) - 1;
-	echo->text = text & echo->mask;
+	last->len = stop && (size_t)(stop - at) < sizeof(text) ? (size_t)(stop - at) : 0;
+	last->mask = ((unsigned __int128)1 << 8 * last->len) - 1;
+	last->text = text & last->mask;
 	return stop;
 }
 
-static const char *scan_frames(struct decoder *dec, const char *at, const char *end,
+/* How many frames of the list at @at are those of the last list, which mostly has the same root. */
+static size_t count_shared_frames(const struct decoder *dec, const char *at, const char *end)
+{
+	size_t limit = MIN(dec->last_list.len, (size_t)(end - at));
+	size_t same = common_length(at, dec->last_list.ptr, limit);
+
+	return same ? vec_bisect(&dec->frame_ends, frame_end, *frame_end <= same) : 0;
+}
+
+static const char *scan_frames(struct decoder *dec, const char *start, const char *end,
 			       stack_id *stack)
 {
 	const struct id_table *table = &dec->ids[definition_kind(FIELD_FRAME)];
-	size_t most = MIN((size_t)(end - at) / 2 + 1, STACK_MAX_DEPTH), depth = 0;
+	size_t most = MIN((size_t)(end - start) / 2 + 1, STACK_MAX_DEPTH);
+	size_t depth = count_shared_frames(dec, start, end);
 	uint64_t id;
 
 	vec_reserve(&dec->frames, most);
-	for (;; at++) {
+	vec_reserve(&dec->frame_ends, most);
+	dec->last_list.len = 0;
+
+	frame_id *frames = dec->frames.items;
+	size_t *ends = dec->frame_ends.items;
+	const char *at = start + (depth ? ends[depth - 1] : 0);
+
+	do {
 		at = number_scan(at, &id);
-		if (!at || depth == most || !id_get(table, id, &dec->frames.items[depth++]))
+		if (!at || depth == most || !id_get(table, id, &frames[depth]))
 			return NULL;
-		if (*at != ',')
-			break;
-	}
-	*stack = catalog_add_stack(dec->cat, dec->frames.items, depth);
-	return at;
+		ends[depth++] = (size_t)(++at - start);
+	} while (at[-1] == ',');
+	dec->frame_ends.len = depth;
+	buf_reserve(&dec->last_list, (size_t)(at - start) + COMMON_LENGTH_PADDING);
+	buf_add(&dec->last_list, slice_between(start, at - 1));
+	*stack = catalog_add_stack(dec->cat, frames, depth);
+	return at - 1;
 }
 
 SPECIALISED const char *scan_reference(struct decoder *dec, const char *at, const char *end,
@@ -178,9 +202,7 @@ static const char *scan_rare(struct decoder *dec, struct slice text, enum field_
 {
 	bool good = true;
 
-	if (type == FIELD_HEX)
-		good = number_parse_hex(text, member);
-	else if (type == FIELD_REAL)
+	if (type == FIELD_REAL)
 		good = number_parse_real(text, member);
 	else if (type == FIELD_FLAGS)
 		*(uint64_t *)member = expanded_parse_flags(text);
@@ -190,22 +212,24 @@ static const char *scan_rare(struct decoder *dec, struct slice text, enum field_
 }
 
 SPECIALISED const char *scan_field(struct decoder *dec, const char *at, const char *end,
-				   const struct field *field, void *member, struct echo *echo)
+				   const struct field *field, void *member, struct last_field *last)
 {
 	switch ((enum field_type)field->type) {
 	case FIELD_TIME:
 		return number_scan_seconds(at, member);
 	case FIELD_NUMBER:
-		at = scan_echoed(dec, at, end, FIELD_NUMBER, echo);
-		*(int64_t *)member = echo->value;
+		at = scan_repeated(dec, at, end, FIELD_NUMBER, last);
+		*(int64_t *)member = last->value;
 		return at;
 	case FIELD_WEIGHT:
 		return scan_weight(at, end, member);
+	case FIELD_HEX:
+		return number_scan_hex(at, member);
 	case FIELD_LINE:
 		return scan_line_number(at, member);
 	case FIELD_TEXT:
-		at = scan_echoed(dec, at, end, FIELD_TEXT, echo);
-		*(name_id *)member = (name_id)echo->value;
+		at = scan_repeated(dec, at, end, FIELD_TEXT, last);
+		*(name_id *)member = (name_id)last->value;
 		return at;
 	case FIELD_FRAMES:
 		return scan_frames(dec, at, end, member);
@@ -230,7 +254,7 @@ static inline bool set_unknown(enum field_type type, void *member)
 /* @at is at the tab before the first field. Returns the end of the last known one, or NULL. */
 SPECIALISED const char *scan_fields(struct decoder *dec, const struct schema *schema,
 				    const char *at, const char *end, void *object,
-				    struct echo *echoes)
+				    struct last_field *last_fields)
 {
 	for_each_field(schema, i) {
 		const struct field *field = &schema->fields[i];
@@ -245,7 +269,7 @@ SPECIALISED const char *scan_fields(struct decoder *dec, const struct schema *sc
 				return NULL;
 			at += *at == '-';
 		} else {
-			at = scan_field(dec, at, end, field, member, &echoes[i]);
+			at = scan_field(dec, at, end, field, member, &last_fields[i]);
 			if (unlikely(!at || !is_field_end(at, end)))
 				return NULL;
 		}
@@ -270,25 +294,25 @@ static bool resolve_expanded(struct decoder *dec, struct record *rec)
 
 /* One copy of scan_fields(), for the kinds that are too rare to have their own. */
 static const char *scan_any(struct decoder *dec, const struct schema *schema, const char *at,
-			    const char *end, void *object, struct echo *echoes)
+			    const char *end, void *object, struct last_field *last_fields)
 {
-	return scan_fields(dec, schema, at, end, object, echoes);
+	return scan_fields(dec, schema, at, end, object, last_fields);
 }
 
 static const char *scan_record(struct decoder *dec, const char *at, const char *end,
 			       struct record *rec)
 {
-	struct echo *echoes = dec->echoes[rec->kind];
+	struct last_field *last_fields = dec->last_fields[rec->kind];
 
 	switch (rec->kind) {
 	case RECORD_SAMPLE:
-		return scan_fields(dec, &record_schemas[RECORD_SAMPLE], at, end, rec, echoes);
+		return scan_fields(dec, &record_schemas[RECORD_SAMPLE], at, end, rec, last_fields);
 	case RECORD_LAUNCH:
-		return scan_fields(dec, &record_schemas[RECORD_LAUNCH], at, end, rec, echoes);
+		return scan_fields(dec, &record_schemas[RECORD_LAUNCH], at, end, rec, last_fields);
 	case RECORD_KERNEL:
-		return scan_fields(dec, &record_schemas[RECORD_KERNEL], at, end, rec, echoes);
+		return scan_fields(dec, &record_schemas[RECORD_KERNEL], at, end, rec, last_fields);
 	default:
-		return scan_any(dec, &record_schemas[rec->kind], at, end, rec, echoes);
+		return scan_any(dec, &record_schemas[rec->kind], at, end, rec, last_fields);
 	}
 }
 
@@ -320,7 +344,7 @@ static uint32_t add_definition(struct catalog *cat, size_t kind, const union def
 	return definition->stack;
 }
 
-static bool decode_definition(struct decoder *dec, struct slice line, size_t kind)
+SPECIALISED bool decode_definition_of(struct decoder *dec, struct slice line, size_t kind)
 {
 	const struct schema *schema = &definition_schemas[kind];
 	union definition definition = { .frame = { 0 } };
@@ -332,10 +356,23 @@ static bool decode_definition(struct decoder *dec, struct slice line, size_t kin
 		return false;
 
 	/* After a damaged definition, its users must not get an older meaning of the id. */
-	bool good = scan_any(dec, schema, at, end, &definition, dec->definition_echoes[kind]);
+	bool good =
+		scan_fields(dec, schema, at, end, &definition, dec->definition_last_fields[kind]);
 
+	if (kind == definition_kind(FIELD_FRAME) &&
+	    (id < dec->ids[kind].dense.len || dec->ids[kind].sparse.len))
+		dec->last_list.len = 0; /* it may use the id in its older meaning */
 	id_set(&dec->ids[kind], id, good ? add_definition(dec->cat, kind, &definition) + 1 : 0);
 	return good;
+}
+
+static bool decode_definition(struct decoder *dec, struct slice line, size_t kind)
+{
+	if (kind == definition_kind(FIELD_STACK))
+		return decode_definition_of(dec, line, definition_kind(FIELD_STACK));
+	if (kind == definition_kind(FIELD_FRAME))
+		return decode_definition_of(dec, line, definition_kind(FIELD_FRAME));
+	return decode_definition_of(dec, line, kind);
 }
 
 /* The line's first field as one number, as in struct schema, or 0 if no tab ends it in time. */
@@ -356,16 +393,16 @@ static uint64_t first_word(struct slice line)
 	return htole64(word & ((UINT64_C(1) << 8 * len) - 1));
 }
 
-static size_t find_schema(const struct schema *schemas, size_t count, uint64_t word)
+SPECIALISED size_t find_schema(const struct schema *schemas, size_t count, uint64_t word)
 {
-	size_t i = 0;
-
-	while (i < count && memcmp(schemas[i].word, &word, sizeof(word)))
-		i++;
-	return i;
+#pragma GCC unroll 16
+	for (size_t i = 0; i < count; i++)
+		if (!memcmp(schemas[i].word, &word, sizeof(word)))
+			return i;
+	return count;
 }
 
-/* A later version's record starts with a word and a tab, unlike a warning or a torn line. */
+/* A later version's record starts with a word and a tab, unlike a warning or a cut line. */
 static bool is_future_record(struct slice line)
 {
 	size_t len = strspn(line.ptr, "abcdefghijklmnopqrstuvwxyz0123456789_-.");

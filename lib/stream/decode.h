@@ -15,7 +15,7 @@ struct id_table {
  * A short field of the last line of its kind. Pids, threads and names mostly repeat, and one masked
  * comparison finds that in place of reading them again.
  */
-struct echo {
+struct last_field {
 	unsigned __int128 text, mask;
 	size_t len; /* 0: there is none */
 	int64_t value;
@@ -25,13 +25,15 @@ struct echo {
 struct decoder {
 	struct catalog *cat;
 	struct id_table ids[DEFINITION_KINDS];
-	VEC(frame_id) frames;
+	VEC(frame_id) frames;	/* of the last stack that was defined, */
+	struct buf last_list;	/* its text, if that can still be relied on, */
+	VEC(size_t) frame_ends; /* and where each id and its comma end there */
 	struct buf scratch;
-	struct echo echoes[RECORD_OTHER][SCHEMA_MAX_FIELDS];
-	struct echo definition_echoes[DEFINITION_KINDS][SCHEMA_MAX_FIELDS];
+	struct last_field last_fields[RECORD_OTHER][SCHEMA_MAX_FIELDS];
+	struct last_field definition_last_fields[DEFINITION_KINDS][SCHEMA_MAX_FIELDS];
 	struct record blank; /* copying it is cheaper than the `rep stos` of a memset() */
 
-	/* The current line's spelled-out stack or frame, which waits for its DETAIL field. */
+	/* The current line's expanded stack or frame, which waits for its DETAIL field. */
 	const struct field *expanded_field;
 	struct slice expanded_symbols, expanded_detail;
 };

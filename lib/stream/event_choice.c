@@ -9,9 +9,12 @@
 /* How long after its last sample in a process an event is taken to be still sampling it. */
 #define SAMPLING_REACH_NS NS_PER_SECOND
 
+/* The events that last sampled a process, in user mode and in the kernel. */
 struct sampled_by {
-	event_id event;
-	int64_t last_ns;
+	struct {
+		event_id event;
+		int64_t last_ns;
+	} levels[2];
 };
 
 struct event_tally {
@@ -56,19 +59,24 @@ bool duplicates_check(struct duplicates *duplicates, const struct catalog *cat,
 
 	/* perf script prints only the tid unless it is asked for the pid. */
 	const uint32_t key[] = { (uint32_t)(sample->pid == UNKNOWN ? sample->tid : sample->pid),
-				 rec->origin,
-				 event->quantity,
-				 event->unit,
-				 event->pmu,
-				 is_in_kernel(cat, sample) };
+				 rec->origin, event->quantity, event->unit, event->pmu };
 	struct sampled_by *by =
 		vec_at(&duplicates->by_key, intern_add(&duplicates->keys, KEY_OF(key)));
+	bool is_taken[2];
 
-	if (by->event && by->event != sample->event &&
-	    is_within_reach(by->last_ns, sample->time_ns))
-		return true;
-	*by = (struct sampled_by){ sample->event, sample->time_ns };
-	return false;
+	for (int in_kernel = 0; in_kernel < 2; in_kernel++) {
+		event_id other = by->levels[in_kernel].event;
+
+		is_taken[in_kernel] =
+			other && other != sample->event &&
+			is_within_reach(by->levels[in_kernel].last_ns, sample->time_ns);
+		if (!is_taken[in_kernel] &&
+		    event->levels != (in_kernel ? LEVELS_USER : LEVELS_KERNEL)) {
+			by->levels[in_kernel].event = sample->event;
+			by->levels[in_kernel].last_ns = sample->time_ns;
+		}
+	}
+	return (is_taken[false] || is_taken[true]) && is_taken[is_in_kernel(cat, sample)];
 }
 
 void event_choice_fini(struct event_choice *choice)

@@ -156,8 +156,10 @@ static void read_record(struct reader *reader, struct slice line)
  * After `cat cut.pp next.pp`, the empty line that starts a segment ends the cut line instead, which
  * then looks whole and may have the wrong weight or stack. A header next gives it away.
  */
-static bool is_cut_by_header(struct reader *reader)
+static bool is_cut_by_header(struct reader *reader, struct slice line)
 {
+	if (likely(slice_end(line)[0] == '\n' && slice_end(line)[1] != '#'))
+		return false;
 	return reader->in_segment &&
 	       slice_starts_with(input_peek(reader->in, 0), SLICE(STREAM_MAGIC));
 }
@@ -172,7 +174,7 @@ static bool read_lines(struct reader *reader, struct error *err)
 			if (!read_hash_line(reader, line, err))
 				return false;
 		} else if (unlikely(state != LINE_WHOLE ||
-				    (line.len && is_cut_by_header(reader)))) {
+				    (line.len && is_cut_by_header(reader, line)))) {
 			count_damage(reader, slice_starts_with(line, SLICE("sample\t")));
 		} else if (line.len) {
 			read_record(reader, line);

@@ -30,7 +30,7 @@ struct writer {
 	name_id origin;
 	uint64_t records;
 	struct numbering numberings[DEFINITION_KINDS];
-	/* The last stack defined. The next mostly has the same root, and its text is used again. */
+	/* The last stack defined, and the text of its list. */
 	struct stack last_stack;
 	struct buf last_frames;
 	VEC(size_t) last_ends;	 /* in @last_frames, after each frame's comma */
@@ -94,28 +94,6 @@ static size_t shared_root(const struct writer *writer, struct stack stack)
 	while (depth < limit && stack.frames[depth] == writer->last_stack.frames[depth])
 		depth++;
 	return depth;
-}
-
-static char *put_frames(struct writer *writer, char *at, stack_id id)
-{
-	struct stack stack = catalog_stack(writer->sink.cat, id);
-	const uint32_t *ids = writer->numberings[definition_kind(FIELD_FRAME)].in_segment.items;
-	size_t shared = shared_root(writer, stack);
-
-	vec_reserve(&writer->last_ends, stack.depth);
-	writer->last_frames.len = 0;
-
-	char *start = buf_reserve(&writer->last_frames, (stack.depth + 1) * NUMBER_MAX_LEN);
-	size_t *ends = writer->last_ends.items;
-	char *end = start + (shared ? ends[shared - 1] : 0);
-
-	for (size_t i = shared; i < stack.depth; i++) {
-		end = number_put(end, ids[stack.frames[i]]);
-		*end++ = ',';
-		ends[i] = (size_t)(end - start);
-	}
-	writer->last_stack = stack;
-	return put_slice(writer, at, slice_between(start, end - 1));
 }
 
 /* The frames that a FIELD_FRAME or FIELD_STACK member refers to. */
@@ -185,7 +163,8 @@ SPECIALISED char *put_field(struct writer *writer, char *at, const struct field 
 	case FIELD_FLAGS:
 		return *bits ? expanded_put_flags(at, *bits) : NULL;
 	case FIELD_FRAMES:
-		return put_frames(writer, at, *id);
+		return put_slice(writer, at,
+				 buf_slice(&writer->last_frames)); /* see define_stack() */
 	case FIELD_DETAIL:
 		return writer->form == WRITER_EXPANDED ? put_detail(writer, at, field, object)
 						       : NULL;
@@ -247,30 +226,66 @@ SPECIALISED void define_references(struct writer *writer, const struct schema *s
 	}
 }
 
-static void define(struct writer *writer, enum field_type type, uint32_t id)
+SPECIALISED void put_definition(struct writer *writer, enum field_type type, uint32_t id,
+				const union definition *definition)
 {
-	const struct schema *schema = &definition_schemas[definition_kind(type)];
 	struct numbering *numbering = &writer->numberings[definition_kind(type)];
-	const struct catalog *cat = writer->sink.cat;
-	union definition definition;
 
-	if (type == FIELD_EVENT) {
-		definition.event = *catalog_event(cat, id);
-	} else if (type == FIELD_DSO) {
-		definition.dso = *catalog_dso(cat, id);
-	} else if (type == FIELD_FRAME) {
-		definition.frame = *catalog_frame(cat, id);
-		define_references(writer, schema, &definition);
-	} else {
-		struct stack stack = catalog_stack(cat, id);
-
-		for (size_t i = shared_root(writer, stack); i < stack.depth; i++)
-			define_if_new(writer, FIELD_FRAME, stack.frames[i]);
-		definition.stack = id;
-	}
 	vec_push(&numbering->defined, id);
 	numbering->in_segment.items[id] = (uint32_t)numbering->defined.len;
-	put_line(writer, schema, numbering->in_segment.items[id], &definition, 0);
+	put_line(writer, &definition_schemas[definition_kind(type)],
+		 numbering->in_segment.items[id], definition, 0);
+}
+
+static void define_frame(struct writer *writer, frame_id id)
+{
+	union definition definition = { .frame = *catalog_frame(writer->sink.cat, id) };
+
+	define_references(writer, &definition_schemas[definition_kind(FIELD_FRAME)], &definition);
+	put_definition(writer, FIELD_FRAME, id, &definition);
+}
+
+/* The next stack mostly has the root of the last, whose text is then used again. */
+static void define_stack(struct writer *writer, stack_id id)
+{
+	struct stack stack = catalog_stack(writer->sink.cat, id);
+	size_t shared = shared_root(writer, stack);
+
+	vec_reserve(&writer->last_ends, stack.depth);
+	writer->last_frames.len = 0;
+
+	char *start = buf_reserve(&writer->last_frames, (stack.depth + 1) * NUMBER_MAX_LEN);
+	size_t *ends = writer->last_ends.items;
+	char *end = start + (shared ? ends[shared - 1] : 0);
+
+	for (size_t i = shared; i < stack.depth; i++) {
+		const uint32_t *number = segment_id(writer, FIELD_FRAME, stack.frames[i]);
+
+		if (unlikely(!*number))
+			define_frame(writer, stack.frames[i]);
+		end = number_put(end, *number);
+		*end++ = ',';
+		ends[i] = (size_t)(end - start);
+	}
+	writer->last_stack = stack;
+	writer->last_frames.len = (size_t)(end - 1 - start);
+	put_definition(writer, FIELD_STACK, id, &(union definition){ .stack = id });
+}
+
+static void define(struct writer *writer, enum field_type type, uint32_t id)
+{
+	const struct catalog *cat = writer->sink.cat;
+
+	if (type == FIELD_STACK)
+		define_stack(writer, id);
+	else if (type == FIELD_FRAME)
+		define_frame(writer, id);
+	else if (type == FIELD_DSO)
+		put_definition(writer, FIELD_DSO, id,
+			       &(union definition){ .dso = *catalog_dso(cat, id) });
+	else
+		put_definition(writer, FIELD_EVENT, id,
+			       &(union definition){ .event = *catalog_event(cat, id) });
 }
 
 static void end_segment(struct writer *writer)
@@ -319,7 +334,7 @@ static void put_record(struct sink *sink, const struct record *rec)
 		writer->records++;
 		return;
 	}
-	/* Spelled out, so that each of the common kinds gets code of its own. */
+	/* One by one, so that each of the common kinds gets code of its own. */
 	if (rec->kind == RECORD_SAMPLE)
 		put_as(writer, RECORD_SAMPLE, rec);
 	else if (rec->kind == RECORD_LAUNCH)

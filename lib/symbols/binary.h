@@ -104,6 +104,9 @@ void binary_advise_jit(struct binary *binary, const char *advice);
  */
 uint32_t binary_version(struct binary *binary, uint64_t address, int64_t time_ns);
 
+/* When the version that was just given for @time_ns may stop being right, or INT64_MAX. */
+int64_t binary_version_end(const struct binary *binary, uint64_t address, int64_t time_ns);
+
 struct place {
 	uint64_t address;
 	uint32_t version;

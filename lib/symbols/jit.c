@@ -192,3 +192,19 @@ const struct jit_function *jit_code_find(const struct jit_code *code, uint64_t a
 	}
 	return found;
 }
+
+int64_t jit_code_next_change(const struct jit_code *code, uint64_t address, int64_t time_ns)
+{
+	int64_t next_ns = INT64_MAX;
+
+	for (const struct address_range *range = ranges_find(&code->ranges, address); range;
+	     range = ranges_find_next(&code->ranges, range, address)) {
+		const struct jit_function *function = &code->functions.items[range->item];
+
+		if (function->by_ns > time_ns)
+			next_ns = MIN(next_ns, function->by_ns);
+		if (function->after_ns >= time_ns && function->after_ns < next_ns)
+			next_ns = function->after_ns + 1;
+	}
+	return next_ns;
+}

@@ -45,3 +45,6 @@ extern const struct jit_function jit_ambiguous;
  */
 const struct jit_function *jit_code_find(const struct jit_code *code, uint64_t address,
 					 int64_t time_ns);
+
+/* The first time after @time_ns at which jit_code_find() may answer otherwise, or INT64_MAX. */
+int64_t jit_code_next_change(const struct jit_code *code, uint64_t address, int64_t time_ns);

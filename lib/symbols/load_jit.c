@@ -128,6 +128,11 @@ uint32_t binary_version(struct binary *binary, uint64_t address, int64_t time_ns
 					  : (uint32_t)(function - code->functions.items) + 1;
 }
 
+int64_t binary_version_end(const struct binary *binary, uint64_t address, int64_t time_ns)
+{
+	return jit_code_next_change(code_at(binary, address), address, time_ns);
+}
+
 static const struct jit_function *function_at(const struct binary *binary, struct place place)
 {
 	uint64_t address = place.address - place.is_return;

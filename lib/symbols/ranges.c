@@ -2,8 +2,6 @@
 
 #include <stdbool.h>
 
-#include "base/bisect.h"
-
 #define DIGIT_BITS 9
 #define DIGIT_VALUES (1u << DIGIT_BITS)
 
@@ -90,11 +88,28 @@ static const struct address_range *find_among(const struct ranges *ranges, size_
 	return found ? &ranges->list.items[found - 1] : NULL;
 }
 
+/* A bisection whose steps are no branches, as they cannot be predicted. */
+static size_t count_started(const struct ranges *ranges, uint64_t address)
+{
+	const struct address_range *first = ranges->list.items, *base = first;
+	size_t count = ranges->list.len;
+
+	if (!count)
+		return 0;
+	while (count > 1) {
+		size_t half = count / 2;
+
+		__builtin_prefetch(base + half / 2);
+		__builtin_prefetch(base + half + half / 2);
+		base += base[half].start <= address ? half : 0;
+		count -= half;
+	}
+	return (size_t)(base - first) + (base->start <= address);
+}
+
 const struct address_range *ranges_find(const struct ranges *ranges, uint64_t address)
 {
-	size_t started = vec_bisect(&ranges->list, range, range->start <= address);
-
-	return find_among(ranges, started, address);
+	return find_among(ranges, count_started(ranges, address), address);
 }
 
 const struct address_range *ranges_find_next(const struct ranges *ranges,

@@ -3,6 +3,8 @@
 
 #define WORD sizeof(uint64_t)
 #define READ_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+#define SAMPLE_BITS_BEFORE_TAIL \
+	(PERF_SAMPLE_IDENTIFIER | (((uint64_t)PERF_SAMPLE_STACK_USER << 1) - 1))
 
 static uint64_t count_bits(uint64_t bits)
 {
@@ -171,7 +173,8 @@ static void decode_sample(struct cursor *cur, struct perf_record *rec)
 			take_registers(cur, attr->sample_regs_user, &sample->user_abi);
 	if (type & PERF_SAMPLE_STACK_USER)
 		sample->user_stack = take_stack(cur);
-	skip_sample_tail(cur, attr);
+	if (type & ~SAMPLE_BITS_BEFORE_TAIL)
+		skip_sample_tail(cur, attr);
 	if (unlikely(perf_event_may_be_off_cpu(rec->event)))
 		decode_off_cpu(rec);
 }

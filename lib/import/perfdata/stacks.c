@@ -1,8 +1,188 @@
+/*
+ * A recording has thousands of distinct addresses, and tens of millions of visits to them. Each is
+ * named once for each binary. In front of that is a direct-mapped cache, by the address and by a
+ * number that changes with the process's mappings, so that most visits are one comparison.
+ */
 #include "import/perfdata/stacks.h"
 
-#include "import/perfdata/places.h"
 #include "stream/stack_root.h"
 #include "unwind/unwind.h"
+
+#define PLACES_CACHE_BITS 14
+
+/* The frames at one address. Most have one, which is then held here and needs no second load. */
+struct frame_run {
+	uint32_t is_single : 1;
+	uint32_t value : 31; /* the frame, or the place in places.lists of a count and the frames */
+};
+
+/* An address as a sample has it, and the number of the mappings that it is to be read against. */
+struct visit {
+	uint64_t ip;
+	uint32_t layout;
+	bool is_return;
+};
+
+/* Set the first two, which are borrowed, and zero the rest. */
+struct places {
+	struct images *images;
+	struct catalog *cat;
+	VEC(struct map) by_image; /* two each, for return addresses and others */
+	VEC(uint32_t) lists;
+	/* The last visit with each hash, which spares the search of the mappings. */
+	struct cached_visit {
+		uint64_t ip;
+		uint32_t context;
+		struct frame_run run;
+	} cache[1 << PLACES_CACHE_BITS];
+	/* The slots of JIT code whose address is used again, and the time of the first such reuse.
+	 */
+	VEC(struct cached_visit *) expiring;
+	int64_t expiry_ns;
+};
+
+static inline uint32_t visit_context(struct visit visit)
+{
+	return visit.layout << 1 | visit.is_return;
+}
+
+static inline struct cached_visit *places_slot(struct places *places, struct visit visit)
+{
+	return &places->cache[visit.ip * UINT64_C(0x9e3779b97f4a7c15) >> (64 - PLACES_CACHE_BITS)];
+}
+
+/* What places_name() last gave for @visit, or NULL. */
+static inline const struct frame_run *places_recall(struct places *places, struct visit visit)
+{
+	const struct cached_visit *slot = places_slot(places, visit);
+
+	return slot->ip == visit.ip && slot->context == visit_context(visit) ? &slot->run : NULL;
+}
+
+/* The frames of a run that is not single. Borrowed until the next places_name(). */
+static inline struct stack places_list(const struct places *places, struct frame_run run)
+{
+	const uint32_t *list = places->lists.items + run.value;
+
+	return (struct stack){ list + 1, list[0] };
+}
+
+/* The value in an image's map. Zero is none, as no run is zero. */
+union known_place {
+	uint64_t bits;
+	struct {
+		struct frame_run run;
+		uint32_t version;
+	};
+};
+
+static void places_fini(struct places *places)
+{
+	vec_for_each(&places->by_image, map)
+		map_fini(map);
+	vec_fini(&places->by_image);
+	vec_fini(&places->lists);
+	vec_fini(&places->expiring);
+}
+
+/* Forgets every frame, as is needed after catalog_clear(). */
+static void places_clear(struct places *places)
+{
+	places_fini(places);
+	memset(places->cache, 0, sizeof(places->cache));
+}
+
+static struct frame_run single(frame_id frame)
+{
+	return (struct frame_run){ true, frame & INT32_MAX };
+}
+
+static struct frame_run add_plain_frame(struct catalog *cat, const struct image *function,
+					uint64_t ip, bool is_kernel)
+{
+	struct frame frame = { .address = ip, .flags = is_kernel ? FRAME_KERNEL : 0 };
+
+	if (function) {
+		frame.symbol = catalog_add_name(cat, function->id.path);
+		frame.offset = ip - function->id.address;
+		frame.dso = catalog_add_dso(cat, function->id.path, SLICE(""));
+	}
+	return single(catalog_add_frame(cat, &frame));
+}
+
+static struct frame_run add_frames(struct places *places, struct binary *binary, struct place place)
+{
+	size_t at = MAX(places->lists.len, 1);
+
+	vec_reserve(&places->lists, at + 1 + BINARY_MAX_FRAMES);
+
+	uint32_t *list = places->lists.items + at;
+
+	list[0] = (uint32_t)binary_frames(binary, place, places->cat, list + 1);
+	if (list[0] == 1)
+		return single(list[1]);
+	places->lists.len = at + 1 + list[0];
+	return (struct frame_run){ false, at & INT32_MAX };
+}
+
+static struct frame_run name_in_binary(struct places *places, const struct image *image,
+				       struct place place)
+{
+	struct map *map = vec_at(&places->by_image, 2 * image->number + place.is_return);
+	uint64_t *bits = map_put(map, place.address);
+	union known_place known = { *bits };
+
+	if (!known.bits || known.version != place.version) {
+		known.run = add_frames(places, image->binary, place);
+		known.version = place.version;
+		*bits = known.bits;
+	}
+	return known.run;
+}
+
+static void places_expire(struct places *places)
+{
+	vec_for_each(&places->expiring, slot)
+		**slot = (struct cached_visit){ 0 };
+	places->expiring.len = 0;
+}
+
+static void places_expire_at(struct places *places, struct cached_visit *slot, int64_t time_ns)
+{
+	if (time_ns == INT64_MAX)
+		return;
+	if (places->expiring.len == ARRAY_LEN(places->cache))
+		places_expire(places);
+	places->expiry_ns = places->expiring.len ? MIN(places->expiry_ns, time_ns) : time_ns;
+	vec_push(&places->expiring, slot);
+}
+
+/* Names @visit, which is in @mapping or, if that is NULL, in no code that is known. */
+static struct frame_run places_name(struct places *places, struct visit visit,
+				    const struct mapping *mapping, bool is_kernel, int64_t time_ns)
+{
+	struct image *image = mapping ? mapping->image : NULL;
+	struct cached_visit *slot = places_slot(places, visit);
+	struct frame_run run;
+
+	if (image && images_binary(places->images, image)) {
+		struct place place = { .address = visit.ip + mapping->bias,
+				       .is_return = visit.is_return };
+
+		place.version =
+			binary_version(image->binary, place.address - place.is_return, time_ns);
+		if (place.version)
+			places_expire_at(places, slot,
+					 binary_version_end(image->binary,
+							    place.address - place.is_return,
+							    time_ns));
+		run = name_in_binary(places, image, place);
+	} else {
+		run = add_plain_frame(places->cat, image, visit.ip, is_kernel);
+	}
+	*slot = (struct cached_visit){ visit.ip, visit_context(visit), run };
+	return run;
+}
 
 /* Processes number their layouts from 1 up, and the kernel from here up. */
 #define FIRST_KERNEL_LAYOUT (UINT32_C(3) << 29)
@@ -103,15 +283,16 @@ static struct frame_run name_visit(struct stacks *stacks, enum side side, struct
 	return places_name(&stacks->places, visit, mapping, side == SIDE_KERNEL, stacks->time_ns);
 }
 
+static uint32_t layout_of(const struct stacks *stacks, enum side side)
+{
+	if (side == SIDE_OTHER)
+		return FIRST_KERNEL_LAYOUT - 1;
+	return side == SIDE_USER ? stacks->process->layout : stacks->kernel_layout;
+}
+
 static inline void push(struct stacks *stacks, enum side side, uint64_t ip, bool is_return)
 {
-	struct visit visit = { .ip = ip,
-			       .layout = FIRST_KERNEL_LAYOUT - 1,
-			       .is_return = is_return };
-
-	if (side != SIDE_OTHER)
-		visit.layout = side == SIDE_USER ? stacks->process->layout : stacks->kernel_layout;
-
+	struct visit visit = { ip, layout_of(stacks, side), is_return };
 	const struct frame_run *known = places_recall(&stacks->places, visit);
 	struct frame_run run = likely(known) ? *known : name_visit(stacks, side, visit);
 	size_t room = (size_t)(stacks->top - stacks->frames);
@@ -146,6 +327,28 @@ static bool is_mark(uint64_t word)
 	return word >= (uint64_t)PERF_CONTEXT_MAX && word % 32 == 0;
 }
 
+/* Pushes return addresses from word @at on, while the cache has one frame for each. Returns the
+ * next. */
+static size_t push_cached(struct stacks *stacks, enum side side, struct slice chain, size_t at)
+{
+	struct visit visit = { .layout = layout_of(stacks, side), .is_return = true };
+	frame_id *top = stacks->top;
+	size_t end = MIN(word_count(chain), at + (size_t)(top - stacks->frames));
+
+	/* A mark is never in the cache. */
+	for (; at < end; at++) {
+		visit.ip = word_at(chain, at);
+
+		const struct frame_run *run = places_recall(&stacks->places, visit);
+
+		if (!run || !run->is_single)
+			break;
+		*--top = run->value;
+	}
+	stacks->top = top;
+	return at;
+}
+
 /*
  * Each part of a chain starts where its side was interrupted, and goes on with return addresses.
  * Returns whether there was a user's part.
@@ -154,11 +357,12 @@ static bool push_chain(struct stacks *stacks, enum side side, struct slice chain
 {
 	bool is_return = false, has_user_part = false;
 
-	for (size_t i = 0; i < word_count(chain); i++) {
-		uint64_t word = word_at(chain, i);
+	for (size_t i = 0; i < word_count(chain);) {
+		uint64_t word = word_at(chain, i++);
 
 		if (likely(!is_mark(word))) {
 			push(stacks, side, word, is_return);
+			i = push_cached(stacks, side, chain, i);
 			is_return = true;
 			has_user_part |= side == SIDE_USER;
 		} else if (word == CONTEXT_USER_DEFERRED) {
@@ -236,6 +440,8 @@ stack_id stacks_add(struct stacks *stacks, const struct perf_record *rec,
 	stacks->process = process;
 	stacks->time_ns = (int64_t)rec->time_ns;
 	stacks->top = bottom;
+	if (stacks->time_ns >= stacks->places.expiry_ns)
+		places_expire(&stacks->places);
 	stacks->is_cut = fills_chain(attr, sample->callchain) || fills_chain(attr, late_chain);
 	if (sample->branches.len && (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
 		push_branches(stacks, side, sample);

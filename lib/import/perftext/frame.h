@@ -17,8 +17,8 @@
 /* All frames of a sample have the same columns, so one that lacks its path there is broken. */
 enum frame_shape {
 	SHAPE_EITHER, /* inlined, or ending in parentheses that may belong to the symbol */
-	SHAPE_BARE,
-	SHAPE_WITH_PATH,
+	SHAPE_BARE = 1 << 0,
+	SHAPE_WITH_PATH = 1 << 1,
 };
 
 /* The slices point into the line, and are empty for "[unknown]". */

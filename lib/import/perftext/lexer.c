@@ -4,9 +4,9 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/common_length.h"
 #include "base/map.h"
 #include "import/perftext/header.h"
-#include "import/perftext/newlines.h"
 #include "import/perftext/warning.h"
 
 #define MAX_LOSS_MESSAGES 20
@@ -33,12 +33,14 @@ static enum line_state read_line(struct lines *lines, struct slice *line)
 	return state;
 }
 
-/* Whether lines_next() would give this whole line as it is. */
+/* Whether lines_next() is sure to give this whole line as it is. */
 static bool lines_is_plain(struct slice line)
 {
 	struct warning warning;
 
-	return !slice_starts_with(line, SLICE(UTF8_BOM)) && !slice_search(line, SLICE(UTF8_NBSP)) &&
+	if (!line.len)
+		return true;
+	return !slice_starts_with(line, SLICE(UTF8_BOM)) && !slice_find(line, UTF8_NBSP[0]) &&
 	       !warning_find(line, &warning) && !warning_tells_of_death(line);
 }
 
@@ -107,29 +109,40 @@ static enum line_state lines_next(struct lines *lines, struct slice *line)
 }
 
 #define BATCH_LINES 8192
+#define MAX_REPEATED_LINES 256 /* at once, at the least */
 #define BATCH_TEXT_SIZE ((size_t)1 << 20)
 
 /* A table this small stays in the processor's cache and TLB, and has most lines that come. */
-#define RECENT_LINES (1 << 14)
+#define RECENT_LINES (1 << 13)
 
-/* About this many lines are found, then hashed, then looked up, so that their waits overlap. */
-#define GROUP_LINES 64
+/* A frame's line in the input's buffer. */
+struct seen_line {
+	uint32_t end;	 /* the offset after its newline */
+	uint32_t number; /* of the frame, or NOT_A_FRAME where a chain ends */
+};
 
-struct hashed_line {
-	struct slice text;
-	bool is_indented; /* as a frame is; else it has no hash */
+#define NOT_A_FRAME UINT32_MAX
+
+struct recent_line {
 	uint64_t hash;
+	uint32_t number;
+	uint32_t seen_at; /* its place in @seen, if that has not been emptied since */
 };
 
 /*
- * A frame's line is known by its length and its 64-bit hash, as comparing its text costs three more
- * cache misses. A million distinct lines collide once in 10^8 runs.
+ * A frame's line is known by its 64-bit hash, as comparing its text costs three more cache misses.
+ * A million distinct lines collide once in 10^8 runs.
+ *
+ * Most lines need not even be hashed. A frame mostly has the callers that it had last time, so the
+ * text after its line is compared with the text after its last appearance, as in LZ77. The lines
+ * that match take the numbers that they had there.
  */
 struct scanner {
 	struct lines lines;
-	struct map known; /* by hash, an entry: the length and the frame's number */
-	struct map_entry recent[RECENT_LINES]; /* copies from @known */
+	struct map known;			 /* from a line's hash to its number */
+	struct recent_line recent[RECENT_LINES]; /* copies from @known */
 	uint32_t frame_count;
+	VEC(struct seen_line) seen; /* by scan_buffer(), in this call */
 };
 
 static void batch_fini(struct batch *batch)
@@ -141,54 +154,48 @@ static void batch_fini(struct batch *batch)
 	arena_fini(&batch->names);
 }
 
-static inline struct map_entry *recent_slot(struct scanner *scanner, const struct hashed_line *line)
-{
-	return &scanner->recent[line->hash % RECENT_LINES];
-}
-
-static inline void hash_line(struct scanner *scanner, struct hashed_line *line)
-{
-	line->is_indented = frame_text_is_indented(line->text);
-	if (!line->is_indented)
-		return;
-	line->hash = XXH3_64bits(line->text.ptr, line->text.len);
-	__builtin_prefetch(recent_slot(scanner, line));
-}
-
-/* Parses and numbers a line that is not known. Returns its entry, or NULL if it is no frame. */
-static const uint64_t *learn_line(struct scanner *scanner, const struct hashed_line *line,
-				  struct batch *batch)
+/* Parses and numbers a line that is not known, unless it is no frame. */
+static uint32_t learn_line(struct scanner *scanner, struct slice line, uint64_t hash,
+			   struct batch *batch)
 {
 	struct frame_text frame;
 
-	if (!frame_text_parse_line(line->text, &frame))
-		return NULL;
-	frame.symbol = arena_copy(&batch->names, frame.symbol);
-	frame.path = arena_copy(&batch->names, frame.path);
+	if (!frame_text_parse_line(line, &frame))
+		return NOT_A_FRAME;
+	if (frame.symbol.len)
+		frame.symbol = arena_copy(&batch->names, frame.symbol);
+	if (frame.path.len)
+		frame.path = arena_copy(&batch->names, frame.path);
 	vec_push(&batch->new_frames, frame);
-
-	uint64_t *entry = map_put(&scanner->known, line->hash);
-
-	*entry = map_key((uint32_t)line->text.len, scanner->frame_count++);
-	return entry;
+	*map_put(&scanner->known, hash) = scanner->frame_count;
+	return scanner->frame_count++;
 }
 
-/* The entry of a line that has been seen as a frame, or NULL. */
-static inline const uint64_t *find_line(struct scanner *scanner, const struct hashed_line *line)
+/*
+ * The entry of @line if it is a frame, and else NULL. A new line that @may_have_message is left to
+ * lines_next() unless it plainly has none.
+ */
+static inline struct recent_line *find_frame(struct scanner *scanner, struct slice line,
+					     bool may_have_message, struct batch *batch)
 {
-	if (!line->is_indented)
+	if (!frame_text_is_indented(line))
 		return NULL;
 
-	struct map_entry *recent = recent_slot(scanner, line);
+	uint64_t hash = XXH3_64bits(line.ptr, line.len);
+	struct recent_line *recent = &scanner->recent[hash % RECENT_LINES];
 
-	if (unlikely(recent->key != line->hash)) {
-		const uint64_t *entry = map_get(&scanner->known, line->hash);
+	if (likely(recent->hash == hash))
+		return recent;
 
-		if (!entry)
-			return NULL;
-		*recent = (struct map_entry){ line->hash, *entry };
-	}
-	return recent->value >> 32 == line->text.len ? &recent->value : NULL;
+	const uint64_t *known = map_get(&scanner->known, hash);
+	uint32_t number = known ? (uint32_t)*known : NOT_A_FRAME;
+
+	if (!known && (!may_have_message || lines_is_plain(line)))
+		number = learn_line(scanner, line, hash, batch);
+	if (number == NOT_A_FRAME)
+		return NULL;
+	*recent = (struct recent_line){ hash, number, UINT32_MAX };
+	return recent;
 }
 
 static void add_text_token(struct batch *batch, enum token_kind kind, uint64_t line_number,
@@ -200,54 +207,94 @@ static void add_text_token(struct batch *batch, enum token_kind kind, uint64_t l
 	buf_add_byte(&batch->text, '\n');
 }
 
-/* Frames that follow each other are one token. */
-static inline void add_frame(struct batch *batch, uint64_t line_number, uint32_t number)
+/* Adds the next @count lines, which are frames. Frames that follow each other are one token. */
+static inline void add_frames(struct scanner *scanner, const struct seen_line *lines, size_t count,
+			      struct batch *batch)
 {
 	if (!batch->tokens.len || batch->tokens.items[batch->tokens.len - 1].kind != TOKEN_FRAMES)
-		vec_push(&batch->tokens, (struct token){ line_number, TOKEN_FRAMES,
+		vec_push(&batch->tokens, (struct token){ scanner->lines.number + 1, TOKEN_FRAMES,
 							 (uint32_t)batch->frames.len, 0 });
-	batch->tokens.items[batch->tokens.len - 1].len++;
-	vec_push(&batch->frames, number);
+	batch->tokens.items[batch->tokens.len - 1].len += (uint32_t)count;
+	vec_reserve(&batch->frames, batch->frames.len + count);
+
+	uint32_t *numbers = batch->frames.items + batch->frames.len;
+
+	for (size_t i = 0; i < count; i++)
+		numbers[i] = lines[i].number;
+	batch->frames.len += count;
+	scanner->lines.number += count;
 }
 
-/* @entry is what find_line() gave. */
-static inline void add_whole_line(struct scanner *scanner, const struct hashed_line *line,
-				  const uint64_t *entry, struct batch *batch)
+/*
+ * Repeats the lines after number @earlier of ->seen, for as long as the text at the end of the last
+ * one is the same.
+ */
+static inline void repeat_callers(struct scanner *scanner, struct slice text, size_t earlier)
 {
-	if (!entry && line->is_indented)
-		entry = learn_line(scanner, line, batch);
-	if (entry)
-		add_frame(batch, scanner->lines.number, (uint32_t)*entry);
-	else
-		add_text_token(batch, TOKEN_LINE, scanner->lines.number, line->text);
+	struct seen_line *seen = scanner->seen.items;
+	size_t count = scanner->seen.len;
+	uint32_t from = seen[earlier].end, distance = seen[count - 1].end - from;
+	size_t same_until = from + common_length(text.ptr + from, text.ptr + from + distance,
+						 text.len - from - distance);
+
+	/* In a recursion the copy overtakes its own start, and that is right. */
+	for (size_t i = earlier + 1; i < count && seen[i].number != NOT_A_FRAME &&
+				     seen[i].end <= same_until && count < scanner->seen.cap;
+	     i++)
+		seen[count++] = (struct seen_line){ seen[i].end + distance, seen[i].number };
+	scanner->seen.len = count;
 }
 
-/* Takes lines straight from the input's buffer. Returns false where add_line() must take over. */
-static bool add_group(struct scanner *scanner, struct batch *batch)
+/* Adds the frame whose line ends at @end of @text, and any callers that follow. Returns their end.
+ */
+static inline size_t add_chain(struct scanner *scanner, struct slice text, size_t end,
+			       struct recent_line *frame, struct batch *batch)
+{
+	size_t at = scanner->seen.len, earlier = frame->seen_at;
+
+	vec_reserve(&scanner->seen, at + MAX_REPEATED_LINES);
+	scanner->seen.items[scanner->seen.len++] =
+		(struct seen_line){ (uint32_t)end, frame->number };
+	frame->seen_at = (uint32_t)at;
+	if (earlier < at && scanner->seen.items[earlier].number == frame->number)
+		repeat_callers(scanner, text, earlier);
+	add_frames(scanner, scanner->seen.items + at, scanner->seen.len - at, batch);
+	return scanner->seen.items[scanner->seen.len - 1].end;
+}
+
+static bool has_room(const struct batch *batch)
+{
+	return batch->tokens.len + batch->frames.len < BATCH_LINES &&
+	       batch->text.len + batch->names.size < BATCH_TEXT_SIZE;
+}
+
+/* Takes lines straight from the input's buffer, up to one that add_line() must read. */
+static void scan_buffer(struct scanner *scanner, struct batch *batch)
 {
 	struct slice text = input_peek(scanner->lines.in, 0);
-	struct hashed_line group[GROUP_LINES + NEWLINES_BLOCK];
-	uint32_t ends[GROUP_LINES + NEWLINES_BLOCK];
-	size_t count = newlines_find(text, ends, GROUP_LINES), taken = 0;
+	const char *newline;
+	size_t at = 0;
 
-	for (size_t i = 0, start = 0; i < count; start = ends[i++] + 1) {
-		group[i].text = slice_between(text.ptr + start, text.ptr + ends[i]);
-		slice_strip_suffix(&group[i].text, SLICE("\r"));
-		hash_line(scanner, &group[i]);
-	}
-	for (size_t i = 0; i < count; i++)
-		if (group[i].is_indented && recent_slot(scanner, &group[i])->key != group[i].hash)
-			map_prefetch(&scanner->known, group[i].hash);
-	for (; taken < count; taken++) {
-		const uint64_t *entry = find_line(scanner, &group[taken]);
+	scanner->seen.len = 0;
+	while (has_room(batch) && (newline = slice_find(slice_skip(text, at), '\n'))) {
+		struct slice line = slice_between(text.ptr + at, newline);
+		size_t end = at + line.len + 1;
 
-		if (!entry && !lines_is_plain(group[taken].text))
+		slice_strip_suffix(&line, SLICE("\r"));
+
+		struct recent_line *frame = find_frame(scanner, line, true, batch);
+
+		if (frame) {
+			at = add_chain(scanner, text, end, frame, batch);
+			continue;
+		}
+		if (!lines_is_plain(line))
 			break;
-		scanner->lines.number++;
-		add_whole_line(scanner, &group[taken], entry, batch);
+		add_text_token(batch, TOKEN_LINE, ++scanner->lines.number, line);
+		vec_push(&scanner->seen, (struct seen_line){ (uint32_t)end, NOT_A_FRAME });
+		at = end;
 	}
-	input_consume(scanner->lines.in, taken ? ends[taken - 1] + 1 : 0);
-	return count && taken == count;
+	input_consume(scanner->lines.in, at);
 }
 
 /* Takes one line of any kind, reading on if need be. Returns false at the end of the input. */
@@ -255,18 +302,22 @@ static bool add_line(struct scanner *scanner, struct batch *batch)
 {
 	struct lines *lines = &scanner->lines;
 	uint32_t old_messages = intern_count(&lines->loss_messages);
-	struct hashed_line line;
-	enum line_state state = lines_next(lines, &line.text);
+	struct slice line;
+	enum line_state state = lines_next(lines, &line);
+	const struct recent_line *frame =
+		state == LINE_WHOLE ? find_frame(scanner, line, false, batch) : NULL;
 
 	for (uint32_t i = old_messages; i < intern_count(&lines->loss_messages); i++)
 		add_text_token(batch, TOKEN_LOSS_MESSAGE, lines->number,
 			       intern_key(&lines->loss_messages, i));
-	if (state == LINE_WHOLE) {
-		hash_line(scanner, &line);
-		add_whole_line(scanner, &line, find_line(scanner, &line), batch);
+	if (frame) {
+		lines->number--;
+		add_frames(scanner, &(struct seen_line){ .number = frame->number }, 1, batch);
+	} else if (state == LINE_WHOLE) {
+		add_text_token(batch, TOKEN_LINE, lines->number, line);
 	} else if (state != LINE_NONE) {
 		add_text_token(batch, state == LINE_CUT ? TOKEN_CUT_LINE : TOKEN_LONG_LINE,
-			       lines->number, line.text);
+			       lines->number, line);
 	}
 	return state != LINE_NONE;
 }
@@ -274,14 +325,11 @@ static bool add_line(struct scanner *scanner, struct batch *batch)
 /* Makes @batch the next tokens, or returns false at the end of the input. */
 static bool fill_batch(struct scanner *scanner, struct batch *batch)
 {
-	uint64_t last_line = scanner->lines.number + BATCH_LINES;
-
 	batch->tokens.len = batch->frames.len = batch->text.len = batch->new_frames.len = 0;
 	arena_fini(&batch->names);
-	while (scanner->lines.number < last_line &&
-	       batch->text.len + batch->names.size < BATCH_TEXT_SIZE)
-		if (!add_group(scanner, batch) && !add_line(scanner, batch))
-			break;
+	do
+		scan_buffer(scanner, batch);
+	while (has_room(batch) && add_line(scanner, batch));
 	memset(buf_reserve(&batch->text, INPUT_PADDING), 0, INPUT_PADDING);
 	return batch->tokens.len;
 }
@@ -335,6 +383,7 @@ void lexer_free(struct lexer *lexer)
 		batch_fini(&lexer->ring[i]);
 	lines_fini(&lexer->scanner.lines);
 	map_fini(&lexer->scanner.known);
+	vec_fini(&lexer->scanner.seen);
 	pthread_cond_destroy(&lexer->changed);
 	pthread_mutex_destroy(&lexer->lock);
 	free(lexer);

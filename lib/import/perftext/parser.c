@@ -181,7 +181,7 @@ static bool stray_harms_sample(const struct parser *parser, bool chain_goes_on)
 	const struct stray *stray = &parser->stray;
 
 	/* With no path to end it, a symbol may run on into a message. */
-	if (pending->chain.frames.len && pending->chain.last_shape == SHAPE_BARE)
+	if (pending->chain.depth && pending->chain.last_shape == SHAPE_BARE)
 		return true;
 	/* A tracepoint's text may have newlines. Other text there is a message in the header. */
 	if (pending_has_only_payload(pending))
@@ -495,7 +495,7 @@ static enum last_line on_line(struct parser *parser, struct slice line)
 	}
 	if (match == HEADER_CERTAIN || (match == HEADER_POSSIBLE && is_one_line_sample(&header))) {
 		on_header(parser, line, &header);
-		return parser->pending.chain.frames.len ? LAST_FRAME : LAST_OTHER;
+		return parser->pending.chain.depth ? LAST_FRAME : LAST_OTHER;
 	}
 	if (frame_text_parse_line(line, &frame))
 		return on_frame(parser, &frame);
@@ -583,9 +583,6 @@ static void on_batch(struct parser *parser, const struct batch *batch)
 	struct catalog *cat = parser->sink->cat;
 
 	chain_define(chain, batch->new_frames.items, batch->new_frames.len, cat);
-	vec_for_each(&batch->tokens, token)
-		if (token->kind == TOKEN_FRAMES)
-			chain_prefetch(chain, batch->frames.items + token->start, token->len, cat);
 	vec_for_each(&batch->tokens, token)
 		on_token(parser, batch, token);
 }

@@ -45,30 +45,30 @@ void damage_report(const struct damage *damage, const char *name, struct sink *s
 	}
 }
 
-#define PREFETCH_MAX_DEPTH 256
+/* The frame of one of the lexer's numbers, above its shape. */
+#define SHAPE_BITS 2
 
-struct numbered_frame {
-	frame_id id : 30;
-	enum frame_shape shape : 2;
-};
+static frame_id *chain_root(struct chain *chain)
+{
+	return chain->frames + ARRAY_LEN(chain->frames) - chain->depth;
+}
 
 static void chain_fini(struct chain *chain)
 {
-	vec_fini(&chain->frames);
 	vec_fini(&chain->numbered);
 	frame_binaries_fini(&chain->binaries);
 }
 
 void chain_clear(struct chain *chain)
 {
-	chain->frames.len = 0;
+	chain->depth = 0;
 	chain->bare_frames = 0;
 	chain->has_paths = false;
 }
 
 static bool chain_is_too_deep(const struct chain *chain)
 {
-	return chain->frames.len > STACK_MAX_DEPTH;
+	return chain->depth > STACK_MAX_DEPTH;
 }
 
 /* Whether one frame lacks the path that others have. */
@@ -84,7 +84,8 @@ void chain_add(struct chain *chain, const struct frame_text *frame, struct catal
 
 	struct frame resolved = frame_text_resolve(frame, &chain->binaries, cat);
 
-	vec_push(&chain->frames, catalog_add_frame(cat, &resolved));
+	chain->depth++;
+	*chain_root(chain) = catalog_add_frame(cat, &resolved);
 	chain->bare_frames += frame->shape == SHAPE_BARE;
 	chain->has_paths |= frame->shape == SHAPE_WITH_PATH;
 	chain->last_shape = frame->shape;
@@ -99,76 +100,42 @@ void chain_define(struct chain *chain, const struct frame_text *frames, size_t c
 		resolved[i] = frame_text_resolve(&frames[i], &chain->binaries, cat);
 		intern_prefetch(&cat->frames, KEY_OF(resolved[i]));
 	}
-	for (size_t i = 0; i < count; i++) {
-		frame_id id = catalog_add_frame(cat, &resolved[i]);
-
-		vec_push(&chain->numbered,
-			 (struct numbered_frame){ id & 0x3fffffff, frames[i].shape & 3 });
-	}
-}
-
-void chain_prefetch(const struct chain *chain, const uint32_t *numbers, size_t count,
-		    const struct catalog *cat)
-{
-	frame_id root_first[PREFETCH_MAX_DEPTH];
-
-	if (count > PREFETCH_MAX_DEPTH)
-		return;
 	for (size_t i = 0; i < count; i++)
-		root_first[count - 1 - i] = chain->numbered.items[numbers[i]].id;
-	intern_prefetch(&cat->stacks,
-			(struct slice){ (const char *)root_first, count * sizeof(frame_id) });
+		vec_push(&chain->numbered,
+			 catalog_add_frame(cat, &resolved[i]) << SHAPE_BITS | frames[i].shape);
 }
 
 void chain_add_numbers(struct chain *chain, const uint32_t *numbers, size_t count)
 {
-	const struct numbered_frame *numbered = chain->numbered.items;
-	size_t bare = 0, with_path = 0;
+	const uint32_t *numbered = chain->numbered.items;
+	frame_id *root = chain_root(chain);
+	uint32_t shapes = 0;
 
-	count = MIN(count, STACK_MAX_DEPTH + 1 - chain->frames.len);
+	count = MIN(count, ARRAY_LEN(chain->frames) - chain->depth);
 	if (!count)
 		return;
-	vec_reserve(&chain->frames, chain->frames.len + count);
-
-	frame_id *frames = chain->frames.items + chain->frames.len;
-
 	for (size_t i = 0; i < count; i++) {
-		struct numbered_frame frame = numbered[numbers[i]];
+		uint32_t frame = numbered[numbers[i]];
 
-		frames[i] = frame.id;
-		bare += frame.shape == SHAPE_BARE;
-		with_path += frame.shape == SHAPE_WITH_PATH;
+		shapes |= frame;
+		*--root = frame >> SHAPE_BITS;
 	}
-	chain->frames.len += count;
-	chain->bare_frames += bare;
-	chain->has_paths |= with_path > 0;
-	chain->last_shape = numbered[numbers[count - 1]].shape;
+	for (size_t i = 0; (shapes & SHAPE_BARE) && i < count; i++)
+		chain->bare_frames += !!(numbered[numbers[i]] & SHAPE_BARE);
+	chain->depth += count;
+	chain->has_paths |= !!(shapes & SHAPE_WITH_PATH);
+	chain->last_shape = numbered[numbers[count - 1]] & (SHAPE_BARE | SHAPE_WITH_PATH);
 }
 
 void chain_add_source(struct chain *chain, const struct source_text *source, struct catalog *cat)
 {
-	frame_id *last = &chain->frames.items[chain->frames.len - 1];
+	frame_id *last = chain_root(chain);
 
 	*last = source_text_add(source, *last, cat);
 	if (source->is_inlined && chain->last_shape == SHAPE_BARE) {
 		chain->bare_frames--;
 		chain->last_shape = SHAPE_EITHER;
 	}
-}
-
-/* Turns the frames round into a stack. Only chain_clear() may follow. */
-static stack_id chain_finish(struct chain *chain, struct catalog *cat)
-{
-	frame_id *frames = chain->frames.items;
-	size_t depth = chain->frames.len;
-
-	for (size_t i = 0; i < depth / 2; i++) {
-		frame_id leafward = frames[i];
-
-		frames[i] = frames[depth - 1 - i];
-		frames[depth - 1 - i] = leafward;
-	}
-	return depth ? catalog_add_stack(cat, frames, depth) : 0;
 }
 
 void pending_fini(struct pending *pending)
@@ -308,8 +275,9 @@ bool pending_close(struct pending *pending, name_id origin, struct sink *sink,
 		return false;
 	}
 	pending->record.origin = origin;
-	pending->record.sample.stack =
-		stack_mark_if_perf_script_cut(sink->cat, chain_finish(&pending->chain, sink->cat));
+	pending->record.sample.stack = stack_mark_if_perf_script_cut(
+		sink->cat,
+		catalog_add_stack(sink->cat, chain_root(&pending->chain), pending->chain.depth));
 	if (pending->correlation == UNKNOWN)
 		sink_put(sink, &pending->record);
 	else

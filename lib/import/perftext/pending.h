@@ -36,12 +36,15 @@ void damage_report(const struct damage *damage, const char *name, struct sink *s
 
 /* The frames of one call chain after another. Zeroed is empty. */
 struct chain {
-	VEC(frame_id) frames; /* leaf first; one more than STACK_MAX_DEPTH at most */
+	/* They come leaf first, so they fill this from the end. One too many shows a stack too
+	 * deep. */
+	frame_id frames[STACK_MAX_DEPTH + 1];
+	size_t depth;
 	size_t bare_frames;
 	bool has_paths;
 	enum frame_shape last_shape;
 
-	VEC(struct numbered_frame) numbered;
+	VEC(uint32_t) numbered;
 	struct frame_binaries binaries;
 };
 
@@ -54,10 +57,6 @@ void chain_add(struct chain *chain, const struct frame_text *frame, struct catal
 void chain_define(struct chain *chain, const struct frame_text *frames, size_t count,
 		  struct catalog *cat);
 void chain_add_numbers(struct chain *chain, const uint32_t *numbers, size_t count);
-
-/* Readies @cat for a chain of just these numbers, which is coming. It changes nothing. */
-void chain_prefetch(const struct chain *chain, const uint32_t *numbers, size_t count,
-		    const struct catalog *cat);
 
 /* Gives the last frame, which must exist, its source line. */
 void chain_add_source(struct chain *chain, const struct source_text *source, struct catalog *cat);
@@ -97,7 +96,7 @@ static inline void pending_start_chain(struct pending *pending)
 
 static inline bool pending_has_only_payload(const struct pending *pending)
 {
-	return pending->has_payload && !pending->has_chain && !pending->chain.frames.len;
+	return pending->has_payload && !pending->has_chain && !pending->chain.depth;
 }
 
 /* The sample will be counted and not kept. The first reason stands. */

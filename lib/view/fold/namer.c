@@ -16,6 +16,7 @@ struct thread {
 struct shown {
 	uint32_t first, count; /* in namer->pool */
 	bool is_named, ends_stack;
+	bool is_plain; /* it is named, has one label and ends no stack */
 };
 
 struct namer {
@@ -173,6 +174,24 @@ static struct shown name_frame(struct namer *namer, frame_id id, bool is_java)
 			       .ends_stack = ends_stack(namer, frame) };
 }
 
+/* Adds the labels of the frames from number @at on, while they are plain. Returns the next. */
+static size_t add_plain_frames(struct namer *namer, bool is_java, struct stack stack, size_t at)
+{
+	const struct shown *shown = namer->shown[is_java].items;
+	const label_id *pool = namer->pool.items;
+	size_t known = namer->shown[is_java].len, len = namer->line.len;
+
+	vec_reserve(&namer->line, len + stack.depth - at);
+
+	label_id *line = namer->line.items;
+
+	for (; at < stack.depth && stack.frames[at] < known && shown[stack.frames[at]].is_plain;
+	     at++)
+		line[len++] = pool[shown[stack.frames[at]].first];
+	namer->line.len = len;
+	return at;
+}
+
 struct slice namer_line(struct namer *namer, uint32_t thread_number, stack_id id)
 {
 	struct thread thread = namer->threads.items[thread_number];
@@ -181,11 +200,13 @@ struct slice namer_line(struct namer *namer, uint32_t thread_number, stack_id id
 	namer->line.len = 0;
 	if (thread.has_label)
 		vec_push(&namer->line, thread.label);
-	for (size_t i = 0; i < stack.depth; i++) {
+	for (size_t i = 0; (i = add_plain_frames(namer, thread.is_java, stack, i)) < stack.depth;
+	     i++) {
 		struct shown *shown = vec_at(&namer->shown[thread.is_java], stack.frames[i]);
 
 		if (unlikely(!shown->is_named))
 			*shown = name_frame(namer, stack.frames[i], thread.is_java);
+		shown->is_plain = shown->count == 1 && !shown->ends_stack;
 		if (unlikely(shown->ends_stack))
 			namer->line.len = 0;
 		for (uint32_t n = 0; n < shown->count; n++)

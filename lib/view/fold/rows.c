@@ -96,35 +96,35 @@ static void sort(struct row *from, struct row *to, size_t count, const struct in
 }
 
 /* The text of the last row. Sorted rows share most of it, which then is not put together again. */
-struct spelling {
+struct last_row {
 	struct buf text;
 	VEC(size_t) ends; /* of each label and the ';' after it */
 };
 
-static void spelling_fini(struct spelling *spelling)
+static void last_row_fini(struct last_row *last_row)
 {
-	buf_fini(&spelling->text);
-	vec_fini(&spelling->ends);
+	buf_fini(&last_row->text);
+	vec_fini(&last_row->ends);
 }
 
-static struct slice spell(struct spelling *spelling, const struct row *row,
-			  const struct intern *texts)
+static struct slice row_text(struct last_row *last_row, const struct row *row,
+			     const struct intern *texts)
 {
-	size_t shared = MIN(row->shared, spelling->ends.len);
+	size_t shared = MIN(row->shared, last_row->ends.len);
 
-	spelling->ends.len = shared;
-	spelling->text.len = shared ? spelling->ends.items[shared - 1] : 0;
+	last_row->ends.len = shared;
+	last_row->text.len = shared ? last_row->ends.items[shared - 1] : 0;
 	for (size_t depth = shared; depth < row->depth; depth++) {
-		buf_add(&spelling->text, intern_key(texts, row->labels[depth]));
-		buf_add_byte(&spelling->text, ';');
-		vec_push(&spelling->ends, spelling->text.len);
+		buf_add(&last_row->text, intern_key(texts, row->labels[depth]));
+		buf_add_byte(&last_row->text, ';');
+		vec_push(&last_row->ends, last_row->text.len);
 	}
-	return slice_head(buf_slice(&spelling->text), spelling->text.len - 1);
+	return slice_head(buf_slice(&last_row->text), last_row->text.len - 1);
 }
 
 void rows_write(struct rows *rows, const struct intern *texts, struct output *out)
 {
-	SCOPED(spelling) spelling = { 0 };
+	SCOPED(last_row) last_row = { 0 };
 	size_t count = rows->list.len;
 	AUTO_FREE struct row *list = xcalloc(count, sizeof(*list));
 	bool is_terminal = isatty(out->fd);
@@ -133,7 +133,7 @@ void rows_write(struct rows *rows, const struct intern *texts, struct output *ou
 		list[i] = rows->list.items[i];
 	sort(rows->list.items, list, count, texts);
 	for (size_t i = 0; i < count && !out->failure; i++) {
-		struct slice text = spell(&spelling, &list[i], texts);
+		struct slice text = row_text(&last_row, &list[i], texts);
 		const struct row *coming = &list[MIN(i + PREFETCH_ROWS, count - 1)];
 
 		__builtin_prefetch(coming->labels + coming->shared);

@@ -62,7 +62,8 @@ static void add_unquoted(struct buf *to, struct slice text)
 /* Removes the "::h0123456789abcdef" that ends a name of rustc's legacy mangling, and LLVM's id. */
 static bool strip_rust_hash(struct slice *symbol)
 {
-	const char *suffix = slice_search(*symbol, SLICE(".llvm."));
+	const char *suffix =
+		slice_find(*symbol, '.') ? slice_search(*symbol, SLICE(".llvm.")) : NULL;
 	struct slice name = suffix ? slice_between(symbol->ptr, suffix) : *symbol;
 	uint64_t hash;
 
@@ -106,12 +107,11 @@ static char take_rust_escape(struct slice *rest)
  */
 static bool finish_rust_name(struct slice symbol, struct buf *to)
 {
-	if (!strip_rust_hash(&symbol) && !slice_search(symbol, SLICE("$LT$")) &&
-	    !slice_search(symbol, SLICE("$u7b$")))
-		return false;
-
 	bool has_escapes = slice_find(symbol, '$');
 
+	if (!strip_rust_hash(&symbol) && !(has_escapes && (slice_search(symbol, SLICE("$LT$")) ||
+							   slice_search(symbol, SLICE("$u7b$")))))
+		return false;
 	if (slice_starts_with(symbol, SLICE("_$")))
 		symbol = slice_skip(symbol, 1);
 	while (symbol.len) {
