@@ -52,7 +52,7 @@ label() {
 	same "$(label '' 'net/http.(*Client).Do')" 'net/http.(*Client).Do'
 	same "$(label '' '<fn(u8) -> u64 as Crush>::crush')" '<fn(u8) -> u64 as Crush>::crush'
 	same "$(label j 'Lorg/example/Ledger\x3b.<init>(Ljava/lang/String\x3b)V')" 'org/example/Ledger:.<init>'
-	same "$(label j 'LazyCompile:*post /srv/a.js:1')" 'LazyCompile:*post /srv/a.js:1'
+	same "$(label j 'LazyCompile:*post /srv/a.js:1')" 'post /srv/a.js:1'
 	same "$(label j 'outer->inner' --jit)" 'outer_[j];inner_[i]'
 }
 
