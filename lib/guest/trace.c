@@ -40,6 +40,11 @@ static int read_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
 	return true;
 }
 
+void trace_assume_loaded(uintptr_t address)
+{
+	(void)address;
+}
+
 __attribute__((noinline)) void trace_take_here(struct trace *trace)
 {
 	struct walk walk = { trace, (uintptr_t)__builtin_return_address(0) };
