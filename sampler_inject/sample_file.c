@@ -74,6 +74,8 @@ static uint32_t header_flags(void)
 
 	if (process_is_python())
 		flags |= HEADER_PYTHON | (cpython_qualifies_names() ? 0 : HEADER_PLAIN_NAMES);
+	if (settings.flags & SETTING_USER_ONLY)
+		flags |= HEADER_USER_ONLY;
 	return flags | (settings.flags & SETTING_PERF_RUNS ? HEADER_PERF_RUNS : 0);
 }
 

@@ -63,6 +63,9 @@
 #define FAST_LOG_PERMILLE 100
 #define SLOW_LOG_PERMILLE 20
 
+/* Python frames that fail to fit together this often in a row are that way by design. */
+#define MAX_REFUSALS 4
+
 /* Each tick signals, so after more than this many at once the signal had been blocked. */
 #define LATE_TICKS 3
 
@@ -92,6 +95,7 @@ struct thread {
 		uint64_t period_ns, samples, redraw_at;
 		uint64_t first_period_ns; /* while the clock runs to its first sample */
 		uint64_t opened_at_ns;	  /* its CPU time when that began */
+		unsigned refusals;	  /* of samples in a row */
 		uint64_t put_off_ns;	  /* weight that the next sample carries too */
 		uint64_t cost_ns;	  /* of a sample */
 		uint64_t resume_at_ns;	  /* in its CPU time */
@@ -300,8 +304,11 @@ static struct sample_request describe(struct thread_state *state, enum sample_ki
 			   .weight_ns = weight_ns,
 			   .cpu_ns = state->seen.total_ns - state->recorded_ns },
 		.context = context,
+		.may_be_put_off = state->refusals < MAX_REFUSALS,
 	};
 
+	if (settings.flags & SETTING_USER_ONLY)
+		request.taken.cpu_ns = weight_ns;
 	if (request.taken.time_ns >= state->name_expires_ns) {
 		prctl(PR_GET_NAME, state->name);
 		state->name_expires_ns = request.taken.time_ns + NAME_CHECK_NS;
@@ -337,6 +344,7 @@ static bool record(struct thread_state *state, const struct sample_request *requ
 		return false;
 	is_recorded = recorder_record(request);
 	track_cost(state, system_clock_ns(CLOCK_MONOTONIC) - request->taken.time_ns);
+	state->refusals = is_recorded ? 0 : state->refusals + 1;
 	if (is_recorded) {
 		atomic_fetch_add(&sampled_ns, request->taken.cpu_ns);
 		state->recorded_ns = state->seen.total_ns;
@@ -370,7 +378,6 @@ static void on_clock(struct thread *thread, const ucontext_t *context)
 	if (!weight_ns)
 		return;
 	request = describe(state, SAMPLE_CLOCK, weight_ns + state->put_off_ns, context);
-	request.may_be_put_off = !state->put_off_ns;
 	state->put_off_ns = record(state, &request) ? 0 : request.taken.weight_ns;
 	if (++state->samples >= state->redraw_at)
 		redraw_period(thread);
@@ -381,7 +388,8 @@ static void on_tick(struct thread *thread, struct thread_times before, const uco
 	struct thread_state *state = &thread->state;
 	uint64_t kernel_ns = at_least(state->seen.kernel_ticks_ns, before.kernel_ticks_ns) -
 			     before.kernel_ticks_ns;
-	bool has_clock = atomic_load(&thread->clock), is_in_kernel = kernel_ns > tick_ns / 2;
+	bool has_clock = atomic_load(&thread->clock);
+	bool is_in_kernel = kernel_ns > tick_ns / 2 && !(settings.flags & SETTING_USER_ONLY);
 	struct sample_request request;
 
 	state->kernel_permille = (15 * state->kernel_permille + (is_in_kernel ? 1000 : 0)) / 16;

@@ -26,7 +26,10 @@ int timers_open_ticks(void)
 
 	/* glibc's timer_create() is not async-signal-safe. */
 	event._sigev_un._tid = gettid();
-	if (syscall(SYS_timer_create, CLOCK_THREAD_TICKS, &event, &timer) != 0)
+	if (syscall(SYS_timer_create,
+		    settings.flags & SETTING_USER_ONLY ? CLOCK_THREAD_USER_TICKS
+						       : CLOCK_THREAD_TICKS,
+		    &event, &timer) != 0)
 		return NO_TIMER;
 	syscall(SYS_timer_settime, timer, 0, &always, NULL);
 	return timer;
@@ -40,10 +43,11 @@ void timers_close_ticks(int timer)
 
 uint64_t timers_tick_ns(void)
 {
-	struct timespec tick = { .tv_nsec = NS_PER_SECOND / 100 };
+	struct timespec tick = { 0 };
 
+	/* gVisor claims a nanosecond, and ticks 100 times a second. */
 	clock_getres(CLOCK_THREAD_TICKS, &tick);
-	return (uint64_t)tick.tv_nsec;
+	return tick.tv_nsec >= NS_PER_SECOND / 2000 ? (uint64_t)tick.tv_nsec : NS_PER_SECOND / 100;
 }
 
 struct thread_times timers_read(void)

@@ -6,6 +6,7 @@
  * expires at each of the kernel's ticks (100 to 1000 a second), and whose signal is raised on the
  * way back to user mode: so for a tick in the kernel, the handler sees the very stack that entered
  * it.
+ * Older kernels raise it at once, so there the timer counts only the ticks in user mode.
  *
  * A perf event lives as long as its ring is mapped, so its descriptor is closed at once. The
  * program then cannot see it or close it, and neither fork() nor exec() passes it on.

@@ -38,6 +38,7 @@ enum sample_setting_flag {
 	SETTING_PYTHON_ONLY = 2,   /* leave other programs to perf */
 	SETTING_CLOCK_EVENTS = 4,  /* perf_event_open() is allowed */
 	SETTING_KERNEL_FRAMES = 8, /* for samples in the kernel too */
+	SETTING_USER_ONLY = 16,	   /* a CPU timer that expires in the kernel could cause EINTR */
 };
 
 struct sample_settings {
@@ -70,6 +71,7 @@ enum sample_header_flag {
 	HEADER_STOPPED = 2,	/* the process has been left to perf */
 	HEADER_PYTHON = 4,
 	HEADER_PERF_RUNS = 8,
+	HEADER_USER_ONLY = 16, /* time in the kernel is left to perf */
 };
 
 /* Kept up to date in place, so the file is whole at every moment. */

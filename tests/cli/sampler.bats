@@ -121,6 +121,18 @@ check_python() {
 	done
 }
 
+@test "no stack has a call that the program never makes, however busy the interpreter is with calls" {
+	for python in python3.{9,10,11,12,13,14}; do
+		need "$python"
+		record -F 20000 -- "$python" -IS "$ROOT/tests/programs/calls.py" 0.4
+		grep -o 'calls.py:[^; ]*\|[0-9]$' folded | sed 's/^calls.py://' |
+			awk '/^[0-9]$/ { caller = "-"; next } { print caller, $0; caller = $0 }' caller=- |
+			sort -u >calls
+		between "$(wc -l <calls)" 10 100
+		same "$(comm -13 <(sort stdout) calls)" ""
+	done
+}
+
 @test "native code that runs without the GIL is only under the function that called it" {
 	need python3.12
 	record -- python3.12 "$SHARES" native 0.5
@@ -216,6 +228,16 @@ check_python() {
 @test "a blocking call is never interrupted" {
 	record -F 10000 -- "$HOST" blocking_calls
 	between "$(sampled_percent)" 60 101
+}
+
+@test "on a kernel whose timers could interrupt a call, time in the kernel is left to perf" {
+	need_root
+	WRAPPER=(setarch --uname-2.6)
+	record -- "$HOST" blocking_calls
+	between "$(sampled_percent)" 1 50
+	between "$(ms ';blocking_calls;')" 300 480
+	record -- "$HOST" plain
+	between "$(sampled_percent)" 75 105
 }
 
 @test "a program's own SIGURG handler gets only its own signals, and perf's stacks stand" {

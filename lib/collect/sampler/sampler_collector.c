@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -237,19 +238,29 @@ static void explain_timers(struct session *session, int refusal)
 	session_advise(session, SOURCE, buf_slice(&text));
 }
 
+/* From Linux 5.10 a CPU timer's signal waits for the return to user mode. */
+static bool can_sample_kernel_time(void)
+{
+	struct utsname system;
+
+	return !uname(&system) && strverscmp(system.release, "5.10") >= 0;
+}
+
 static uint32_t choose_flags(struct session *session)
 {
-	uint32_t flags = SETTING_CLOCK_EVENTS;
+	uint32_t flags = can_sample_kernel_time() ? 0 : SETTING_USER_ONLY;
 
 	if (!kernel_allows(KERNEL_USER_SAMPLES, 0)) {
 		explain_timers(session, errno);
-		return 0;
+		return flags;
 	}
+	flags |= SETTING_CLOCK_EVENTS;
 	if (has_perf())
 		flags |= SETTING_PERF_RUNS;
 	if (session->options->call_graph != CALL_GRAPH_AUTO)
 		flags |= SETTING_PYTHON_ONLY;
-	if (kernel_allows(KERNEL_KERNEL_SAMPLES, 0) && describe_kernel(session))
+	if (!(flags & SETTING_USER_ONLY) && kernel_allows(KERNEL_KERNEL_SAMPLES, 0) &&
+	    describe_kernel(session))
 		flags |= SETTING_KERNEL_FRAMES;
 	return flags;
 }

@@ -134,6 +134,11 @@ static int64_t time_of(uint64_t ns)
 	return (int64_t)MIN(ns, INT64_MAX);
 }
 
+static bool is_user_only(const struct importer *importer)
+{
+	return importer->stacks.header.flags & HEADER_USER_ONLY;
+}
+
 static void extend_interval(struct importer *importer, const struct sample_taken *taken)
 {
 	uint64_t *number =
@@ -143,7 +148,8 @@ static void extend_interval(struct importer *importer, const struct sample_taken
 	if (!*number) {
 		vec_push(&importer->intervals->list,
 			 (struct sampled_interval){ importer->pid, taken->tid,
-						    time_of(taken->since_ns), 0 });
+						    time_of(taken->since_ns), 0,
+						    is_user_only(importer) });
 		*number = importer->intervals->list.len;
 	}
 	interval = &importer->intervals->list.items[*number - 1];

@@ -21,6 +21,7 @@ struct sampler_options {
 struct sampled_interval {
 	uint32_t pid, tid;
 	int64_t start_ns, end_ns;
+	bool is_user_only; /* but for its time in the kernel */
 };
 
 struct sampled_intervals {

@@ -25,6 +25,14 @@ static int compare_intervals(const void *left, const void *right)
 	return COMPARE(a->tid, b->tid) ?: COMPARE(a->start_ns, b->start_ns);
 }
 
+static bool is_in_kernel(const struct catalog *cat, const struct sample *sample)
+{
+	struct stack stack = catalog_stack(cat, sample->stack);
+
+	return stack.depth &&
+	       (catalog_frame(cat, stack.frames[stack.depth - 1])->flags & FRAME_KERNEL);
+}
+
 static bool is_covered(const struct join *join, const struct sample *sample)
 {
 	const struct sampled_interval key = { .tid = (uint32_t)sample->tid,
@@ -33,7 +41,8 @@ static bool is_covered(const struct join *join, const struct sample *sample)
 	const struct sampled_interval *last = after ? &join->intervals.list.items[after - 1] : NULL;
 
 	return last && last->tid == sample->tid && last->pid == sample->pid &&
-	       sample->time_ns <= last->end_ns;
+	       sample->time_ns <= last->end_ns &&
+	       !(last->is_user_only && is_in_kernel(join->sink.cat, sample));
 }
 
 static void put_perf_record(struct sink *sink, const struct record *rec)
