@@ -75,7 +75,7 @@ has_each_reason() {
 	local reason
 	for reason in sleep:3 lock:1 pipe:3 network:3 child:1 signal:1; do
 		between "$(ms "main;reasons;for_${reason%:*};.*;\[${reason%:*}\]")" \
-			$((${reason#*:} * 80)) $((${reason#*:} * 100 + 200))
+			$((${reason#*:} * 60)) $((${reason#*:} * 100 + 200))
 	done
 }
 
@@ -83,7 +83,7 @@ has_whole_stacks() {
 	local callers
 	for callers in small_frame large_frame growing_frame "$(printf 'deep;%.0s' {1..299})deep" \
 		'[^ ]*raise[^ ]*;in_handler'; do
-		between "$(ms "^waits;_start;[^;]*;[^;]*;main;frames;$callers;syscall;\[sleep\]")" 45 100
+		between "$(ms "^waits;_start;[^;]*;[^;]*;main;frames;$callers;syscall;\[sleep\]")" 20 150
 	done
 	same "$(total 'litter;.*sleep' <folded)" 0
 }

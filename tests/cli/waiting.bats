@@ -100,3 +100,13 @@ waiting_line() {
 	between "$(perfpipe fold --event wait out | total 'LockAcquire.*ProcSleep')" \
 		$((locked * 75 / 100)) $((locked * 115 / 100))
 }
+
+@test "waits that version 1 recorded still open, compressed or cut" {
+	local file=$DATA/formats/wait-1.pp
+	gzip -c "$file" | perfpipe wait-dump --strict | perfpipe fold >got
+	same "$(total 'job.py:<module>;job.py:fetch;.*\[sleep\]' <got)" 200062329
+	same "$(total 'job.py:<module>;subprocess.py:run;.*\[child\]' <got)" 104130916
+	head -n -1 "$file" >cut.pp
+	run -3 perfpipe wait-dump --strict cut.pp
+	perfpipe wait-dump cut.pp | perfpipe fold | diff -u got -
+}

@@ -2,11 +2,11 @@
 # stall.py keeps the GPU waiting for 3 s.
 load helpers
 
-# idle HOW [OPTION...]: leaves the idle stacks in idle.folded, and the summary in ./summary.
+# idle HOW [OPTION...]: leaves the idle stacks in idle.folded, and the summary in summary.txt.
 idle() {
 	need_torch
 	perfpipe run -o out "${@:2}" -- python3 "$BATS_TEST_DIRNAME/stall.py" "$1" >printed
-	perfpipe summary out >summary
+	perfpipe summary out >summary.txt
 	perfpipe fold --event gpu-idle out >idle.folded
 	echo "# idle: $(total <idle.folded) ns" >&3
 }
@@ -38,7 +38,7 @@ idle() {
 	line=$(grep -n 'for batch in loader' "$BATS_TEST_DIRNAME/stall.py" | cut -d: -f1)
 	idle loader
 	between "$(share 'stall.py:train;dataloader.py:.*__next__;.*\[pipe\]' <idle.folded)" 75 100
-	contains "$(grep -A 2 '^GPU idle' summary)" "stall.py:$line"
-	contains "$(grep -i worker summary)" augment
-	lacks "$(<summary)" '[libcuda.so'
+	contains "$(grep -A 2 '^GPU idle' summary.txt)" "stall.py:$line"
+	contains "$(grep -A 1 "^DataLoader workers" summary.txt)" augment
+	lacks "$(<summary.txt)" '[libcuda.so'
 }

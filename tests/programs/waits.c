@@ -286,7 +286,7 @@ static NOINLINE void frames(void)
 	litter(400);
 	growing_frame(3000 + sink % 2);
 	deep(299);
-	signal(SIGUSR1, in_handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = in_handler }, NULL);
 	raise(SIGUSR1);
 	sink++;
 }

@@ -8,7 +8,7 @@ import ctypes
 import sys
 import threading
 import time
-from typing import Callable, Dict, Iterator
+from collections.abc import Callable, Iterator
 
 
 def brief() -> None:
@@ -26,7 +26,7 @@ def fetch() -> None:
 
 
 def timed() -> None:
-    totals: Dict[Callable[[], None], int] = {brief: 0, fetch: 0}
+    totals: dict[Callable[[], None], int] = {brief: 0, fetch: 0}
     for _ in range(10):
         for function in totals:
             began = time.monotonic_ns() - time.thread_time_ns()
@@ -75,7 +75,7 @@ def generated() -> None:
     """Each function is freed before the next is made, which then gets its address."""
     for number in range(3):
         scope = {"time": time}
-        exec(f"def made_{number}(): time.sleep(0.02)\nmade_{number}()", scope)
+        exec(f"def made_{number}(): time.sleep(0.02)\nmade_{number}()", scope)  # noqa: S102
         scope.clear()
 
 

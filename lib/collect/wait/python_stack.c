@@ -399,12 +399,15 @@ void python_frames_read(struct python_frames *frames, const struct target *targe
 	remote.has_failed = false;
 	remote.page_start = 0;
 	frames->list.len = 0;
-	if (remote.layout && find_thread(&remote, thread))
+	frames->copied_ns = native->copied_ns;
+	if (!remote.layout)
+		return;
+	if (find_thread(&remote, thread))
 		copy_chain(frames, &remote, thread->state);
 	frames->copied_ns = clock_now_ns();
 	if (remote.has_failed)
 		frames->list.len = 0;
-	if (frames->list.len && remote.layout->minor == 9)
+	if (remote.layout->minor == 9)
 		anchor_in_order(frames, target, native);
 	if (frames->codes.len > MAX_KNOWN_CODES)
 		forget_codes(frames);

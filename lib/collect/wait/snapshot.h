@@ -42,8 +42,8 @@ struct snapshot snapshot_take(struct snapshotter *taker, struct target *target,
 			      struct snapshot_hints *hints, enum call_answer answer,
 			      const struct blocked_call *call, struct user_registers registers);
 
-/* @stack with WAIT_RUNNABLE for its reason. With no stack, that is under MARKER_UNSAMPLED. */
-stack_id snapshot_as_runnable(struct snapshotter *taker, stack_id stack);
+/* Stack @id with WAIT_RUNNABLE for its reason. With no stack, that is under MARKER_UNSAMPLED. */
+stack_id snapshot_as_runnable(struct snapshotter *taker, stack_id id);
 
 /* MARKER_UNSAMPLED alone. */
 stack_id snapshot_unsampled(struct snapshotter *taker);

@@ -220,7 +220,7 @@ static void read_python_symbols(struct code_file *file)
 
 		/* It is 0x030cRRRR for 3.12. */
 		if (version_vaddr && within < segment->size && version.len > 2)
-			python.minor = version.ptr[2];
+			python.minor = (uint8_t)version.ptr[2];
 	}
 	if (python.runtime && python.code_type && python.eval)
 		file->python = python;
