@@ -12,9 +12,9 @@
 #include <semaphore.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/punctual.h"
 #include "stream/writer.h"
 
 /* A gap is from half of the period to one and a half. */
@@ -202,34 +202,15 @@ static bool sleep_until(struct observer *observer, int64_t deadline_ns)
 	}
 }
 
-/*
- * With slack, the kernel would wake this thread together with the program's own timers. From Linux
- * 6.12 a short time slice lets it have a busy CPU at once, instead of when a thread has blocked.
- */
-static void ask_for_punctuality(void)
-{
-	struct {
-		uint32_t size, policy;
-		uint64_t flags;
-		int32_t nice;
-		uint32_t priority;
-		uint64_t runtime_ns, deadline_ns, period_ns;
-	} attr;
-
-	prctl(PR_SET_TIMERSLACK, 1);
-	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0))
-		return;
-	attr.runtime_ns = 100 * NS_PER_US;
-	syscall(SYS_sched_setattr, 0, &attr, 0);
-}
-
 static void *observe(void *argument)
 {
 	struct observer *observer = argument;
 	struct threads *threads = &observer->threads;
 	int64_t last_round_ns = clock_now_ns(), swept_ns = last_round_ns, used_ns = 0, next_ns;
 
-	ask_for_punctuality();
+	/* With slack, the kernel would wake this thread together with the program's own timers. */
+	prctl(PR_SET_TIMERSLACK, 1);
+	ask_for_prompt_wakeups();
 	do {
 		int64_t round_ns = clock_now_ns(), used_before_ns = used_ns;
 		int64_t gap_ns = round_ns - last_round_ns;

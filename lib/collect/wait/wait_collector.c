@@ -108,3 +108,24 @@ struct collector *wait_collector_new(struct session *session)
 	wait->ops.is_auxiliary = !session->attached.len || !stands_alone(session);
 	return &wait->base;
 }
+
+void wait_check(struct doctor *doctor)
+{
+	SCOPED(proc_thread) own = { .pid = getpid(), .tid = gettid() };
+	int64_t scope = geteuid() ? kernel_setting("yama/ptrace_scope", 0) : 0;
+	bool has_log = kernel_allows(KERNEL_USER_SAMPLES, 0);
+	struct scheduler_times times;
+
+	if (!has_log && !proc_thread_times(&own, &times)) {
+		doctor_find(doctor, VERDICT_ABSENT, "waits",
+			    "no perf events, and no /proc/PID/schedstat");
+	} else if (scope) {
+		doctor_find(doctor, VERDICT_LIMITED, "waits", "%s have no stacks",
+			    scope == 1 ? "with -p they" : "they");
+		doctor_advise(doctor, "run as root, or sysctl kernel.yama.ptrace_scope=0");
+	} else {
+		doctor_find(doctor, has_log ? VERDICT_OK : VERDICT_LIMITED, "waits", "%s",
+			    has_log ? "timed by context switches"
+				    : "polled in /proc, so brief processes are missed");
+	}
+}
