@@ -153,7 +153,9 @@ use_pages() {
 	awk '$1 != "sample" || $6 == 4 || $6 == 3 && $9 == 4' "$JOB" | sed 's/^sample\t100.0/sample\t105.0/' |
 		perfpipe flame >starved.html
 	perfpipe flame --own torch/nn "$JOB" >own.html
-	awk '$1 != "sample" || $2 == "100.0" && $6 == 1 || $2 == "100.5" || $6 == 2' "$JOB" | perfpipe flame >slow.html
+	awk '$1 != "sample" || $2 == "100.0" && $6 == 1 || $2 == "100.5" || $6 == 2' "$JOB" >slow.pp
+	perfpipe flame slow.pp >slow.html
+	sed 's/\[sleep]/[runnable]/; s/3000000000/4000000000/' slow.pp | perfpipe flame >crowded.html
 	awk '$1 != "sample" || $9 == 6' "$JOB" | sed 's/pool$/python/; s/\t11\t-\t2/\t10\t-\t2/' | perfpipe flame >system.html
 	profile_of_source | perfpipe flame --source >source.html
 	odd_names | perfpipe flame --title '</title><u>' >odd.html

@@ -42,11 +42,14 @@ pageTest(
 		await user.click(".chip", "Without 8.00 s of parked threads");
 		assert.equal(await user.text("#views [aria-pressed=true]"), "Wall12.0 s");
 		assert.equal(await user.stackAt(0.1), "pool;threading.py:wait;[lock]");
+		await user.open("crowded.html");
+		assert.equal(await user.text("#views [aria-pressed=true]"), "CPU1.00 s");
 	},
 );
 
 pageTest("it opens past the imports, and says so", "imports.html", async () => {
-	assert.match(await user.text(".chip"), /^Steady part, 2.992 s to 3.990 s ×$/);
+	assert.equal(await user.text(".chip"), "Steady part only ×");
+	assert.equal(await user.text("#chosen"), "2.992 s to 3.990 s");
 	assert.match(await user.text("#details .row"), /^100.0% job.py:5 work/);
 	await user.press("2");
 	assert.match(await user.tipAt(0.5, 0), /^all Total 1.00 KiB/);

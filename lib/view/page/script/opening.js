@@ -17,8 +17,17 @@ function steadyTime() {
 	return time[0] < time[1] ? time : null;
 }
 
+// Waiting for a free CPU says that the machine is busy, and not that the program is held up.
+function runnableWeight(wait, time) {
+	const { stacks, functions } = profile;
+	const weights = new Weights(wait, { time });
+	const isRunnable = (stack) => functions[stacks.functionAt(stack, 1, true)]?.name === "[runnable]";
+
+	return weights.sum(weights.members.filter(isRunnable)).weight;
+}
+
 // The view that has most of the story. With a GPU that is its work, or its idle time if that is longer.
-// Otherwise it is the first event, or the wall time if for half of the run nothing ran. In a diff it is
+// Otherwise it is the first event, or the wall time if for half of the run nothing could run. In a diff it is
 // what changed more.
 function openingView(time) {
 	const { views, duration, slices, isDiff } = profile;
@@ -37,7 +46,9 @@ function openingView(time) {
 
 	const length = time ? (time[1] - time[0]) * slices.length : duration;
 
-	return sizeOf(views[0]) < (isDiff ? sizeOf(wait) : length / 2) ? wall : views[0];
+	return sizeOf(views[0]) + runnableWeight(wait, time) < (isDiff ? sizeOf(wait) : length / 2)
+		? wall
+		: views[0];
 }
 
 function opensFolded(view, time) {

@@ -68,7 +68,7 @@ function timeChips({ time, magnified }, { view, weights }) {
 	const canMagnify = time && `${time}` !== `${magnified}`;
 	const untimed = formatWeight(weights.untimed, view.unit);
 	const text = time && [
-		isSteady ? `Steady part, ${describeTime(time)}` : describeTime(time),
+		isSteady ? "Steady part only" : describeTime(time),
 		weights.untimed && `without ${untimed} that has no time`,
 		view.ignoresTime && "but this event is shown whole",
 	];
