@@ -87,14 +87,23 @@ static void advise(struct slice path, unsigned percent, struct sink *sink)
 		    percent, path.ptr, buf_string(&how));
 }
 
+/* Its time is shown under the script's functions, or else other advice says how to get those. */
+static bool is_interpreter(struct slice path)
+{
+	struct slice name = slice_basename(path);
+
+	slice_strip_prefix(&name, SLICE("lib"));
+	return slice_starts_with(name, SLICE("python")) || slice_starts_with(name, SLICE("ruby"));
+}
+
 void stripped_time_advise(const struct stripped_time *time, struct sink *sink)
 {
 	for (dso_id dso = 1; time->all && dso < time->by_dso.len; dso++) {
+		struct slice path = catalog_name(sink->cat, catalog_dso(sink->cat, dso)->path);
 		unsigned percent =
 			(unsigned)(100 * (double)time->by_dso.items[dso] / (double)time->all);
 
-		if (percent >= TELLING_PERCENT)
-			advise(catalog_name(sink->cat, catalog_dso(sink->cat, dso)->path), percent,
-			       sink);
+		if (percent >= TELLING_PERCENT && !is_interpreter(path))
+			advise(path, percent, sink);
 	}
 }

@@ -4,8 +4,8 @@ load helpers
 
 SOURCES=$DATA/runtime
 BUSY_PYTHON=$'import time\ndef spin():\n while time.process_time() < 0.5: sum(range(9999))\nspin()'
-# Without the in-process sampler, a Python is to perfrec as one that was started elsewhere.
-FOR_PY_SPY=(env -u PERFPIPE_SAMPLER -u LD_PRELOAD)
+# Without the in-process sampler, a program is to perfrec as one that was started elsewhere.
+NO_SAMPLER=(env -u PERFPIPE_SAMPLER -u LD_PRELOAD)
 BUSY_RUBY='def spin; 9999.times {} while Process.times.utime < 0.5; end; spin'
 
 setup_file() {
@@ -97,7 +97,7 @@ no_runtime_sample_is_lost() {
 	need py-spy python3.12
 	need_ptrace
 	need_kernel_samples
-	profile -- "${FOR_PY_SPY[@]}" python3.12 "$SOURCES/train.py"
+	profile -- "${NO_SAMPLER[@]}" python3.12 "$SOURCES/train.py"
 	near burn 1.1
 	near compress 0.9
 	near read_random 0.6
@@ -110,10 +110,10 @@ no_runtime_sample_is_lost() {
 	need py-spy python3.12
 	need_ptrace
 	local function seconds
-	profile -- "${FOR_PY_SPY[@]}" python3.12 "$SOURCES/alternate.py"
+	profile -- "${NO_SAMPLER[@]}" python3.12 "$SOURCES/alternate.py"
 	for function in squeeze digest count; do
 		seconds=$(awk -v name=$function '$1 == name { print $2 }' stdout)
-		near $function "$seconds" 8
+		near $function "$seconds" 12 # four standard errors of the 250 samples that py-spy gets
 	done
 	same "$(zlib_outside squeeze)" 0
 }
@@ -121,7 +121,7 @@ no_runtime_sample_is_lost() {
 @test "py-spy on Python 3.9, where it knows no tids: threads that run at once keep their own stacks" {
 	need py-spy python3.9
 	need_ptrace
-	profile -- "${FOR_PY_SPY[@]}" python3.9 "$SOURCES/threads.py"
+	profile -- "${NO_SAMPLER[@]}" python3.9 "$SOURCES/threads.py"
 	same "$(zlib_outside squeeze)" 0
 	perfpipe fold --tid out/profile.pp | awk -F';' '/:squeeze[; ]/ { a[$1] } /:count[; ]/ { b[$1] }
 		END { for (thread in a) print thread in b ? "both" : "squeeze" }' | sort -u >threads
@@ -189,7 +189,7 @@ no_runtime_sample_is_lost() {
 @test "py-spy: code that makes many calls is under its callers, or marked as truncated" {
 	need py-spy python3.12
 	need_ptrace
-	profile -- "${FOR_PY_SPY[@]}" python3.12 "$SOURCES/calls.py"
+	profile -- "${NO_SAMPLER[@]}" python3.12 "$SOURCES/calls.py"
 	between "$(share_of :unparse_all)" 5 100
 	same "$(grep -v -e :unparse_all -e '\[truncated]' out/profile.folded | total 'ast.py:(_Unparser.)?traverse')" 0
 }
@@ -254,7 +254,7 @@ use_recorded_asprof() {
 @test "by default an installed profiler is used" {
 	need py-spy python3.12
 	need_ptrace
-	perfpipe run -o out -- "${FOR_PY_SPY[@]}" python3.12 -c "$BUSY_PYTHON"
+	perfpipe run -o out -- "${NO_SAMPLER[@]}" python3.12 -c "$BUSY_PYTHON"
 	between "$(share_of '<string>:spin')" 60 100
 }
 
@@ -262,7 +262,7 @@ use_recorded_asprof() {
 	need python3.12
 	local python
 	python=$(command -v python3.12)
-	PATH=$(path_without py-spy) run -0 perfpipe perfrec -o out -- "${FOR_PY_SPY[@]}" "$python" -c "$BUSY_PYTHON"
+	PATH=$(path_without py-spy) run -0 perfpipe perfrec -o out -- "${NO_SAMPLER[@]}" "$python" -c "$BUSY_PYTHON"
 	same "$output" ""
 	contains "$(perfpipe report out)" "to see Python functions in the CPU stacks, install py-spy"
 }
@@ -289,16 +289,16 @@ use_recorded_asprof() {
 @test "a profiler that is missing becomes an error frame, but only with --runtime auto" {
 	need python3.12
 	python=$(command -v python3.12)
-	PATH=$(path_without py-spy) profile -- "${FOR_PY_SPY[@]}" "$python" -c "$BUSY_PYTHON"
+	PATH=$(path_without py-spy) profile -- "${NO_SAMPLER[@]}" "$python" -c "$BUSY_PYTHON"
 	between "$(share_of '^[^;]*;\[Profiling error: py-spy is not installed\]')" 99 100
-	PATH=$(path_without py-spy) perfpipe perfrec -o plain -- "${FOR_PY_SPY[@]}" "$python" -c 'sum(range(10**7))'
+	PATH=$(path_without py-spy) perfpipe perfrec -o plain -- "${NO_SAMPLER[@]}" "$python" -c 'sum(range(10**7))'
 	[ ! -e plain/runtime ]
 }
 
 @test "a profiler that fails becomes an error frame with its reason" {
 	need python3.12
 	fake py-spy 'echo "Error: Unsupported version" >&2; exit 1'
-	profile -- "${FOR_PY_SPY[@]}" python3.12 -c "$BUSY_PYTHON"
+	profile -- "${NO_SAMPLER[@]}" python3.12 -c "$BUSY_PYTHON"
 	between "$(share_of 'Profiling error: py-spy exited with status 1: Error: Unsupported version')" 99 100
 }
 
@@ -312,7 +312,7 @@ use_recorded_asprof() {
 @test "a profiler that hangs is killed, and the command's status stands" {
 	need python3.12
 	fake py-spy "trap '' INT; echo \$\$ >'$PWD/pid'; echo Sampling process; exec sleep 600"
-	run -7 profile --timeout 4 -- "${FOR_PY_SPY[@]}" python3.12 -c "$BUSY_PYTHON"$'\nexit(7)'
+	run -7 profile --timeout 4 -- "${NO_SAMPLER[@]}" python3.12 -c "$BUSY_PYTHON"$'\nexit(7)'
 	between "$(share_of 'Profiling error: py-spy hung')" 99 100
 	run ! kill -0 "$(<pid)"
 }
@@ -320,7 +320,7 @@ use_recorded_asprof() {
 @test "a child that execs another program gets no error frame" {
 	need py-spy python3.12
 	need_ptrace
-	profile -- "${FOR_PY_SPY[@]}" python3.12 -c "import os; sum(range(3 * 10**6)); os.execvp('awk', ['awk', 'BEGIN { for (; i < 1e7; i++); }'])"
+	profile -- "${NO_SAMPLER[@]}" python3.12 -c "import os; sum(range(3 * 10**6)); os.execvp('awk', ['awk', 'BEGIN { for (; i < 1e7; i++); }'])"
 	lacks "$(<out/profile.folded)" Profiling
 	between "$(grep ^awk out/profile.folded | share '<string>')" 0 0
 }
@@ -328,7 +328,7 @@ use_recorded_asprof() {
 @test "a Python that execs itself is profiled anew" {
 	need py-spy python3.12
 	need_ptrace
-	profile -- "${FOR_PY_SPY[@]}" python3.12 -c 'import os, sys; sum(range(5 * 10**6)); os.execl(sys.executable, "python", "-c", sys.argv[1])' "$BUSY_PYTHON"
+	profile -- "${NO_SAMPLER[@]}" python3.12 -c 'import os, sys; sum(range(5 * 10**6)); os.execl(sys.executable, "python", "-c", sys.argv[1])' "$BUSY_PYTHON"
 	between "$(share_of ':spin')" 30 100
 }
 
@@ -336,7 +336,7 @@ use_recorded_asprof() {
 	need py-spy python3.12
 	need_ptrace
 	use_crashing_perf
-	profile -- "${FOR_PY_SPY[@]}" python3.12 -c $'open("crash", "w")\n'"$BUSY_PYTHON"$'\ndef nap(): time.sleep(0.5)\nnap()'
+	profile -- "${NO_SAMPLER[@]}" python3.12 -c $'open("crash", "w")\n'"$BUSY_PYTHON"$'\ndef nap(): time.sleep(0.5)\nnap()'
 	no_runtime_sample_is_lost :spin
 	between "$(total :spin <out/profile.folded)" 2e8 7e8
 	between "$(share_of :nap)" 0 15
@@ -346,7 +346,7 @@ use_recorded_asprof() {
 	need rbspy ruby
 	need_ptrace
 	use_crashing_perf
-	profile -- ruby -e "File.write('crash', ''); $BUSY_RUBY"
+	profile -- "${NO_SAMPLER[@]}" ruby -e "File.write('crash', ''); $BUSY_RUBY"
 	no_runtime_sample_is_lost :spin
 }
 
@@ -354,7 +354,7 @@ use_recorded_asprof() {
 	need java javac
 	use_recorded_asprof
 	use_crashing_perf
-	profile -- sh -c 'touch crash; exec java Spin 70000'
+	profile -- "${NO_SAMPLER[@]}" sh -c 'touch crash; exec java Spin 70000'
 	no_runtime_sample_is_lost Spin.run
 }
 
@@ -363,7 +363,7 @@ use_recorded_asprof() {
 	need_ptrace
 	use_crashing_perf
 	touch crash
-	perfpipe run -o out -- ruby -e "$BUSY_RUBY" 2>stderr
+	perfpipe run -o out -- "${NO_SAMPLER[@]}" ruby -e "$BUSY_RUBY" 2>stderr
 	no_runtime_sample_is_lost :spin
 	contains "$(<stderr)" unscaled
 }
