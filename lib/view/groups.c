@@ -195,7 +195,7 @@ static bool looks_like_file(struct slice word)
 void cmdline_abridge(struct slice cmdline, struct buf *to)
 {
 	SCOPED(intern) files = { 0 };
-	struct slice rest = cmdline, word;
+	struct slice rest = cmdline, word = cmdline;
 	bool is_cut = false;
 
 	slice_split(&rest, ' ', &word);

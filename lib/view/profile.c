@@ -34,13 +34,12 @@ const struct place *profile_place(struct profile *profile, name_id origin)
 	if (likely(place->looked_up))
 		return place;
 
-	int64_t offset_ns = origin_unix_offset(cat, origin);
-
+	place->clock = segment_clock_of(cat, origin);
 	place->looked_up = true;
 	place->host = origin_get(cat, origin, "host");
 	place->rank = origin_get(cat, origin, "rank");
-	place->has_unix_time = offset_ns != UNKNOWN;
-	place->realtime_offset_ns = place->has_unix_time ? offset_ns : 0;
+	place->has_unix_time = place->clock.unix_offset_ns != UNKNOWN;
+	place->realtime_offset_ns = place->has_unix_time ? place->clock.unix_offset_ns : 0;
 	return place;
 }
 
@@ -108,11 +107,6 @@ static bool round_slots(const struct profile *profile, struct tally_key *key)
 	return true;
 }
 
-static int64_t offset_of(const struct place *place)
-{
-	return place->has_unix_time ? place->realtime_offset_ns : UNKNOWN;
-}
-
 /* What start-up allocated is still held, and a meter is too slow for slots. */
 static bool is_of_whole_run(const struct catalog *cat, event_id event)
 {
@@ -143,8 +137,10 @@ static void set_slots(struct profile *profile, struct tally_key *key, const stru
 		return;
 
 	int64_t ms =
-		time_range_elapsed(&profile->range, sample->time_ns, offset_of(place)) / NS_PER_MS;
-	uint64_t length_ms = is_one_wait(cat, sample) ? sample->weight / NS_PER_MS : 0;
+		time_range_elapsed(&profile->range, sample->time_ns, place->clock.unix_offset_ns) /
+		NS_PER_MS;
+	uint64_t length_ms =
+		is_one_wait(cat, sample, place->clock) ? sample->weight / NS_PER_MS : 0;
 
 	key->slot_ms = (uint32_t)MIN(MAX(ms, 0), INT32_MAX);
 	key->first_slot_ms = key->slot_ms - (uint32_t)MIN(length_ms, key->slot_ms);
@@ -248,7 +244,7 @@ static void add_sample_in_range(struct profile *profile, const struct record *re
 
 	profile->untimed_samples += rec->sample.time_ns == UNKNOWN;
 	if (time_range_admits(&profile->range, profile->sink.cat, &cut,
-			      offset_of(profile_place(profile, rec->origin))))
+			      profile_place(profile, rec->origin)->clock))
 		profile_add_sample(profile, &cut);
 }
 
@@ -258,7 +254,7 @@ static void profile_put(struct sink *sink, const struct record *rec)
 
 	if (unlikely(!profile->range.has_start) && record_time(rec) && *record_time(rec) != UNKNOWN)
 		time_range_elapsed(&profile->range, *record_time(rec),
-				   offset_of(profile_place(profile, rec->origin)));
+				   profile_place(profile, rec->origin)->clock.unix_offset_ns);
 	switch (rec->kind) {
 	case RECORD_SAMPLE:
 		if (time_range_is_set(&profile->range))

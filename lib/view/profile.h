@@ -79,6 +79,7 @@ struct place {
 	int64_t realtime_offset_ns;
 	bool has_unix_time;
 	bool looked_up;
+	struct segment_clock clock;
 	uint64_t wall_ns, cpu_ns; /* as its labels give them */
 };
 

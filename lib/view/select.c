@@ -13,8 +13,8 @@
 /* What is known of a segment's header. */
 struct origin_facts {
 	uint8_t verdict;
-	bool has_offset;
-	int64_t unix_offset_ns;
+	bool has_clock;
+	struct segment_clock clock;
 };
 
 struct selection {
@@ -126,10 +126,10 @@ static bool time_passes(struct selection *selection, struct record *rec)
 	struct catalog *cat = selection->sink.cat;
 	struct origin_facts *origin = vec_at(&selection->origins, rec->origin);
 
-	if (!origin->has_offset)
-		origin->unix_offset_ns = origin_unix_offset(cat, rec->origin);
-	origin->has_offset = true;
-	return time_range_admits(&selection->range, cat, rec, origin->unix_offset_ns);
+	if (!origin->has_clock)
+		origin->clock = segment_clock_of(cat, rec->origin);
+	origin->has_clock = true;
+	return time_range_admits(&selection->range, cat, rec, origin->clock);
 }
 
 /* By its own name, or by the one that fold prints, with '_' for each space. */

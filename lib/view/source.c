@@ -65,7 +65,9 @@ static void find_lines(struct source_file *file)
 
 static uint64_t checksum_of(const struct source_file *file)
 {
-	return XXH64(file->text.ptr, file->text.len, 0);
+	struct slice text = buf_slice(&file->text);
+
+	return XXH64(text.ptr, text.len, 0);
 }
 
 /* Returns false if the profile has none. Merged recordings can have several, and all must fit. */

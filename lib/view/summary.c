@@ -452,7 +452,7 @@ static void print_losses(const struct summary *summary)
 
 static struct slice first_words(struct slice text)
 {
-	struct slice rest = text, word;
+	struct slice rest = text, word = text;
 
 	for (int i = 0; i < ALIKE_WORDS; i++)
 		slice_split(&rest, ' ', &word);

@@ -89,28 +89,29 @@ static bool cut_wait(const struct time_range *range, struct sample *wait, int64_
 }
 
 bool time_range_admits(struct time_range *range, const struct catalog *cat, struct record *rec,
-		       int64_t offset_ns)
+		       struct segment_clock clock)
 {
 	int64_t time_ns = *record_time(rec);
 
 	if (time_ns == UNKNOWN)
 		return false;
 
-	int64_t elapsed_ns = time_range_elapsed(range, time_ns, offset_ns);
+	int64_t elapsed_ns = time_range_elapsed(range, time_ns, clock.unix_offset_ns);
 
-	if (rec->kind == RECORD_SAMPLE && is_one_wait(cat, &rec->sample))
+	if (rec->kind == RECORD_SAMPLE && is_one_wait(cat, &rec->sample, clock))
 		return cut_wait(range, &rec->sample, elapsed_ns);
 	return (!range->from.is_set || time_past(range->from, time_ns, elapsed_ns) >= 0) &&
 	       (!range->to.is_set || time_past(range->to, time_ns, elapsed_ns) < 0);
 }
 
-int64_t origin_unix_offset(struct catalog *cat, name_id origin)
+struct segment_clock segment_clock_of(struct catalog *cat, name_id origin)
 {
-	struct slice clock = catalog_name(cat, origin_get(cat, origin, "clock"));
+	struct slice name = catalog_name(cat, origin_get(cat, origin, "clock"));
 	struct slice offset = catalog_name(cat, origin_get(cat, origin, "realtime_offset"));
-	int64_t offset_ns;
+	struct segment_clock clock = { .holds_totals = origin_get(cat, origin, "grain") };
 
-	if (slice_equal(clock, SLICE("realtime")))
-		return 0;
-	return number_parse_seconds(offset, &offset_ns) ? offset_ns : UNKNOWN;
+	if (!slice_equal(name, SLICE("realtime")) &&
+	    !number_parse_seconds(offset, &clock.unix_offset_ns))
+		clock.unix_offset_ns = UNKNOWN;
+	return clock;
 }

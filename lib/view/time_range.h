@@ -32,11 +32,21 @@ static inline bool time_range_is_set(const struct time_range *range)
 	return range->from.is_set || range->to.is_set;
 }
 
+/* What a segment's header says of its times. */
+struct segment_clock {
+	int64_t unix_offset_ns; /* or UNKNOWN */
+	bool holds_totals; /* each sample is a sum over a minute or so, as compact leaves them */
+};
+
+/* It searches text: cache the answer for each origin. */
+struct segment_clock segment_clock_of(struct catalog *cat, name_id origin);
+
 /* Whether @sample is a stretch of waiting, which ends at its time and is as long as its weight. */
-static inline bool is_one_wait(const struct catalog *cat, const struct sample *sample)
+static inline bool is_one_wait(const struct catalog *cat, const struct sample *sample,
+			       struct segment_clock clock)
 {
 	return catalog_event_kind(cat, sample->event) == EVENT_KIND_WAIT &&
-	       catalog_event_is_time(cat, sample->event);
+	       catalog_event_is_time(cat, sample->event) && !clock.holds_totals;
 }
 
 /* When @rec was, or began: perhaps UNKNOWN. NULL if its kind has no time. */
@@ -53,7 +63,4 @@ int64_t time_range_elapsed(struct time_range *range, int64_t time_ns, int64_t of
  * its weight is cut to the part that is in it.
  */
 bool time_range_admits(struct time_range *range, const struct catalog *cat, struct record *rec,
-		       int64_t offset_ns);
-
-/* The offset for the records of @origin, or UNKNOWN. It searches text: cache the answer. */
-int64_t origin_unix_offset(struct catalog *cat, name_id origin);
+		       struct segment_clock clock);

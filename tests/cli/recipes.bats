@@ -13,6 +13,7 @@ setup_file() {
 setup() {
 	common_setup
 	unset MAKEFLAGS MAKELEVEL
+	export GATE_RUNS=2
 	printf 'include %s\nall: ; @echo all\n' "$ROOT/pipelines/perfpipe.mk" >Makefile
 }
 
@@ -43,7 +44,6 @@ setup() {
 		app: app.c ; \$(CC) -D_GNU_SOURCE -O1 -fno-omit-frame-pointer \$< -o \$@
 	END
 	cp "$ROOT/tests/programs/split.c" app.c
-	export GATE_RUNS=2
 	run -2 make gate-app
 	contains "$output" "make baseline-app"
 	grep -q hot_quarter profiles/app/profile.folded
@@ -61,7 +61,6 @@ setup() {
 		app: app.c ; \$(CC) -D_GNU_SOURCE -O1 -g \$< -o \$@
 	END
 	cp "$ROOT/tests/programs/split.c" app.c
-	export GATE_RUNS=2
 	make baseline-app PROFILE_ARGS=0.15
 	run -2 make gate-app PROFILE_ARGS=0.3
 	contains "$(grep 'regression: CPU' <<<"$output")" hot_three_quarters

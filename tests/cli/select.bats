@@ -139,3 +139,8 @@ hard_names() {
 	} >in.pp
 	same "$(kept --from +1)" 10000000
 }
+
+@test "a minute's total of waits is not cut as if it were one wait" {
+	samples grain=60 >in.pp <<<$'0.0 10 cpu-clock 1 main\n61.0 10 wait 50000 main;[sleep]'
+	same "$(kept -e wait --from +60) $(kept -e wait --to +60)" "50000000000 0"
+}

@@ -35,6 +35,7 @@ squeezed() {
 # samples [HEADER] < LINES: a stream with a sample for each line "TIME TID EVENT MS FRAME;FRAME...".
 # A frame is NAME, "[marker]", "NAME_[g]", "NAME@BINARY", "NAME@BINARY@FILE:LINE" or, in Python,
 # "NAME@FILE.py:LINE". The pid is the tid without its last digit. Other lines pass as records.
+# shellcheck disable=SC2120 # The tests pass a header.
 samples() {
 	awk -v OFS=' | ' '
 	function detail(frame,   parts, count, place) {
