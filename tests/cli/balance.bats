@@ -19,7 +19,7 @@ sample() {
 }
 
 balanced() {
-	stream | perfpipe balance --strict out | perfpipe fold "$@" | sed 's/000000$//'
+	stream | perfpipe balance --strict out | perfpipe fold | sed 's/000000$//'
 }
 
 @test "each process gets what it was charged beyond its samples" {
