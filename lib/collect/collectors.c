@@ -21,5 +21,6 @@ collector_constructor *const collector_constructors[] = {
 };
 
 doctor_check *const doctor_checks[] = {
-	cpu_check, sampler_check, cuda_check, uprobe_check, power_check, runtime_check, NULL,
+	cpu_check,    sampler_check, wait_check,    cuda_check,
+	uprobe_check, power_check,   runtime_check, NULL,
 };
