@@ -190,6 +190,18 @@ has_whole_stacks() {
 	between "$(grep -v runnable folded | share 'wait_b;.*sleep')" 69 81
 }
 
+@test "-p has the stacks of a thousand parked threads, with perf events and without" {
+	local sandbox
+	start "$WAITS" idle 1000 60
+	eventually grep -q '^230 ' "/proc/$PID/syscall"
+	for sandbox in env "$PROGRAMS/subject sandbox"; do
+		$sandbox perfpipe perfrec --force -o out -p "$PID" --duration 0.3s
+		waits out >folded
+		between "$(ms ';park;pthread_cond_wait.*\[lock\]')" 295000 6e7
+		between "$(share unsampled <folded)" 0 1
+	done
+}
+
 @test "-p says which of a process's children are another user's" {
 	need_root
 	become_ordinary_user

@@ -110,13 +110,17 @@ static int64_t catch_up(struct by_polling *self, struct thread *thread,
 	int64_t queued_ns = (int64_t)(times->queued_ns - thread->times.queued_ns);
 	int64_t waited_ns =
 		now_ns - thread->poll.read_ns - ran_ns - queued_ns + thread->poll.owed_ns;
-	int64_t half_ns = MIN(MAX(waited_ns, 0), (int64_t)threads->gap_ns) / 2;
+	int64_t end_part_ns = MIN(MAX(waited_ns, 0), (int64_t)threads->gap_ns) / 2;
 
+	/* It has not run since it was last read, so it has been in this wait all that time. */
+	if (is_blocked && times->arrivals == thread->times.arrivals && !ran_ns)
+		end_part_ns = MAX(waited_ns, 0);
 	if (thread->state == THREAD_BLOCKED) {
-		struct wait wait = thread_end_wait(threads, thread, thread->poll.read_ns + half_ns);
+		struct wait wait =
+			thread_end_wait(threads, thread, thread->poll.read_ns + end_part_ns);
 
 		thread_add_wait(threads, thread, &wait);
-		waited_ns -= half_ns;
+		waited_ns -= end_part_ns;
 	}
 	thread_add_wait(threads, thread,
 			&(struct wait){ now_ns, (uint64_t)queued_ns, .is_preempted = true });
@@ -129,8 +133,8 @@ static int64_t catch_up(struct by_polling *self, struct thread *thread,
 	if (!is_blocked || waited_ns <= 0)
 		return 0;
 	thread_add_wait(threads, thread,
-			&(struct wait){ .end_ns = now_ns, (uint64_t)(waited_ns - half_ns) });
-	return half_ns;
+			&(struct wait){ .end_ns = now_ns, (uint64_t)(waited_ns - end_part_ns) });
+	return end_part_ns;
 }
 
 static void poll_thread(struct by_polling *self, struct thread *thread)
