@@ -21,6 +21,7 @@ static struct {
 	bool overflowed; /* after one record is dropped all are, since they may refer to it */
 	uint64_t dropped;
 	uint32_t epoch;
+	atomic_bool has_work; /* the file does. One that only repeats the last is never left */
 	bool has_ended; /* guarded by @writing */
 	struct pack pack;
 } journal = { .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .epoch = 1 };
@@ -96,6 +97,8 @@ static void finish_pack(void)
 	pack_finish(&journal.pack, journal_add(RAW_PACK, pack_record_size(&journal.pack)));
 	if (journal.overflowed)
 		journal.dropped += count;
+	if (count)
+		journal.has_work = true;
 }
 
 struct pack *journal_pack(void)
@@ -209,8 +212,9 @@ static void write_pages(size_t min_bytes, bool is_end)
 	if (is_end) {
 		write_page(0, RAW_END);
 		journal.has_ended = true;
-	} else if (!journal.has_ended && journal_is_open() && rawfile_prepare_next()) {
+	} else if (!journal.has_ended && journal.has_work && journal_is_open() && rawfile_prepare_next()) {
 		write_page(0, RAW_CONTINUED);
+		journal.has_work = false;
 		rawfile_switch();
 	}
 	pthread_mutex_unlock(&writing);

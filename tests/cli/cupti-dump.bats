@@ -46,6 +46,17 @@ python3;train.py:step;cuMemcpyHtoDAsync_v2;memset_[g] 300"
 	[[ $(<got) != *@(libcupti|libperfpipe|python3.12)* ]]
 }
 
+@test "a stored file of version 2 keeps its backward stacks, captures, waits and memory" {
+	perfpipe correlate -q "$DATA/formats/gpu-records-2.ppgpu" >out.pp
+	perfpipe fold --count --event gpu out.pp >got
+	same "$(total <got)" 36
+	same "$(total 'autograd.py:model;.autograd backward.;SinBackward0;' <got)" 6
+	same "$(total ';cuGraphLaunch;.captured.;.*;node_' <got)" 10
+	same "$(perfpipe fold --count --event gpu-wait out.pp | total)" 4
+	same "$(perfpipe fold --event gpu-memory out.pp | total)" 5500
+	same "$(perfpipe fold --event gpu-oom out.pp | total)" 9000
+}
+
 @test "every field reaches the stream" {
 	perfpipe cupti-dump --strict out/gpu >out.pp
 	contains "$(<out.pp)" "host=node7"

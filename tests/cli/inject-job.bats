@@ -80,12 +80,16 @@ graphs;replay;cuGraphLaunch;[captured];graphs;second_capture;capture;cuLaunchKer
 }
 
 @test "each file of a long run can be joined alone, and only the open one is locked" {
-	await_third_file() {
-		until [ -e "$(echo gpu/*-2.ppgpu)" ] || ((SECONDS > 60)); do sleep 0.05; done
-		for file in gpu/*; do flock --nonblock "$file" true || echo "$file"; done >locked
+	list_locked_when_quiet() {
+		until [[ $(counts 2>/dev/null | total) == 3030 && $(wc -l <locked) == 1 ]] || ((SECONDS > 60)); do
+			sleep 0.1
+			for file in gpu/*; do flock --nonblock "$file" true || echo "$file"; done >locked
+		done
 	}
-	await_third_file | PERFPIPE_ROTATE_BYTES=1 inject "$STANDIN/launcher" paced 3000
-	between "$(wc -l <locked)" 1 2
+	: >locked
+	list_locked_when_quiet | PERFPIPE_ROTATE_BYTES=1 inject "$STANDIN/launcher" paced 3000
+	same "$(wc -l <locked)" 1
+	between "$(find gpu -type f | wc -l)" 2 100
 	for file in gpu/*; do perfpipe correlate -q --strict "$file"; done >out.pp
 	same "$(perfpipe fold --count out.pp | total ';paced;launch;')" 3000
 }
