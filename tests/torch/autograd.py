@@ -13,8 +13,8 @@ driver = ctypes.CDLL(sys.argv[1])
 if sys.argv[2] == "imported-late":
     driver.standin_init()
 
-import torch  # noqa: E402
-from torch.utils.checkpoint import checkpoint  # noqa: E402
+import torch
+from torch.utils.checkpoint import checkpoint
 
 driver.standin_init()
 names: dict[str, bytes] = {}
