@@ -22,7 +22,7 @@ static struct {
 	uint64_t dropped;
 	uint32_t epoch;
 	atomic_bool has_work; /* the file does. One that only repeats the last is never left */
-	bool has_ended; /* guarded by @writing */
+	bool has_ended;	      /* guarded by @writing */
 	struct pack pack;
 } journal = { .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .epoch = 1 };
 
@@ -212,7 +212,8 @@ static void write_pages(size_t min_bytes, bool is_end)
 	if (is_end) {
 		write_page(0, RAW_END);
 		journal.has_ended = true;
-	} else if (!journal.has_ended && journal.has_work && journal_is_open() && rawfile_prepare_next()) {
+	} else if (!journal.has_ended && journal.has_work && journal_is_open() &&
+		   rawfile_prepare_next()) {
 		write_page(0, RAW_CONTINUED);
 		journal.has_work = false;
 		rawfile_switch();
