@@ -210,12 +210,13 @@ static void print_startup_row(struct summary *summary, const struct sections *se
 		if (hotspot->site &&
 		    (!running.list.len || hotspot->weight > running.list.items[0].weight)) {
 			sections_print_row(sections, hotspot, wait, sections->startup.length_ns,
-					   false);
+					   sections->options->source);
 			return;
 		}
 	}
 	if (running.list.len)
-		sections_print_row(sections, running.list.items, cpu, running.weight, false);
+		sections_print_row(sections, running.list.items, cpu, running.weight,
+				   sections->options->source);
 }
 
 static void describe_startup(struct summary *summary, const struct sections *sections)
