@@ -19,7 +19,7 @@ static const struct cli_option options[] = {
 
 static const struct cli cli = {
 	.name = "tree",
-	.example = "perfpipe tree --callers malloc out/profile.pp",
+	.example = "perfpipe tree --callers train.py:step out/profile.pp",
 	.summary = "Prints the call tree of your own code, or one function's callers or callees.",
 	.operands = "[FILE...]",
 	.options = options,
