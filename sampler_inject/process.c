@@ -19,7 +19,7 @@
 #include "sampler_inject/timers.h"
 
 /* The loader leaves each of these NULL unless the program has it. */
-#define MAY_EXIST(name) extern const char name[] __attribute__((weak, visibility("default")))
+#define MAY_EXIST(name) extern const char(name)[] __attribute__((weak, visibility("default")))
 MAY_EXIST(Py_GetVersion);
 MAY_EXIST(__sanitizer_set_report_path);
 MAY_EXIST(__asan_init);

@@ -1,4 +1,4 @@
-/* thread.h - each thread's timers, and what it does when one of them expires. */
+/* thread.h - the threads that are sampled, from their start to their end. */
 #pragma once
 
 #include <signal.h>
@@ -8,10 +8,7 @@
 
 bool threads_init(void);
 
-/*
- * Begins to sample the calling thread: @at_once, or else from its first tick after it has used
- * enough CPU time to be worth the cost of a file.
- */
+/* Begins to sample the calling thread: @at_once, or else as schedule_start() says. */
 void thread_start(bool at_once);
 
 /* Records the calling thread's last CPU time, and stops its timers. */

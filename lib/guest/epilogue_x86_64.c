@@ -195,7 +195,7 @@ static bool is_known(const struct emulation *run, unsigned reg)
 static void assign(struct emulation *run, unsigned reg, bool is_valid, uintptr_t value)
 {
 	run->now.values[reg] = value;
-	run->now.known = (run->now.known & ~(1u << reg)) | (uint32_t)is_valid << reg;
+	run->now.known = is_valid ? run->now.known | 1u << reg : run->now.known & ~(1u << reg);
 }
 
 static void push(struct emulation *run, uintptr_t value)

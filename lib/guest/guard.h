@@ -51,5 +51,7 @@ static inline bool guard_allows(struct guard *guard, uintptr_t address, size_t s
 /* The word at @address, or 0 if that cannot be read. */
 UNSANITIZED static inline uintptr_t guard_word(struct guard *guard, uintptr_t address)
 {
-	return guard_allows(guard, address, sizeof(uintptr_t)) ? *(const uintptr_t *)address : 0;
+	return address && guard_allows(guard, address, sizeof(uintptr_t))
+		       ? *(const uintptr_t *)address
+		       : 0;
 }

@@ -378,11 +378,11 @@ check_python() {
 }
 
 @test "a daemon stops sampling itself when the recording has ended" {
-	mkfifo go done
-	record -- sh -c "(read -r _ <go; '$HOST' plain; echo >done) >/dev/null 2>&1 3>&- &"
+	mkfifo go ended
+	record -- sh -c "(read -r _ <go; '$HOST' plain; echo >ended) >/dev/null 2>&1 3>&- &"
 	before=$(ls out)
 	echo >go
-	read -r _ <done
+	read -r _ <ended
 	same "$(ls out)" "$before"
 	[ ! -e out/sampler ] || same "$(perfpipe sampler-join --alone out | grep -c spend)" 0
 }

@@ -197,7 +197,7 @@ static void list_kernel_modules(struct buf *to)
 	for (rest = slice_of(buf_string(&modules)); slice_split(&rest, '\n', &line);) {
 		const char *address = slice_search(line, SLICE(" 0x"));
 
-		if (address && slice_split(&line, ' ', &name))
+		if (address && slice_split(&line, ' ', &name) && line.ptr)
 			buf_printf(to, "[%.*s] %llx %llx -\n", SLICE_ARGS(name),
 				   strtoull(address, NULL, 16), strtoull(line.ptr, NULL, 10));
 	}

@@ -282,7 +282,7 @@ static const char *stop_outcome(uint32_t flags)
 static void read_file(struct importer *importer, struct input *in)
 {
 	struct slice first = input_peek(in, 1);
-	struct sample_header header;
+	struct sample_header header = { 0 };
 	struct error err;
 	uint64_t unread;
 
