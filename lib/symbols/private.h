@@ -53,7 +53,8 @@ struct binary {
 	uint64_t last_lookup; /* the set's count at the time, or 0 once its pages are released */
 
 	pthread_mutex_t lock; /* guards the rest, as libelf and libdw are not thread-safe */
-	bool is_loaded, is_used, has_unnamed_frames;
+	bool is_loaded, is_used, has_unnamed_frames, has_ambiguous_frames;
+	bool is_cfi_loaded, has_functions;
 	char *problem; /* why frames may have no names */
 
 	struct elf_file *image;	 /* the binary itself; failing that, its debug file */
@@ -65,16 +66,13 @@ struct binary {
 	struct symtab stubs;
 	struct debug_info *debug_info;
 
-	bool is_cfi_loaded;
 	Dwarf_CFI *eh_frame;
 	Dwarf *debug_frame;
 
-	bool has_functions;
 	struct ranges functions; /* from the unwind tables, for addresses that have no symbol */
 
 	struct jit_log perf_map, jitdump;
 	const char *jit_advice; /* how its runtime is told to write a map */
-	bool has_ambiguous_frames;
 };
 
 /* binary.c */

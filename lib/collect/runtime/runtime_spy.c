@@ -2,11 +2,11 @@
 
 #include <signal.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/number.h"
+#include "base/punctual.h"
 #include "guest/jit_layout.h"
 #include "guest/sample_layout.h"
 
@@ -23,8 +23,6 @@
 #define STOP_NS (5 * NS_PER_SECOND)
 #define RUN_PER_WRITING_TIME 20
 
-#define SHORTEST_SLICE_NS (100 * NS_PER_US)
-
 #define MAX_REASON_LEN 160
 
 /* The JVM itself writes the file, and async-profiler gives a meaning to ',' and '%' in its name. */
@@ -39,32 +37,12 @@ static bool jvm_can_write(pid_t pid, const struct session *session)
 	       ours.st_dev == its.st_dev && ours.st_ino == its.st_ino;
 }
 
-/*
- * A profiler that wakes on a busy CPU waits for the next chance to run, which is often the
- * program's next system call, and then sees the program there. From Linux 6.12, asking for a short
- * time slice lets it in at once and gives it no more time. Older kernels ignore the request.
- * It is made before exec, so that every thread of the profiler inherits it.
- */
-static void ask_for_prompt_wakeups(void)
-{
-	struct {
-		uint32_t size, policy;
-		uint64_t flags;
-		int32_t nice;
-		uint32_t priority;
-		uint64_t runtime_ns, deadline_ns, period_ns;
-	} attr; /* struct sched_attr, whose header clashes with glibc's */
-
-	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0))
-		return;
-	attr.runtime_ns = SHORTEST_SLICE_NS;
-	syscall(SYS_sched_setattr, 0, &attr, 0);
-}
-
 void runtime_spy_prepare(void)
 {
 	unsetenv(SAMPLE_FOLDER_VARIABLE);
 	unsetenv(JIT_FOLDER_VARIABLE);
+	/* A late profiler mostly gets the CPU at the program's next system call, and sees it there.
+	 */
 	ask_for_prompt_wakeups();
 }
 

@@ -84,7 +84,7 @@ static struct merge_process *look_up(struct merge_reader *reader, const struct m
 {
 	const uint64_t *place = map_get(index, key);
 
-	return place ? &reader->inputs->processes.items[*place - 1] : NULL;
+	return place ? vec_at(&reader->inputs->processes, *place - 1) : NULL;
 }
 
 /* A stream that does not name its host may be from any. */
@@ -99,9 +99,11 @@ static struct merge_process *find_process(struct merge_reader *reader, name_id h
 static struct merge_process *new_process(struct merge_inputs *inputs, int64_t pid)
 {
 	uint32_t number = (uint32_t)inputs->processes.len;
+	struct merge_process *process = vec_at(&inputs->processes, number);
 
-	vec_push(&inputs->processes, (struct merge_process){ .number = number, .pid = pid });
-	return &inputs->processes.items[number];
+	process->number = number;
+	process->pid = pid;
+	return process;
 }
 
 static struct merge_process *add_process(struct merge_reader *reader, name_id host, int64_t pid)

@@ -356,6 +356,8 @@ static void take_cpu_sample(struct joiner *joiner, const struct sample *sample)
 
 static void end_walk(struct joiner *joiner)
 {
+	if (!joiner->walk.process)
+		return;
 	decide_observations(joiner, false);
 	advance(joiner, (struct observation){ 0 });
 }
