@@ -1,5 +1,6 @@
 #!/bin/bash
 # parse | fold beside inferno-collapse-perf and stackcollapse-perf.pl, if they are on PATH.
+# BASELINE is the `perfpipe` of release 0.1.0, to compare with.
 # shellcheck source=tests/bench/helpers.bash
 . "$(dirname "$0")/helpers.bash"
 
@@ -25,6 +26,11 @@ measure 'cat fp.txt | perfpipe parse | perfpipe fold'
 from_pipe=$WALL
 figure "parse | fold, from a pipe" "$from_pipe" s
 
+if [ -n "${BASELINE:-}" ]; then
+	measure "'$BASELINE' parse fp.txt | '$BASELINE' fold"
+	figure "  speed against release 0.1.0 ($WALL s)" "$(calc "$WALL / $from_file")" times '>=' 1.3
+fi
+
 if command -v inferno-collapse-perf >/dev/null; then
 	measure 'inferno-collapse-perf fp.txt'
 	figure "  speed against inferno ($WALL s)" "$(calc "$WALL / $from_file")" times '>=' 4
@@ -37,7 +43,7 @@ fi
 
 if command -v stackcollapse-perf.pl >/dev/null; then
 	RUNS=1 measure 'stackcollapse-perf.pl fp.txt'
-	figure "  speed against stackcollapse-perf.pl ($WALL s)" "$(calc "$WALL / $from_file")" times '>=' 35
+	figure "  speed against stackcollapse-perf.pl ($WALL s)" "$(calc "$WALL / $from_file")" times '>=' 45
 else
 	echo "stackcollapse-perf.pl is not on PATH"
 fi

@@ -1,5 +1,6 @@
 #!/bin/bash
-# read | fold beside perf script alone, and read's memory as the file grows.
+# read | fold beside perf script alone and samply, if that is on PATH, and read's memory as the file
+# grows. BASELINE is the `perfpipe` of release 0.1.0, to compare with.
 # shellcheck source=helpers.bash
 . "${BASH_SOURCE[0]%/*}/helpers.bash"
 
@@ -15,16 +16,30 @@ repeated() {
 	done
 }
 
-# beside_perf fp|dwarf [--no-inline]
-beside_perf() {
-	local what="$1${2:+ $2}" perf_wall perf_peak
+declare -A times_perf=([fp]=12 [dwarf]=10) times_samply=([fp]=7 [dwarf]=3)
+
+# beside_peers fp|dwarf [--no-inline]
+beside_peers() {
+	local what="$1${2:+ $2}" perf_wall perf_peak ours
 	RUNS=1 measure "perfpipe perf script ${2:-} -i $1.data"
 	perf_wall=$WALL perf_peak=$PEAK
 	figure "perf script, $what" "$WALL" s
 	measure "perfpipe read ${2:-} $1.data | perfpipe fold"
-	figure "read | fold, $what" "$WALL" s
-	figure "read | fold against perf script, $what" "$(calc "$perf_wall / $WALL")" times '>=' 6
-	figure "peak memory of read or fold, $what" "$PEAK" MiB '<=' "$perf_peak"
+	ours=$WALL
+	figure "read | fold, $what" "$ours" s
+	figure "  speed against perf script" "$(calc "$perf_wall / $ours")" times '>=' "${times_perf[$1]}"
+	figure "  peak memory of read or fold" "$PEAK" MiB '<=' "$perf_peak"
+	if [ -n "${BASELINE:-}" ]; then
+		measure "'$BASELINE' read ${2:-} $1.data | '$BASELINE' fold"
+		figure "  speed against release 0.1.0 ($WALL s)" "$(calc "$WALL / $ours")" times '>=' 1.3
+	fi
+	# samply looks up no inlined functions while it imports.
+	if [ -n "${2:-}" ] && command -v samply >/dev/null; then
+		measure "samply import --save-only -o samply.json $1.data"
+		rm samply.json
+		figure "  speed against samply import ($WALL s)" "$(calc "$WALL / $ours")" times \
+			'>=' "${times_samply[$1]}"
+	fi
 }
 
 # growth fp|dwarf
@@ -42,7 +57,7 @@ growth() {
 
 for kind in fp dwarf; do
 	recording $kind
-	beside_perf $kind --no-inline
-	beside_perf $kind
+	beside_peers $kind --no-inline
+	beside_peers $kind
 	growth $kind
 done

@@ -108,7 +108,6 @@ two_gpus() {
 	contains "$(<stderr)" 'no work on gpu1, so the 300.0 J used there are not counted'
 	same "$(totals got.pp)" $'gpu0 70.000000\ngpu1 300.000000'
 	{ joules package-0 1=0 2=8 && cpu 1.5 1000 main; } | stream >cpu.pp
-	same "$(echo 'label | - | gpu-traced | yes' | stream | shares - cpu.pp power.pp)" 'app;main 8000000'
 	same "$(shares cpu.pp power.pp)" $'[unattributed];[gpu1 not traced] 300000000\napp;main 8000000'
 }
 

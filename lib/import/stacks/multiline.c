@@ -92,7 +92,7 @@ static bool take_group(struct slice *text, char open, struct slice *inside)
 	const char *start = slice_find_last(*text, open);
 
 	if (!start || start == text->ptr || start[-1] != ' ' ||
-	    slice_end(*text)[-1] != (open == '(' ? ')' : ']'))
+	    !slice_ends_with(*text, open == '(' ? SLICE(")") : SLICE("]")))
 		return false;
 	*inside = slice_between(start + 1, slice_end(*text) - 1);
 	*text = before(*text, start);

@@ -136,9 +136,6 @@ static bool take(struct energy *self, const struct record *rec)
 	if (rec->kind != RECORD_COUNTER) {
 		self->unjoined += rec->kind == RECORD_KERNEL;
 		meters_observe(&self->meters, rec);
-		if (rec->kind == RECORD_LABEL &&
-		    slice_equal(catalog_name(self->sink.cat, rec->label.key), SLICE("gpu-traced")))
-			host_of(self, rec->origin)->has_gpu_traced = true;
 		return true;
 	}
 
