@@ -1,5 +1,5 @@
 #!/bin/bash
-# Default recordings of programs that know their own time, beside `perf record -g` and `perf report`.
+# Default recordings of programs that know their own time, beside `perf record` and `perf report`.
 # Each figure is a percentage: see truth_compare. As root, it is repeated as an ordinary user.
 # shellcheck source=helpers.bash
 . "${BASH_SOURCE[0]%/*}/helpers.bash"
@@ -20,12 +20,13 @@ ours() {
 	perfpipe fold out 2>/dev/null | truth_compare truth
 }
 
+# perfs CALL-GRAPH ARGUMENT...
 # The "Children" column, written as stacks of one frame whose weights add up to perf's total.
 perfs() {
-	local options=(-q -N --no-bpf-event -e cpu-clock -g -o out)
+	local options=(-q -N --no-bpf-event -e cpu-clock --call-graph "$1" -o out)
 	[ ${#user[@]} = 0 ] || options+=(--user-callchains)
-	"${user[@]}" perfpipe perf record "${options[@]}" "$@" | cat >truth
-	perfpipe perf report -f -i out --stdio --children -g none --sort symbol 2>/dev/null |
+	"${user[@]}" perfpipe perf record "${options[@]}" "${@:2}" 2>/dev/null | cat >truth
+	perfpipe perf report -f -i out --stdio --no-inline --children -g none --sort symbol 2>/dev/null |
 		awk '/^# Event count/ { all = $NF }
 			/[ .:](first|second)( |$)/ && !/^#/ { part = all * $1 / 100; named += part; print "app;" $4, part }
 			END { print "app;other", all - named + 1 }' | truth_compare truth | cut -d' ' -f1,4
@@ -33,14 +34,17 @@ perfs() {
 
 # row NAME COMMAND...
 row() {
-	local ours perfs
+	local ours fp dwarf
 	read -ra ours < <(ours "${@:2}") && rm -rf out
-	read -ra perfs < <(perfs "${@:2}") && rm -rf out
-	printf '%-36s %6.1f %9.1f %9.1f %6.0f %10.1f %6.0f\n' "$1" "${ours[@]}" "${perfs[@]}"
+	read -ra fp < <(perfs fp "${@:2}") && rm -rf out
+	read -ra dwarf < <(perfs dwarf -F 999 "${@:2}") && rm -rf out
+	printf '%-28s %6.1f %9.1f %9.1f %6.0f %8.1f %6.0f %11.1f %6.0f\n' "$1" "${ours[@]}" "${fp[@]}" \
+		"${dwarf[@]}"
 }
 
 table() {
-	printf '\n%-36s %6s %9s %9s %6s %10s %6s\n' "$1" error truncated unsampled total "perf error" total
+	printf '\n%-28s %6s %9s %9s %6s %8s %6s %11s %6s\n' "$1" error truncated unsampled total \
+		"fp error" total "dwarf error" total
 	row "C, -O2" ./c shares "$MS"
 	row "C, -O0, in qsort" ./c-O0 library "$MS"
 	row "C, static, behind sh -c" sh -c "./static shares $MS; :"

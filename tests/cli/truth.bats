@@ -114,6 +114,16 @@ is_true() {
 	between "$TOTAL" 95 105
 }
 
+@test "Java: the compiled method has its time, though its interpreted callers have no names" {
+	need java javac
+	prepare java
+	record env java Truth $((2 * MS))
+	local spent
+	spent=$(awk '$1 != "total" { ns += $2 } END { print ns }' truth)
+	compare
+	between "$(calc "$(total '^java;clone3?;.*;Truth.spend' <got) / $spent")" 0.9 1.05
+}
+
 @test "what perf cannot reach is under [truncated], at its true weight" {
 	prepare static
 	for kind in deep altstack; do

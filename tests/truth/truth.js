@@ -14,14 +14,13 @@ function spend(ns) {
 }
 
 function first(ns) {
-	console.log("first %d", spend(ns * 0.7));
+	return spend(ns * 0.7);
 }
 
 function second(ns) {
-	console.log("second %d", spend(ns * 0.3));
+	return spend(ns * 0.3);
 }
 
-first(process.argv[2] * 1e6);
-second(process.argv[2] * 1e6);
+console.log("first %d\nsecond %d", first(process.argv[2] * 1e6), second(process.argv[2] * 1e6));
 const usage = process.cpuUsage();
 console.log("total %d", (usage.user + usage.system) * 1000);
