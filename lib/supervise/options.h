@@ -12,14 +12,14 @@ enum launch_stacks { LAUNCH_STACKS_INPROCESS, LAUNCH_STACKS_UPROBE };
 struct record_options {
 	/* Where it goes. */
 	const char *output;
-	bool force;
 	const char *then_program; /* --then */
 	bool has_summary;	  /* that program shows the notes */
+	bool force;
 
 	/* What is recorded. */
+	bool all_cpus;
 	char **command; /* ends with NULL; NULL if there is none */
 	struct cli_words pids;
-	bool all_cpus;
 	const char *cgroup;
 
 	/* For how long. 0 is no limit. */
@@ -32,9 +32,9 @@ struct record_options {
 	int64_t timeout_ns;
 
 	/* perf. */
-	enum record_mode mode;
 	uint64_t rate_hz; /* 0: fast at first, then slower */
 	const char *event;
+	enum record_mode mode;
 	enum call_graph call_graph;
 	struct cli_words perf_args;
 	int64_t rotate_ns;

@@ -1,6 +1,7 @@
 #!/bin/bash
 # Default recordings of programs that know their own time, beside `perf record` and `perf report`.
 # Each figure is a percentage: see truth_compare. As root, it is repeated as an ordinary user.
+# MS is the CPU time of each, ROWS a pattern for their names, and ONLY "root" or "user".
 # shellcheck source=helpers.bash
 . "${BASH_SOURCE[0]%/*}/helpers.bash"
 # shellcheck source=../truth/truth.bash
@@ -28,13 +29,18 @@ perfs() {
 	"${user[@]}" perfpipe perf record "${options[@]}" "${@:2}" 2>/dev/null | cat >truth
 	perfpipe perf report -f -i out --stdio --no-inline --children -g none --sort symbol 2>/dev/null |
 		awk '/^# Event count/ { all = $NF }
-			/[ .:](first|second)( |$)/ && !/^#/ { part = all * $1 / 100; named += part; print "app;" $4, part }
+			!/^#/ && $4 ~ /^((main|truth)[.:]+)?(first|second)($|[(:])/ {
+				part = all * $1 / 100
+				named += part
+				print "app;" ($4 ~ /first/ ? "first" : "second"), part
+			}
 			END { print "app;other", all - named + 1 }' | truth_compare truth | cut -d' ' -f1,4
 }
 
 # row NAME COMMAND...
 row() {
 	local ours fp dwarf
+	[[ $1 =~ ${ROWS:-.} ]] || return 0
 	read -ra ours < <(ours "${@:2}") && rm -rf out
 	read -ra fp < <(perfs fp "${@:2}") && rm -rf out
 	read -ra dwarf < <(perfs dwarf -F 999 "${@:2}") && rm -rf out

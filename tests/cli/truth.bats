@@ -36,7 +36,7 @@ compare() {
 	perfpipe fold profile.pp >got
 	read -r ERROR TRUNCATED UNSAMPLED TOTAL < <(truth_compare truth <got)
 	SIGMA=$(awk -F'\t' '$1 == "sample" && $7 { sum += $8; squares += $8 * $8 / $7 }
-		END { print 50 * sqrt(squares) / sum }' profile.pp)
+		END { print sum ? 50 * sqrt(squares) / sum : 0 }' profile.pp)
 	echo "error $ERROR, sigma $SIGMA, truncated $TRUNCATED, unsampled $UNSAMPLED, total $TOTAL"
 	rm truth
 }
