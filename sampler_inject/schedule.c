@@ -26,7 +26,7 @@
 #define PERIODS_SO_FAR 2000
 
 /* Deep stacks are sampled less often, so that taking them costs at most this part of the time. */
-#define PERIOD_PER_COST 64
+#define PERIOD_PER_COST 32
 #define LEAST_PERIOD_PER_COST 8 /* at first, and when a rate was asked for */
 #define USUAL_COST_NS 8000
 #define SLOW_SAMPLE_NS 50000

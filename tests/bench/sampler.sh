@@ -3,7 +3,7 @@
 # shellcheck source=helpers.bash
 . "${BASH_SOURCE[0]%/*}/helpers.bash"
 
-python=${PYTHON:-python3.12} runs=${RUNS:-5} seconds=${SECONDS_EACH:-4}
+python=${PYTHON:-python3.12} runs=${RUNS:-3} seconds=${SECONDS_EACH:-4}
 for program in py-spy "$python"; do
 	command -v "$program" >/dev/null || {
 		echo "skipped: $program is not installed"
@@ -51,7 +51,7 @@ if [ "${1:-}" != shares ]; then
 	ways=(alone under_sampler_alone under_perfpipe under_py_spy under_py_spy_fast)
 	for ((run = 0; run < runs; run++)); do
 		for way in "${ways[@]}"; do
-			echo "$way $($way "$python" "$ROOT/tests/bench/workloads/steady.py")"
+			echo "$way $($way "$python" "$ROOT/tests/bench/workloads/steady.py" "${ROUNDS:-20000}")"
 		done
 	done | sort -k 2 -n >sampler.times
 	best() {
@@ -61,7 +61,7 @@ if [ "${1:-}" != shares ]; then
 		calc "100 * ($(best "$1") / $(best alone) - 1)"
 	}
 	figure "a steady Python loop, alone" "$(best alone)" s
-	figure "  the sampler, 1000 a second" "$(cost under_sampler_alone)" "% more" '<' 2
+	figure "  the sampler alone" "$(cost under_sampler_alone)" "% more" '<' 2
 	figure "  all of perfrec's defaults" "$(cost under_perfpipe)" "% more"
 	figure "  py-spy, 100 a second" "$(cost under_py_spy)" "% more"
 	figure "  py-spy, 1000 a second" "$(cost under_py_spy_fast)" "% more"

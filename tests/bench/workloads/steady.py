@@ -1,6 +1,7 @@
-"""Does a fixed amount of work twenty calls deep, and prints the seconds that it took."""
+"""steady.py ROUNDS: does that much work twenty calls deep, and prints the seconds that it took."""
 
 import json
+import sys
 import time
 
 DOCUMENT = [{"id": i, "name": str(i)} for i in range(200)]
@@ -15,6 +16,6 @@ def work(depth: int) -> int:
 # Past the start, in which profilers attach and sample faster.
 time.sleep(0.3)
 start = time.perf_counter()
-for _ in range(5000):
+for _ in range(int(sys.argv[1])):
     work(20)
 print(f"{time.perf_counter() - start:.4f}")
