@@ -1,6 +1,7 @@
 #include "view/hotspots.h"
 
 #include "base/number.h"
+#include "stream/wait_reason.h"
 #include "view/finder.h"
 
 /* Of a chain of calls. */
@@ -26,6 +27,22 @@ static void builder_fini(struct builder *builder)
 void hotspots_fini(struct hotspots *hotspots)
 {
 	vec_fini(&hotspots->list);
+}
+
+bool ends_in_wait(const struct catalog *cat, struct stack stack)
+{
+	static const char *const reasons[] = {
+		WAIT_SLEEP,	 WAIT_LOCK,	WAIT_GIL,      WAIT_DISK,
+		WAIT_NETWORK,	 WAIT_PIPE,	WAIT_TERMINAL, WAIT_CHILD,
+		WAIT_GPU,	 WAIT_RUNNABLE, WAIT_POLL,     WAIT_SIGNAL,
+		WAIT_PAGE_FAULT, WAIT_STOPPED,	WAIT_OTHER,    "[waiting for this launch]"
+	};
+	struct slice marker = leaf_marker(cat, stack);
+
+	for (size_t i = 0; marker.len && i < ARRAY_LEN(reasons); i++)
+		if (slice_equal(marker, slice_of(reasons[i])))
+			return true;
+	return false;
 }
 
 /* "... > ProcSleep > WaitLatch": the innermost named calls that are not the system's. Or 0. */
@@ -102,7 +119,7 @@ static void add_tally(struct builder *builder, const struct tally *tally)
 	struct stack stack = frames_of(view->cat, tally->key->stack);
 	name_id reason = 0;
 
-	if (stack.depth > 1 && leaf_marker(view->cat, stack).len)
+	if (stack.depth > 1 && ends_in_wait(view->cat, stack))
 		reason = view_function(view, stack.frames[--stack.depth])->name;
 
 	size_t depth = builder->leads_with_own_code ? own_depth(view->own, stack, OWNER_USER) : 0;

@@ -24,6 +24,9 @@ struct hotspots {
 	uint64_t weight;
 };
 
+/* Whether @stack ends in the reason for a wait, and not in code or a marker such as "[kernel]". */
+bool ends_in_wait(const struct catalog *cat, struct stack stack);
+
 /* Which tallies count. NULL @accepts takes all. */
 struct tally_filter {
 	bool (*accepts)(const struct tally *tally, void *context);

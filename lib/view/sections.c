@@ -17,6 +17,7 @@
 #define LIGHTEST_ROW 0.005
 #define FEWEST_PROCESSES 4 /* for a run to be shown as a build is */
 #define FEW_ROWS 3
+#define LEAST_STARVED 0.1 /* idle time against busy time, for its suppliers to be shown */
 
 #define WORKER_LOOP "_worker_loop" /* of PyTorch's DataLoader */
 
@@ -297,10 +298,10 @@ uint64_t sections_idle_while_waiting(const struct sections *sections, event_id i
 		if (tally->key->event != idle)
 			continue;
 
-		struct slice reason = leaf_marker(cat, catalog_stack(cat, tally->key->stack));
+		struct stack stack = catalog_stack(cat, tally->key->stack);
 
-		if (reason.len && !slice_equal(reason, SLICE(WAIT_RUNNABLE)) &&
-		    !slice_starts_with(reason, SLICE("[un")))
+		if (ends_in_wait(cat, stack) &&
+		    !slice_equal(leaf_marker(cat, stack), SLICE(WAIT_RUNNABLE)))
 			weight = number_add(weight, tally->weight);
 	}
 	return weight;
@@ -479,7 +480,8 @@ void sections_print_event(const struct sections *sections, event_id event, size_
 			print_breakdown(sections, event, RANK_FUNCTIONS, "innermost");
 	}
 	suggest_more(sections, &hotspots, event, leads);
-	if (kind == EVENT_KIND_GPU_IDLE)
+	if (kind == EVENT_KIND_GPU_IDLE &&
+	    sections->totals.idle_ns >= LEAST_STARVED * sections->totals.busy_ns)
 		print_helpers(sections, event);
 }
 

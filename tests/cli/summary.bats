@@ -275,3 +275,9 @@ GPU memory held when it ran out: 4.00 GiB
   perfrec: used cpu-clock
   and 9 more: grep ^note in the stream"
 }
+
+@test "time in the kernel is running, though its stack ends in a marker as a wait's does" {
+	training 20 80 | sed '/gpu-idle/s/.pipe.$/[kernel]/' | samples | perfpipe summary >got
+	contains "$(sed -n 2p got)" "Bound by the CPU: the GPU was idle 80%"
+	lacks "$(cat got)" DataLoader
+}
