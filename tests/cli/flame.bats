@@ -4,6 +4,8 @@ load views
 load browser
 
 JOB=$DATA/page/job.pp
+# A browser takes half a minute here, and ten times that on a busy machine.
+export BATS_TEST_TIMEOUT=600
 
 # boxes < SVG: the tooltip's first line, x, y and width of each.
 boxes() {
