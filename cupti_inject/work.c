@@ -78,14 +78,30 @@ void work_add_launch(uint32_t correlation, const struct launch *launch)
 {
 	struct launch *held =
 		launches.count < MAX_HELD_LAUNCHES ? table_put(&launches, correlation) : NULL;
-	struct launch unheld = *launch;
+	struct launch added = *launch;
+	bool has_had_work = held && held->is_still_in_call;
 
 	if (held && held->time_ns)
 		give_up(correlation, held);
+	if (!held || has_had_work)
+		write_launch(correlation, &added);
+	if (has_had_work && !added.is_replay)
+		table_remove(&launches, held);
+	else if (held)
+		*held = added;
+}
+
+/* A thread can be slow to return from its call, and must not then wait for work that is past. */
+static void note_early_work(const struct work *work)
+{
+	struct launch *held = launches.count < MAX_HELD_LAUNCHES / 2
+				      ? table_put(&launches, work->correlation)
+				      : NULL;
+
 	if (held)
-		*held = *launch;
-	else
-		write_launch(correlation, &unheld);
+		*held = (struct launch){ .time_ns = work->start_ns,
+					 .may_lack_work = true,
+					 .is_still_in_call = true };
 }
 
 struct workless {
@@ -169,7 +185,7 @@ static bool keep_launch(uint64_t correlation, void *value, void *unused)
 	struct launch *launch = value;
 
 	(void)unused;
-	if (definitions_keep(launch->stack))
+	if (launch->is_still_in_call || definitions_keep(launch->stack))
 		return true;
 	if (!launch->written_epoch)
 		write_launch((uint32_t)correlation, launch);
@@ -349,6 +365,10 @@ static void add_work(struct work *work)
 	work_expect(work->correlation);
 	shape = definitions_write(shape_id(work, key));
 	launch = table_get(&launches, work->correlation);
+	if (!launch || launch->is_still_in_call) {
+		note_early_work(work);
+		launch = NULL;
+	}
 	if (launch && launch->written_epoch != journal_epoch())
 		write_launch(work->correlation, launch);
 	pack_work(journal_pack(), shape, work->correlation, work->start_ns, work->end_ns);

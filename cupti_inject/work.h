@@ -15,6 +15,7 @@ struct launch {
 	bool is_replay;
 	bool has_waited; /* and that has been recorded */
 	bool may_lack_work;
+	bool is_still_in_call; /* it stands in for a launch whose work has come first */
 };
 
 /* Whether CUPTI has filled in all that work_record() reads. */

@@ -25,10 +25,11 @@ sites() {
 waits;cuMemcpyDtoH_v2 1
 waits;synchronize_twice;cuCtxSynchronize 2"
 	# A wait cannot end before the work that it waits for.
-	perfpipe expand out.pp | awk -F'\t' '$6 == "gpu(ns)" { work[++works] = $2 + $8 / 1e9 }
-		$6 == "gpu-wait(ns)" { print $2 + $8 / 1e9 >"ends" }
-		END { for (i = 1; i <= 4; i++) printf "%.6f\n", work[i] >"work" }' OFMT=%.6f
-	same "$(sort -n ends | paste - work | awk '$1 >= $2 && $1 < $2 + 5' | wc -l)" 4
+	ends() {
+		perfpipe expand out.pp | awk -F'\t' -v event="$1" '$6 == event { printf "%.6f\n", $2 + $8 / 1e9 }' |
+			sort -n | sed -n 1,4p
+	}
+	same "$(paste <(ends 'gpu-wait(ns)') <(ends 'gpu(ns)') | awk '$1 >= $2 && $1 < $2 + 5' | wc -l)" 4
 	same "$(sites --count | total)" 5
 }
 
@@ -97,6 +98,12 @@ graphs;replay;cuGraphLaunch;[captured];graphs;second_capture;capture;cuLaunchKer
 @test "a call that fails or has nothing to do is no loss" {
 	job no-work
 	same "$(sites --count)$(<losses)" "no_work;launch;cuLaunchKernel;tick 1"
+}
+
+@test "work that comes before its call has returned is joined, and leaves no time unseen" {
+	job slow-return
+	same "$(sites --count | total '^slow_return;')$(<losses)" 2
+	same "$(grep ^range out.pp)" ""
 }
 
 @test "once graphs can be launched from the GPU, that is a loss and no time is idle" {

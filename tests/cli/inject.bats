@@ -252,7 +252,8 @@ sudden_death;launch > tick 5000"
 # search_toolkit CUDA_HOME: launches 4 kernels, hiding any real CUPTI that the loader knows of.
 search_toolkit() {
 	! compgen -G '/usr/lib*/*/libcupti.so.*' || skip "CUPTI is among the system's libraries"
-	inject PERFPIPE_LIBCUPTI= LD_LIBRARY_PATH= CUDA_HOME="$1" \
+	# Under a loader that is run by hand, what that keeps looks leaked.
+	inject ASAN_OPTIONS=detect_leaks=0 PERFPIPE_LIBCUPTI= LD_LIBRARY_PATH= CUDA_HOME="$1" \
 		"$(ldd "$STANDIN/launcher" | grep -o '/[^ ]*/ld-linux[^ ]*' | tail -n 1)" --inhibit-cache \
 		"$STANDIN/launcher" many 4
 }

@@ -20,7 +20,7 @@ $(STANDIN)/libcuda.so.1: tests/standin/driver.c tests/standin/driver.h
 	$(STANDIN_COMPILE) $(STANDIN_SANITIZER) -shared -fPIC -Wl,-soname,$(@F) $< -ldl -o $@
 
 $(STANDIN)/libcupti.so.13: tests/standin/cupti.c $(STANDIN)/libcuda.so.1
-	$(STANDIN_COMPILE) $(STANDIN_SANITIZER) -shared -fPIC -Wl,-soname,$(@F) $^ -o $@
+	$(STANDIN_COMPILE) $(STANDIN_SANITIZER) -shared -fPIC -Wl,-Bsymbolic -Wl,-soname,$(@F) $^ -o $@
 
 $(STANDIN)/launcher: tests/standin/launcher.c $(STANDIN)/libcuda.so.1
 	$(STANDIN_COMPILE) $(STANDIN_SANITIZER) -Wl,-rpath,'$$ORIGIN' $^ -ldl -o $@

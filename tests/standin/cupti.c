@@ -244,6 +244,8 @@ static void trace_call(const struct standin_call *call)
 	trace_node(call->node_event);
 	if (call->blocks)
 		standin_synchronize();
+	if (call->returns_late)
+		cuptiActivityFlushAll(0);
 	data.callbackSite = CUPTI_API_EXIT;
 	if (api_enabled[id])
 		subscribed(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);

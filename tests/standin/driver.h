@@ -66,9 +66,10 @@ struct standin_call {
 	int direction;
 	uint32_t device;
 	enum { STANDIN_TIMED, STANDIN_UNTIMED, STANDIN_DROPPED } fate;
-	bool blocks;	  /* until the GPU is idle */
-	bool is_pageable; /* the host's side of a copy */
-	uint64_t address; /* of what migrates */
+	bool blocks;	   /* until the GPU is idle */
+	bool returns_late; /* after its work has been delivered */
+	bool is_pageable;  /* the host's side of a copy */
+	uint64_t address;  /* of what migrates */
 	const void *parameters;
 	int result;
 	struct standin_node_event node_event;

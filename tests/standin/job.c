@@ -188,6 +188,12 @@ SITE void no_work(void)
 	launch("tick", 1);
 }
 
+SITE void slow_return(void)
+{
+	COPY_BACK("cuMemcpyDtoH_v2", .blocks = true, .returns_late = true);
+	launch("tick", 1);
+}
+
 SITE void device_graph(void)
 {
 	CUgraphExec graph = (CUgraphExec)&argument;
@@ -389,6 +395,7 @@ static const struct scenario {
 	{ "graphs", graphs, false },
 	{ "no-work", no_work, false },
 	{ "device-graph", device_graph, false },
+	{ "slow-return", slow_return, false },
 	{ "late", late, true },
 	{ "other-profiler", other_profiler, false },
 	{ "buffers-taken", buffers_taken, true },
