@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "import/gpu/graft.h"
 #include "import/guest/plumbing.h"
 #include "import/guest/trim.h"
-#include "join/gpu/graft.h"
 #include "stream/gpu_names.h"
 #include "symbols/demangle.h"
 

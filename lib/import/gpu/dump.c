@@ -6,7 +6,7 @@
 #include "base/buf.h"
 #include "base/number.h"
 #include "import/gpu/definitions.h"
-#include "join/gpu/graft.h"
+#include "import/gpu/graft.h"
 #include "stream/gpu_names.h"
 #include "stream/hosts.h"
 #include "stream/origin.h"

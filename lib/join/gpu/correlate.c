@@ -4,8 +4,8 @@
 
 #include "base/diag.h"
 #include "base/number.h"
+#include "import/gpu/graft.h"
 #include "import/guest/trim.h"
-#include "join/gpu/graft.h"
 #include "join/gpu/idle.h"
 #include "join/gpu/join.h"
 #include "stream/gpu_names.h"
