@@ -41,8 +41,6 @@ void runtime_spy_prepare(void)
 {
 	unsetenv(SAMPLE_FOLDER_VARIABLE);
 	unsetenv(JIT_FOLDER_VARIABLE);
-	/* A late profiler mostly gets the CPU at the program's next system call, and sees it there.
-	 */
 	ask_for_prompt_wakeups();
 }
 
