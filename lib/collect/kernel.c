@@ -121,21 +121,3 @@ unsigned kernel_ring_pages(unsigned wanted, bool is_shared)
 		wanted /= 2;
 	return wanted;
 }
-
-int kernel_open_switch_log(pid_t tid, int cpu)
-{
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
-		.disabled = cpu != KERNEL_ANY_CPU,
-		.inherit = cpu != KERNEL_ANY_CPU,
-		.exclude_kernel = true,
-		.sample_id_all = true,
-		.context_switch = true,
-		.use_clockid = true,
-		.clockid = CLOCK_MONOTONIC,
-	};
-
-	return kernel_open_event(&attr, tid, cpu);
-}

@@ -42,10 +42,3 @@ unsigned kernel_ring_pages(unsigned wanted, bool is_shared);
 /* perf_event_open(), with a descriptor that is closed on exec. */
 struct perf_event_attr;
 int kernel_open_event(struct perf_event_attr *attr, pid_t pid, int cpu);
-
-/*
- * A descriptor whose ring gets context switches, each with its thread, time and CPU, or -1. With
- * KERNEL_ANY_CPU they are those of @tid. Otherwise they are those on @cpu, of @tid and all that it
- * starts from now on, once the event is enabled.
- */
-int kernel_open_switch_log(pid_t tid, int cpu);

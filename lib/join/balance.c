@@ -151,7 +151,7 @@ static void add_shortfalls(struct balance *balance)
 
 static bool read_charges(struct balance *balance, const char *dir, struct error *err)
 {
-	AUTO_FREE char *path = xasprintf("%s/" CHARGES_FILE, dir);
+	AUTO_FREE char *path = xasprintf("%s/" RECORDING_CPU_TIME, dir);
 
 	if (!file_is_directory(dir))
 		return error_set(err, "%s is not a recording directory", dir);

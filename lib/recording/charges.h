@@ -6,7 +6,8 @@
  */
 #pragma once
 
-#define CHARGES_FILE "cpu-time.pp"
+#include "recording/recording.h"
+
 #define CHARGES_EVENT "cpu-time"
 
 #define CHARGED_IN_KERNEL "kernel"

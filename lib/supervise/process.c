@@ -49,13 +49,12 @@ enum {
 	STAT_CHILDREN_USER_TICKS = 16,
 	STAT_CHILDREN_KERNEL_TICKS = 17,
 	STAT_BIRTH_TICKS = 22,
-	STAT_LAST_CPU = 39,
 };
 
 struct process_stat {
 	char comm[16];
 	char state;
-	int64_t fields[STAT_LAST_CPU + 1];
+	int64_t fields[STAT_BIRTH_TICKS + 1];
 };
 
 /* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
@@ -79,7 +78,8 @@ static bool read_stat(pid_t pid, struct process_stat *stat)
 	if (!slice_split(&rest, ' ', &field) || !field.len)
 		return false;
 	stat->state = field.ptr[0];
-	for (int number = STAT_PARENT; number <= STAT_LAST_CPU && slice_split(&rest, ' ', &field);)
+	for (int number = STAT_PARENT;
+	     number <= STAT_BIRTH_TICKS && slice_split(&rest, ' ', &field);)
 		number_parse_signed(field, &stat->fields[number++]);
 	return true;
 }
@@ -113,13 +113,6 @@ bool process_is_sleeping(pid_t pid)
 	struct process_stat stat;
 
 	return read_stat(pid, &stat) && stat.state == 'S';
-}
-
-int process_runnable_on(pid_t tid)
-{
-	struct process_stat stat;
-
-	return read_stat(tid, &stat) && stat.state == 'R' ? (int)stat.fields[STAT_LAST_CPU] : -1;
 }
 
 bool process_has_children(void)

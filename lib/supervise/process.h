@@ -30,9 +30,6 @@ bool process_is_alive(pid_t pid);
 /* Whether it is blocked in a call such as poll(). */
 bool process_is_sleeping(pid_t pid);
 
-/* The CPU that this one thread has or waits for, or -1. */
-int process_runnable_on(pid_t tid);
-
 /* Whether this process has any. It is far cheaper than listing them. */
 bool process_has_children(void);
 

@@ -245,7 +245,7 @@ static void put_charges(const struct cpu_time_collector *self, struct sink *sink
 static bool save(const struct cpu_time_collector *self, struct error *err)
 {
 	struct session *session = self->base.session;
-	AUTO_FREE char *path = session_path(session, CHARGES_FILE);
+	AUTO_FREE char *path = session_path(session, RECORDING_CPU_TIME);
 	AUTO(output) *out = output_open(path, err);
 
 	if (!out)
