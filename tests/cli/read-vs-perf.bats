@@ -33,10 +33,15 @@ perfs_stacks() {
 	perfpipe perf script "${@:1:$#-1}" -i "${!#}" | perfpipe parse | perfpipe fold --raw --count
 }
 
+# perf does not say which stacks it has cut.
+unmarked() {
+	sed 's/;\[truncated\]//' | perfpipe unfold | perfpipe fold --raw
+}
+
 # agrees [--no-inline] RECORDING. Samples whose whole stack perf has dropped are left aside.
 agrees() {
-	stacks "$@" >ours
-	perfs_stacks "$@" >theirs
+	stacks "$@" | unmarked >ours
+	perfs_stacks "$@" | unmarked >theirs
 	same "$(total <ours)" "$(total <theirs)"
 	[ "$(total ';' <theirs)" -gt 300 ]
 	diff ours theirs | cut -c 1-300 | head -n 40 || true

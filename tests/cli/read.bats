@@ -82,14 +82,12 @@ overwrite() {
 	done
 }
 
-@test "the summary says when stack dumps were too short to reach the outer callers" {
+@test "a stack whose dump was too short to reach main is marked" {
 	[ "$(uname -m)" = x86_64 ] || skip "only x86-64 is unwound"
-	record perf.data --call-graph dwarf,32
-	perfpipe read --strict perf.data >out.pp 2>stderr
-	lacks "$(<stderr)" deeper
-	contains "$(perfpipe summary out.pp)" "deeper than perf copied"
+	record perf.data --call-graph dwarf,8
+	contains "$(perfpipe read --strict perf.data | perfpipe fold)" "[truncated];hot_three_quarters"
 	record perf.data --call-graph dwarf
-	lacks "$(perfpipe read perf.data)" "deeper than perf copied"
+	lacks "$(perfpipe read perf.data | perfpipe fold)" "[truncated];hot_three_quarters"
 }
 
 @test "inlined functions are frames, unless --no-inline" {
