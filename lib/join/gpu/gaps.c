@@ -2,7 +2,7 @@
 
 #include "base/number.h"
 #include "base/share.h"
-#include "join/gpu/graft.h"
+#include "import/gpu/graft.h"
 
 void gaps_output_init(struct gaps_output *output, struct sink *sink)
 {

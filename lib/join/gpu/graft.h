@@ -1,3 +1,0 @@
-#pragma once
-
-#include "import/gpu/graft.h"
