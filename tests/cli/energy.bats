@@ -120,6 +120,8 @@ two_gpus() {
 
 @test "memory does not follow the number of readings or samples, and the total stays exact" {
 	need time
+	# The sanitizer holds on to what was freed.
+	export ASAN_OPTIONS=quarantine_size_mb=0
 	local seconds
 	for seconds in 20000 80000; do
 		awk -v n=$((seconds * 10)) 'BEGIN {

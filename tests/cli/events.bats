@@ -64,7 +64,7 @@ samples() {
 	END
 	same "$(perfpipe fold in.pp 2>/dev/null)" 'app;f 10'
 	same "$(perfpipe fold -e wall in.pp)" $'app;f 10\napp;nap 30'
-	contains "$(perfpipe top -e wall in.pp)" 'wall: 40 ns'
+	contains "$(perfpipe top -e wall in.pp)" 'Running and waiting: 40 ns'
 }
 
 @test "a real recording of two clocks and page faults gives the CPU time once" {

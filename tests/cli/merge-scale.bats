@@ -389,6 +389,8 @@ on() {
 
 @test "memory does not grow with the length of the pipes" {
 	need /usr/bin/time
+	# The sanitizer holds on to what was freed.
+	export ASAN_OPTIONS=quarantine_size_mb=0
 	local seconds
 	for seconds in 400 1200; do
 		/usr/bin/time -f %M -o "$seconds.kib" perfpipe merge-scale \
