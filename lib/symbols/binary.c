@@ -119,14 +119,15 @@ bool binary_blame(struct binary *binary, const char *problem, ...)
 /* Each process has a map of its own, so the same words would be said of many. */
 static void report_jit(const struct binary *binary, struct intern *said, struct sink *sink)
 {
-	const char *advice =
-		binary->jit_advice ?: "its runtime must be told to write that perf map";
+	const char *advice = binary->jit_advice;
 	uint32_t next = intern_count(said);
 
 	if (binary->has_unnamed_frames && binary->problem &&
-	    intern_add(said, slice_of(advice)) == next)
+	    intern_add(said, slice_of(advice ?: "")) == next)
 		sink_note(sink, "frames in %s have no names: %s; %s", binary->path, binary->problem,
-			  advice);
+			  advice
+				  ?: "they are in code that was generated at run time, as oneDNN "
+				     "and Numba do");
 	next = intern_count(said);
 	/* With times, only the moments around a reuse are ambiguous, and nothing can be done. */
 	if (binary->has_ambiguous_frames && !binary->perf_map.times_path &&
