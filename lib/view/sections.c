@@ -277,8 +277,10 @@ static bool print_processes(const struct sections *sections, event_id event)
 		SCOPED(buf) line = { 0 };
 		SCOPED(buf) command = { 0 };
 
-		cmdline_abridge(catalog_name(view->cat, process->cmdline ?: process->comm),
-				&command);
+		if (process->cmdline)
+			cmdline_abridge(catalog_name(view->cat, process->cmdline), &command);
+		else
+			buf_add(&command, catalog_name(view->cat, process->comm ?: process->name));
 		start_row(&line, view->cat, event, process->weight,
 			  profile_total(view->profile, event).weight);
 		text_add_shortened(&line, buf_slice(&command), SUMMARY_WIDTH - line.len - 3);

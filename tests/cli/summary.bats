@@ -217,6 +217,14 @@ GPU memory held when it ran out: 4.00 GiB
 	contains "$(cat got)" "perfpipe top --by comm"
 }
 
+@test "the time of processes that have no pid has its name among a build's commands" {
+	local comm
+	for comm in 1:make 2:as 3:cc1 '-:[other processes]'; do
+		echo "sample | - | ${comm%:*} | - | - | cpu-clock(ns) | 1 | 1000000 | main | ${comm#*:} | - | - | - | - | ,/usr/bin/cc"
+	done | stream | perfpipe summary >got
+	contains "$(<got)" "1.00 ms  [other processes]"
+}
+
 @test "a line's text is shown on request, never by default in a log, and only if it still fits" {
 	echo 'connect("secret")' >t.py
 	samples $'realtime_offset='"$(date +%s.%N)" <<<"0.0 10 cpu-clock 5 main@$PWD/t.py:1" >in.pp
