@@ -361,7 +361,13 @@ void profile_settle(struct profile *profile, struct cli_words *names)
 	event_choice_settle(&profile->choice, cat, names, true, &never);
 	event_choice_explain(&profile->choice, cat, names);
 	regroup(profile, key_by_view);
+	profile->is_settled = true;
 	total_events(profile);
+}
+
+event_id profile_tally_event(const struct profile *profile, const struct tally *tally)
+{
+	return profile->is_settled ? tally->key->event : tally->key->event / 2;
 }
 
 /* The key of a tally that is_kept() is to drop. */
@@ -384,7 +390,8 @@ void profile_filter(struct profile *profile, bool (*keeps)(const struct tally *,
 		if (!kept[i])
 			profile->tallies.items[i].key = &dropped;
 	regroup(profile, is_kept);
-	total_events(profile);
+	if (profile->is_settled)
+		total_events(profile);
 }
 
 static bool forget_slots(const struct profile *profile, struct tally_key *key)
@@ -421,6 +428,7 @@ void profile_add(struct profile *sum, const struct profile *part)
 		add_loss(sum, lost);
 	vec_for_each(&part->notes, note)
 		add_note(sum, note);
+	sum->is_settled = true;
 	sum->unix_times &= part->unix_times;
 	total_events(sum);
 }
@@ -469,13 +477,17 @@ static void note_input_date(struct profile *profile, const char *path)
 			MAX(status.st_mtim.tv_sec, 0) * NS_PER_SECOND + status.st_mtim.tv_nsec;
 }
 
-bool profile_load(struct profile *profile, struct cli_operands files, struct cli_words *names,
-		  struct error *err)
+bool profile_load_begin(struct profile *profile, struct cli_operands files, struct error *err)
 {
 	if (!profile_read(&profile->sink, files, err))
 		return false;
 	for (size_t i = 0; i < files.len; i++)
 		note_input_date(profile, files.items[i]);
+	return true;
+}
+
+void profile_load_end(struct profile *profile, struct cli_words *names)
+{
 	profile_settle(profile, names);
 	if (profile->untimed_samples && profile->events.len)
 		diag_print("what has no time, such as [unsampled], is left out by --from and --to");
@@ -485,6 +497,14 @@ bool profile_load(struct profile *profile, struct cli_operands files, struct cli
 		sink_note(&profile->sink,
 			  "GPU work is left out until perfpipe correlate has joined "
 			  "it to its launches");
+}
+
+bool profile_load(struct profile *profile, struct cli_operands files, struct cli_words *names,
+		  struct error *err)
+{
+	if (!profile_load_begin(profile, files, err))
+		return false;
+	profile_load_end(profile, names);
 	return true;
 }
 

@@ -108,7 +108,7 @@ struct profile {
 	VEC(struct event_total) totals;
 	VEC(struct place) places;
 	struct event_choice choice;
-	bool saw_gpu_work, has_weight;
+	bool saw_gpu_work, has_weight, is_settled;
 };
 
 /* Borrows @cat. @keep is a set of enum profile_keep. */
@@ -127,7 +127,10 @@ event_id profile_view(const struct profile *profile, series_id series);
  */
 void profile_settle(struct profile *profile, struct cli_words *names);
 
-/* Drops the tallies of a settled profile that @keeps refuses. It sees them all before any goes. */
+/* The event of @tally. Until the profile is settled it is the samples' own, and not their view. */
+event_id profile_tally_event(const struct profile *profile, const struct tally *tally);
+
+/* Drops the tallies that @keeps refuses. It sees them all before any goes. */
 void profile_filter(struct profile *profile, bool (*keeps)(const struct tally *, void *context),
 		    void *context);
 
@@ -149,6 +152,10 @@ bool profile_read_quietly(struct sink *sink, struct cli_operands files, struct e
 /* profile_read() and profile_settle(). It says why on stderr if that leaves nothing to show. */
 bool profile_load(struct profile *profile, struct cli_operands files, struct cli_words *names,
 		  struct error *err);
+
+/* Its two halves, for a caller that needs all the events before some are chosen. */
+bool profile_load_begin(struct profile *profile, struct cli_operands files, struct error *err);
+void profile_load_end(struct profile *profile, struct cli_words *names);
 
 /* Why a settled profile has no events. */
 const char *profile_why_empty(const struct profile *profile);

@@ -1,7 +1,9 @@
 #include "view/view.h"
 
+#include "base/diag.h"
 #include "base/number.h"
 #include "view/amount.h"
+#include "view/waiting.h"
 
 #define LEAST_OWN_SHARE 0.25
 
@@ -27,6 +29,37 @@ void view_free(struct view *view)
 	profile_free(view->profile);
 	catalog_free(view->cat);
 	free(view);
+}
+
+static bool asks_for_waits(const struct cli_words *events)
+{
+	vec_for_each(events, name)
+		if (!strcmp(*name, EVENT_WAIT) || !strcmp(*name, EVENT_WALL) ||
+		    !strcmp(*name, "all"))
+			return true;
+	return !events->len;
+}
+
+bool view_load(struct view *view, struct view_options *options, struct cli_operands files,
+	       struct error *err)
+{
+	struct profile *profile = view->profile;
+	bool drops_parked =
+		!options->parked && profile->keep & KEEP_STACK && asks_for_waits(&options->events);
+
+	if (drops_parked)
+		profile->keep |= WAITING_KEEP;
+	if (!profile_load_begin(profile, files, err))
+		return false;
+
+	uint64_t parked_ns = drops_parked ? waiting_drop_parked(profile, view->own) : 0;
+
+	profile_load_end(profile, &options->events);
+	if (parked_ns)
+		diag_print(
+			"set apart %s that threads waited with nothing to do; --parked counts it",
+			amount_time(parked_ns).text);
+	return true;
 }
 
 uint64_t view_own_weight(const struct view *view, event_id event)

@@ -7,12 +7,16 @@
 struct view_options {
 	struct cli_words events, own;
 	const char *from, *to;
+	bool parked;
 };
 
 #define CLI_VIEW(options)                                                        \
 	CLI_WORDS("event", 'e', "NAME", &(options)->events,                      \
 		  "only this event; wall is running and waiting (default all)"), \
 		CLI_TIME_RANGE(&(options)->from, &(options)->to), CLI_OWN(&(options)->own)
+
+#define CLI_PARKED(options) \
+	CLI_FLAG("parked", 0, &(options)->parked, "count the waits of threads with nothing to do")
 
 struct view {
 	struct catalog *cat;
@@ -25,6 +29,13 @@ struct view {
 struct view *view_new(const struct view_options *options, unsigned keep, struct error *err);
 void view_free(struct view *view);
 DEFINE_AUTO(view)
+
+/*
+ * profile_load(). A profile of stacks loses its parked threads' waits, and stderr says how much,
+ * unless @options asks for them.
+ */
+bool view_load(struct view *view, struct view_options *options, struct cli_operands files,
+	       struct error *err);
 
 static inline const struct site *view_site(const struct view *view, frame_id frame)
 {

@@ -57,7 +57,7 @@ static void survey_fini(struct survey *survey)
 void waiting_fini(struct waiting *waiting)
 {
 	vec_fini(&waiting->reasons);
-	vec_fini(&waiting->counts);
+	vec_fini(&waiting->roles);
 }
 
 static bool is_among(const char *name, const char *const *names)
@@ -119,14 +119,20 @@ static struct thread_time *thread_of(struct survey *survey, const struct tally *
 
 static bool is_wait(const struct survey *survey, const struct tally *tally)
 {
-	return catalog_event_kind(survey->cat, tally->key->event) == EVENT_KIND_WAIT;
+	return catalog_event_kind(survey->cat, profile_tally_event(survey->profile, tally)) ==
+	       EVENT_KIND_WAIT;
+}
+
+static bool is_cpu_time(const struct survey *survey, const struct tally *tally)
+{
+	return catalog_event_is_cpu_time(survey->cat, profile_tally_event(survey->profile, tally));
 }
 
 static void add_tally(struct survey *survey, const struct tally *tally)
 {
 	double weight_ns = (double)tally->weight;
 
-	if (catalog_event_is_cpu_time(survey->cat, tally->key->event)) {
+	if (is_cpu_time(survey, tally)) {
 		struct thread_time *thread = thread_of(survey, tally);
 
 		thread->running_ns += weight_ns;
@@ -275,21 +281,31 @@ static void say_whose(struct waiting *waiting, bool has_main, bool has_busy)
 static void count_tally(struct waiting *waiting, struct survey *survey, const struct tally *tally,
 			const struct thread_time *main_thread)
 {
-	if (catalog_event_is_cpu_time(survey->cat, tally->key->event) &&
-	    thread_of(survey, tally)->matters)
+	if (is_cpu_time(survey, tally) && thread_of(survey, tally)->matters)
 		waiting->running_ns = number_add(waiting->running_ns, tally->weight);
 	if (!is_wait(survey, tally))
 		return;
 
 	const struct thread_time *thread = thread_of(survey, tally);
 	struct wait_traits traits = traits_of(survey, tally->key->stack);
+	enum wait_role *role = vec_at(&waiting->roles, (size_t)(tally - waiting->tallies));
 
-	if (!thread->matters || is_between_tasks(thread, main_thread, traits)) {
+	if (is_between_tasks(thread, main_thread, traits) ||
+	    (!thread->matters && is_parked(survey, thread))) {
+		*role = ROLE_PARKED;
 		waiting->parked_ns = number_add(waiting->parked_ns, tally->weight);
-		return;
+	} else if (thread->matters) {
+		*role = ROLE_COUNTED;
+		add_reason(waiting, traits.reason, tally->weight);
 	}
-	*vec_at(&waiting->counts, (size_t)(tally - waiting->tallies)) = true;
-	add_reason(waiting, traits.reason, tally->weight);
+}
+
+static bool has_waits(const struct survey *survey)
+{
+	vec_for_each(&survey->profile->tallies, tally)
+		if (is_wait(survey, tally))
+			return true;
+	return false;
 }
 
 void waiting_build(struct waiting *waiting, const struct profile *profile, struct own *own)
@@ -297,10 +313,10 @@ void waiting_build(struct waiting *waiting, const struct profile *profile, struc
 	SCOPED(survey) survey = { .profile = profile, .cat = profile->sink.cat, .own = own };
 
 	*waiting = (struct waiting){ .tallies = profile->tallies.items };
+	if (!has_waits(&survey))
+		return;
 	vec_for_each(&profile->tallies, tally)
 		add_tally(&survey, tally);
-	if (!survey.traits.len)
-		return;
 	vec_for_each(&survey.threads, thread)
 		survey.longest_ns = MAX(survey.longest_ns, wall_ns(thread));
 
@@ -311,16 +327,36 @@ void waiting_build(struct waiting *waiting, const struct profile *profile, struc
 	vec_for_each(&profile->tallies, tally)
 		count_tally(waiting, &survey, tally, main_thread);
 	vec_for_each(&survey.threads, thread) {
-		*(thread->matters ? &waiting->thread_count : &waiting->parked_count) += 1;
+		waiting->thread_count += thread->matters;
 		has_busy |= thread->matters && thread->running_ns > survey.longest_ns / 100;
 	}
 	vec_sort(&waiting->reasons, heaviest_first);
 	say_whose(waiting, main_thread && main_thread->matters, has_busy);
 }
 
-bool waiting_counts(const struct waiting *waiting, const struct tally *tally)
+static enum wait_role role_of(const struct waiting *waiting, const struct tally *tally)
 {
 	size_t index = (size_t)(tally - waiting->tallies);
 
-	return index < waiting->counts.len && waiting->counts.items[index];
+	return index < waiting->roles.len ? waiting->roles.items[index] : ROLE_NONE;
+}
+
+bool waiting_counts(const struct waiting *waiting, const struct tally *tally)
+{
+	return role_of(waiting, tally) == ROLE_COUNTED;
+}
+
+static bool is_not_parked(const struct tally *tally, void *waiting)
+{
+	return role_of(waiting, tally) != ROLE_PARKED;
+}
+
+uint64_t waiting_drop_parked(struct profile *profile, struct own *own)
+{
+	SCOPED(waiting) waiting = { 0 };
+
+	waiting_build(&waiting, profile, own);
+	if (waiting.parked_ns)
+		profile_filter(profile, is_not_parked, &waiting);
+	return waiting.parked_ns;
 }

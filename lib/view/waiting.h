@@ -16,6 +16,10 @@ struct wait_reason {
 	uint64_t weight_ns;
 };
 
+enum wait_role { ROLE_NONE, ROLE_COUNTED, ROLE_PARKED };
+
+#define WAITING_KEEP (KEEP_STACK | KEEP_HOST | KEEP_PID | KEEP_TID)
+
 /* Zeroed is empty. */
 struct waiting {
 	/* Of the threads that matter. With no waits in the profile, all is zero. */
@@ -24,21 +28,22 @@ struct waiting {
 	size_t thread_count;
 	VEC(struct wait_reason) reasons; /* heaviest first; they add up to @waiting_ns */
 
-	/* The waiting that was left out, and the threads that were left out altogether. */
-	uint64_t parked_ns;
-	size_t parked_count;
+	uint64_t parked_ns; /* the waiting of threads that had nothing to do */
 
 	/* The rest is private. */
 	const struct tally *tallies;
-	VEC(bool) counts;
+	VEC(enum wait_role) roles; /* by tally */
 };
 
 /*
- * @profile is settled with all its events, and keeps stacks, hosts, pids and tids. Its tallies must
- * stay as they are while @waiting is in use.
+ * @profile has all its events, and keeps WAITING_KEEP. Its tallies must stay as they are while
+ * @waiting is in use.
  */
 void waiting_build(struct waiting *waiting, const struct profile *profile, struct own *own);
 void waiting_fini(struct waiting *waiting);
 
 /* Whether @tally, one of the profile's, is waiting that is part of the answer. */
 bool waiting_counts(const struct waiting *waiting, const struct tally *tally);
+
+/* Takes the waits of threads with nothing to do out of such a @profile, and returns their sum. */
+uint64_t waiting_drop_parked(struct profile *profile, struct own *own);
