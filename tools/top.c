@@ -12,6 +12,7 @@ int main(int argc, char **argv)
 		CLI_NUMBER("limit", 'n', "ROWS", &top.limit,
 			   "rows of each table, or 0 for all (default 20)"),
 		CLI_VIEW(&wanted),
+		CLI_PARKED(&wanted),
 		CLI_FLAG("tsv", 0, &top.tsv, "tab-separated values with exact weights"),
 		{ 0 },
 	};
@@ -29,7 +30,7 @@ int main(int argc, char **argv)
 
 	if (!view)
 		cli_usage("%s", err.message);
-	if (!profile_load(view->profile, files, &wanted.events, &err))
+	if (!view_load(view, &wanted, files, &err))
 		return cli_fail(&err);
 	top_print(view, &top, out);
 	return output_finish(out, &err) ? cli_done() : cli_fail(&err);

@@ -13,6 +13,7 @@ static const struct cli_option options[] = {
 	CLI_NUMBER("limit", 'n', "ROWS", &tree.limit,
 		   "rows of each tree, or 0 for all (default 30)"),
 	CLI_VIEW(&wanted),
+	CLI_PARKED(&wanted),
 	CLI_FLAG("tsv", 0, &tree.tsv, "tab-separated values with exact weights"),
 	{ 0 },
 };
@@ -34,8 +35,8 @@ int main(int argc, char **argv)
 
 	if (!view)
 		cli_usage("%s", err.message);
-	if (!profile_load(view->profile, files, &wanted.events, &err) ||
-	    !tree_print(view, &tree, out, &err) || !output_finish(out, &err))
+	if (!view_load(view, &wanted, files, &err) || !tree_print(view, &tree, out, &err) ||
+	    !output_finish(out, &err))
 		return cli_fail(&err);
 	return cli_done();
 }

@@ -16,8 +16,9 @@ record() {
 	perf_record -e cpu-clock -F 1000 -o "$1" "${@:2}" -- ./app 0.1
 }
 
+# A pack's samples go through refine, which marks cut stacks, so a bare file's do too.
 stacks() {
-	perfpipe read "$@" | perfpipe expand | grep ^sample
+	perfpipe read "$@" | perfpipe refine scratch | perfpipe expand | grep ^sample
 }
 
 @test "a pack gives the same frames and lines after the program has been replaced" {

@@ -16,7 +16,8 @@ record() {
 	perf_record -e cpu-clock -F 1999 -o "$1.data" "${@:2}"
 }
 
-# stacks READ-ARGUMENT...: sample counts by stack, with the names untidied.
+# stacks READ-ARGUMENT...: sample counts by stack, with the names untidied. A pack's samples go
+# through refine, which marks cut stacks, so a bare file's do too.
 stacks() {
-	perfpipe read "$@" | perfpipe fold --raw --count
+	perfpipe read "$@" | perfpipe refine "$BATS_FILE_TMPDIR" | perfpipe fold --raw --count
 }

@@ -131,7 +131,7 @@ same_lines() {
 	local start
 	start=$(nm "$WHOLE" | awk '$3 == "works_and_exits" { sub(/^0+/, "", $1); print $1 }')
 	strip "$APP"
-	perfpipe read "$FP" | perfpipe fold --count >got
+	perfpipe gather "$FP" | perfpipe fold --count >got
 	same "$(total "\\[app\\+0x$start] " <got)" "$(total ';works_and_exits ' <"$BATS_FILE_TMPDIR/plain.folded")"
 	between "$(total "0x$start] " <got)" 1 1e9
 	lacks "$(<got)" '[app]'
@@ -307,11 +307,13 @@ same_lines() {
 	jit_log=$(record map -g -- "$PROGRAMS/jit" map)
 	between "$(stacks map.data 2>said | share ';main;run;\[ambiguous JIT code]')" 80 100
 	contains "$(<said)" "has no times"
-	sed -i /jit_first/d "$jit_log"
+	# In place: a file that was born after the recording is another process's.
+	grep -v jit_first "$jit_log" >shorter && cat shorter >"$jit_log"
 	between "$(stacks map.data | share ';main;run;jit_second a.js:1')" 80 100
 	rm "$jit_log"
 	stacks map.data 2>said
 	contains "$(<said)" "frames in $jit_log have no names"
+	contains "$(<said)" "code that was generated at run time"
 }
 
 @test "a jitdump names a reused address by time, in a pack too" {
