@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/map.h"
+#include "symbols/elf_symbols.h"
 #include "symbols/private.h"
 
 static void load_cfi(struct binary *binary)
@@ -45,6 +46,20 @@ bool cfi_visit(struct binary *binary, uint64_t address,
 	binary->is_used = true;
 	binary_unlock(binary);
 	return rules;
+}
+
+bool cfi_go_frame_size(struct binary *binary, uint64_t address, uint32_t *size)
+{
+	uint64_t vaddr;
+
+	binary_lock(binary);
+
+	bool is_known = binary->image && binary->image->header.e_machine == EM_X86_64 &&
+			binary_vaddr(binary, address, &vaddr) &&
+			go_frame_size(binary->image, vaddr, size);
+
+	binary_unlock(binary);
+	return is_known;
 }
 
 bool cfi_is_in_plt(struct binary *binary, uint64_t address)

@@ -14,3 +14,6 @@ bool cfi_visit(struct binary *binary, uint64_t address,
 
 /* Whether @address is in a PLT, for which lld and mold write no rules. Any thread may call this. */
 bool cfi_is_in_plt(struct binary *binary, uint64_t address);
+
+/* go_frame_size() at @address, for a stripped Go program has no rules. Any thread may call this. */
+bool cfi_go_frame_size(struct binary *binary, uint64_t address, uint32_t *size);

@@ -4,7 +4,7 @@
  * Every section and program header stays, so that indexes, addresses and the original's file
  * offsets keep their meaning. A section that is not needed only loses its bytes.
  */
-#include "symbols/elf_file.h"
+#include "symbols/elf_symbols.h"
 
 static bool is_needed(const struct elf_section *section)
 {
@@ -13,7 +13,7 @@ static bool is_needed(const struct elf_section *section)
 		".notes",	   ".debug_abbrev", ".debug_addr",   ".debug_frame",
 		".debug_info",	   ".debug_line",   ".debug_ranges", ".debug_str",
 		".debug_rnglists", ".zdebug_",	    ".rela.plt",     ".rel.plt",
-		".rela.dyn",
+		".rela.dyn",	   GO_TABLE,	    GO_TABLE_OF_PIE,
 	};
 	uint32_t type = section->header.sh_type;
 

@@ -21,6 +21,15 @@ const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, GEl
  */
 bool elf_symbols_add(const struct elf_file *file, const char *name, struct symtab *tab);
 
+#define GO_TABLE ".gopclntab"
+#define GO_TABLE_OF_PIE ".data.rel.ro.gopclntab"
+
+/* Adds the functions that a Go program lists for its own runtime, if @file is one. */
+void go_symbols_add(const struct elf_file *file, struct symtab *tab);
+
+/* How far below its return address such a function has the stack pointer at @vaddr, on x86-64. */
+bool go_frame_size(const struct elf_file *file, uint64_t vaddr, uint32_t *size);
+
 /* Adds "NAME@plt" for each stub that calls into another binary. @functions has its own. */
 void plt_add_symbols(const struct elf_file *file, struct symtab *functions, struct symtab *tab);
 

@@ -143,6 +143,8 @@ static void load_symbols(struct binary *binary)
 			binary->mini = elf_file_from_xz(elf_section_bytes(section.scn));
 			add_table(binary, binary->mini, ".symtab");
 		}
+		if (!binary->symbols.symbols.len)
+			go_symbols_add(binary->image, &binary->symbols);
 		if (binary->problem || !has_full_symtab(binary->image))
 			add_table(binary, binary->image, ".dynsym");
 	}
