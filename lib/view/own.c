@@ -55,6 +55,18 @@ static const char *const library_names[] = {
 	"io[./]netty[./]*", "com[./]fasterxml[./]*", "* node:*", "*/node_modules/*", NULL
 };
 
+/* Go's standard library, for a stripped program, whose functions have no files. */
+static const char *const go_library_names[] = {
+	"bufio.*", "bytes.*", "compress/*", "container/*", "context.*", "crypto[./]*", "database/*",
+	"encoding/*", "errors.*", "fmt.*", "go/*", "hash[./]*", "html[./]*", "internal/*", "io[./]*",
+	"log[./]*", "maps.*", "math[./]*", "net[./]*", "os[./]*", "path[./]*", "reflect.*",
+	"regexp[./]*", "runtime/*", "slices.*", "sort.*", "strconv.*", "strings.*", "sync[./]*",
+	"syscall.*", "text/*", "time.*", "unicode[./]*", "vendor/*", "golang.org/*", NULL
+};
+
+/* GCC's copies of a C function, such as "sort.part.0", only look like those. */
+static const char *const clone_names[] = { "*.[0-9]", "*.[0-9][0-9]", "*.cold", NULL };
+
 /* The CUDA calls and autograd nodes that GPU stacks have by name alone. */
 static const char *const gpu_stack_names[] = {
 	"cu[A-Z]*", "cuda[A-Z]*", "*Backward", "*Backward[0-9]", "*Backward_*", "CopySlices", NULL
@@ -64,7 +76,7 @@ static const char *const gpu_stack_names[] = {
 static const char *const vm_names[] = {
 	"Builtin*", "BytecodeHandler:*", "Stub:*", "Handler:*", "RegExp*", "Interpreter", "call_stub",
 	"StubRoutines*", "*table stub*", "*table chunks*", "*2? adapter*", "*Blob*", "*_arraycopy",
-	"*_Java", NULL
+	"*_Java", "*[_ ]stub", "resolve_*_call", "g1_*_slow", "*_blob", NULL
 };
 
 /* Python's decorators, and what stands between a call of an nn.Module and its forward(). */
@@ -105,6 +117,9 @@ static enum code_owner owner_by_name(const char *name, enum code_kind kind)
 		return OWNER_SYSTEM;
 	if (is_listed(name, system_names) || (kind != CODE_NATIVE && is_listed(name, vm_names)))
 		return OWNER_SYSTEM;
+	if (kind == CODE_NATIVE && is_listed(name, go_library_names) &&
+	    !is_listed(name, clone_names))
+		return OWNER_LIBRARY;
 	return is_listed(qualified_name(name), library_names) ? OWNER_LIBRARY : OWNER_USER;
 }
 

@@ -130,6 +130,22 @@ static uint32_t unowned_row(struct ranker *ranker, struct stack stack)
 	return row_named(ranker, name, CODE_MARKER, OWNER_SYSTEM);
 }
 
+/* Whether a native library calls back into a script whose frames the stack does not have. */
+static bool reenters_interpreter(const struct view *view, struct stack stack, size_t depth)
+{
+	if (view_function(view, stack.frames[depth - 1])->kind != CODE_NATIVE)
+		return false;
+	for (; depth < stack.depth; depth++) {
+		struct slice name =
+			catalog_name(view->cat, view_function(view, stack.frames[depth])->name);
+
+		if (slice_equal(name, SLICE("rb_vm_exec")) ||
+		    slice_equal(name, SLICE("_PyEval_EvalFrameDefault")))
+			return true;
+	}
+	return false;
+}
+
 static uint32_t self_row(struct ranker *ranker, struct stack stack)
 {
 	size_t depth = stack.depth;
@@ -143,6 +159,8 @@ static uint32_t self_row(struct ranker *ranker, struct stack stack)
 			if (rows_of(ranker, stack.frames[i]).class_row != NO_ROW)
 				return rows_of(ranker, stack.frames[i]).class_row;
 		depth = own_depth(ranker->view->own, stack, OWNER_LIBRARY) ?: depth;
+		if (reenters_interpreter(ranker->view, stack, depth))
+			depth = stack.depth;
 	}
 	return rows_of(ranker, stack.frames[depth - 1]).row;
 }

@@ -100,6 +100,9 @@ static struct wait_traits traits_of(struct survey *survey, stack_id id)
 
 		traits->is_on_condition |=
 			slice_search(symbol, SLICE("pthread_cond_")) && !strcmp(name, WAIT_LOCK);
+		/* Go's monitor and its spare threads wait as on a condition, by other means. */
+		traits->is_on_condition |= !traits->is_runnable &&
+					   IS_AMONG(symbol.ptr, "runtime.sysmon", "runtime.stopm");
 		traits->is_for_work |= IS_AMONG(symbol.ptr, "accept", "accept4", "__libc_accept");
 	}
 	return *traits;

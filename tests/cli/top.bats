@@ -295,3 +295,47 @@ __init__.py:dumps"
 		perfpipe top --by own --tsv | cut -f 9 >got
 	same "$(cat got)" t.py:step
 }
+
+@test "top and tree set parked threads apart, say so, and count them on request" {
+	local row tid ms event stack view
+	for row in '10 200 cpu-clock main;work' '10 800 wait main;[network]' '11 1000 wait pool;[lock]' \
+		'12 1000 wait pool;[lock]' '13 300 wait save;[disk]'; do
+		read -r tid ms event stack <<<"$row"
+		echo "sample | - | 10 | $tid | - | $event(ns) | 20 | ${ms}000000 | $stack | app | - | - | - | - | ,/home/me/app;m"
+	done | stream >in.pp
+	for view in top tree; do
+		contains "$(perfpipe $view --event wait in.pp 2>said)" "Waiting: 1.10 s"
+		same "$(<said)" "$view: set apart 2.00 s that threads waited with nothing to do; --parked counts it"
+		contains "$(perfpipe $view --event wall in.pp)" "Running and waiting: 1.30 s"
+		contains "$(perfpipe $view --event wait --parked in.pp 2>said)" "Waiting: 3.10 s"
+		perfpipe $view --event cpu in.pp 2>>said
+		same "$(<said)" ""
+	done
+	contains "$(perfpipe top --by thread --event wait in.pp)" "Waiting: 3.10 s"
+	contains "$(perfpipe select --tid 11 in.pp | perfpipe top)" "Waiting: 1.00 s"
+}
+
+@test "a library that calls back into an interpreter is not charged for the script" {
+	stream >in.pp <<-END
+		sample | - | 1 | 1 | - | cpu-clock(ns) | 1 | 9 | find;rb_vm_exec | ruby | - | - | - | - | ,/usr/lib/pathname.so;,/usr/lib/libruby.so
+		sample | - | 1 | 1 | - | cpu-clock(ns) | 1 | 1 | find;rb_str_new | ruby | - | - | - | - | ,/usr/lib/pathname.so;,/usr/lib/libruby.so
+	END
+	same "$(perfpipe top --by module --tsv in.pp | cut -f 2,9)" $'9\tlibruby.so\n1\tpathname.so'
+}
+
+@test "HotSpot's stubs and a stripped program's Go library are not the user's" {
+	local row
+	for row in j:flush_icache_stub j:resolve_virtual_call j:g1_post_barrier_slow \
+		'j:counter_overflow Runtime1 stub' ':net/http.(*conn).serve' :fmt.Sprintf; do
+		echo "sample | - | 1 | 1 | - | cpu-clock(ns) | 1 | 1 | sort.part.0;${row#*:} | app | - | - | - | - | ,/home/me/app;${row%%:*},/home/me/app"
+	done | stream >in.pp
+	same "$(perfpipe top --by own --tsv in.pp | cut -f 2,9)" $'6\tsort.part.0'
+}
+
+@test "the Go runtime's monitor thread is parked, however short its sleeps" {
+	stream >in.pp <<-END
+		sample | - | 1 | 1 | - | wait(ns) | 1 | 1000000000 | main.main;[disk] | app | - | - | - | - | ,/home/me/app;m
+		sample | - | 1 | 2 | - | wait(ns) | 999 | 1000000000 | runtime.sysmon;[sleep] | app | - | - | - | - | ,/home/me/app;m
+	END
+	contains "$(perfpipe top in.pp)" "Waiting: 1.00 s"
+}
