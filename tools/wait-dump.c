@@ -28,7 +28,7 @@ int main(int argc, char **argv)
 	AUTO(writer) *writer = writer_to_stdout(WRITER_COMPACT);
 	struct error err;
 
-	search.inlines = !no_inline;
+	search.inlines = search.source_names = !no_inline;
 	for (size_t i = 0; i < paths.len; i++)
 		if (!wait_dump_path(paths.items[i], &dump, &search, writer_sink(writer), &err))
 			return cli_fail(&err);

@@ -433,6 +433,12 @@ static bool gather_by_kind(struct gatherer *gatherer, const char *name, bool may
 	case RECORDING_KIND_NONE:
 		break;
 	}
+
+	/* What `report -o` wrote has a profile, and nothing to make one from. */
+	AUTO_FREE char *saved = xasprintf("%s/" RECORDING_PROFILE, path);
+
+	if (may_use_saved && !changes_profile(gatherer->options) && !access(saved, F_OK))
+		return pass_on_saved(gatherer, path, err);
 	return error_set(err, "%s is not a recording: it has no recording.pp, perf.data or gpu/",
 			 name);
 }

@@ -77,13 +77,28 @@ static void translate(Dwarf_Frame *frame, void *context)
 	to->rule = keep(to->arena, &rule, sizeof(rule));
 }
 
+/* For a function that has @size bytes on the stack below its return address. */
+static const struct rule *rule_of_frame_size(uint32_t size, struct arena *arena)
+{
+	static const struct recipe return_address = { .number = REG_IP, .offset = -8 };
+	struct rule rule = { .cfa_register = REG_SP,
+			     .cfa_offset = (int32_t)size + 8,
+			     .recipe_count = 1,
+			     .recipes = &return_address };
+
+	return keep(arena, &rule, sizeof(rule));
+}
+
 const struct rule *rule_find(struct binary *binary, uint64_t address, struct arena *arena)
 {
 	struct translation to = { arena, &x86_64_frame_pointer_rule };
+	uint32_t size;
 
-	if (!cfi_visit(binary, address, translate, &to) && cfi_is_in_plt(binary, address))
-		return &x86_64_plt_rule;
-	return to.rule;
+	if (cfi_visit(binary, address, translate, &to))
+		return to.rule;
+	if (cfi_go_frame_size(binary, address, &size))
+		return rule_of_frame_size(size, arena);
+	return cfi_is_in_plt(binary, address) ? &x86_64_plt_rule : to.rule;
 }
 
 const struct rule *rule_from_row(Dwarf_Frame *row, struct arena *arena)
