@@ -209,7 +209,8 @@ app;b10;k_[g] 1"
 		frame | 3 | - | 1 | 20 | -
 		frame | 4 | - | 2 | 30 | -
 		frame | 5 | - | 3 | 40 | perfpipe_launch_marker
-		stack | 1 | 1,2,3,4,5
+		frame | 6 | - | 1 | 58 | [libcuda.so.1+0x50]
+		stack | 1 | 1,2,6,3,4,5
 		$(work 1.0 1.000000001 10 1 1)
 	EOF
 	same "$(<got)" "app;main;cuLaunchKernel;k_[g] 1"

@@ -1,5 +1,7 @@
 #include "import/guest/trim.h"
 
+#include "stream/stripped_name.h"
+
 static bool is_in(const struct catalog *cat, frame_id id, struct slice library)
 {
 	const struct dso *dso = catalog_dso(cat, catalog_frame(cat, id)->dso);
@@ -19,9 +21,10 @@ static bool enters_profiler(const struct catalog *cat, struct stack stack, size_
 /* The static CUDA runtime hides each of its own functions behind a hash. */
 bool trim_is_nameless_cuda(const struct catalog *cat, frame_id id)
 {
-	name_id symbol = catalog_frame(cat, id)->symbol;
+	const struct frame *frame = catalog_frame(cat, id);
+	name_id symbol = frame->symbol;
 
-	if (!symbol)
+	if (!symbol || frame_has_stripped_name(cat, frame))
 		return is_in(cat, id, SLICE("libcuda.")) || is_in(cat, id, SLICE("libcudart"));
 	return slice_starts_with(catalog_name(cat, symbol), SLICE("libcudart_static_")) ||
 	       slice_starts_with(catalog_name(cat, symbol), SLICE("__cudart"));
