@@ -5,7 +5,8 @@ CUPTI_FOLDERS := $(wildcard $(CUDA_HOME)/lib64 $(CUDA_HOME)/extras/CUPTI/lib64)
 
 .PHONY: gpu-build test-gpu bench-gpu
 
-gpu-build: all $(addprefix $(GPU_PROGRAMS)/,sites graphs indirect) $(GPU_PROGRAMS)/floor.so
+gpu-build: all $(addprefix $(GPU_PROGRAMS)/,sites graphs indirect from_device) \
+	$(GPU_PROGRAMS)/floor.so
 
 # For a tree that was built on another machine: make -o gpu-build test-gpu
 test-gpu: gpu-build
@@ -18,10 +19,15 @@ BENCH_GPU = BUILD=$(abspath $(BUILD)) tests/gpu/bench
 bench-gpu: gpu-build
 	$(BENCH_GPU)
 
-$(GPU_PROGRAMS)/indirect: NVCC_FLAGS := -rdc=true -lcudadevrt
+NVCC_LINK = $(NVCC) -g -Xcompiler -fno-optimize-sibling-calls $< -L$(CUDA_HOME)/lib64/stubs -lcuda -o $@
+
 $(GPU_PROGRAMS)/%: tests/gpu/%.cu
 	@mkdir -p $(@D)
-	$(NVCC) -g -Xcompiler -fno-optimize-sibling-calls $< $(NVCC_FLAGS) -L$(CUDA_HOME)/lib64/stubs -lcuda -o $@
+	$(NVCC_LINK)
+
+$(GPU_PROGRAMS)/from_device: tests/gpu/indirect.cu
+	@mkdir -p $(@D)
+	$(NVCC_LINK) -rdc=true -lcudadevrt
 
 $(GPU_PROGRAMS)/floor.so: tests/gpu/floor.c
 	@mkdir -p $(@D)

@@ -103,14 +103,14 @@ with_child second_capture 4"
 @test "the migration of unified memory is under the stack that allocated it" {
 	record_other indirect managed
 	same "$(perfpipe expand out/profile.pp | awk -F'\t' '
-		$9 ~ /;managed;.*;.page migration.;memcpy HtoD$/ { sum += $14 } END { print sum }')" $((8 << 20))
+		$9 ~ /;managed\(\);.*;.page migration.;memcpy HtoD$/ { sum += $14 } END { print sum }')" $((8 << 20))
 	assert_nothing_lost
 }
 
 @test "work that the GPU launches itself is a loss, and its time is not idle" {
 	for scenario in dynamic-parallelism device-graph; do
 		rm -rf out
-		record_other indirect $scenario
+		record_other from_device $scenario
 		contains "$(grep ^lost out/profile.pp)" "from the GPU"
 		between "$(perfpipe fold --event gpu-idle out/profile.pp | total)" 0 10e6
 	done

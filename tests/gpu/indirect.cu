@@ -1,4 +1,9 @@
-/* indirect SCENARIO: GPU work that no ordinary launch of the program's stands for. */
+/*
+ * indirect SCENARIO: GPU work that no ordinary launch of the program's stands for.
+ *
+ * Built with -rdc=true it is from_device, which has the scenarios that launch from the GPU. Merely
+ * loading such code marks a program's time as unseen.
+ */
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -15,6 +20,11 @@ static void check(cudaError_t result, const char *call)
 	}
 }
 
+__global__ void tick()
+{
+}
+
+#ifdef __CUDACC_RDC__
 /* Runs for 20 ms. */
 __global__ void child()
 {
@@ -34,15 +44,6 @@ __global__ void parent()
 __global__ void start_graph(cudaGraphExec_t exec)
 {
 	cudaGraphLaunch(exec, cudaStreamGraphFireAndForget);
-}
-
-__global__ void tick()
-{
-}
-
-__global__ void touch(char *memory)
-{
-	memory[blockIdx.x * 4096]++;
 }
 
 SITE void dynamic_parallelism()
@@ -69,6 +70,12 @@ SITE void device_graph()
 	CHECK(cudaGraphInstantiate(&outer, graph));
 	CHECK(cudaGraphLaunch(outer, stream));
 	tick<<<1, 1, 0, stream>>>();
+}
+#endif
+
+__global__ void touch(char *memory)
+{
+	memory[blockIdx.x * 4096]++;
 }
 
 /* The memory moves to the GPU and back. */
@@ -115,11 +122,15 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)();
-	} scenarios[] = { { "dynamic-parallelism", dynamic_parallelism },
-			  { "device-graph", device_graph },
-			  { "managed", managed },
-			  { "no-work", no_work },
-			  { "late", late } };
+	} scenarios[] = {
+#ifdef __CUDACC_RDC__
+		{ "dynamic-parallelism", dynamic_parallelism },
+		{ "device-graph", device_graph },
+#endif
+		{ "managed", managed },
+		{ "no-work", no_work },
+		{ "late", late }
+	};
 
 	for (const auto &scenario : scenarios) {
 		if (argc == 2 && !strcmp(argv[1], scenario.name)) {
