@@ -179,6 +179,8 @@ static bool has_failed(const CUpti_CallbackData *call)
 
 static void on_return(struct thread *thread, unsigned roles, const CUpti_CallbackData *call)
 {
+	if (roles & INSTANTIATES)
+		graphs_end_instantiation(thread, !has_failed(call));
 	/* A wait that ends in an error was a wait all the same. */
 	if (has_failed(call))
 		roles &= BLOCKS;
@@ -219,6 +221,8 @@ void calls_on_callback(CUpti_CallbackId id, const CUpti_CallbackData *call)
 		if (roles & LAUNCHES)
 			atomic_store_explicit(&last_correlation, call->correlationId,
 					      memory_order_relaxed);
+		if (roles & INSTANTIATES)
+			graphs_begin_instantiation(thread);
 	}
 	if (apis[id].memory)
 		memory_on_call(thread, apis[id].memory, call);

@@ -3,6 +3,11 @@
  * stack is taken then, and filed under the id that the node's work will carry. Cloning a graph,
  * nesting it and instantiating it all copy its nodes, and each copy gets its original's stack.
  *
+ * Instantiation then rearranges its copies without a word: it moves the nodes of a child graph into
+ * the parent under new ids, and replaces a memcpy node with one that takes over its id. So each
+ * copy is asked for its id again when the call returns, and one that the call destroys keeps its
+ * stack.
+ *
  * An update gives a node of an executable graph the stack of another. Work is read up to seconds
  * after its launch, so the earlier versions stay, each with the first correlation id that it is
  * true for. So does a destroyed node.
@@ -88,6 +93,56 @@ static bool does_work(CUgraphNodeType type)
 	       type == CU_GRAPH_NODE_TYPE_MEMSET;
 }
 
+static void on_instantiating(struct thread *thread, CUpti_CallbackId id, CUgraphNode handle,
+			     uint64_t node)
+{
+	uint64_t *copy;
+
+	if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
+		copy = table_put(&thread->graph_copies, (uintptr_t)handle);
+		if (copy)
+			*copy = node;
+	} else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING) {
+		copy = table_get(&thread->graph_copies, (uintptr_t)handle);
+		if (copy)
+			table_remove(&thread->graph_copies, copy);
+	}
+}
+
+static bool follow_copy(uint64_t handle, void *value, void *unused)
+{
+	uint64_t old_id = *(const uint64_t *)value, id = id_of((CUgraphNode)handle);
+	struct node *node;
+
+	(void)unused;
+	if (!id || id == old_id)
+		return true;
+	journal_lock();
+	node = table_get(&nodes, old_id);
+	if (node) {
+		struct node moved = *node;
+
+		table_remove(&nodes, node);
+		set_node(id, moved);
+	}
+	journal_unlock();
+	return true;
+}
+
+void graphs_begin_instantiation(struct thread *thread)
+{
+	thread->call.is_instantiation = true;
+	thread->graph_copies = (struct table)TABLE_OF(uint64_t);
+}
+
+void graphs_end_instantiation(struct thread *thread, bool has_succeeded)
+{
+	if (has_succeeded)
+		table_sweep(&thread->graph_copies, follow_copy, NULL);
+	table_clear(&thread->graph_copies);
+	thread->call.is_instantiation = false;
+}
+
 void graphs_on_resource(struct thread *thread, CUpti_CallbackId id, const CUpti_GraphData *data)
 {
 	bool has_original = id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED || id == NODE_UPDATED;
@@ -97,22 +152,27 @@ void graphs_on_resource(struct thread *thread, CUpti_CallbackId id, const CUpti_
 	thread->call.has_made_node |= id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED;
 	if (!node)
 		return;
+	if (thread->call.is_instantiation)
+		on_instantiating(thread, id, data->node, node);
 	journal_lock();
 	if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
 		thread->call.has_made_work |= does_work(data->nodeType);
 		/* A copy is reported both as made and as cloned. */
-		if (!table_get(&nodes, node))
+		if (!thread->call.is_instantiation && !table_get(&nodes, node))
 			set_node(node, (struct node){ .stack = stacks_take(thread) });
 	} else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
 		thread->call.has_made_work |= does_work(data->nodeType);
 		set_node(node, (struct node){ .stack = present_stack(original) });
 	} else if (id == NODE_UPDATED) {
-		/* Where CUPTI names no original, the update is the last known maker of the node. */
+		/*
+		 * The original is the executable graph's node, which takes after the other. Where
+		 * CUPTI names none, the update is the last known maker of the node.
+		 */
 		if (original)
-			update_node(node, present_stack(original));
+			update_node(original, present_stack(node));
 		else if (thread->call.api && strstr(thread->call.api, "ExecUpdate"))
 			update_node(node, stacks_take(thread));
-	} else if ((known = table_get(&nodes, node))) {
+	} else if (!thread->call.is_instantiation && (known = table_get(&nodes, node))) {
 		known->retired_ns = now_ns();
 	}
 	journal_unlock();

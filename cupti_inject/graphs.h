@@ -10,6 +10,10 @@ void graphs_start(void);
 
 void graphs_on_resource(struct thread *thread, CUpti_CallbackId id, const CUpti_GraphData *data);
 
+/* Around a call such as cuGraphInstantiate(). */
+void graphs_begin_instantiation(struct thread *thread);
+void graphs_end_instantiation(struct thread *thread, bool has_succeeded);
+
 /* For a node that a call such as cuGraphAddKernelNode() has just returned. */
 void graphs_on_node_added(struct thread *thread, CUgraphNode node);
 

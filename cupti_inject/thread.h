@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cupti_inject/ranges.h"
+#include "cupti_inject/table.h"
 #include "guest/cpython.h"
 #include "guest/trace.h"
 
@@ -21,6 +22,7 @@ struct driver_call {
 	uint32_t api_id;
 	const char *api; /* NULL outside the calls that are watched */
 	uint64_t start_ns;
+	bool is_instantiation;
 	bool has_made_node; /* of a graph */
 	bool has_made_work; /* a node that is a kernel, a copy or a memset */
 };
@@ -33,7 +35,8 @@ struct thread {
 		uint64_t comm_words[2];
 	};
 	struct driver_call call;
-	size_t node_depth; /* may be above MAX_NESTED_NODES */
+	struct table graph_copies; /* of an instantiation: a node's handle -> its first id */
+	size_t node_depth;	   /* may be above MAX_NESTED_NODES */
 	struct running_node nodes[MAX_NESTED_NODES];
 	struct thread_ranges ranges;
 	struct trace native;

@@ -75,6 +75,12 @@ graphs;replay;cuGraphLaunch;[captured];graphs;second_capture;capture;cuLaunchKer
 	assert_graphs
 }
 
+@test "so are the nodes that instantiation renumbers or replaces" {
+	job rearranged-graph
+	same "$(sites --count | sed 's/rearranged_graph;//g')" "replay;cuGraphLaunch;[captured];first_capture;capture;cuLaunchKernel;node 2
+replay;cuGraphLaunch;[captured];second_capture;capture;cuLaunchKernel;node 2"
+}
+
 @test "that stays so when the tables fill up between the capture and the replay" {
 	PERFPIPE_ROTATE_BYTES=1000000 job graphs 30000
 	assert_graphs

@@ -212,6 +212,9 @@ static void add_work(const struct standin_call *call, unsigned index)
 		add_record(&record);
 }
 
+/* The last node that got a new id. */
+static struct standin_node_event renumbered;
+
 static void trace_node(struct standin_node_event event)
 {
 	CUpti_GraphData graph = { .node = (CUgraphNode)event.node,
@@ -220,6 +223,12 @@ static void trace_node(struct standin_node_event event)
 
 	if (resource_enabled[event.callback])
 		subscribed(NULL, CUPTI_CB_DOMAIN_RESOURCE, event.callback,
+			   &(CUpti_ResourceData){ .resourceDescriptor = &graph });
+	if (event.new_id)
+		renumbered = event;
+	if (event.is_replaced)
+		subscribed(NULL, CUPTI_CB_DOMAIN_RESOURCE,
+			   CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING,
 			   &(CUpti_ResourceData){ .resourceDescriptor = &graph });
 }
 
@@ -322,7 +331,7 @@ CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *deviceId)
 
 CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *nodeId)
 {
-	*nodeId = (uintptr_t)node;
+	*nodeId = (uintptr_t)node == renumbered.node ? renumbered.new_id : (uintptr_t)node;
 	return CUPTI_SUCCESS;
 }
 

@@ -48,10 +48,13 @@ void standin_await_launch(void);
 
 enum standin_kind { STANDIN_KERNEL, STANDIN_MEMCPY, STANDIN_MEMSET, STANDIN_MIGRATION };
 
-/* A change to a graph's node, whose handle is its id. */
+/* A change to a graph's node, whose handle is its first id. */
 struct standin_node_event {
 	int callback; /* a CUpti_CallbackIdResource, or 0 */
 	uint64_t node, original;
+	/* What the call does to the node afterwards. */
+	uint64_t new_id;
+	bool is_replaced;
 };
 
 /* One call of the driver. */

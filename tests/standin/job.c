@@ -126,7 +126,8 @@ static uint64_t node_id(uint32_t graph, uint32_t index)
 SITE void capture(uint32_t graph, uint32_t index)
 {
 	SUBMIT(.api = "cuLaunchKernel",
-	       .node_event = { CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, node_id(graph, index), 0 });
+	       .node_event = { .callback = CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+			       .node = node_id(graph, index) });
 }
 
 SITE void first_capture(uint32_t graph)
@@ -139,13 +140,19 @@ SITE void second_capture(uint32_t graph, uint32_t index)
 	capture(graph, index);
 }
 
-static void change_node(const char *api, int callback, uint64_t node, uint64_t original)
+static void submit_node_event(const char *api, struct standin_node_event event)
 {
 	CUgraphExec graph = (CUgraphExec)&argument;
 
 	SUBMIT(.api = api,
 	       .parameters = &(cuGraphInstantiateWithFlags_params){ .phGraphExec = &graph },
-	       .node_event = { callback, node, original });
+	       .node_event = event);
+}
+
+static void change_node(const char *api, int callback, uint64_t node, uint64_t original)
+{
+	submit_node_event(api, (struct standin_node_event){
+				       .callback = callback, .node = node, .original = original });
 }
 
 SITE void replay(uint32_t graph, int times)
@@ -171,8 +178,29 @@ SITE void graphs(void)
 	go_on_for_long();
 	replay(3, 3);
 	second_capture(4, 0);
-	change_node("cuGraphExecUpdate_v2", CUPTI_CBID_RESOURCE_GRAPH_NODE_UPDATED, node_id(3, 0),
-		    node_id(4, 0));
+	change_node("cuGraphExecUpdate_v2", CUPTI_CBID_RESOURCE_GRAPH_NODE_UPDATED, node_id(4, 0),
+		    node_id(3, 0));
+	replay(3, 2);
+}
+
+/* As driver 580 treats a memcpy node, and a node of a child graph. */
+SITE void rearranged_graph(void)
+{
+	struct standin_node_event copy = { .callback = CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED };
+	struct standin_node_event child = copy;
+
+	first_capture(1);
+	second_capture(2, 0);
+	copy.original = node_id(1, 0);
+	copy.node = node_id(3, 0);
+	copy.is_replaced = true;
+	submit_node_event("cuGraphInstantiateWithFlags", copy);
+	child.original = node_id(2, 0);
+	child.node = node_id(4, 0);
+	child.new_id = node_id(3, 1);
+	submit_node_event("cuGraphInstantiateWithFlags", child);
+	/* Destroyed nodes are forgotten once a second. */
+	usleep(1300000);
 	replay(3, 2);
 }
 
@@ -393,6 +421,7 @@ static const struct scenario {
 	{ "memory", memory, false },
 	{ "managed", managed, false },
 	{ "graphs", graphs, false },
+	{ "rearranged-graph", rearranged_graph, false },
 	{ "no-work", no_work, false },
 	{ "device-graph", device_graph, false },
 	{ "slow-return", slow_return, false },
