@@ -33,7 +33,7 @@ add_gpu() {
 	fi
 }
 add_totals() {
-	# The books balance only with the totals in them.
+	# Unsampled time is what neither the totals nor the detail have.
 	join compact --join "$dir" | if has unsampled; then step=unsampled join balance "$dir"; else cat; fi
 }
 add_power() { join energy --keep - "$dir/power.pp"; }
@@ -51,7 +51,7 @@ step() { if has "$1"; then step=$1 "add_$1"; else exec cat; fi; }
 join() { stage join "$@"; }
 source_of() { stage source "$@"; }
 
-# stage ROLE NAME ARGUMENT...: bash's own word on a stage that was killed goes nowhere.
+# stage ROLE NAME ARGUMENT...: bash's own message on a stage that was killed is dropped.
 stage() {
 	local word options=()
 	for word in "${words[@]}"; do

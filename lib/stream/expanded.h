@@ -1,4 +1,4 @@
-/* expanded.h - events and stacks spelled out in place of their ids: the expanded form. */
+/* expanded.h - events and stacks written in full in place of their ids: the expanded form. */
 #pragma once
 
 #include "base/buf.h"

@@ -18,7 +18,7 @@ enum field_type {
 	FIELD_TEXT,   /* name_id */
 	FIELD_FLAGS,  /* uint64_t of enum frame_flag */
 	FIELD_FRAMES, /* stack_id, as the list of its frames */
-	FIELD_DETAIL, /* completes the line's spelled-out stack or frame, and has no member */
+	FIELD_DETAIL, /* completes the line's expanded stack or frame, and has no member */
 
 	/* Ids, in the order of definition_schemas[]. */
 	FIELD_EVENT,

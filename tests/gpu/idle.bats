@@ -37,7 +37,8 @@ idle() {
 	local line
 	line=$(grep -n 'for batch in loader' "$BATS_TEST_DIRNAME/stall.py" | cut -d: -f1)
 	idle loader
-	between "$(share 'stall.py:train;dataloader.py:.*__next__;.*\[pipe\]' <idle.folded)" 75 100
+	# A batch is announced on a pipe, and its shared memory comes over a socket.
+	between "$(share 'stall.py:train;dataloader.py:.*__next__;.*\[(pipe|network)\]' <idle.folded)" 75 100
 	contains "$(grep -A 2 '^GPU idle' summary.txt)" "stall.py:$line"
 	contains "$(grep -A 1 "^DataLoader workers" summary.txt)" augment
 	lacks "$(<summary.txt)" '[libcuda.so'

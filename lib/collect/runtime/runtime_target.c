@@ -74,6 +74,12 @@ static void limit_disk_use(struct runtime_context *context, const struct runtime
 		if (bytes > limit && first < context->files.len)
 			break;
 	}
+	if (first && !context->has_deleted_files)
+		session_lose(
+			context->session, "perfrec", "runtime stacks",
+			"the runtime profiler's oldest files are deleted, to stay within "
+			"--max-disk; native stacks stand for any of that time not yet in totals");
+	context->has_deleted_files |= first > 0;
 	for (size_t i = 0; i < first; i++) {
 		unlink(context->files.items[i]);
 		free(context->files.items[i]);

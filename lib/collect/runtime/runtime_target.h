@@ -24,6 +24,7 @@ struct runtime_context {
 
 	/* Finished files, oldest first, while there is a limit on disk use. */
 	VEC(char *) files;
+	bool has_deleted_files;
 };
 
 enum target_state {
