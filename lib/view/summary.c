@@ -22,6 +22,7 @@
 
 #define LEAST_WAITING 0.02 /* of the threads' time, to be worth a section */
 #define LEAST_GPU_SPAN 0.3 /* of the run, from its first work to its last, for a GPU to decide */
+#define NEARLY_ALL 0.8	   /* of the run, for that span to be called by the run's name */
 
 struct summary {
 	struct sink sink;
@@ -279,7 +280,7 @@ static void set_startup_apart(struct summary *summary, struct output *descriptio
 
 /* Each of these appends what bound the run, and returns the kind of event that shows it. */
 
-static enum event_kind judge_by_gpu(const struct summary *summary, struct buf *to)
+static enum event_kind judge_by_gpu(const struct summary *summary, double span_ns, struct buf *to)
 {
 	const struct run_totals *totals = &summary->sections.totals;
 	const struct profile *profile = summary->view->profile;
@@ -287,20 +288,24 @@ static enum event_kind judge_by_gpu(const struct summary *summary, struct buf *t
 	double busy = totals->busy_ns / (totals->busy_ns + totals->idle_ns);
 	double waiting = fraction_of(sections_idle_while_waiting(&summary->sections, idle),
 				     profile_total(profile, idle).weight);
+	AUTO_FREE char *period = span_ns < NEARLY_ALL * (double)summary->length_ns
+					 ? xasprintf("the %s that it was in use",
+						     amount_time((uint64_t)span_ns).text)
+					 : xstrdup(summary->period);
 
 	if (busy >= 0.5 || idle == NO_VIEW) {
-		buf_printf(to, "the GPU: it was busy %.0f%% of %s", 100 * busy, summary->period);
+		buf_printf(to, "the GPU: it was busy %.0f%% of %s", 100 * busy, period);
 		return EVENT_KIND_GPU;
 	}
 	if (profile_event_of_kind(profile, EVENT_KIND_CPU) == NO_VIEW) {
 		buf_printf(
 			to,
 			"the CPU or by waiting: the GPU was idle %.0f%% of %s, with no CPU samples",
-			100 * (1 - busy), summary->period);
+			100 * (1 - busy), period);
 		return EVENT_KIND_GPU_IDLE;
 	}
 	buf_printf(to, "%s: the GPU was idle %.0f%% of %s, %.0f%% of that while the program %s",
-		   waiting > 0.5 ? "waiting" : "the CPU", 100 * (1 - busy), summary->period,
+		   waiting > 0.5 ? "waiting" : "the CPU", 100 * (1 - busy), period,
 		   100 * fmax(waiting, 1 - waiting), waiting > 0.5 ? "waited" : "ran");
 	return EVENT_KIND_GPU_IDLE;
 }
@@ -334,6 +339,23 @@ static enum event_kind judge_by_totals(const struct summary *summary, uint64_t c
 	return EVENT_KIND_CPU;
 }
 
+/* With no CPU samples, all that is known of running is what the kernel charged to the whole run. */
+static enum event_kind judge_by_charge(const struct summary *summary, struct buf *to)
+{
+	const struct profile *profile = summary->view->profile;
+	double cpus = fraction_of(profile_charged_ns(profile), profile_wall_ns(profile));
+
+	if (cpus <= 0 || time_range_is_set(&profile->range))
+		return EVENT_KIND_GPU;
+	if (cpus >= 0.5) {
+		buf_printf(to, "the CPU: the whole run kept %.2f CPUs busy, but has no CPU samples",
+			   cpus);
+		return EVENT_KIND_GPU;
+	}
+	buf_printf(to, "waiting: the whole run kept only %.2f CPUs busy", cpus);
+	return EVENT_KIND_WAIT;
+}
+
 /* Returns the event that shows what bound the run. Where that is not known it says nothing. */
 static event_id print_verdict(const struct summary *summary)
 {
@@ -349,9 +371,11 @@ static event_id print_verdict(const struct summary *summary)
 	SCOPED(buf) verdict = { 0 };
 
 	if (has_gpu && gpu_span_ns > LEAST_GPU_SPAN * (double)summary->length_ns)
-		kind = judge_by_gpu(summary, &verdict);
+		kind = judge_by_gpu(summary, gpu_span_ns, &verdict);
 	else if (has_gpu && !totals->gpus)
 		kind = EVENT_KIND_GPU;
+	else if (cpu == NO_VIEW && (has_gpu || profile_charged_ns(profile)))
+		kind = judge_by_charge(summary, &verdict);
 	else if (sections->waiting.waiting_ns && (has_cpu_time || cpu == NO_VIEW))
 		kind = judge_by_threads(summary, &verdict);
 	else if (has_cpu_time && profile_wall_ns(profile) && summary->length_ns)

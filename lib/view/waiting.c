@@ -22,6 +22,7 @@ struct wait_traits {
 	bool is_own;	    /* the user's code is on the stack */
 	bool is_for_others; /* for another thread or process, and not for time or a device */
 	bool is_for_work;   /* in a way that a thread with nothing to do waits */
+	bool is_idle; /* a runtime's own thread waits there, however briefly, for its next job */
 	bool is_on_condition, is_runnable;
 	name_id reason;
 };
@@ -74,6 +75,21 @@ static bool has_own_code(const struct survey *survey, stack_id stack)
 	return own_depth(survey->own, catalog_stack(survey->cat, stack), OWNER_USER);
 }
 
+/* Whether the first code after libc's start of the thread is the CUDA driver's or CUPTI's. */
+static bool is_in_cuda_thread(const struct catalog *cat, struct stack stack)
+{
+	for (size_t i = 0; i < stack.depth; i++) {
+		dso_id dso = catalog_frame(cat, stack.frames[i])->dso;
+		struct slice name = slice_basename(catalog_name(cat, catalog_dso(cat, dso)->path));
+
+		if (!slice_starts_with(name, SLICE("libc.so")) &&
+		    !slice_starts_with(name, SLICE("libpthread")))
+			return i && (slice_starts_with(name, SLICE("libcuda.so")) ||
+				     slice_starts_with(name, SLICE("libcupti")));
+	}
+	return false;
+}
+
 static struct wait_traits traits_of(struct survey *survey, stack_id id)
 {
 	struct wait_traits *traits = vec_at(&survey->traits, id);
@@ -100,11 +116,12 @@ static struct wait_traits traits_of(struct survey *survey, stack_id id)
 
 		traits->is_on_condition |=
 			slice_search(symbol, SLICE("pthread_cond_")) && !strcmp(name, WAIT_LOCK);
-		/* Go's monitor and its spare threads wait as on a condition, by other means. */
-		traits->is_on_condition |= !traits->is_runnable &&
-					   IS_AMONG(symbol.ptr, "runtime.sysmon", "runtime.stopm");
+		traits->is_idle |= IS_AMONG(symbol.ptr, "runtime.sysmon", "runtime.stopm") ||
+				   slice_search(symbol, SLICE("autograd::ReadyQueue::pop"));
 		traits->is_for_work |= IS_AMONG(symbol.ptr, "accept", "accept4", "__libc_accept");
 	}
+	traits->is_idle |= is_in_cuda_thread(survey->cat, stack);
+	traits->is_idle &= !traits->is_own;
 	return *traits;
 }
 
@@ -150,7 +167,7 @@ static void add_tally(struct survey *survey, const struct tally *tally)
 		thread->runnable_ns += traits.is_runnable * weight_ns;
 		thread->runs_own_code |= traits.is_own;
 		thread->for_others_ns += traits.is_for_others * weight_ns;
-		thread->on_condition_ns += traits.is_on_condition * weight_ns;
+		thread->on_condition_ns += (traits.is_on_condition || traits.is_idle) * weight_ns;
 		/* A library's timer or watchdog sleeps, and its server listens. */
 		if ((traits.is_for_work || !traits.is_own) && !traits.is_runnable &&
 		    tally->weight / PARKED_WAIT_NS >= tally->count)
@@ -240,8 +257,9 @@ static void choose_threads(struct survey *survey, struct thread_time *main_threa
 static bool is_between_tasks(const struct thread_time *thread,
 			     const struct thread_time *main_thread, struct wait_traits traits)
 {
-	return thread != main_thread && thread->runs_own_code && !traits.is_own &&
-	       traits.is_for_others;
+	return thread != main_thread &&
+	       (traits.is_idle ||
+		(thread->runs_own_code && !traits.is_own && traits.is_for_others));
 }
 
 static void add_reason(struct waiting *waiting, name_id name, uint64_t weight_ns)

@@ -136,7 +136,7 @@ training() {
 	contains "$(cat got)" "Start-up and warm-up, set apart: the first 4.93 s; imports are 66.7% of its CPU time, compilation 33.3%"
 	contains "$(cat got)" "80.0 ms  <module> (t.py:9), 20 calls, mean 4.00 ms"
 	contains "$(cat got)" "GPU memory at the peak: 512 MiB"
-	contains "$(perfpipe summary --whole in.pp)" "the GPU was idle 51% of the time"
+	contains "$(perfpipe summary --whole in.pp)" "the GPU was idle 51% of the 4.10 s that it was in use"
 }
 
 @test "a starved loop names the loader's line and the workers' function, on one screen" {
@@ -288,4 +288,27 @@ GPU memory held when it ran out: 4.00 GiB
 	training 20 80 | sed '/gpu-idle/s/.pipe.$/[kernel]/' | samples | perfpipe summary >got
 	contains "$(sed -n 2p got)" "Bound by the CPU: the GPU was idle 80%"
 	lacks "$(cat got)" DataLoader
+}
+
+@test "a run with no CPU samples is judged by what the kernel charged, and CUDA's threads are parked" {
+	local library tid=1
+	{
+		printf 'label | - | %s\n' 'wall-time | 1.0' 'cpu-time | 0.9'
+		echo 'sample | - | 1 | 1 | - | wait(ns) | 1 | 100000000 | main;[disk] | app | - | - | - | - | ,/usr/bin/app;m'
+		for library in libcupti.so.13 libcuda.so.1; do
+			echo "sample | - | 1 | $((++tid)) | - | wait(ns) | 999 | 1000000000 | clone;serve;[lock] | app | - | - | - | - | ,/lib/libc.so.6;,/lib/$library;m"
+		done
+	} | stream | perfpipe summary >got
+	contains "$(<got)" "Bound by the CPU: the whole run kept 0.90 CPUs busy, but has no CPU samples"
+	contains "$(<got)" "Waiting: 100 ms in the main thread; [disk] 100.0%"
+}
+
+@test "a GPU that was in use for part of the run is judged on that part" {
+	stream <<-END | perfpipe summary >got
+		label | - | wall-time | 1.0
+		counter | - | gpu0 | busy | 400000000 | ns
+		counter | - | gpu0 | idle | 100000000 | ns
+		sample | - | 1 | 1 | - | gpu(ns) | 1 | 400000000 | main;tick | app
+	END
+	contains "$(<got)" "it was busy 80% of the 500 ms that it was in use"
 }
