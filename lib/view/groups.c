@@ -104,12 +104,18 @@ static void add_to_comm(struct group *group, const struct profile *profile,
 
 /* A process goes by the last name of its main thread: the one after exec(). */
 static void add_to_task(struct group *group, const struct profile *profile,
-			const struct tally_key *key, enum group_by by)
+			const struct tally *tally, enum group_by by)
 {
+	const struct tally_key *key = tally->key;
 	int64_t id = by == GROUP_THREADS ? key->tid : key->pid;
 
-	if (id != UNKNOWN && key->comm && (!group->comm || key->tid == id))
+	if (id != UNKNOWN && key->comm && !group->comm)
 		group->comm = key->comm;
+	if (id != UNKNOWN && key->comm && key->tid == id &&
+	    tally->times.last_ns >= group->named_ns) {
+		group->comm = key->comm;
+		group->named_ns = tally->times.last_ns;
+	}
 	if (by == GROUP_PROCESSES)
 		group->cmdline = profile_label(profile, key, LABEL_CMDLINE);
 }
@@ -160,6 +166,7 @@ void groups_build(struct groups *groups, const struct profile *profile, event_id
 		if (!group->name)
 			*group = (struct group){ .name = catalog_add_name(cat, buf_slice(&text)),
 						 .times = INTERVAL_NONE,
+						 .named_ns = UNKNOWN,
 						 .uuid = uuid };
 		group->count = number_add(group->count, tally->count);
 		group->weight = number_add(group->weight, tally->weight);
@@ -167,7 +174,7 @@ void groups_build(struct groups *groups, const struct profile *profile, event_id
 		if (by == GROUP_COMMS)
 			add_to_comm(group, profile, tally, &processes, &weights);
 		else if (by == GROUP_THREADS || by == GROUP_PROCESSES)
-			add_to_task(group, profile, tally->key, by);
+			add_to_task(group, profile, tally, by);
 	}
 	if (!groups->list.len)
 		return;

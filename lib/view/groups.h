@@ -16,6 +16,7 @@ enum group_by {
 struct group {
 	name_id name; /* "rank 3 on node7" */
 	uint64_t count, weight;
+	int64_t named_ns; /* when it was last seen under its comm */
 	struct interval times;
 	bool straggles; /* well above the median, by more than chance */
 

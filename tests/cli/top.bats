@@ -339,3 +339,11 @@ __init__.py:dumps"
 	END
 	contains "$(perfpipe top in.pp)" "Waiting: 1.00 s"
 }
+
+@test "a process goes by its name after exec(), in whatever order its samples come" {
+	stream >in.pp <<-END
+		sample | 2.0 | 7 | 7 | - | wait(ns) | 1 | 5 | main | cc1
+		sample | 1.0 | 7 | 7 | - | wait(ns) | 1 | 5 | main | make
+	END
+	contains "$(perfpipe top --by process in.pp)" "process 7 (cc1)"
+}
