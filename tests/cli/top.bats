@@ -347,3 +347,9 @@ __init__.py:dumps"
 	END
 	contains "$(perfpipe top --by process in.pp)" "process 7 (cc1)"
 }
+
+@test "top opens a folder that has only what report wrote" {
+	mkdir out
+	pandas_job >out/profile.pp
+	perfpipe top out | diff -u <(perfpipe top out/profile.pp) -
+}
