@@ -54,14 +54,14 @@ static void power_start(struct collector *base)
 	base->state = COLLECTOR_DONE;
 }
 
-/* Its notes and losses are in its stream already, so here they are only shown. */
+/* Its notes and losses are in its stream already, so they are only shown, if no summary will. */
 static void relay_messages(const struct child *logger)
 {
 	SCOPED(buf) messages = { 0 };
 
 	child_messages(logger, &messages);
 	for (struct slice rest = buf_slice(&messages), line; slice_split(&rest, '\n', &line);) {
-		if (line.len)
+		if (line.len && !logger->session->options->has_summary)
 			diag_print("%.*s", SLICE_ARGS(line));
 		if (slice_starts_with(line, SLICE(SOURCE ": lost ")))
 			diag_mark_loss();
