@@ -23,7 +23,7 @@ static volatile sig_atomic_t running_group;
 
 static void wait_for_group(pid_t group)
 {
-	while (waitpid(-group, NULL, 0) > 0 || errno == EINTR)
+	while (waitpid(-group, NULL, 0) > 0)
 		continue;
 }
 

@@ -77,8 +77,7 @@ static void translate(Dwarf_Frame *frame, void *context)
 	to->rule = keep(to->arena, &rule, sizeof(rule));
 }
 
-/* For a function that has @size bytes on the stack below its return address. */
-static const struct rule *rule_of_frame_size(uint32_t size, struct arena *arena)
+const struct rule *rule_of_frame_size(uint32_t size, struct arena *arena)
 {
 	static const struct recipe return_address = { .number = REG_IP, .offset = -8 };
 	struct rule rule = { .cfa_register = REG_SP,

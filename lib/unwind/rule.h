@@ -29,6 +29,9 @@ const struct rule *rule_find(struct binary *binary, uint64_t address, struct are
 /* The same for a @row of call frame information that the caller looked up. It may be NULL. */
 const struct rule *rule_from_row(Dwarf_Frame *row, struct arena *arena);
 
+/* The same for a function that has @size bytes on the stack below its return address. */
+const struct rule *rule_of_frame_size(uint32_t size, struct arena *arena);
+
 /* Turns @machine into its caller. Fails if there is none, or it was not saved. */
 bool rule_apply(const struct rule *rule, struct machine *machine);
 

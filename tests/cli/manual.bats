@@ -8,7 +8,7 @@ commands() {
 
 @test "--help lists every command there is" {
 	same "$(commands | sort)" "$(find "$BUILD/libexec/perfpipe" -type f -executable -printf '%f\n' |
-		grep -vx -e perf-pinned -e stackcollapse-perf | sort)"
+		grep -vx -e gather.sh -e perf-pinned -e stackcollapse-perf | sort)"
 }
 
 @test "every command's --help opens with an example, and it has --version" {

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The live sensors, through a stand-in NVML and a made-up powercap tree.
+# shellcheck disable=SC2030,SC2031 # Each test sets up its own stand-in.
 load helpers
 
 setup_file() {

@@ -71,7 +71,7 @@ static struct account *find_account(const struct cpu_time_collector *self, pid_t
 /* NULL if there are too many. */
 static struct account *open_account(struct cpu_time_collector *self, pid_t pid)
 {
-	if (!find_account(self, pid) && self->accounts.len < self->max_accounts) {
+	if (!map_get(&self->places, (uint64_t)pid) && self->accounts.len < self->max_accounts) {
 		vec_push(&self->accounts, (struct account){ .pid = pid });
 		*map_put(&self->places, (uint64_t)pid) = self->accounts.len;
 	}

@@ -8,6 +8,7 @@
 #include "collect/wait/native_stack.h"
 
 #include "base/clock.h"
+#include "symbols/elf_symbols.h"
 #include "unwind/rule.h"
 
 #define MAX_DEPTH 4096
@@ -75,10 +76,15 @@ static const struct rule *rule_at(struct code_files *files, const struct code_fi
 				  uint64_t file_off)
 {
 	uint64_t vaddr;
-	AUTO_FREE Dwarf_Frame *row = file->elf && elf_file_vaddr(file->elf, file_off, &vaddr)
-					     ? code_file_row(file, vaddr)
-					     : NULL;
+	uint32_t size;
 
+	if (!file->elf || !elf_file_vaddr(file->elf, file_off, &vaddr))
+		return rule_from_row(NULL, &files->arena);
+
+	AUTO_FREE Dwarf_Frame *row = code_file_row(file, vaddr);
+
+	if (!row && go_frame_size(file->elf, vaddr, &size))
+		return rule_of_frame_size(size, &files->arena);
 	return rule_from_row(row, &files->arena);
 }
 
