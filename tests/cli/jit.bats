@@ -3,7 +3,7 @@
 load helpers
 
 SOURCES=$DATA/runtime
-BUSY_NODE='(function spin() { while (process.cpuUsage().user < 4e5) for (let i = 0; i < 1e6; i++); })()'
+BUSY_NODE='(function spin() { while (process.cpuUsage().user < 8e5) for (let i = 0; i < 1e6; i++); })()'
 
 setup_file() {
 	export CLASSPATH=$BATS_FILE_TMPDIR
@@ -120,7 +120,7 @@ deep_share() {
 	need node java javac
 	record -- node --no-turbo-inlining -e 'function work() { for (let i = 0; i < 1e6; i++); }
 		function descend(depth) { depth ? descend(depth - 1) : work(); }
-		while (process.cpuUsage().user < 4e5) descend(500);'
+		while (process.cpuUsage().user < 8e5) descend(500);'
 	between "$(deep_share work descend)" 99 100
 	record -- java Deep
 	same "$(<printed)" 20

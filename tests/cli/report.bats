@@ -7,7 +7,8 @@ setup_file() {
 	export RECORDING=$BATS_FILE_TMPDIR/recording
 	# A copy, which another user can read wherever the checkout is.
 	install -m 755 "$PROGRAMS/split" "$BATS_FILE_TMPDIR/"
-	perfpipe perfrec -o "$RECORDING" --mode cpu -F 2000 -- "$BATS_FILE_TMPDIR/split" 0.5
+	# All of its samples are perf's, so that a reader's failure shows.
+	perfpipe perfrec -o "$RECORDING" --mode cpu -F 2000 --runtime none --call-graph fp -- "$BATS_FILE_TMPDIR/split" 0.5
 }
 
 setup() {

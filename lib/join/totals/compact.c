@@ -24,6 +24,7 @@ struct closed_file {
 	char *path;
 	uint64_t bytes;
 	int64_t changed_ns; /* on the recording's clock */
+	bool is_chosen;
 };
 
 struct compaction {
@@ -61,7 +62,8 @@ static void consider(struct compaction *compaction, const char *path, bool may_b
 	}
 	vec_push(&compaction->files,
 		 (struct closed_file){ xstrdup(path), (uint64_t)info.st_size,
-				       file_time_ns(&info) - compaction->file_clock_offset_ns });
+				       file_time_ns(&info) - compaction->file_clock_offset_ns,
+				       false });
 }
 
 static int compare_ages(const void *a, const void *b)
@@ -98,18 +100,21 @@ static void list_closed_files(struct compaction *compaction)
 	vec_sort(&compaction->files, compare_ages);
 }
 
-/* Returns how many of the oldest files must go for the rest to take about half of @max_bytes. */
-static size_t count_to_fold(const struct compaction *compaction, uint64_t max_bytes,
-			    int64_t latest_ns)
+/* Chooses the oldest files, until the rest take half of the threshold. Returns the cut, or 0. */
+static int64_t choose_files(struct compaction *compaction, uint64_t max_bytes)
 {
+	int64_t latest_ns = compaction->has_ended ? INT64_MAX : clock_now_ns() - WRITE_DELAY_NS;
 	uint64_t bytes = recording_size(compaction->dir);
-	size_t count = 0;
+	int64_t cut_ns = 0;
 
-	for (; count < compaction->files.len && bytes > compact_threshold(max_bytes) / 2 &&
-	       compaction->files.items[count].changed_ns <= latest_ns;
-	     count++)
-		bytes -= MIN(bytes, compaction->files.items[count].bytes);
-	return count;
+	vec_for_each(&compaction->files, file) {
+		if (bytes <= compact_threshold(max_bytes) / 2 || file->changed_ns > latest_ns)
+			break;
+		file->is_chosen = true;
+		bytes -= MIN(bytes, file->bytes);
+		cut_ns = file->changed_ns + FILE_TIME_ERROR_NS;
+	}
+	return cut_ns;
 }
 
 /* What is wrong with a file that stays, such as its ragged end, will be seen again if it lasts. */
@@ -177,14 +182,12 @@ bool compact_recording(const char *dir, uint64_t max_bytes, bool has_ended, stru
 		return false;
 	list_closed_files(&compaction);
 
-	size_t count = count_to_fold(&compaction, max_bytes,
-				     has_ended ? INT64_MAX : clock_now_ns() - WRITE_DELAY_NS);
+	int64_t cut_ns = choose_files(&compaction, max_bytes);
 
-	if (!count)
+	if (!cut_ns)
 		return true;
 
-	AUTO(totals) *totals = totals_open(
-		dir, compaction.files.items[count - 1].changed_ns + FILE_TIME_ERROR_NS, err);
+	AUTO(totals) *totals = totals_open(dir, cut_ns, err);
 
 	if (!totals || !add_up(&compaction, totals, err))
 		return false;
@@ -192,7 +195,8 @@ bool compact_recording(const char *dir, uint64_t max_bytes, bool has_ended, stru
 	flock(lock_fd, LOCK_EX);
 	if (!totals_save(totals, max_bytes / 4, err))
 		return false;
-	for (size_t i = 0; i < count; i++)
-		unlink(compaction.files.items[i].path);
+	vec_for_each(&compaction.files, file)
+		if (file->is_chosen)
+			unlink(file->path);
 	return true;
 }
