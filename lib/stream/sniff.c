@@ -231,9 +231,9 @@ bool sniff_refuse(const struct input *in, enum input_kind kind, struct error *er
 		[KIND_FOLDED] =
 			"holds folded stacks, or a tracer's; use `perfpipe unfold` on it first",
 		[KIND_FOLDED_PAIR] =
-			"has two numbers after each stack, the before and after of difffolded.pl; "
-			"give it alone to `perfpipe diff`. If the first is part of a name, use "
-			"`perfpipe unfold --format plain`",
+			("has two numbers after each stack, the before and after of difffolded.pl; "
+			 "give it alone to `perfpipe diff`. If the first is part of a name, use "
+			 "`perfpipe unfold --format plain`"),
 		[KIND_JSON] = "is JSON; `perfpipe unfold` reads py-spy's and rbspy's",
 		[KIND_PACK] = "is a tar archive; `perfpipe read` and `perfpipe report` open a pack",
 		[KIND_GPU_RECORDS] = "holds raw GPU records; use `perfpipe cupti-dump`",

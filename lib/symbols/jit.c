@@ -179,6 +179,9 @@ const struct jit_function *jit_code_find(const struct jit_code *code, uint64_t a
 
 	const struct jit_function *found = latest ?: first;
 
+	if (!found)
+		return NULL;
+
 	/* Any that may have replaced it by then must be the same function. */
 	for (const struct address_range *range = ranges_find(&code->ranges, address); range;
 	     range = ranges_find_next(&code->ranges, range, address)) {

@@ -194,6 +194,15 @@ remember_perfs() {
 	same "$(perfpipe fold --count out | total compute_until)" "$(perfpipe fold --count all | total compute_until)"
 }
 
+@test "--max-disk keeps all of the sampler's time and of the waits, by line" {
+	cp "$DATA/formats/recording-2.py" kiln.py
+	perfpipe perfrec -o out -F 499 --call-graph fp --max-disk 120K -- python3 kiln.py
+	[[ -e out/totals.pp.zst && ! -e out/wait/000001.pp ]]
+	[[ $(id -u) != 0 || -e out/sampler/kernel ]]
+	between "$(perfpipe fold --strict out | total kiln.py:grind)" 1.92e9 2.12e9
+	between "$(perfpipe fold --event wait out | total 'kiln.py:rest.*\[sleep\]')" 1.95e9 2.15e9
+}
+
 @test "a process that outlives the command is named, and left alone" {
 	perfpipe perfrec -o out -- sh -c '"$0" signals waiting >counts & echo $! >pid
 		until [ -e waiting ]; do sleep 0.01; done' "$PROGRAMS/subject" 3>&-

@@ -109,6 +109,13 @@ go;runtime.goexit;main.main;caller;leaf 8
 go;runtime.goexit;main.main;runtime.systemstack.abi0;gc 2"
 }
 
+@test "a recording of version 2 opens, with its totals, its detail and its waits" {
+	local recording=$DATA/formats/recording-2
+	same "$(perfpipe fold "$recording" | total)" 2048323281
+	same "$(perfpipe fold "$recording" | total kiln.py:grind)" 2006534959
+	same "$(perfpipe fold --event wait "$recording" | total 'kiln.py:rest.*\[sleep\]')" 2002250795
+}
+
 @test "a recording of version 1 opens, and a newer one is refused" {
 	perfpipe gather --strict "$DATA/formats/recording-1" >got.pp
 	same "$(perfpipe select --host node7 --rank 2 got.pp | perfpipe fold --count | total '^split')" 30

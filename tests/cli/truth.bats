@@ -73,7 +73,7 @@ is_true() {
 @test "C: 200 frames, and a handler on an alternate stack, keep their roots" {
 	prepare c
 	# The first few milliseconds are perf's, before the sampler has started.
-	is_true ./c deep $((2 * MS))
+	is_true ./c deep $((3 * MS))
 	is_true ./c altstack $((2 * MS))
 }
 

@@ -217,23 +217,29 @@ static bool add_record(struct importer *importer, enum sample_kind kind, struct 
 	return kind != 0;
 }
 
+/* The next whole record within @left bytes, which is not consumed; or none. */
+static struct slice peek_record(struct input *in, uint64_t left, struct sample_head *head)
+{
+	struct slice bytes = input_peek(in, sizeof(*head)), none = { 0 };
+
+	if (left < sizeof(*head) || bytes.len < sizeof(*head))
+		return none;
+	memcpy(head, bytes.ptr, sizeof(*head));
+	if (head->size % 8 || head->size > left)
+		return none;
+	bytes = slice_head(input_peek(in, head->size), head->size);
+	return bytes.len < head->size ? none : bytes;
+}
+
 /* Returns how many bytes could not be read. Ids are counted, so nothing after damage can be. */
 static uint64_t read_records(struct importer *importer, struct input *in, uint64_t left)
 {
-	while (left >= sizeof(struct sample_head)) {
-		struct slice bytes = input_peek(in, sizeof(struct sample_head));
-		struct sample_head head;
+	struct sample_head head;
 
-		if (bytes.len < sizeof(head))
+	for (struct slice bytes; (bytes = peek_record(in, left, &head)).len; left -= bytes.len) {
+		if (!add_record(importer, head.kind, bytes))
 			break;
-		memcpy(&head, bytes.ptr, sizeof(head));
-		if (!head.size || head.size % 8 || head.size > left)
-			break;
-		bytes = slice_head(input_peek(in, head.size), head.size);
-		if (bytes.len < head.size || !add_record(importer, head.kind, bytes))
-			break;
-		input_consume(in, head.size);
-		left -= head.size;
+		input_consume(in, bytes.len);
 	}
 	return left;
 }
@@ -348,6 +354,31 @@ void sampler_read_input(struct input *in, const struct sampler_options *options,
 }
 
 /* People compress old recordings in place. */
+int64_t sampler_last_time_ns(const char *path)
+{
+	struct sample_header header = { 0 };
+	struct error ignored;
+	AUTO(input) *in = input_open(path, &ignored);
+	struct sample_taken taken;
+	uint64_t last_ns = 0;
+
+	if (!in || !read_header(in, &header, &ignored))
+		return 0;
+
+	uint64_t left = header.end - header.size;
+
+	for (struct slice bytes; (bytes = peek_record(in, left, &taken.head)).len;
+	     left -= bytes.len) {
+		if (taken.head.kind >= SAMPLE_CLOCK && taken.head.kind <= SAMPLE_END &&
+		    bytes.len >= sizeof(taken)) {
+			memcpy(&taken, bytes.ptr, sizeof(taken));
+			last_ns = MAX(last_ns, taken.time_ns);
+		}
+		input_consume(in, bytes.len);
+	}
+	return time_of(last_ns);
+}
+
 static bool is_sample_file(struct slice name)
 {
 	if (!slice_strip_suffix(&name, SLICE(".gz")))

@@ -41,6 +41,9 @@ void sampler_read_input(struct input *in, const struct sampler_options *options,
 			struct binaries *binaries, struct sink *sink,
 			struct sampled_intervals *intervals);
 
+/* The time of the last sample in one file, or 0. */
+int64_t sampler_last_time_ns(const char *path);
+
 /* Saves into @to_dir what it takes to name the stacks in @recording: see binaries_save(). */
 bool sampler_save_binaries(const char *recording, const struct binary_search *search,
 			   const char *to_dir, struct error *err);

@@ -1,5 +1,6 @@
 #include "join/totals/compact.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
@@ -7,6 +8,8 @@
 
 #include "base/clock.h"
 #include "base/command.h"
+#include "guest/sample_layout.h"
+#include "import/sampler/samples.h"
 #include "join/totals/totals.h"
 #include "recording/recording.h"
 #include "stream/reader.h"
@@ -32,7 +35,6 @@ struct compaction {
 	bool has_ended;
 	int64_t file_clock_offset_ns; /* file times less the recording's */
 	VEC(struct closed_file) files;
-	struct listing kept_names;
 	struct sink filter, *totals;
 };
 
@@ -41,7 +43,6 @@ static void compaction_fini(struct compaction *compaction)
 	vec_for_each(&compaction->files, file)
 		free(file->path);
 	vec_fini(&compaction->files);
-	listing_fini(&compaction->kept_names);
 }
 
 static int64_t file_time_ns(const struct stat *info)
@@ -49,21 +50,25 @@ static int64_t file_time_ns(const struct stat *info)
 	return info->st_mtim.tv_sec * NS_PER_SECOND + info->st_mtim.tv_nsec;
 }
 
-static void consider(struct compaction *compaction, const char *path, bool may_be_open)
+static void consider(struct compaction *compaction, const char *path)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	struct stat info;
 
 	if (fd < 0 || fstat(fd, &info) || !S_ISREG(info.st_mode))
 		return;
-	if (may_be_open || (flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK)) {
-		vec_push(&compaction->kept_names, xstrdup(slice_basename(slice_of(path)).ptr));
+	if (flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK)
 		return;
-	}
-	vec_push(&compaction->files,
-		 (struct closed_file){ xstrdup(path), (uint64_t)info.st_size,
-				       file_time_ns(&info) - compaction->file_clock_offset_ns,
-				       false });
+
+	struct closed_file file = { .path = xstrdup(path),
+				    .bytes = (uint64_t)info.st_size,
+				    .changed_ns = file_time_ns(&info) -
+						  compaction->file_clock_offset_ns };
+
+	/* The sampler writes through a mapping, which changes a file's time only once a page. */
+	if (slice_ends_with(slice_of(path), SLICE(SAMPLE_SUFFIX)))
+		file.changed_ns = MAX(file.changed_ns, sampler_last_time_ns(path));
+	vec_push(&compaction->files, file);
 }
 
 static int compare_ages(const void *a, const void *b)
@@ -81,9 +86,9 @@ static void list_closed_files(struct compaction *compaction)
 		SCOPED(listing) paths = { 0 };
 
 		recording_list_perf_files(&paths, compaction->dir, stems[i]);
-		for (size_t k = 0; k < paths.len; k++)
-			consider(compaction, paths.items[k],
-				 !compaction->has_ended && k + OPEN_PERF_FILES >= paths.len);
+		for (size_t k = 0; k + (compaction->has_ended ? 0 : OPEN_PERF_FILES) < paths.len;
+		     k++)
+			consider(compaction, paths.items[k]);
 	}
 	for (size_t i = 0; i < ARRAY_LEN(folders); i++) {
 		AUTO_FREE char *folder = xasprintf("%s/%s", compaction->dir, folders[i]);
@@ -94,7 +99,10 @@ static void list_closed_files(struct compaction *compaction)
 		vec_for_each(&names, name) {
 			AUTO_FREE char *path = xasprintf("%s/%s", folder, *name);
 
-			consider(compaction, path, false);
+			/* Those without a number, such as the sampler's settings, hold no records.
+			 */
+			if (isdigit((unsigned char)**name))
+				consider(compaction, path);
 		}
 	}
 	vec_sort(&compaction->files, compare_ages);
@@ -117,17 +125,24 @@ static int64_t choose_files(struct compaction *compaction, uint64_t max_bytes)
 	return cut_ns;
 }
 
+static bool names_file_that_stays(const struct compaction *compaction, struct slice text)
+{
+	AUTO_FREE char *folder = xasprintf("%s/", compaction->dir);
+
+	vec_for_each(&compaction->files, file)
+		if (file->is_chosen && slice_search(text, slice_of(file->path)))
+			return false;
+	return slice_search(text, slice_of(folder));
+}
+
 /* What is wrong with a file that stays, such as its ragged end, will be seen again if it lasts. */
 static void pass_unless_of_open_file(struct sink *sink, const struct record *rec)
 {
 	struct compaction *compaction = CONTAINER_OF(sink, struct compaction, filter);
 
-	if (rec->kind == RECORD_LOST)
-		vec_for_each(&compaction->kept_names, name)
-			if (slice_search(catalog_name(sink->cat, rec->lost.reason),
-					 slice_of(*name)))
-				return;
-	sink_put(compaction->totals, rec);
+	if (rec->kind != RECORD_LOST ||
+	    !names_file_that_stays(compaction, catalog_name(sink->cat, rec->lost.reason)))
+		sink_put(compaction->totals, rec);
 }
 
 static bool add_up(struct compaction *compaction, struct totals *totals, struct error *err)
