@@ -29,7 +29,7 @@ enum role {
 	ADDS_NODE = 1 << 4,
 	INSTANTIATES = 1 << 5,
 	COPIES = 1 << 6,
-	UPDATES = 1 << 7, /* watched so that graphs.c knows when it is in one */
+	UPDATES = 1 << 7,
 };
 
 static struct {
@@ -159,14 +159,18 @@ static void record_call(struct thread *thread, unsigned roles, const CUpti_Callb
 }
 
 /* Each variant returns the executable graph through its first parameter. */
+static CUgraphExec instantiated_by(const CUpti_CallbackData *call)
+{
+	return **(CUgraphExec *const *)call->functionParams;
+}
+
 static void record_instantiation(const struct thread *thread, const CUpti_CallbackData *call)
 {
-	uintptr_t graph = (uintptr_t) * *(CUgraphExec *const *)call->functionParams;
 	bool *known;
 
 	device_launches_check_graph(call);
 	journal_lock();
-	known = table_put(&workless_graphs, graph);
+	known = table_put(&workless_graphs, (uintptr_t)instantiated_by(call));
 	if (known && thread->call.has_made_work)
 		table_remove(&workless_graphs, known);
 	journal_unlock();
@@ -180,12 +184,14 @@ static bool has_failed(const CUpti_CallbackData *call)
 static void on_return(struct thread *thread, unsigned roles, const CUpti_CallbackData *call)
 {
 	if (roles & INSTANTIATES)
-		graphs_end_instantiation(thread, !has_failed(call));
+		graphs_end_instantiation(thread, has_failed(call) ? NULL : instantiated_by(call));
 	/* A wait that ends in an error was a wait all the same. */
 	if (has_failed(call))
 		roles &= BLOCKS;
 	if (roles & ADDS_NODE)
 		graphs_on_node_added(thread, **(CUgraphNode *const *)call->functionParams);
+	else if (roles & UPDATES)
+		graphs_on_updated(thread, *(const CUgraphExec *)call->functionParams);
 	else if (roles & INSTANTIATES)
 		record_instantiation(thread, call);
 	else if ((roles & REPLAYS) ||

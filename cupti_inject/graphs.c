@@ -14,15 +14,13 @@
  */
 #include "cupti_inject/graphs.h"
 
-#include <string.h>
-
 #include "cupti_inject/calls.h"
 #include "cupti_inject/definitions.h"
 #include "cupti_inject/libcupti.h"
 #include "cupti_inject/stacks.h"
 #include "cupti_inject/table.h"
 
-/* CUPTI_CBID_RESOURCE_GRAPH_NODE_UPDATED, which the headers of early CUDA 12 lack. */
+/* CUPTI_CBID_RESOURCE_GRAPH_NODE_UPDATED, which CUDA 12 lacks. */
 #define NODE_UPDATED 22
 
 #define MAX_NODES (1u << 21)
@@ -36,6 +34,9 @@ struct node {
 
 /* A node's present version is under its id, and an earlier one under version_key(). */
 static struct table nodes = TABLE_OF(struct node);
+
+/* An executable graph's handle -> the highest id of its nodes. */
+static struct table executables = TABLE_OF(uint64_t);
 
 static uint64_t version_key(uint64_t id, uint32_t version)
 {
@@ -93,6 +94,15 @@ static bool does_work(CUgraphNodeType type)
 	       type == CU_GRAPH_NODE_TYPE_MEMSET;
 }
 
+/* The executable graph gets its id before its children do. */
+static void note_copy_id(struct driver_call *call, uint64_t id)
+{
+	uint64_t graph = id >> 32, known = call->last_node >> 32;
+
+	if (!known || graph < known || (graph == known && id > call->last_node))
+		call->last_node = id;
+}
+
 static void on_instantiating(struct thread *thread, CUpti_CallbackId id, CUgraphNode handle,
 			     uint64_t node)
 {
@@ -102,6 +112,7 @@ static void on_instantiating(struct thread *thread, CUpti_CallbackId id, CUgraph
 		copy = table_put(&thread->graph_copies, (uintptr_t)handle);
 		if (copy)
 			*copy = node;
+		note_copy_id(&thread->call, node);
 	} else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING) {
 		copy = table_get(&thread->graph_copies, (uintptr_t)handle);
 		if (copy)
@@ -109,14 +120,14 @@ static void on_instantiating(struct thread *thread, CUpti_CallbackId id, CUgraph
 	}
 }
 
-static bool follow_copy(uint64_t handle, void *value, void *unused)
+static bool follow_copy(uint64_t handle, void *value, void *call)
 {
 	uint64_t old_id = *(const uint64_t *)value, id = id_of((CUgraphNode)handle);
 	struct node *node;
 
-	(void)unused;
 	if (!id || id == old_id)
 		return true;
+	note_copy_id(call, id);
 	journal_lock();
 	node = table_get(&nodes, old_id);
 	if (node) {
@@ -135,12 +146,39 @@ void graphs_begin_instantiation(struct thread *thread)
 	thread->graph_copies = (struct table)TABLE_OF(uint64_t);
 }
 
-void graphs_end_instantiation(struct thread *thread, bool has_succeeded)
+void graphs_end_instantiation(struct thread *thread, CUgraphExec graph)
 {
-	if (has_succeeded)
-		table_sweep(&thread->graph_copies, follow_copy, NULL);
+	if (graph) {
+		uint64_t *last_node;
+
+		table_sweep(&thread->graph_copies, follow_copy, &thread->call);
+		journal_lock();
+		last_node = table_put(&executables, (uintptr_t)graph);
+		if (last_node)
+			*last_node = thread->call.last_node;
+		journal_unlock();
+	}
 	table_clear(&thread->graph_copies);
 	thread->call.is_instantiation = false;
+}
+
+/* CUDA 12 does not say which node takes after which, so the update itself is their last maker. */
+void graphs_on_updated(struct thread *thread, CUgraphExec graph)
+{
+	const uint64_t *last_node;
+
+	if (thread->call.has_updated_node)
+		return;
+	journal_lock();
+	last_node = table_get(&executables, (uintptr_t)graph);
+	if (last_node && *last_node) {
+		uint32_t stack = stacks_take(thread);
+
+		for (uint64_t id = *last_node >> 32 << 32; id <= *last_node; id++)
+			if (table_get(&nodes, id))
+				update_node(id, stack);
+	}
+	journal_unlock();
 }
 
 void graphs_on_resource(struct thread *thread, CUpti_CallbackId id, const CUpti_GraphData *data)
@@ -164,14 +202,11 @@ void graphs_on_resource(struct thread *thread, CUpti_CallbackId id, const CUpti_
 		thread->call.has_made_work |= does_work(data->nodeType);
 		set_node(node, (struct node){ .stack = present_stack(original) });
 	} else if (id == NODE_UPDATED) {
-		/*
-		 * The original is the executable graph's node, which takes after the other. Where
-		 * CUPTI names none, the update is the last known maker of the node.
-		 */
-		if (original)
+		/* The original is the executable graph's node, which takes after the other. */
+		if (original) {
+			thread->call.has_updated_node = true;
 			update_node(original, present_stack(node));
-		else if (thread->call.api && strstr(thread->call.api, "ExecUpdate"))
-			update_node(node, stacks_take(thread));
+		}
 	} else if (!thread->call.is_instantiation && (known = table_get(&nodes, node))) {
 		known->retired_ns = now_ns();
 	}

@@ -10,9 +10,12 @@ void graphs_start(void);
 
 void graphs_on_resource(struct thread *thread, CUpti_CallbackId id, const CUpti_GraphData *data);
 
-/* Around a call such as cuGraphInstantiate(). */
+/* Around a call such as cuGraphInstantiate(). @graph is NULL if that failed. */
 void graphs_begin_instantiation(struct thread *thread);
-void graphs_end_instantiation(struct thread *thread, bool has_succeeded);
+void graphs_end_instantiation(struct thread *thread, CUgraphExec graph);
+
+/* After a cuGraphExecUpdate() that has succeeded. */
+void graphs_on_updated(struct thread *thread, CUgraphExec graph);
 
 /* For a node that a call such as cuGraphAddKernelNode() has just returned. */
 void graphs_on_node_added(struct thread *thread, CUgraphNode node);

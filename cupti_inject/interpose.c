@@ -13,6 +13,7 @@
 struct redirection {
 	struct hook *hooks;
 	size_t count;
+	const char *caller; /* part of the name of the modules that are changed, or NULL for all */
 	uintptr_t originals[MAX_HOOKS];
 	ElfW(Sym) * symbols[MAX_HOOKS];
 };
@@ -113,6 +114,8 @@ static int redirect_module(struct dl_phdr_info *module, size_t size, void *data)
 	struct redirection *redirection = data;
 
 	(void)size;
+	if (redirection->caller && !strstr(module->dlpi_name, redirection->caller))
+		return 0;
 	redirect_slots(redirection, module, dynamic_pointer(module, DT_JMPREL), 0,
 		       dynamic_value(module, DT_PLTRELSZ));
 	redirect_slots(redirection, module, dynamic_pointer(module, DT_RELA),
@@ -140,5 +143,13 @@ void interpose(void *library, struct hook *hooks, size_t count)
 			dladdr1(original, &unused, (void **)&redirection.symbols[i],
 				RTLD_DL_SYMENT);
 	}
+	dl_iterate_phdr(redirect_module, &redirection);
+}
+
+void interpose_for(const char *caller, struct hook *hook)
+{
+	struct redirection redirection = { .hooks = hook, .count = 1, .caller = caller };
+
+	redirection.originals[0] = (uintptr_t)dlsym(RTLD_DEFAULT, hook->name);
 	dl_iterate_phdr(redirect_module, &redirection);
 }

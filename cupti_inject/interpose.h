@@ -20,3 +20,6 @@ struct hook {
 
 /* @library is from dlopen(). A function that it lacks is left out. It takes the loader's lock. */
 void interpose(void *library, struct hook *hooks, size_t count);
+
+/* The same for a global function, but only in the loaded modules whose path has @caller in it. */
+void interpose_for(const char *caller, struct hook *hook);

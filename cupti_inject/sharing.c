@@ -7,6 +7,8 @@
  */
 #include "cupti_inject/sharing.h"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -389,6 +391,17 @@ static CUptiResult finalize(void)
 	return CUPTI_SUCCESS;
 }
 
+/* Proton brings a CUPTI of its own, which would be refused as a second subscriber. It gets ours. */
+static void *open_for_proton(const char *path, int flags)
+{
+	struct link_map *ours;
+
+	if (path && strncmp(basename(path), "libcupti.so", strlen("libcupti.so")) == 0 &&
+	    dlinfo(cupti.library, RTLD_DI_LINKMAP, (void *)&ours) == 0)
+		path = ours->l_name;
+	return dlopen(path, flags);
+}
+
 void sharing_start(void)
 {
 	struct hook hooks[] = {
@@ -409,4 +422,5 @@ void sharing_start(void)
 	};
 
 	interpose(cupti.library, hooks, COUNT_OF(hooks));
+	interpose_for("/libproton.", &(struct hook){ .name = "dlopen", open_for_proton });
 }

@@ -22,7 +22,8 @@ struct driver_call {
 	uint32_t api_id;
 	const char *api; /* NULL outside the calls that are watched */
 	uint64_t start_ns;
-	bool is_instantiation;
+	uint64_t last_node; /* the highest id in the graph that it instantiates */
+	bool is_instantiation, has_updated_node;
 	bool has_made_node; /* of a graph */
 	bool has_made_work; /* a node that is a kernel, a copy or a memset */
 };

@@ -75,15 +75,21 @@ graphs;replay;cuGraphLaunch;[captured];graphs;second_capture;capture;cuLaunchKer
 	assert_graphs
 }
 
-@test "so are the nodes that instantiation renumbers or replaces" {
+@test "that stays so when the tables fill up between the capture and the replay" {
+	PERFPIPE_ROTATE_BYTES=1000000 job graphs 30000
+	assert_graphs
+}
+
+@test "nodes that instantiation renumbers or replaces keep their stacks" {
 	job rearranged-graph
 	same "$(sites --count | sed 's/rearranged_graph;//g')" "replay;cuGraphLaunch;[captured];first_capture;capture;cuLaunchKernel;node 2
 replay;cuGraphLaunch;[captured];second_capture;capture;cuLaunchKernel;node 2"
 }
 
-@test "that stays so when the tables fill up between the capture and the replay" {
-	PERFPIPE_ROTATE_BYTES=1000000 job graphs 30000
-	assert_graphs
+@test "where CUPTI does not tell how a graph was updated, its nodes are under the update" {
+	job silent-update
+	same "$(sites --count | sed -n 's/.*captured.;silent_update;//p')" "cuGraphExecUpdate_v2;node 3
+first_capture;capture;cuLaunchKernel;node 2"
 }
 
 @test "each file of a long run can be joined alone, and only the open one is locked" {
@@ -132,6 +138,11 @@ replay;cuGraphLaunch;[captured];second_capture;capture;cuLaunchKernel;node 2"
 	same "$(sites --count --event gpu | awk -F';' '{ print $NF }' | xargs)" \
 		"memset 1 after 30 before 10 during 100"
 	same "$(<losses)" ""
+}
+
+@test "Proton, which asks for a CUPTI of its own, shares ours" {
+	job proton
+	same "$(sites --count | total)" 5
 }
 
 @test "launches whose records other code took are counted, and their time is marked as unseen" {

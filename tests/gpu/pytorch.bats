@@ -103,6 +103,13 @@ assert_both_profilers_saw_everything() {
 	assert_both_profilers_saw_everything
 }
 
+@test "Proton sees every kernel, and so do we" {
+	need_module triton
+	record beside_proton.py
+	count ';add@.*;aten::add_' 140
+	same "$(<printed)" 100
+}
+
 @test "GPT-2 in training has 99% of its GPU time on a line, and the peak that PyTorch gives" {
 	need_module transformers
 	record gpt2.py train

@@ -29,8 +29,12 @@ $(STANDIN)/libtorch_cpu.so: tests/standin/torch.c $(STANDIN)/libcuda.so.1
 	$(STANDIN_COMPILE) $(STANDIN_SANITIZER) -shared -fPIC -fsemantic-interposition \
 		-Wl,-soname,$(@F) $^ -o $@
 
+$(STANDIN)/libproton.so: tests/standin/proton.c
+	@mkdir -p $(@D)
+	$(STANDIN_COMPILE) $(STANDIN_SANITIZER) -shared -fPIC -Wl,-soname,$(@F) $< -ldl -o $@
+
 $(STANDIN)/job: tests/standin/job.c \
-		$(addprefix $(STANDIN)/,libcuda.so.1 libcupti.so.13 libtorch_cpu.so)
+		$(addprefix $(STANDIN)/,libcuda.so.1 libcupti.so.13 libtorch_cpu.so libproton.so)
 	$(STANDIN_COMPILE) $(STANDIN_SANITIZER) -Wl,-rpath,'$$ORIGIN' $^ -ldl -o $@
 
 $(STANDIN)/plugin_large.so: VARIANT := -DNAME=in_large -DFRAME_BYTES=2048

@@ -183,6 +183,19 @@ SITE void graphs(void)
 	replay(3, 2);
 }
 
+/* CUDA 12 tells nothing of an update's nodes. */
+SITE void silent_update(void)
+{
+	CUgraphExec graph = (CUgraphExec)&argument;
+
+	first_capture(1);
+	change_node("cuGraphInstantiateWithFlags", CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED,
+		    node_id(2, 1), node_id(1, 0));
+	replay(2, 2);
+	SUBMIT(.api = "cuGraphExecUpdate_v2", .parameters = &graph);
+	replay(2, 3);
+}
+
 /* As driver 580 treats a memcpy node, and a node of a child graph. */
 SITE void rearranged_graph(void)
 {
@@ -325,6 +338,18 @@ SITE void other_profiler(void)
 	launch("after", 10);
 }
 
+void *proton_find(const char *library, const char *function);
+
+static void proton(void)
+{
+	__typeof__(cuptiSubscribe) *subscribe = proton_find("triton/libcupti.so", "cuptiSubscribe");
+	CUpti_SubscriberHandle handle;
+
+	require(subscribe && !subscribe(&handle, count_call, NULL), "Proton can subscribe");
+	require(proton_find("libc.so.6", "getpid"), "Proton can open other libraries");
+	launch("tick", 5);
+}
+
 /* With the function's address from before CUDA started, nothing can stand in between. */
 static void buffers_taken(void)
 {
@@ -422,6 +447,8 @@ static const struct scenario {
 	{ "managed", managed, false },
 	{ "graphs", graphs, false },
 	{ "rearranged-graph", rearranged_graph, false },
+	{ "silent-update", silent_update, false },
+	{ "proton", proton, false },
 	{ "no-work", no_work, false },
 	{ "device-graph", device_graph, false },
 	{ "slow-return", slow_return, false },
