@@ -76,6 +76,10 @@ static CUptiResult subscribe_v2(CUpti_SubscriberHandle *handle, CUpti_CallbackFu
 	return subscribe(handle, callback, data);
 }
 
+/*
+ * A callback that is no longer wanted stays on in CUPTI, and is only not passed on. With
+ * CUPTI 13.0, ours stopped too when Proton had turned off its own.
+ */
 static CUptiResult enable_callback(uint32_t enable, CUpti_SubscriberHandle handle,
 				   CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
@@ -83,8 +87,8 @@ static CUptiResult enable_callback(uint32_t enable, CUpti_SubscriberHandle handl
 
 	if (domain >= CALLBACK_DOMAIN_LIMIT || id >= CALLBACK_ID_LIMIT || !client_callback)
 		return CUPTI_ERROR_INVALID_PARAMETER;
-	if (!cupti.is_watched[domain][id] && wants_callback[domain][id] != (enable != 0))
-		result = cupti.cuptiEnableCallback(enable, handle, domain, id);
+	if (enable && !cupti.is_watched[domain][id] && !wants_callback[domain][id])
+		result = cupti.cuptiEnableCallback(1, handle, domain, id);
 	wants_callback[domain][id] = enable && result == CUPTI_SUCCESS;
 	return result;
 }
