@@ -239,8 +239,8 @@ bool sniff_refuse(const struct input *in, enum input_kind kind, struct error *er
 		[KIND_GPU_RECORDS] = "holds raw GPU records; use `perfpipe cupti-dump`",
 		[KIND_POWER_LOG] = "is a power log; use `perfpipe power --from-log`",
 		[KIND_OTHER_TEXT] = "is text of a kind that this command does not read",
-		[KIND_OTHER_BINARY] = "is binary data of a kind that this command does not read, "
-				      "or UTF-16 text without its byte-order mark",
+		[KIND_OTHER_BINARY] = ("is binary data of a kind that this command does not read, "
+				       "or UTF-16 text without its byte-order mark"),
 	};
 
 	return error_set(err, "%s %s", input_name(in), verdicts[kind]);
