@@ -210,7 +210,11 @@ static void print_startup_row(struct summary *summary, const struct sections *se
 	vec_for_each(&waiting.list, hotspot) {
 		if (hotspot->site &&
 		    (!running.list.len || hotspot->weight > running.list.items[0].weight)) {
-			sections_print_row(sections, hotspot, wait, sections->startup.length_ns,
+			/* Several threads can wait on one line for longer than start-up took. */
+			uint64_t whole = sections->startup.length_ns;
+
+			sections_print_row(sections, hotspot, wait,
+					   hotspot->weight > whole ? waiting.weight : whole,
 					   sections->options->source);
 			return;
 		}

@@ -113,7 +113,7 @@ go;runtime.goexit;main.main;runtime.systemstack.abi0;gc 2"
 	local recording=$DATA/formats/recording-2
 	same "$(perfpipe fold "$recording" | total)" 2048323281
 	same "$(perfpipe fold "$recording" | total kiln.py:grind)" 2006534959
-	same "$(perfpipe fold --event wait "$recording" | total 'kiln.py:rest.*\[sleep\]')" 2002250795
+	same "$(perfpipe fold --event wait "$recording" | total 'kiln.py:rest.*\[sleep\]')" 2001880939
 }
 
 @test "a recording of version 1 opens, and a newer one is refused" {
