@@ -43,8 +43,6 @@ static bool absorb_label(struct manifest *manifest, const struct catalog *cat,
 		return number_parse_seconds(value, &manifest->lives.items[*place].end_ns);
 	if (!strcmp(key, "kernel"))
 		manifest->kernel_release = label->value;
-	if (!strcmp(key, LABEL_CPU_TIME))
-		number_parse_seconds(value, &manifest->cpu_time_ns);
 	return false;
 }
 

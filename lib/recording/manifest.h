@@ -10,7 +10,6 @@ struct manifest {
 	name_id origin, kernel_release;
 	bool is_too_new;
 	VEC(struct record) records;
-	int64_t cpu_time_ns;  /* of the command; 0 if unknown */
 	struct map profilers; /* from pid to place in @lives */
 	VEC(struct profiler_life) lives;
 };
