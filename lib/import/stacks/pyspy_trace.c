@@ -244,15 +244,28 @@ static stack_id mark_truncated(struct draft *draft, stack_id id)
 	return draft->sample.stack;
 }
 
+/* Whether @interval starts in a function that stays on its thread's stack until that ends. */
+static bool has_lasting_root(const struct catalog *cat, const struct interval *interval)
+{
+	frame_id root = catalog_stack(cat, interval->stack).frames[0];
+	struct slice name = catalog_name(cat, catalog_frame(cat, root)->symbol);
+
+	return slice_equal(name, SLICE("<module>")) || slice_equal(name, SLICE("_bootstrap")) ||
+	       slice_equal(name, SLICE("_run_module_as_main"));
+}
+
 /*
  * If py-spy reads a frame while it returns, the frame has let go of its caller, and the walk ends
- * there with no error. Such a stack starts in a function that its thread is elsewhere seen to call.
+ * there with no error. Such a stack starts in a function that its thread is elsewhere seen to call,
+ * or lacks a lasting root that the thread has both before and after it.
  */
 static void find_truncated(struct trace_reader *reader)
 {
 	const struct catalog *cat = reader->draft.cat;
 	SCOPED(intern) called = { 0 };
 	SCOPED(map) started = { 0 };
+	SCOPED(map) rooted_to_come = { 0 };
+	SCOPED(map) rooted_before = { 0 };
 	uint64_t key[2];
 
 	vec_for_each(&reader->intervals, interval) {
@@ -260,11 +273,20 @@ static void find_truncated(struct trace_reader *reader)
 			function_key(cat, interval, i, key);
 			intern_add(&called, KEY_OF(key));
 		}
+		*map_put(&rooted_to_come, interval->pthread) += has_lasting_root(cat, interval);
 	}
 	/* While the interpreter starts, importlib's functions really are roots. */
 	vec_for_each(&reader->intervals, interval) {
+		uint64_t *to_come = map_put(&rooted_to_come, interval->pthread);
+		bool is_rooted = has_lasting_root(cat, interval);
+		bool lacks_root =
+			!is_rooted && *to_come && map_get(&rooted_before, interval->pthread);
+
+		*to_come -= is_rooted;
+		if (is_rooted)
+			map_put(&rooted_before, interval->pthread);
 		function_key(cat, interval, 0, key);
-		if (intern_find(&called, KEY_OF(key)) == INTERN_ABSENT)
+		if (!lacks_root && intern_find(&called, KEY_OF(key)) == INTERN_ABSENT)
 			map_put(&started, interval->pthread);
 		else if (map_get(&started, interval->pthread))
 			interval->stack = mark_truncated(&reader->draft, interval->stack);
