@@ -377,7 +377,7 @@ static bool gather_directory(struct gatherer *gatherer, const char *name, const 
 	if (is_live && getpriority(PRIO_PROCESS, 0) < LIVE_NICENESS)
 		setpriority(PRIO_PROCESS, 0, LIVE_NICENESS);
 
-	AUTO_CLOSE int lock_fd = is_live ? hold_off_compaction(path) : -1;
+	AUTO_CLOSE __attribute__((unused)) int lock_fd = is_live ? hold_off_compaction(path) : -1;
 
 	if (!check_version(path, err) || !join_sources(gatherer, name, path, err))
 		return false;

@@ -114,8 +114,12 @@ static struct wait_traits traits_of(struct survey *survey, stack_id id)
 		struct slice symbol = catalog_name(
 			survey->cat, catalog_frame(survey->cat, stack.frames[i])->symbol);
 
-		traits->is_on_condition |=
-			slice_search(symbol, SLICE("pthread_cond_")) && !strcmp(name, WAIT_LOCK);
+		traits->is_on_condition |= (slice_search(symbol, SLICE("pthread_cond_")) ||
+					    slice_search(symbol, SLICE("PerThreadSemWait"))) &&
+					   !strcmp(name, WAIT_LOCK);
+		traits->is_idle |=
+			traits->is_for_others && (IS_AMONG(symbol.ptr, "_pin_memory_loop") ||
+						  slice_search(symbol, SLICE(">::WaitForWork")));
 		traits->is_idle |= IS_AMONG(symbol.ptr, "runtime.sysmon", "runtime.stopm") ||
 				   slice_search(symbol, SLICE("autograd::ReadyQueue::pop"));
 		traits->is_for_work |= IS_AMONG(symbol.ptr, "accept", "accept4", "__libc_accept");

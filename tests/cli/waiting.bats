@@ -50,6 +50,18 @@ waiting_line() {
 	contains "$(<got)" "1.20 s in the 2 busy threads; [disk] 100.0%"
 }
 
+@test "the helper threads of JAX and of a DataLoader are parked, however brief their waits" {
+	{
+		waited 10 10 1000 'own:main;own:step;futex;[lock]'
+		waited 10 11 1000 'MonitorLoop;AbslInternalPerThreadSemWait_lts;[lock]' 900
+		ran 10 12 200 'ThreadPoolTempl<Env>::WorkerLoop'
+		waited 10 12 800 'ThreadPoolTempl<Env>::WaitForWork;[lock]' 900
+		ran 10 13 200 '_pin_memory_loop;copy' && waited 10 13 800 '_pin_memory_loop;select;[pipe]' 900
+	} | waiting_line >got
+	contains "$(<got)" "Waiting: 1.00 s in"
+	lacks "$(<got)" '[pipe]'
+}
+
 @test "a shell that waits for its command is looked through" {
 	{
 		waited 10 10 1000 'sh;wait4;[child]' && waited 12 12 1000 'cat;read;[pipe]'

@@ -255,7 +255,7 @@ struct observer *observer_start(const char *folder, const struct tracked *tracke
 	struct threads *threads = &observer->threads;
 	int64_t now_ns = clock_now_ns();
 
-	observer->files = (struct wait_files){ .sink = { catalog_new(), put_record },
+	observer->files = (struct wait_files){ .sink = { .cat = catalog_new(), .put = put_record },
 					       .folder = xstrdup(folder),
 					       .rotate_bytes = rotate_bytes() };
 	observer->cpus = count_cpus();
