@@ -54,7 +54,7 @@ static unsigned dwarf_number(unsigned low_bits, bool is_extended)
 	return is_extended ? 8 + (low_bits & 7) : numbers[low_bits & 7];
 }
 
-static int64_t take_number(const uint8_t **code, size_t size)
+UNSANITIZED static int64_t take_number(const uint8_t **code, size_t size)
 {
 	unsigned unused_bits = 64 - 8 * (unsigned)size;
 	uint64_t value;
@@ -64,7 +64,7 @@ static int64_t take_number(const uint8_t **code, size_t size)
 	return size ? (int64_t)(value << unused_bits) >> unused_bits : 0;
 }
 
-static void take_operands(const uint8_t **code, struct instruction *it)
+UNSANITIZED static void take_operands(const uint8_t **code, struct instruction *it)
 {
 	unsigned modrm = *(*code)++, mode = modrm >> 6, base = modrm & 7;
 	bool has_index = false, is_absolute;
@@ -84,7 +84,7 @@ static void take_operands(const uint8_t **code, struct instruction *it)
 }
 
 /* Takes the opcode, with the escapes or the VEX or EVEX prefix before it. Returns its form. */
-static char take_opcode(const uint8_t **code, struct instruction *it)
+UNSANITIZED static char take_opcode(const uint8_t **code, struct instruction *it)
 {
 	const uint8_t *at = *code;
 	size_t escapes = 0;
@@ -133,7 +133,7 @@ static size_t immediate_size(char form, const struct instruction *it, bool is_sh
 	}
 }
 
-static struct instruction decode(const uint8_t *start)
+UNSANITIZED static struct instruction decode(const uint8_t *start)
 {
 	struct instruction it = { .base = NO_BASE };
 	const uint8_t *code = start;
