@@ -38,7 +38,8 @@ unmarked() {
 	sed 's/;\[truncated\]//' | perfpipe unfold | perfpipe fold --raw
 }
 
-# agrees [--no-inline] RECORDING. Samples whose whole stack perf has dropped are left aside.
+# agrees [--no-inline] RECORDING. Samples are left aside where perf has dropped the whole stack, or
+# has only the inner part of one of ours.
 agrees() {
 	stacks "$@" | unmarked >ours
 	perfs_stacks "$@" | unmarked >theirs
@@ -47,6 +48,12 @@ agrees() {
 	diff ours theirs | cut -c 1-300 | head -n 40 || true
 	between "$(awk '{ count = $NF; sub(/ [0-9]+$/, "") }
 		NR == FNR { ours[$0] = count; next }
+		/;/ && !($0 in ours) {
+			part = substr($0, index($0, ";"))
+			for (whole in ours)
+				if (length(whole) > length($0) && substr(whole, length(whole) - length(part) + 1) == part)
+					next
+		}
 		/;/ { all += count; alike += (ours[$0] < count ? ours[$0] : count) }
 		END { print 100 * alike / all }' ours theirs)" 99 100
 }
