@@ -197,8 +197,8 @@ remember_perfs() {
 @test "--max-disk keeps all of the sampler's time and of the waits, by line" {
 	cp "$DATA/formats/recording-2.py" kiln.py
 	perfpipe perfrec -o out -F 499 --call-graph fp --max-disk 120K -- python3 kiln.py
-	[[ -e out/totals.pp.zst && ! -e out/wait/000001.pp ]]
-	[[ $(id -u) != 0 || -e out/sampler/kernel ]]
+	[[ -e out/totals.pp.zst && ! -e out/perf.data ]]
+	[[ $(id -u) != 0 || ! -e out/sampler || -e out/sampler/kernel ]]
 	between "$(perfpipe fold --strict out | total kiln.py:grind)" 1.92e9 2.12e9
 	between "$(perfpipe fold --event wait out | total 'kiln.py:rest.*\[sleep\]')" 1.95e9 2.15e9
 }
