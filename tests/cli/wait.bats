@@ -133,7 +133,10 @@ has_whole_stacks() {
 
 @test "for each thread, CPU time and waiting add up to its life" {
 	record "$WAITS" threads
-	perfpipe gather out | lives_add_up
+	perfpipe gather out >profile.pp
+	lives_add_up <profile.pp
+	# Neither makes up for an error in the other.
+	perfpipe select --event wait profile.pp | lives_add_up own
 	between "$(ms 'wait_forever;.*\[signal\]')" 1400 60000
 }
 

@@ -6,6 +6,10 @@
  *
  * The log does not say when a thread was woken, only when it got a CPU. The scheduler's total of
  * time spent in the run queue, read at the snapshot and again after the wait, tells the two apart.
+ *
+ * The kernel begins to charge a thread some microseconds before the log has it switched in: on an
+ * idle CPU, from the wake-up. That is CPU time in the profile, so it must not be waiting too. What
+ * the scheduler has charged beyond the log's time on a CPU is taken off the waits that follow.
  */
 #include <errno.h>
 #include <sys/resource.h>
@@ -17,6 +21,10 @@
 
 /* Up to this long on the way from a wake-up to a CPU is the cost of waking, and no lack of CPUs. */
 #define WAKING_NS (150 * NS_PER_US)
+
+/* The most that one wait is shortened by for time that was charged early, and as a part of it. */
+#define MOST_EARLY_NS (20 * NS_PER_US)
+#define WAIT_PER_EARLY 4
 
 /* Recording the registers doubles the cost of a switch, so it is for programs with fewer. */
 #define MOST_SWITCHES_WITH_REGISTERS 10000 /* a second */
@@ -80,13 +88,26 @@ static void add_wait(struct by_switches *self, struct thread *thread, struct wai
 		thread_add_wait(self->threads, thread, &wait);
 }
 
+/* How long before it is switched in at @time_ns the thread's CPU time began. */
+static int64_t charged_early_ns(const struct thread *thread, int64_t time_ns)
+{
+	int64_t most_ns = MIN((time_ns - thread->reported_ns) / WAIT_PER_EARLY, MOST_EARLY_NS);
+	int64_t unlogged_ns = (int64_t)thread->times.running_ns - thread->log.running_at_read_ns;
+
+	return MAX(MIN(unlogged_ns, most_ns), 0);
+}
+
 static void end_wait(struct by_switches *self, struct thread *thread, int64_t time_ns)
 {
 	struct snapshot snapshot = thread->snapshot;
+	int64_t early_ns = charged_early_ns(thread, time_ns);
 	struct wait wait = thread_end_wait(self->threads, thread, time_ns);
 	bool can_be_split = snapshot.stack && snapshot.complete_ns <= time_ns && !wait.is_preempted;
 	bool was_woken = can_be_split && snapshot.answer == CALL_RUNNABLE;
 
+	wait.length_ns -= (uint64_t)early_ns;
+	thread->log.running_ns += early_ns;
+	thread->log.running_at_read_ns += early_ns;
 	thread->log.registers = (struct user_registers){ 0 };
 	if (can_be_split && most_queued_ns(&wait, &snapshot) >= WAKING_NS &&
 	    !thread->log.ended.stack) {
@@ -146,6 +167,7 @@ static void start_afresh(struct by_switches *self, int64_t lost_from_ns)
 		if (thread->state != THREAD_RUNNING)
 			end_wait(self, thread, MAX(lost_from_ns, thread->reported_ns));
 		thread->since_ns = now_ns;
+		thread->log.is_running_known = false;
 		thread_forget_program(thread);
 		add_ended_wait(self, thread);
 		read_state(self, thread, now_ns);
@@ -187,6 +209,7 @@ static void switch_out(struct by_switches *self, struct thread *thread, const st
 			return;
 		end_wait(self, thread, thread->reported_ns);
 	}
+	thread->log.running_ns += change->time_ns - thread->since_ns;
 	self->threads->demand_ns += change->time_ns - thread->since_ns;
 	self->threads->switches++;
 	self->window_switches++;
@@ -270,6 +293,16 @@ static void read_log(struct tracker *base)
 	update(CONTAINER_OF(base, struct by_switches, base));
 }
 
+static void read_times(struct thread *thread)
+{
+	if (!proc_thread_times(&thread->proc, &thread->times))
+		return;
+	if (!thread->log.is_running_known)
+		thread->log.running_ns = (int64_t)thread->times.running_ns;
+	thread->log.is_running_known = true;
+	thread->log.running_at_read_ns = thread->log.running_ns;
+}
+
 static void visit(struct by_switches *self, struct thread *thread, int64_t now_ns)
 {
 	/* It is most likely this thread that preempted it, and a snapshot would only add to that.
@@ -293,8 +326,7 @@ static void visit(struct by_switches *self, struct thread *thread, int64_t now_n
 					 &thread->hints, answer, &call, thread->log.registers);
 	thread->gap_ns = self->threads->gap_ns;
 	thread->log.blocked_ns = thread->log.preempted_ns = 0;
-	if (thread->state == THREAD_BLOCKED)
-		proc_thread_times(&thread->proc, &thread->times);
+	read_times(thread);
 }
 
 static int64_t make_round(struct tracker *base, bool is_last)

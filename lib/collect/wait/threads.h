@@ -39,6 +39,10 @@ struct thread {
 		struct wait ended;		 /* seen, and to be split into blocked and queued */
 		bool was_woken;			 /* before the snapshot of that */
 		uint64_t blocked_ns, preempted_ns; /* since its snapshot */
+
+		/* Its CPU time by the log: now, and when @times were read. */
+		int64_t running_ns, running_at_read_ns;
+		bool is_running_known; /* the log has been set by the scheduler's figure */
 	} log;
 	struct {
 		int64_t read_ns, next_ns, refresh_ns;

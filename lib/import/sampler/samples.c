@@ -3,6 +3,8 @@
  * are few, and a loop can keep step with them. The time that they stand for together is known much
  * better: it is what the kernel charged the threads, less what the clocks' samples weigh. So the
  * samples of a process are held back in batches, and that time is shared among the batch's ticks.
+ * Each thread's books are balanced by themselves, so that none takes up another's error. Threads too
+ * brief to be sure of a sample are balanced together.
  *
  * The ticks' own count bounds it. Time beyond the upper bound is left to be shown as unsampled.
  * Below the lower bound the clocks have run ahead, as they do while a hypervisor has the CPU, and
@@ -20,8 +22,11 @@
 #include "recording/recording.h"
 #include "stream/origin.h"
 
-#define BATCH_TICKS 256
+#define BATCH_TICKS 256 /* of one thread */
 #define BATCH_SAMPLES 16384
+
+/* A thread is brief if its time is less than this many of the batch's samples weigh. */
+#define BRIEF_SAMPLES 12
 
 /* Of the ticks' own estimate, with some ticks more for batches that have few. */
 #define LEAST_TICK_SHARE 0.25
@@ -33,7 +38,14 @@
 
 struct held_sample {
 	struct sample sample;
+	uint32_t account;
 	bool is_tick;
+};
+
+/* One thread's part of a batch, or that of all the brief ones. */
+struct account {
+	size_t ticks, ended_threads;
+	double charged_ns, clock_ns, tick_ns, longest_period_ns;
 };
 
 struct importer {
@@ -48,8 +60,9 @@ struct importer {
 	uint32_t pid;
 	bool has_clock, has_samples;
 	VEC(struct held_sample) batch;
-	size_t ticks, ended_threads;
-	double charged_ns, clock_ns, tick_ns, longest_period_ns;
+	VEC(struct account) accounts;
+	struct map account_numbers; /* by thread, counted from 1 */
+	bool is_batch_full;
 
 	struct {
 		size_t processes;
@@ -89,31 +102,74 @@ static void importer_fini(struct importer *importer)
 	sampler_stacks_fini(&importer->stacks);
 	map_fini(&importer->interval_numbers);
 	vec_fini(&importer->batch);
+	vec_fini(&importer->accounts);
+	map_fini(&importer->account_numbers);
+}
+
+static struct account *account_of(struct importer *importer, uint32_t tid)
+{
+	uint64_t *number = map_put(&importer->account_numbers, tid);
+
+	if (!*number)
+		*number = importer->accounts.len + 1;
+	return vec_at(&importer->accounts, *number - 1);
+}
+
+static void account_add(struct account *to, const struct account *from)
+{
+	to->ticks += from->ticks;
+	to->ended_threads += from->ended_threads;
+	to->charged_ns += from->charged_ns;
+	to->clock_ns += from->clock_ns;
+	to->tick_ns += from->tick_ns;
+	to->longest_period_ns = MAX(to->longest_period_ns, from->longest_period_ns);
+}
+
+/* What the weight of one of @account's samples is multiplied by. */
+static double account_scale(const struct account *account, bool is_tick)
+{
+	double estimate_ns = account->tick_ns, charged_ns = account->charged_ns;
+	double spare_ns = account->ticks ? SPARE_TICKS * estimate_ns / (double)account->ticks : 0;
+	double ticks_ns = MIN(MAX(charged_ns - account->clock_ns,
+				  MIN(LEAST_TICK_SHARE * estimate_ns, charged_ns / 2)),
+			      MOST_TICK_SHARE * estimate_ns + spare_ns);
+	double noise_ns = NOISE_PERIODS * account->longest_period_ns *
+			  sqrt((double)account->ended_threads + 1);
+	double clock_ns = MIN(account->clock_ns + noise_ns, charged_ns - ticks_ns);
+
+	return is_tick ? ticks_ns / estimate_ns : clock_ns / account->clock_ns;
+}
+
+static double least_own_account_ns(const struct importer *importer)
+{
+	double weight_ns = 0;
+
+	vec_for_each(&importer->accounts, account)
+		weight_ns += account->clock_ns + account->tick_ns;
+	return BRIEF_SAMPLES * weight_ns / (double)MAX(importer->batch.len, 1);
 }
 
 static void flush_batch(struct importer *importer)
 {
-	double estimate_ns = importer->tick_ns, charged_ns = importer->charged_ns;
-	double spare_ns = importer->ticks ? SPARE_TICKS * estimate_ns / (double)importer->ticks : 0;
-	double ticks_ns = MIN(MAX(charged_ns - importer->clock_ns,
-				  MIN(LEAST_TICK_SHARE * estimate_ns, charged_ns / 2)),
-			      MOST_TICK_SHARE * estimate_ns + spare_ns);
-	double noise_ns = NOISE_PERIODS * importer->longest_period_ns *
-			  sqrt((double)importer->ended_threads + 1);
-	double clock_ns = MIN(importer->clock_ns + noise_ns, charged_ns - ticks_ns);
+	double least_ns = least_own_account_ns(importer);
+	struct account brief = { 0 };
 
+	vec_for_each(&importer->accounts, account)
+		if (account->charged_ns < least_ns)
+			account_add(&brief, account);
 	vec_for_each(&importer->batch, held) {
 		struct record rec = { RECORD_SAMPLE, importer->origin, 0, .sample = held->sample };
+		const struct account *own = &importer->accounts.items[held->account];
 		double scale =
-			held->is_tick ? ticks_ns / estimate_ns : clock_ns / importer->clock_ns;
+			account_scale(own->charged_ns < least_ns ? &brief : own, held->is_tick);
 
 		rec.sample.weight = (uint64_t)MIN((double)rec.sample.weight * scale, 0x1p62);
 		if (rec.sample.weight)
 			sink_put(importer->sink, &rec);
 	}
-	importer->batch.len = importer->ticks = importer->ended_threads = 0;
-	importer->charged_ns = importer->clock_ns = importer->tick_ns =
-		importer->longest_period_ns = 0;
+	importer->batch.len = importer->accounts.len = 0;
+	importer->is_batch_full = false;
+	map_fini(&importer->account_numbers);
 }
 
 static void finish_process(struct importer *importer)
@@ -161,9 +217,11 @@ static struct slice text_in(const char *field, size_t size)
 	return (struct slice){ field, strnlen(field, size) };
 }
 
-static void hold_sample(struct importer *importer, const struct sample_taken *taken)
+static void hold_sample(struct importer *importer, struct account *account,
+			const struct sample_taken *taken)
 {
-	struct held_sample held = { SAMPLE_INIT, taken->head.kind == SAMPLE_TICK };
+	struct held_sample held = { SAMPLE_INIT, (uint32_t)(account - importer->accounts.items),
+				    taken->head.kind == SAMPLE_TICK };
 
 	held.sample.time_ns = time_of(taken->time_ns);
 	held.sample.pid = importer->pid;
@@ -177,11 +235,13 @@ static void hold_sample(struct importer *importer, const struct sample_taken *ta
 		catalog_add_name(importer->sink->cat, text_in(taken->comm, sizeof(taken->comm)));
 	vec_push(&importer->batch, held);
 
-	*(held.is_tick ? &importer->tick_ns : &importer->clock_ns) += (double)taken->weight_ns;
-	importer->ticks += held.is_tick;
+	*(held.is_tick ? &account->tick_ns : &account->clock_ns) += (double)taken->weight_ns;
+	account->ticks += held.is_tick;
 	if (!held.is_tick)
-		importer->longest_period_ns =
-			MAX(importer->longest_period_ns, (double)taken->weight_ns);
+		account->longest_period_ns =
+			MAX(account->longest_period_ns, (double)taken->weight_ns);
+	importer->is_batch_full |=
+		account->ticks >= BATCH_TICKS || importer->batch.len >= BATCH_SAMPLES;
 	importer->has_clock |= !held.is_tick;
 	importer->has_samples = true;
 }
@@ -194,15 +254,17 @@ static bool add_taken(struct importer *importer, struct slice record)
 		return false;
 	memcpy(&taken, record.ptr, sizeof(taken));
 	/* A record with no time of its own shares a tick with the one before it. */
-	if (taken.cpu_ns &&
-	    (importer->ticks >= BATCH_TICKS || importer->batch.len >= BATCH_SAMPLES))
+	if (taken.cpu_ns && importer->is_batch_full)
 		flush_batch(importer);
 	extend_interval(importer, &taken);
-	importer->charged_ns += (double)taken.cpu_ns;
+
+	struct account *account = account_of(importer, taken.tid);
+
+	account->charged_ns += (double)taken.cpu_ns;
 	if (taken.head.kind == SAMPLE_END)
-		importer->ended_threads++;
+		account->ended_threads++;
 	else if (taken.weight_ns)
-		hold_sample(importer, &taken);
+		hold_sample(importer, account, &taken);
 	return true;
 }
 
