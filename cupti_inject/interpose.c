@@ -13,7 +13,10 @@
 struct redirection {
 	struct hook *hooks;
 	size_t count;
-	const char *caller; /* part of the name of the modules that are changed, or NULL for all */
+	/* With one of these, only the modules that have it in their name, or hold it, are changed.
+	 */
+	const char *caller;
+	uintptr_t address;
 	uintptr_t originals[MAX_HOOKS];
 	ElfW(Sym) * symbols[MAX_HOOKS];
 };
@@ -114,7 +117,8 @@ static int redirect_module(struct dl_phdr_info *module, size_t size, void *data)
 	struct redirection *redirection = data;
 
 	(void)size;
-	if (redirection->caller && !strstr(module->dlpi_name, redirection->caller))
+	if ((redirection->caller && !strstr(module->dlpi_name, redirection->caller)) ||
+	    (redirection->address && protection_of(module, redirection->address) < 0))
 		return 0;
 	redirect_slots(redirection, module, dynamic_pointer(module, DT_JMPREL), 0,
 		       dynamic_value(module, DT_PLTRELSZ));
@@ -146,10 +150,19 @@ void interpose(void *library, struct hook *hooks, size_t count)
 	dl_iterate_phdr(redirect_module, &redirection);
 }
 
+static void redirect_global(struct redirection redirection)
+{
+	redirection.count = 1;
+	redirection.originals[0] = (uintptr_t)dlsym(RTLD_DEFAULT, redirection.hooks->name);
+	dl_iterate_phdr(redirect_module, &redirection);
+}
+
 void interpose_for(const char *caller, struct hook *hook)
 {
-	struct redirection redirection = { .hooks = hook, .count = 1, .caller = caller };
+	redirect_global((struct redirection){ .hooks = hook, .caller = caller });
+}
 
-	redirection.originals[0] = (uintptr_t)dlsym(RTLD_DEFAULT, hook->name);
-	dl_iterate_phdr(redirect_module, &redirection);
+void interpose_at(const void *address, struct hook *hook)
+{
+	redirect_global((struct redirection){ .hooks = hook, .address = (uintptr_t)address });
 }

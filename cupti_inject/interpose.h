@@ -23,3 +23,6 @@ void interpose(void *library, struct hook *hooks, size_t count);
 
 /* The same for a global function, but only in the loaded modules whose path has @caller in it. */
 void interpose_for(const char *caller, struct hook *hook);
+
+/* Likewise, in the module that holds @address. */
+void interpose_at(const void *address, struct hook *hook);

@@ -21,6 +21,7 @@
 
 #define KIND_LIMIT 128
 #define CLOCK_TRIES 5
+#define PROTON_NAME "/libproton."
 
 /* CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, which the headers of early CUDA 12 lack. */
 #define ATTRIBUTE_PER_THREAD_BUFFER 9
@@ -406,8 +407,28 @@ static void *open_for_proton(const char *path, int flags)
 	return dlopen(path, flags);
 }
 
+static void share_with_proton(void)
+{
+	interpose_for(PROTON_NAME, &(struct hook){ .name = "dlopen", open_for_proton });
+}
+
+/* Python opens a module by its full path, so it does not matter whom the loader takes for caller.
+ */
+static void *import_module(const char *path, int flags)
+{
+	void *module;
+
+	if (!path || !strstr(path, PROTON_NAME))
+		return dlopen(path, flags);
+	module = dlopen(path, flags);
+	if (module)
+		share_with_proton();
+	return module;
+}
+
 void sharing_start(void)
 {
+	const void *in_python = dlsym(RTLD_DEFAULT, "Py_GetVersion");
 	struct hook hooks[] = {
 		{ .name = "cuptiSubscribe", subscribe },
 		{ .name = "cuptiSubscribe_v2", subscribe_v2 },
@@ -426,5 +447,7 @@ void sharing_start(void)
 	};
 
 	interpose(cupti.library, hooks, COUNT_OF(hooks));
-	interpose_for("/libproton.", &(struct hook){ .name = "dlopen", open_for_proton });
+	share_with_proton();
+	if (in_python)
+		interpose_at(in_python, &(struct hook){ .name = "dlopen", import_module });
 }

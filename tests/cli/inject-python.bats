@@ -140,3 +140,11 @@ check_python() {
 		LD_PRELOAD="$SANITIZER $PWD/site-packages/plugin_large.so"
 	same "$(count_true_stacks)" 1
 }
+
+@test "Proton shares our CUPTI even if it is imported after CUDA has started" {
+	for python in /usr/bin/python3 python3.9 python3.14; do
+		need "$python"
+		scenario "$python" late_proton
+		same "$(count_true_stacks)" 1
+	done
+}

@@ -1,11 +1,11 @@
 """Launch 10 kernels before Proton runs, 100 while it does, and 30 after. Prints how many it saw."""
 
+import importlib
 import json
 from pathlib import Path
 from typing import Any
 
 import torch
-from triton import profiler as proton
 
 
 def add(x: torch.Tensor, count: int) -> None:
@@ -21,6 +21,8 @@ def kernels_in(node: dict[str, Any]) -> int:
 def main() -> None:
     x = torch.empty(256, device="cuda")
     add(x, 10)
+    # Only now, when CUDA has started and perfpipe's library is loaded.
+    proton = importlib.import_module("triton.profiler")
     proton.start("proton", context="python")
     add(x, 100)
     proton.finalize()

@@ -5,7 +5,9 @@ so a test can compare every recorded stack with the truth.
 """
 
 import asyncio
+import contextlib
 import ctypes
+import importlib.util
 import multiprocessing
 import sys
 import threading
@@ -146,6 +148,17 @@ def switched_stack() -> None:
     thread = threading.Thread(target=driver.standin_launch_in_coroutine)
     thread.start()
     thread.join()
+
+
+def late_proton() -> None:
+    path = f"{sys.argv[1]}/libproton.so"
+    # The stand-in is no Python module, but the import leaves it loaded.
+    with contextlib.suppress(ImportError):
+        importlib.util.module_from_spec(importlib.util.spec_from_file_location("libproton", path))
+    find = ctypes.CDLL(path).proton_find
+    find.restype = ctypes.c_void_p
+    if find(b"triton/libcupti.so", b"cuptiSubscribe"):
+        launch()
 
 
 if __name__ == "__main__":
