@@ -166,11 +166,31 @@ static bool is_at_frame_limit(const struct catalog *cat, struct stack stack)
 	return all == PERF_DEFAULT_MAX_FRAMES || user == PERF_DEFAULT_MAX_FRAMES;
 }
 
-stack_id stack_mark_if_perf_script_cut(struct catalog *cat, stack_id id)
+/* Where libunwind runs off the end of the dump, perf prints this address. */
+static bool ends_in_failed_step(const struct catalog *cat, struct stack stack)
+{
+	return catalog_frame(cat, stack.frames[0])->address == UINT64_MAX;
+}
+
+/* A call site that the stack comes to again is in a recursion, and no thread begins in one. */
+static bool ends_in_recursion(struct stack stack)
+{
+	bool is_repeated = false;
+
+	for (size_t i = 1; i < stack.depth; i++)
+		is_repeated |= stack.frames[i] == stack.frames[0];
+	return is_repeated;
+}
+
+stack_id stack_mark_if_perf_script_cut(struct catalog *cat, stack_id id, bool is_by_dwarf)
 {
 	struct stack stack = catalog_stack(cat, id);
 
-	return stack.depth >= PERF_DEFAULT_MAX_FRAMES && is_at_frame_limit(cat, stack)
-		       ? stack_mark_truncated(cat, id)
-		       : id;
+	if (stack.depth < 2 && !is_by_dwarf)
+		return id;
+	if ((stack.depth >= PERF_DEFAULT_MAX_FRAMES && is_at_frame_limit(cat, stack)) ||
+	    ((is_by_dwarf || ends_in_failed_step(cat, stack) || ends_in_recursion(stack)) &&
+	     stack_is_broken(cat, id)))
+		return stack_mark_truncated(cat, id);
+	return id;
 }

@@ -24,5 +24,8 @@ bool stack_is_broken(const struct catalog *cat, stack_id id);
 /* @id under the frame [truncated], unless it reaches a root or is there already. */
 stack_id stack_mark_truncated(struct catalog *cat, stack_id id);
 
-/* The same if `perf script` may have cut @id. It is cheap for a stack that is not. */
-stack_id stack_mark_if_perf_script_cut(struct catalog *cat, stack_id id);
+/*
+ * The same if the text of `perf script` shows that @id was cut: at perf's limit of frames, or at
+ * the end of a stack dump. Only its header says that it @is_by_dwarf.
+ */
+stack_id stack_mark_if_perf_script_cut(struct catalog *cat, stack_id id, bool is_by_dwarf);

@@ -160,7 +160,7 @@ static bool is_indented(struct slice line)
 static void close_sample(struct parser *parser)
 {
 	parser->kept +=
-		pending_close(&parser->pending, parser->side.origin, parser->sink, &parser->damage);
+		pending_close(&parser->pending, &parser->side, parser->sink, &parser->damage);
 }
 
 static void open_sample(struct parser *parser, struct slice line, const struct header *header)

@@ -260,7 +260,7 @@ static void put_launch(const struct pending *pending, struct sink *sink)
 						     .comm = sample->comm } });
 }
 
-bool pending_close(struct pending *pending, name_id origin, struct sink *sink,
+bool pending_close(struct pending *pending, const struct sideband *side, struct sink *sink,
 		   struct damage *damage)
 {
 	if (!pending->is_open)
@@ -274,10 +274,11 @@ bool pending_close(struct pending *pending, name_id origin, struct sink *sink,
 		damage_add(damage, pending->damage, 1, pending->damage_line);
 		return false;
 	}
-	pending->record.origin = origin;
+	pending->record.origin = side->origin;
 	pending->record.sample.stack = stack_mark_if_perf_script_cut(
 		sink->cat,
-		catalog_add_stack(sink->cat, chain_root(&pending->chain), pending->chain.depth));
+		catalog_add_stack(sink->cat, chain_root(&pending->chain), pending->chain.depth),
+		side->is_by_dwarf);
 	if (pending->correlation == UNKNOWN)
 		sink_put(sink, &pending->record);
 	else

@@ -6,7 +6,7 @@
 
 #include "import/perftext/frame.h"
 #include "import/perftext/header.h"
-#include "stream/sink.h"
+#include "import/perftext/sideband.h"
 
 #define DAMAGE_LINES_SHOWN 10
 
@@ -106,5 +106,5 @@ void pending_spoil(struct pending *pending, enum damage_kind kind, uint64_t line
 void pending_mark_unended(const struct pending *pending, name_id origin, struct sink *sink);
 
 /* Puts the record or counts the damage, and says whether it put one. Accepts a closed pending. */
-bool pending_close(struct pending *pending, name_id origin, struct sink *sink,
+bool pending_close(struct pending *pending, const struct sideband *side, struct sink *sink,
 		   struct damage *damage);

@@ -37,9 +37,12 @@ void sideband_add_comment(struct sideband *side, struct slice line, struct catal
 		side->in_preamble = false;
 	} else if (slice_starts_with(line, SLICE("# captured on"))) {
 		side->in_preamble = true;
+		side->is_by_dwarf = false;
 		side->origin = origin_set(cat, 0, "clock", SLICE("perf"));
 	} else if (slice_strip_prefix(&line, SLICE("# hostname : "))) {
 		side->origin = origin_set(cat, side->origin, "host", line);
+	} else if (slice_starts_with(line, SLICE("# event : "))) {
+		side->is_by_dwarf |= slice_search(line, SLICE("|STACK_USER")) != NULL;
 	} else if (slice_starts_with(line, SLICE("# clockid: "))) {
 		side->origin =
 			origin_set(cat, side->origin, "clock", word_after(&line, SLICE(": ")));

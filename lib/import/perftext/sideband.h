@@ -11,10 +11,11 @@
 struct sideband {
 	name_id origin;
 	bool in_preamble; /* between the two rules, where a command line may run over several */
+	bool is_by_dwarf; /* the header lists an event with stack dumps */
 	uint64_t lost_samples;
 };
 
-/* Takes the host and the clock from a line that starts with '#'. */
+/* Takes the host, the clock and the kind of stacks from a line that starts with '#'. */
 void sideband_add_comment(struct sideband *side, struct slice line, struct catalog *cat);
 
 /* Whether @line, which was parsed into @header, is such a record. Counts the losses in it. */
