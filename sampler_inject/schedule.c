@@ -25,14 +25,22 @@
 #define LAST_HZ 99
 #define PERIODS_SO_FAR 2000
 
-/* Deep stacks are sampled less often, so that taking them costs at most this part of the time. */
-#define PERIOD_PER_COST 32
+/*
+ * Where a sample is dear, as of a deep stack or in a virtual machine, fewer are taken, so that they
+ * cost at most this part of the time. The timer's interrupt and its signal cannot be timed from
+ * here, and are taken to cost what they do in a virtual machine.
+ */
+#define PERIOD_PER_COST 64
+#define DELIVERY_COST_NS 14000
 #define LEAST_PERIOD_PER_COST 8 /* at first, and when a rate was asked for */
 #define USUAL_COST_NS 8000
 #define SLOW_SAMPLE_NS 50000
 
-/* How long one period is kept: this part of the samples so far, within these bounds. */
-#define PERIODS_PER_RUN 256
+/*
+ * How long one period is kept: this part of the samples so far, within these bounds. A new one
+ * costs as much as four samples.
+ */
+#define PERIODS_PER_RUN 32
 #define FEWEST_SAMPLES_PER_PERIOD 16
 #define MOST_SAMPLES_PER_PERIOD 64
 #define SHORTEST_PERIOD_NS 50000
@@ -94,7 +102,7 @@ static uint64_t mean_period_ns(const struct schedule *schedule)
 		return at_least(at_least(NS_PER_SECOND / rate_hz, SHORTEST_PERIOD_NS),
 				schedule->cost_ns * LEAST_PERIOD_PER_COST);
 	return at_least(at_most(period_ns, NS_PER_SECOND / LAST_HZ),
-			schedule->cost_ns * PERIOD_PER_COST);
+			(schedule->cost_ns + DELIVERY_COST_NS) * PERIOD_PER_COST);
 }
 
 /* Over so wide a range, a loop meets each of its phases as often as with independent samples. */

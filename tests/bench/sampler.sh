@@ -3,7 +3,7 @@
 # shellcheck source=helpers.bash
 . "${BASH_SOURCE[0]%/*}/helpers.bash"
 
-python=${PYTHON:-python3.12} runs=${RUNS:-3} seconds=${SECONDS_EACH:-4}
+python=${PYTHON:-python3.12} runs=${RUNS:-3} turns=${TURNS:-500} seconds=${SECONDS_EACH:-10}
 for program in py-spy "$python"; do
 	command -v "$program" >/dev/null || {
 		echo "skipped: $program is not installed"
@@ -26,12 +26,8 @@ under_sampler_alone() {
 
 # py-spy exits 1 if the program ends before it does.
 under_py_spy() {
-	{ py-spy record --rate "${RATE:-100}" --format raw -o py-spy.folded -- "$@" 2>&1 || true; } |
-		grep -E '^(in_[a-z]+ )?[0-9.]+$'
-}
-
-under_py_spy_fast() {
-	RATE=1000 under_py_spy "$@"
+	{ py-spy record --rate 100 --format raw -o py-spy.folded -- "$@" 2>&1 || true; } |
+		grep -E '^(in_[a-z]+|turn) [0-9.]+$'
 }
 
 # error FOLDED < "FUNCTION NS" lines: the largest difference in their shares, in points.
@@ -47,24 +43,32 @@ error() {
 		}' - "$1"
 }
 
+# cost WAY: what it adds to a loop that takes turns with a bare one on the last CPU, in percent. The
+# turns that differ most, a tenth each way, are left out.
+cost() {
+	local steady=(taskset -c $(($(nproc) - 1)) setarch -R env PYTHONHASHSEED=0
+		"$python" "$ROOT/tests/bench/workloads/steady.py")
+	rm -f first second
+	mkfifo first second
+	"${steady[@]}" first second "$turns" >bare.turns &
+	printf . >first
+	"$1" "${steady[@]}" second first "$turns" >profiled.turns
+	wait
+	paste bare.turns profiled.turns | awk '{ print 100 * ($4 / $2 - 1) }' | sort -g |
+		awk -v turns="$turns" 'NR > turns / 10 && NR <= turns * 9 / 10 { sum += $1; count++ }
+			END { printf "%.2f\n", sum / count }'
+}
+
+median_cost() {
+	for ((run = 0; run < runs; run++)); do cost "$1"; done | sort -g | sed -n "$((runs / 2 + 1))p"
+}
+
 if [ "${1:-}" != shares ]; then
-	ways=(alone under_sampler_alone under_perfpipe under_py_spy under_py_spy_fast)
-	for ((run = 0; run < runs; run++)); do
-		for way in "${ways[@]}"; do
-			echo "$way $($way "$python" "$ROOT/tests/bench/workloads/steady.py" "${ROUNDS:-20000}")"
-		done
-	done | sort -k 2 -n >sampler.times
-	best() {
-		awk -v way="$1" '$1 == way { print $2; exit }' sampler.times
-	}
-	cost() {
-		calc "100 * ($(best "$1") / $(best alone) - 1)"
-	}
-	figure "a steady Python loop, alone" "$(best alone)" s
-	figure "  the sampler alone" "$(cost under_sampler_alone)" "% more" '<' 2
-	figure "  all of perfrec's defaults" "$(cost under_perfpipe)" "% more"
-	figure "  py-spy, 100 a second" "$(cost under_py_spy)" "% more"
-	figure "  py-spy, 1000 a second" "$(cost under_py_spy_fast)" "% more"
+	figure "a steady Python loop, against itself" "$(median_cost alone)" "% more"
+	figure "  its length" "$(awk '{ sum += $2 } END { print sum }' bare.turns)" s
+	figure "  the sampler alone" "$(median_cost under_sampler_alone)" "% more" '<' 2
+	figure "  all of perfrec's defaults" "$(median_cost under_perfpipe)" "% more"
+	figure "  py-spy, 100 a second" "$(median_cost under_py_spy)" "% more"
 fi
 
 [ "${1:-}" != cost ] || exit 0
