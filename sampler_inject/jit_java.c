@@ -14,6 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "sampler_inject/hotspot.h"
 #include "sampler_inject/jit_map.h"
 #include "sampler_inject/jvmti.h"
 
@@ -52,21 +53,11 @@ static void lines_add(struct lines *lines, uintptr_t start, uintptr_t end, const
 				      start, end - start, MAX_LINE, name);
 }
 
-/*
- * "Ljava/util/HashMap;" becomes "java.util.HashMap". A class that the JVM made up loses the numbers
- * that differ from run to run: "LApp$$Lambda$14.0x00007f1c;".
- */
+/* "Ljava/util/HashMap;" becomes "java.util.HashMap". */
 static const char *class_name(char *signature)
 {
-	char *name = signature + (signature[0] == 'L');
-	char *lambda = strstr(name, "$$Lambda");
-
-	if (lambda)
-		lambda[strlen("$$Lambda")] = '\0';
-	name[strcspn(name, ".;")] = '\0';
-	for (char *slash = name; (slash = strchr(slash, '/'));)
-		*slash = '.';
-	return name;
+	hotspot_tidy_class_name(signature);
+	return signature + (signature[0] == 'L');
 }
 
 static void append_method(struct jvmti *env, jvm_method method, char name[MAX_LINE])
@@ -139,6 +130,8 @@ static void on_stub(struct jvmti *env, const char *name, uintptr_t start, int32_
 	ssize_t written = write(map_fd, line, (size_t)len);
 
 	(void)env, (void)written;
+	if (!strcmp(name, "Interpreter"))
+		hotspot_init(start, (size_t)size);
 }
 
 /* What was compiled while the JVM started was not announced. */

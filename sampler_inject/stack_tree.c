@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 
 #include "guest/hash.h"
+#include "sampler_inject/hotspot.h"
 
 #define FIRST_SLOTS 4096
 
@@ -13,6 +14,7 @@ _Static_assert(MAX_IDS_PER_SAMPLE < STACK_TREE_MAX_IDS, "a stack must fit");
 _Static_assert(sizeof(struct sample_function) + 2 * MAX_PYTHON_NAME <=
 		       sizeof(((struct stack_tree *)0)->record),
 	       "a function must fit");
+_Static_assert(MAX_JAVA_NAME <= MAX_PYTHON_NAME, "a method must fit");
 
 /* In a key's detail, above a Python frame's offset. */
 #define KIND_SHIFT 28
@@ -133,14 +135,15 @@ static uint32_t add_native(struct stack_tree *tree, uint32_t parent, uintptr_t i
 	return define_node(tree, &key, add_module(tree, &module), ip - module.bias);
 }
 
-static uint32_t add_function(struct stack_tree *tree, const struct python_site *site)
+/* The function that tree->source names, which @place and @stamp tell from all others. */
+static uint32_t add_function(struct stack_tree *tree, uint64_t place, uint64_t stamp)
 {
-	struct definition_key key = key_of(SAMPLE_FUNCTION, 0, (uintptr_t)site->code);
+	struct definition_key key = key_of(SAMPLE_FUNCTION, 0, place);
 	struct sample_function *record = (void *)tree->record;
 	uint32_t id;
 	char *end;
 
-	key.stamp = site->stamp;
+	key.stamp = stamp;
 	id = *slot_for(tree, &key);
 	if (id)
 		return id;
@@ -162,7 +165,18 @@ static uint32_t add_python(struct stack_tree *tree, uint32_t parent, const struc
 	if (id)
 		return id;
 	cpython_describe_at_signal(site, guard, &tree->source);
-	return define_node(tree, &key, add_function(tree, site), tree->source.line);
+	return define_node(tree, &key, add_function(tree, key.place, key.stamp), tree->source.line);
+}
+
+/* An unloaded class leaves its addresses to the next, so a method is known by its name alone. */
+static uint32_t add_java(struct stack_tree *tree, uint32_t parent)
+{
+	struct definition_key key = key_of(SAMPLE_NATIVE, parent, 0);
+
+	key.stamp = XXH3_64bits(tree->source.function, strlen(tree->source.function));
+	tree->source.file[0] = '\0';
+	return find_node(tree, &key)
+		       ?: define_node(tree, &key, add_function(tree, 0, key.stamp), 0);
 }
 
 static uint32_t add_plain(struct stack_tree *tree, enum sample_kind kind, uint32_t parent,
@@ -229,7 +243,9 @@ uint32_t stack_tree_add(struct stack_tree *tree, const struct trace *native,
 	if (native->truncated && !(python->truncated && anchored == python->depth))
 		node = add_plain(tree, SAMPLE_TRUNCATED, node, 0);
 	while (frame--) {
-		node = add_native(tree, node, native->ips[frame]);
+		node = hotspot_name_frame(native, frame, guard, tree->source.function)
+			       ? add_java(tree, node)
+			       : add_native(tree, node, native->ips[frame]);
 		while (site && runs_in(python, site - 1, native, frame))
 			node = add_python(tree, node, &python->sites[--site], guard);
 	}

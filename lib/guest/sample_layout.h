@@ -128,7 +128,11 @@ struct sample_function {
 struct sample_node {
 	struct sample_head head;
 	uint32_t parent; /* 0 for a root */
-	uint32_t owner;	 /* native: a module, or 0 for generated code. Python: a function */
+	/*
+	 * Python: a function. Native: a module, 0 for generated code, or the function that a JVM's
+	 * interpreter was running there, and then there is no place.
+	 */
+	uint32_t owner;
 	uint32_t reserved;
 	/*
 	 * Python: the line. Native: the return address, as a virtual address of the module's ELF

@@ -124,7 +124,7 @@ deep_share() {
 	between "$(deep_share work descend)" 99 100
 	record -- java Deep
 	same "$(<printed)" 20
-	between "$(deep_share Deep.work '(Deep.descend|Interpreter)')" 99 100
+	between "$(deep_share Deep.work Deep.descend)" 99 100
 }
 
 @test "a JDK tool has names too, with the methods that were inlined" {

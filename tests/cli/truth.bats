@@ -114,7 +114,7 @@ is_true() {
 	between "$TOTAL" 95 105
 }
 
-@test "Java: the compiled method has its time, though its interpreted callers have no names" {
+@test "Java, whose callers run once and so are interpreted" {
 	need java javac
 	prepare java
 	record env java Truth $((2 * MS))
@@ -122,6 +122,7 @@ is_true() {
 	spent=$(awk '$1 != "total" { ns += $2 } END { print ns }' truth)
 	compare
 	between "$(calc "$(total '^java;clone3?;.*;Truth.spend' <got) / $spent")" 0.9 1.05
+	between "$ERROR" 0 "$(calc "2 + 1.5 * $SIGMA")"
 }
 
 @test "what perf cannot reach is under [truncated], at its true weight" {
@@ -142,6 +143,16 @@ is_true() {
 	between "$(perfpipe fold text.pp | share '^c-O0;.truncated.;descend;')" 67 73
 	same "$(perfpipe fold text.pp | total 'truncated.*;second;')" 0
 	lacks "$(perfpipe fold --compat text.pp)" truncated
+}
+
+@test "the end of a stack dump is marked in text, with a header and without" {
+	prepare c
+	perf_record -e cpu-clock -F 999 --call-graph dwarf,4096 -o deep.data ./c deep $MS
+	for header in "" --header; do
+		perfpipe perf script --no-inline $header -i deep.data | perfpipe parse | perfpipe fold >got
+		between "$(share '^c;.truncated.;descend;' <got)" 67 73
+		between "$(share '^c;_start;.*;second;' <got)" 27 33
+	done
 }
 
 @test "a walk by frame pointers that ends in a library is marked" {

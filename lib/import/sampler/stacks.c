@@ -8,6 +8,7 @@
 #define MARKER_UNKNOWN_KERNEL "[kernel]"
 #define MARKER_SAMPLER "[perfpipe sampler]"
 #define MAX_IDS (1u << 24)
+#define MAP_PATH_SIZE 32
 
 struct sampler_definition {
 	enum sample_kind kind;
@@ -197,14 +198,18 @@ static struct place place_of(const struct sampler_definition *node, bool is_leaf
 	return (struct place){ node->node.place - is_leaf, .is_return = !is_leaf };
 }
 
+static struct slice map_path(const struct sampler_stacks *stacks, char path[MAP_PATH_SIZE])
+{
+	snprintf(path, MAP_PATH_SIZE, "/tmp/perf-%" PRIu32 ".map", stacks->header.pid);
+	return slice_of(path);
+}
+
 static void add_generated(struct sampler_stacks *stacks, struct place place, int64_t time_ns)
 {
-	char path[64];
-	struct binary *binary;
+	char path[MAP_PATH_SIZE];
+	struct binary_id id = { .kind = BINARY_JIT, .path = map_path(stacks, path) };
+	struct binary *binary = binaries_add(stacks->binaries, &id);
 
-	snprintf(path, sizeof(path), "/tmp/perf-%" PRIu32 ".map", stacks->header.pid);
-	binary = binaries_add(stacks->binaries,
-			      &(struct binary_id){ .kind = BINARY_JIT, .path = slice_of(path) });
 	place.version = binary_version(binary, place.address - place.is_return, time_ns);
 	stacks->depends_on_time |= place.version != 0;
 	add_code(stacks, binary, place);
@@ -213,6 +218,15 @@ static void add_generated(struct sampler_stacks *stacks, struct place place, int
 static void add_frame(struct sampler_stacks *stacks, struct frame frame)
 {
 	vec_push(&stacks->frames, catalog_add_frame(stacks->cat, &frame));
+}
+
+/* It is the same function as its compiled code. */
+static void add_interpreted(struct sampler_stacks *stacks, name_id name)
+{
+	char path[MAP_PATH_SIZE];
+	dso_id dso = catalog_add_dso(stacks->cat, map_path(stacks, path), SLICE(""));
+
+	add_frame(stacks, (struct frame){ .symbol = name, .dso = dso, .flags = FRAME_JIT });
 }
 
 static void add_marker(struct sampler_stacks *stacks, const char *name, uint64_t flags)
@@ -238,7 +252,9 @@ static void add_native(struct sampler_stacks *stacks, const struct sampler_defin
 	struct place place = place_of(node, is_leaf);
 
 	place.is_vaddr = module->kind == SAMPLE_MODULE;
-	if (!place.is_vaddr)
+	if (module->kind == SAMPLE_FUNCTION)
+		add_interpreted(stacks, module->function.name);
+	else if (!place.is_vaddr)
 		add_generated(stacks, place, time_ns);
 	else if (module->module.flags & MODULE_SAMPLER)
 		add_sampler(stacks);
