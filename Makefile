@@ -18,7 +18,7 @@ LINK = $(CC) $(SANITIZER) $(CFLAGS) $(LDFLAGS) -pthread
 # Where the system has static libraries they are linked in, so that the tools need only glibc.
 # Only the static yajl has a name of its own.
 YAJL = $(if $(STATIC_LIBS),-lyajl_s,-lyajl)
-LIBRARIES = -ldw -lelf -liberty -lzstd -llzma -lbz2 -lz $(YAJL)
+LIBRARIES = -ldw -lelf -liberty -ldeflate -lzstd -llzma -lbz2 -lz $(YAJL)
 STATIC_LIBS ?= $(filter /%,$(shell $(CC) -print-file-name=libdw.a))
 LDLIBS += $(if $(STATIC_LIBS),-Xlinker -Bstatic $(LIBRARIES) -Xlinker -Bdynamic,$(LIBRARIES)) \
 	-ldl -lm

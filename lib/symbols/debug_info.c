@@ -72,7 +72,7 @@ static struct slice section_bytes(const struct elf_file *file, const char *name)
 							   : SLICE("");
 }
 
-/* libdw decompresses every section that it knows, and these are large and of no use here. */
+/* These are large and of no use here, so they need not be decompressed. */
 static void hide_variables(const struct elf_file *file)
 {
 	static const char *const names[] = { ".debug_loc", ".debug_loclists", ".debug_macro" };
@@ -86,9 +86,10 @@ static void hide_variables(const struct elf_file *file)
 	}
 }
 
-struct debug_info *debug_info_new(const struct elf_file *file)
+struct debug_info *debug_info_new(struct elf_file *file)
 {
 	hide_variables(file);
+	elf_file_decompress(file);
 
 	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 
@@ -145,8 +146,9 @@ const char *debug_info_shared_path(const struct debug_info *info, struct build_i
 	return path;
 }
 
-bool debug_info_set_shared(struct debug_info *info, const struct elf_file *shared)
+bool debug_info_set_shared(struct debug_info *info, struct elf_file *shared)
 {
+	elf_file_decompress(shared);
 	info->shared = dwarf_begin_elf(shared->elf, DWARF_C_READ, NULL);
 	dwarf_setalt(info->dwarf, info->shared);
 	return info->shared;

@@ -13,7 +13,7 @@
 struct debug_info;
 
 /* Borrows @file. Returns NULL if its DWARF cannot be read. */
-struct debug_info *debug_info_new(const struct elf_file *file);
+struct debug_info *debug_info_new(struct elf_file *file);
 void debug_info_free(struct debug_info *info);
 
 /*
@@ -21,7 +21,7 @@ void debug_info_free(struct debug_info *info);
  * relative, and its build id; or NULL. Find it, and pass it on before any lookup.
  */
 const char *debug_info_shared_path(const struct debug_info *info, struct build_id *id);
-bool debug_info_set_shared(struct debug_info *info, const struct elf_file *shared);
+bool debug_info_set_shared(struct debug_info *info, struct elf_file *shared);
 
 /* The strings are borrowed until debug_info_free(). Each field may be 0. */
 struct source_frame {

@@ -1,13 +1,18 @@
 #include "symbols/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <libdeflate.h>
 #include <lzma.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <zstd.h>
 
 #define XZ_MAX_SIZE ((size_t)512 << 20)
 #define XZ_MAX_MEMORY ((size_t)128 << 20)
 #define XZ_STEP ((size_t)256 << 10)
+
+#define COMPRESSED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD, from glibc 2.37 */
+#define MOST_EXPANSION 1032  /* that deflate is capable of */
 
 static void start_libelf(void)
 {
@@ -126,6 +131,7 @@ void elf_file_free(struct elf_file *file)
 	elf_end(file->elf);
 	vec_fini(&file->segments);
 	buf_fini(&file->bytes);
+	arena_fini(&file->decompressed);
 	free(file);
 }
 
@@ -178,6 +184,55 @@ struct slice elf_section_bytes(Elf_Scn *scn)
 	Elf_Data *data = elf_rawdata(scn, NULL);
 
 	return data && data->d_buf ? (struct slice){ data->d_buf, data->d_size } : SLICE("");
+}
+
+static bool decompress(const GElf_Chdr *header, struct slice packed, void *to)
+{
+	if (header->ch_type == COMPRESSED_BY_ZSTD)
+		return ZSTD_decompress(to, header->ch_size, packed.ptr, packed.len) ==
+		       header->ch_size;
+
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	bool is_whole = inflater && header->ch_type == ELFCOMPRESS_ZLIB &&
+			libdeflate_zlib_decompress(inflater, packed.ptr, packed.len, to,
+						   header->ch_size, NULL) == LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(inflater);
+	return is_whole;
+}
+
+static void decompress_section(struct elf_file *file, struct elf_section *section)
+{
+	Elf_Data *views[] = { elf_getdata(section->scn, NULL), elf_rawdata(section->scn, NULL) };
+	size_t header_size = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+	struct slice bytes = elf_section_bytes(section->scn);
+	GElf_Chdr header;
+
+	if (!views[0] || bytes.len < header_size || !gelf_getchdr(section->scn, &header) ||
+	    header.ch_size / MOST_EXPANSION > bytes.len)
+		return;
+
+	void *plain = arena_alloc(&file->decompressed, header.ch_size);
+
+	if (!decompress(&header, slice_skip(bytes, header_size), plain))
+		return;
+	for (size_t i = 0; i < ARRAY_LEN(views); i++) {
+		views[i]->d_buf = plain;
+		views[i]->d_size = header.ch_size;
+		views[i]->d_type = ELF_T_BYTE;
+	}
+	section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+	section->header.sh_size = header.ch_size;
+	gelf_update_shdr(section->scn, &section->header);
+}
+
+/* libelf would do it with zlib, which takes three times as long, and knows zstd only from 0.189. */
+void elf_file_decompress(struct elf_file *file)
+{
+	for (struct elf_section section = { 0 }; elf_file_next_section(file, &section);)
+		if (section.header.sh_flags & SHF_COMPRESSED &&
+		    section.header.sh_type == SHT_PROGBITS)
+			decompress_section(file, &section);
 }
 
 bool elf_file_is_cut(const struct elf_file *file)

@@ -3,6 +3,7 @@
 
 #include <gelf.h>
 
+#include "base/arena.h"
 #include "base/buf.h"
 #include "base/output.h"
 #include "symbols/build_id.h"
@@ -17,6 +18,7 @@ struct elf_file {
 	struct build_id build_id;
 	VEC(struct elf_segment) segments; /* the loaded ones */
 	struct buf bytes;		  /* unless the file is mapped */
+	struct arena decompressed;
 };
 
 /* Each returns NULL for what is not ELF. @fd may be closed afterwards; @bytes is taken over. */
@@ -50,6 +52,9 @@ bool elf_file_has_section(const struct elf_file *file, const char *name);
 
 /* Borrowed from the file, and empty if they cannot be read. */
 struct slice elf_section_bytes(Elf_Scn *scn);
+
+/* From now on libelf gives the compressed sections as they were before, unless they are damaged. */
+void elf_file_decompress(struct elf_file *file);
 
 /* Whether the file is shorter than its header says. */
 bool elf_file_is_cut(const struct elf_file *file);

@@ -108,6 +108,7 @@ same_lines() {
 	same_lines cc -gdwarf-2
 	same_lines cc -gdwarf-4 -gz=zlib-gnu
 	same_lines cc -gdwarf-5 -gz
+	same_lines cc -gdwarf-5 -Wl,--compress-debug-sections=zstd
 }
 
 @test "clang's DWARF gives addr2line's lines" {
