@@ -131,6 +131,26 @@ dram-1 1.250000"
 	contains "$(<summary)" "7.5"
 }
 
+@test "--max-disk thins the older readings, and every joule is kept" {
+	zone intel-rapl:0 package-0 0
+	mkfifo ready
+	STANDIN_GPUS=p perfpipe power -i 1ms -o power.pp --max-disk 8K --ready-fd 5 5>ready 3>&- &
+	logger=$!
+	read -r _ <ready
+	for ((microjoules = 1000; microjoules <= 40000; microjoules += 1000)); do
+		echo $microjoules >next && mv next powercap/intel-rapl:0/energy_uj
+		sleep 0.02
+	done
+	stop_logger
+	between "$(wc -c <power.pp)" 2000 8600
+	same "$(totals --strict power.pp | grep package)" "package-0 0.040000"
+	# A sensor with no counter keeps its steady watts, over the whole run.
+	local seconds
+	seconds=$(awk '$1 == "counter" { first = first ? first : $2; last = $2 } END { print last - first }' power.pp)
+	between "$seconds" 0.8 60
+	between "$(totals power.pp | awk -v seconds="$seconds" '$1 == "gpu0" { print $2 / seconds }')" 100.9 101.1
+}
+
 @test "a run that is too short to measure says so" {
 	STANDIN_GPUS=e run -0 perfpipe power --duration 2ms
 	contains "$output" "shorter than the power readings can resolve"

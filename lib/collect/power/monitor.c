@@ -22,7 +22,7 @@ struct sensor_state {
 };
 
 struct monitor {
-	struct writer *writer;
+	struct power_file *file;
 	struct sink *sink;
 	name_id origin;
 	struct sensors sensors;
@@ -104,7 +104,7 @@ static void read_sensors(struct monitor *monitor)
 {
 	for (size_t i = 0; i < monitor->states.len; i++)
 		read_sensor(monitor, monitor->sensors.list.items[i], &monitor->states.items[i]);
-	writer_flush(monitor->writer);
+	power_file_flush(monitor->file);
 }
 
 static bool find_sensors(struct monitor *monitor)
@@ -176,9 +176,9 @@ static void report(struct monitor *monitor, int64_t span_ns)
 		power_note_short_run(monitor->sink, span_ns);
 }
 
-void monitor_run(const struct monitor_options *options, struct writer *writer)
+void monitor_run(const struct monitor_options *options, struct power_file *file)
 {
-	SCOPED(monitor) monitor = { .writer = writer, .sink = writer_sink(writer) };
+	SCOPED(monitor) monitor = { .file = file, .sink = power_file_sink(file) };
 	sigset_t signals;
 
 	/* Before NVML starts its threads, so that they inherit the mask. */

@@ -1,7 +1,7 @@
 /* monitor.h - reads this machine's power sensors at a steady pace. */
 #pragma once
 
-#include "stream/writer.h"
+#include "collect/power/power_file.h"
 
 struct monitor_options {
 	int64_t interval_ns;
@@ -13,4 +13,4 @@ struct monitor_options {
  * Reads at once, at each interval, and one last time when the duration is over or SIGINT, SIGTERM
  * or SIGHUP comes, which it blocks. With no sensor it reports that as a loss and returns at once.
  */
-void monitor_run(const struct monitor_options *options, struct writer *writer);
+void monitor_run(const struct monitor_options *options, struct power_file *file);

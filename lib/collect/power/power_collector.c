@@ -1,6 +1,7 @@
 #include "collect/power/power_collector.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 
 #include "base/diag.h"
@@ -28,16 +29,17 @@ static bool start_logger(struct power_collector *power, struct error *err)
 	struct session *session = power->base.session;
 	AUTO_FREE char *program = install_path("libexec/perfpipe/power");
 	AUTO_FREE char *path = session_path(session, "power.pp");
+	AUTO_FREE char *limit = xasprintf("--max-disk=%" PRIu64, session->max_file_bytes);
+	const char *argv[] = {
+		program, "--ready-fd=3", "-o", path, session->max_file_bytes ? limit : NULL, NULL
+	};
 	int ready[2];
 
 	if (pipe2(ready, O_CLOEXEC | O_NONBLOCK))
 		return error_errno(err, "cannot make a pipe");
 
 	AUTO_CLOSE int theirs = ready[1];
-	const struct child_spec spec = { .argv = (const char *[]){ program, "--ready-fd=3", NULL },
-					 .stdout_path = path,
-					 .fds = &theirs,
-					 .fd_count = 1 };
+	const struct child_spec spec = { .argv = argv, .fds = &theirs, .fd_count = 1 };
 
 	power->ready_fd = ready[0];
 	power->logger = child_start(session, &spec, err);
