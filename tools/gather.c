@@ -2,6 +2,7 @@
 #include "recording/gather.h"
 
 #include "base/cli.h"
+#include "import/perfdata/search_options.h"
 #include "recording/recording.h"
 #include "stream/writer.h"
 
@@ -21,9 +22,7 @@ static const struct cli_option options[] = {
 		 "show CPython's own C frames between the Python ones"),
 	CLI_FLAG("dispatcher-frames", 0, &gather.shows_dispatcher,
 		 "show the frames of PyTorch's dispatcher too"),
-	CLI_TEXT("symfs", 0, "DIR", &gather.symfs, "look for binaries under DIR in place of /"),
-	CLI_TEXT("kallsyms", 0, "FILE", &gather.kallsyms, "a copy of the recorded /proc/kallsyms"),
-	CLI_TEXT("buildid-dir", 0, "DIR", &gather.buildid_dir, "a build-id cache of perf's"),
+	SEARCH_OPTIONS(&gather.search),
 	CLI_FLAG("saved", 0, &gather.uses_saved, "use the recording's profile.pp if it is current"),
 	CLI_FLAG("detail", 0, &gather.only_detail, "leave out totals, unsampled time and energy"),
 	CLI_TEXT("only", 0, "STEM", &only, "only read the files STEM*.data, such as perf"),
@@ -53,16 +52,6 @@ static void write_loss(const char *path, struct output *out)
 	writer_restart(writer);
 }
 
-static bool check_places(struct error *err)
-{
-	const char *paths[] = { gather.symfs, gather.kallsyms, gather.buildid_dir };
-
-	for (size_t i = 0; i < ARRAY_LEN(paths); i++)
-		if (paths[i] && access(paths[i], F_OK))
-			return error_errno(err, "%s", paths[i]);
-	return true;
-}
-
 int main(int argc, char **argv)
 {
 	const struct cli cli = {
@@ -89,7 +78,8 @@ int main(int argc, char **argv)
 		write_loss(path, out);
 	else if (only)
 		could_read = gather_perf_files(&gather, path, only, out);
-	else if (!check_places(&err) || !gather_path(&gather, path, out, &err))
+	else if (!search_options_check(&gather.search, &err) ||
+		 !gather_path(&gather, path, out, &err))
 		return cli_fail(&err);
 	if (!output_finish(out, &err))
 		return cli_fail(&err);

@@ -11,9 +11,7 @@ static bool read_recording(const struct perf_reader_options *options, const char
 			   struct input *pack, struct error *err)
 {
 	const struct gather_options gather = { .no_inline = !options->search.inlines,
-					       .symfs = options->search.symfs,
-					       .kallsyms = options->search.kallsyms,
-					       .buildid_dir = options->search.cache_dir };
+					       .search = options->search };
 	AUTO(output) *out = output_from_fd(STDOUT_FILENO, "stdout");
 
 	writer_restart(options->writer);

@@ -1,5 +1,6 @@
 /* sampler-join - a recording's in-process samples, in place of perf's for the same time. */
 #include "base/file.h"
+#include "import/perfdata/search_options.h"
 #include "join/sampler/join.h"
 #include "stream/writer.h"
 
@@ -16,7 +17,7 @@ int main(int argc, char **argv)
 		CLI_FLAG("dispatcher-frames", 0, &sampler.show_plumbing,
 			 "show the frames of PyTorch's dispatcher, pybind11 and CUDA's insides"),
 		CLI_FLAG("no-inline", 0, &no_inline, "leave out inlined frames and C source lines"),
-		CLI_TEXT("symfs", 0, "DIR", &search.symfs, "look for binaries under DIR"),
+		SEARCH_OPTIONS(&search),
 		{ 0 },
 	};
 	const struct cli cli = {
@@ -38,6 +39,8 @@ int main(int argc, char **argv)
 		error_set(&err, "%s is not a recording directory", operands.items[0]);
 		return cli_fail(&err);
 	}
+	if (!search_options_check(&search, &err))
+		return cli_fail(&err);
 	/* As read names the stacks that perf takes by default. */
 	search.inlines = search.source_names = !no_inline;
 

@@ -1,5 +1,6 @@
 /* wait-dump - a recording's waits, with their frames named. */
 #include "base/cli.h"
+#include "import/perfdata/search_options.h"
 #include "import/wait/wait_dump.h"
 #include "stream/writer.h"
 
@@ -14,7 +15,7 @@ int main(int argc, char **argv)
 		CLI_FLAG("dispatcher-frames", 0, &dump.show_plumbing,
 			 "show the frames of PyTorch's dispatcher, pybind11 and CUDA's insides"),
 		CLI_FLAG("no-inline", 0, &no_inline, "leave out inlined frames and C source lines"),
-		CLI_TEXT("symfs", 0, "DIR", &search.symfs, "look for binaries under DIR"),
+		SEARCH_OPTIONS(&search),
 		{ 0 },
 	};
 	const struct cli cli = {
@@ -28,6 +29,8 @@ int main(int argc, char **argv)
 	AUTO(writer) *writer = writer_to_stdout(WRITER_COMPACT);
 	struct error err;
 
+	if (!search_options_check(&search, &err))
+		return cli_fail(&err);
 	search.inlines = search.source_names = !no_inline;
 	for (size_t i = 0; i < paths.len; i++)
 		if (!wait_dump_path(paths.items[i], &dump, &search, writer_sink(writer), &err))

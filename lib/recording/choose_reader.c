@@ -64,12 +64,12 @@ static void describe_command(struct command *command, const struct file_read *fi
 		command_add(command, "--data=%s", file->path);
 		return;
 	}
-	if (options->symfs)
-		command_add(command, "--symfs=%s", options->symfs);
-	if (options->kallsyms)
-		command_add(command, "--kallsyms=%s", options->kallsyms);
-	if (options->buildid_dir)
-		command_add(command, "--buildid-dir=%s", options->buildid_dir);
+	if (options->search.symfs)
+		command_add(command, "--symfs=%s", options->search.symfs);
+	if (options->search.kallsyms)
+		command_add(command, "--kallsyms=%s", options->search.kallsyms);
+	if (options->search.cache_dir)
+		command_add(command, "--buildid-dir=%s", options->search.cache_dir);
 	command_add(command, "--");
 	command_add(command, "%s", file->path);
 }

@@ -98,22 +98,24 @@ static char *reach(const struct gatherer *gatherer, const char *name)
 static bool changes_profile(const struct gather_options *options)
 {
 	return options->reader || options->no_inline || options->keeps_idle ||
-	       options->shows_interpreter || options->shows_dispatcher || options->symfs ||
-	       options->kallsyms || options->buildid_dir || options->from || options->to ||
-	       options->only_detail;
+	       options->shows_interpreter || options->shows_dispatcher || options->search.symfs ||
+	       options->search.kallsyms || options->search.cache_dir || options->from ||
+	       options->to || options->only_detail;
 }
 
-static void add_path_option(struct command *command, const char *option, const char *path)
+static void add_path_option(struct command *command, const char *stage, const char *option,
+			    const char *path)
 {
 	AUTO_FREE char *absolute = path ? realpath(path, NULL) : NULL;
 
 	if (absolute)
-		command_add(command, "%s=%s", option, absolute);
+		command_add(command, "%s:%s=%s", stage, option, absolute);
 }
 
 static void add_options(struct command *command, const struct gather_options *options)
 {
 	static const char *const stack_namers[] = { "sampler-join", "wait-dump", "correlate" };
+	static const char *const searchers[] = { "gather", "sampler-join", "wait-dump" };
 
 	for (size_t i = 0; i < ARRAY_LEN(stack_namers); i++) {
 		if (options->no_inline)
@@ -129,10 +131,12 @@ static void add_options(struct command *command, const struct gather_options *op
 		command_add(command, "gather:--no-inline");
 	if (options->keeps_idle)
 		command_add(command, "refine:--keep-idle");
-	add_path_option(command, "gather:--symfs", options->symfs);
-	add_path_option(command, "correlate:--symfs", options->symfs);
-	add_path_option(command, "gather:--kallsyms", options->kallsyms);
-	add_path_option(command, "gather:--buildid-dir", options->buildid_dir);
+	add_path_option(command, "correlate", "--symfs", options->search.symfs);
+	for (size_t i = 0; i < ARRAY_LEN(searchers); i++) {
+		add_path_option(command, searchers[i], "--symfs", options->search.symfs);
+		add_path_option(command, searchers[i], "--kallsyms", options->search.kallsyms);
+		add_path_option(command, searchers[i], "--buildid-dir", options->search.cache_dir);
+	}
 	if (options->from)
 		command_add(command, "select:--from=%s", options->from);
 	if (options->to)

@@ -9,6 +9,7 @@
 
 #include "base/input.h"
 #include "base/output.h"
+#include "symbols/binary.h"
 
 enum gather_reader { GATHER_READER_AUTO, GATHER_READER_READ, GATHER_READER_PERF };
 
@@ -18,7 +19,7 @@ enum gather_reader { GATHER_READER_AUTO, GATHER_READER_READ, GATHER_READER_PERF 
 struct gather_options {
 	enum gather_reader reader;
 	bool no_inline, keeps_idle, shows_interpreter, shows_dispatcher;
-	const char *symfs, *kallsyms, *buildid_dir;
+	struct binary_search search; /* --symfs, --kallsyms and --buildid-dir */
 	const char *from, *to;
 	bool uses_saved, only_detail;
 };

@@ -311,6 +311,16 @@ has_whole_stacks() {
 	between "$(ms 'main;mix;wait_a;.*\[sleep\]')" 95 300
 }
 
+@test "--symfs finds a program that has moved, for its waits and for its own samples" {
+	cp "$WAITS" mine
+	record ./mine threads
+	mkdir -p "root$PWD"
+	mv mine "root$PWD"
+	perfpipe gather --symfs root out >profile.pp
+	between "$(perfpipe fold --event wait profile.pp | total ';wait_forever;')" 1.4e9 60e9
+	between "$(perfpipe fold --event cpu profile.pp | share ';live;')" 90 100
+}
+
 # python_waits PYTHON
 python_waits() {
 	local script=$ROOT/tests/programs/waits.py
