@@ -1,5 +1,7 @@
 #include "base/file.h"
 
+#include "base/number.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -62,6 +64,12 @@ bool file_is_directory(const char *path)
 	struct stat info;
 
 	return !stat(path, &info) && S_ISDIR(info.st_mode);
+}
+
+int64_t file_time_ns(struct timespec time)
+{
+	return MIN(MAX(time.tv_sec, 0), INT64_MAX / NS_PER_SECOND - 1) * NS_PER_SECOND +
+	       time.tv_nsec;
 }
 
 const char *file_temporary_directory(void)

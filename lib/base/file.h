@@ -1,6 +1,9 @@
 /* file.h - whole files and directories. */
 #pragma once
 
+#include <stdint.h>
+#include <time.h>
+
 #include "base/buf.h"
 #include "base/error.h"
 
@@ -17,6 +20,9 @@ void file_widen_pipe(int fd);
 bool file_write_all(int fd, struct slice bytes);
 
 bool file_is_directory(const char *path);
+
+/* One of the times in a struct stat. Any user can set those, so it is clamped to what fits. */
+int64_t file_time_ns(struct timespec time);
 
 /* $TMPDIR, or else /tmp. */
 const char *file_temporary_directory(void);

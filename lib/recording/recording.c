@@ -238,11 +238,6 @@ struct usage {
 	int64_t changed_ns;
 };
 
-static int64_t changed_ns(const struct stat *info)
-{
-	return info->st_mtim.tv_sec * NS_PER_SECOND + info->st_mtim.tv_nsec;
-}
-
 static void add_tree(struct usage *usage, const char *dir, const char *name)
 {
 	AUTO_FREE char *path = xasprintf("%s/%s", dir, name);
@@ -254,7 +249,8 @@ static void add_tree(struct usage *usage, const char *dir, const char *name)
 		if (node->fts_info == FTS_F)
 			usage->bytes += (uint64_t)node->fts_statp->st_size;
 		if (node->fts_info == FTS_F || node->fts_info == FTS_D)
-			usage->changed_ns = MAX(usage->changed_ns, changed_ns(node->fts_statp));
+			usage->changed_ns =
+				MAX(usage->changed_ns, file_time_ns(node->fts_statp->st_mtim));
 	}
 	fts_close(walk);
 }
@@ -282,7 +278,7 @@ bool recording_has_current_profile(const char *dir)
 	struct stat profile;
 
 	return !stat(path, &profile) && !access(path, R_OK) && !recording_is_live(dir) &&
-	       changed_ns(&profile) > measure(dir).changed_ns;
+	       file_time_ns(profile.st_mtim) > measure(dir).changed_ns;
 }
 
 uint64_t recording_size(const char *dir)

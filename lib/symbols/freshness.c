@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "symbols/private.h"
 
 #define COMM_SIZE 16
@@ -73,13 +74,6 @@ static bool is_after_mapping(const struct binary *binary, int64_t unix_ns)
 	return age_ns > 0 && unix_ns > clock_read_ns(CLOCK_REALTIME) - age_ns + slack_ns;
 }
 
-static int64_t modified_ns(const struct stat *status)
-{
-	int64_t seconds = MIN(MAX(status->st_mtim.tv_sec, 0), INT64_MAX / NS_PER_SECOND - 1);
-
-	return seconds * NS_PER_SECOND + status->st_mtim.tv_nsec;
-}
-
 /*
  * A linker unlinks its output and writes a new file, which often gets the old inode number with a
  * new generation. `cp` keeps both and changes the time. Overlay filesystems put their own bits in
@@ -97,9 +91,9 @@ bool is_mapped_file(const struct binary *binary, int fd)
 	if (binary->generation && !ioctl(fd, FS_IOC_GETVERSION, &generation) &&
 	    (uint32_t)binary->generation != (uint32_t)generation)
 		return false;
-	if (end_ns && modified_ns(&status) > end_ns)
+	if (end_ns && file_time_ns(status.st_mtim) > end_ns)
 		return false;
-	return !is_after_mapping(binary, modified_ns(&status));
+	return !is_after_mapping(binary, file_time_ns(status.st_mtim));
 }
 
 static bool has_successor(const struct binary *binary, struct slice listed_id)
@@ -109,8 +103,8 @@ static bool has_successor(const struct binary *binary, struct slice listed_id)
 	AUTO_CLOSE int fd = search_open(binary->path);
 	struct stat status;
 
-	if (fstat(fd, &status) || modified_ns(&status) <= search->recording_start_ns ||
-	    modified_ns(&status) > search->recording_end_ns)
+	if (fstat(fd, &status) || file_time_ns(status.st_mtim) <= search->recording_start_ns ||
+	    file_time_ns(status.st_mtim) > search->recording_end_ns)
 		return false;
 
 	AUTO(elf_file) *file = elf_file_from_fd(fd);

@@ -471,10 +471,9 @@ static void note_input_date(struct profile *profile, const char *path)
 {
 	struct stat status;
 
-	if (!stat(path, &status) && S_ISREG(status.st_mode) &&
-	    status.st_mtim.tv_sec < profile->oldest_input_ns / NS_PER_SECOND)
+	if (!stat(path, &status) && S_ISREG(status.st_mode))
 		profile->oldest_input_ns =
-			MAX(status.st_mtim.tv_sec, 0) * NS_PER_SECOND + status.st_mtim.tv_nsec;
+			MIN(profile->oldest_input_ns, file_time_ns(status.st_mtim));
 }
 
 bool profile_load_begin(struct profile *profile, struct cli_operands files, struct error *err)

@@ -93,7 +93,7 @@ static bool judge_by_checksum(struct source_file *file, const struct profile *pr
 
 static bool is_after(struct timespec time, int64_t ns)
 {
-	return (__int128)time.tv_sec * NS_PER_SECOND + time.tv_nsec > ns;
+	return file_time_ns(time) > ns;
 }
 
 /* The binary tells only if it is still the one that ran, and if no installer set its date. */
@@ -102,9 +102,7 @@ static bool is_newer_than_binary(const struct stat *source, const char *path, in
 	struct stat binary;
 
 	return !stat(path, &binary) && !is_after(binary.st_ctim, start_ns) &&
-	       binary.st_mtim.tv_sec > 1 &&
-	       is_after(source->st_mtim,
-			binary.st_mtim.tv_sec * NS_PER_SECOND + binary.st_mtim.tv_nsec);
+	       binary.st_mtim.tv_sec > 1 && is_after(source->st_mtim, file_time_ns(binary.st_mtim));
 }
 
 /* mv and `cp -p` can put an older file in a file's place. They cannot set back its ctime. */

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/command.h"
+#include "base/file.h"
 #include "guest/sample_layout.h"
 #include "import/sampler/samples.h"
 #include "join/totals/totals.h"
@@ -45,11 +46,6 @@ static void compaction_fini(struct compaction *compaction)
 	vec_fini(&compaction->files);
 }
 
-static int64_t file_time_ns(const struct stat *info)
-{
-	return info->st_mtim.tv_sec * NS_PER_SECOND + info->st_mtim.tv_nsec;
-}
-
 static void consider(struct compaction *compaction, const char *path)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -62,7 +58,7 @@ static void consider(struct compaction *compaction, const char *path)
 
 	struct closed_file file = { .path = xstrdup(path),
 				    .bytes = (uint64_t)info.st_size,
-				    .changed_ns = file_time_ns(&info) -
+				    .changed_ns = file_time_ns(info.st_mtim) -
 						  compaction->file_clock_offset_ns };
 
 	/* The sampler writes through a mapping, which changes a file's time only once a page. */
@@ -174,7 +170,7 @@ static bool find_file_clock(struct compaction *compaction, int lock_fd, struct e
 
 	if (futimens(lock_fd, NULL) || fstat(lock_fd, &lock))
 		return error_errno(err, "cannot write in %s", compaction->dir);
-	compaction->file_clock_offset_ns = file_time_ns(&lock) - clock_now_ns();
+	compaction->file_clock_offset_ns = file_time_ns(lock.st_mtim) - clock_now_ns();
 	return true;
 }
 
