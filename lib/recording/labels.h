@@ -7,7 +7,8 @@
 /* Of a process: its arguments, joined by spaces. */
 #define LABEL_CMDLINE "cmdline"
 
-/* Of the recording, in seconds. */
+/* Of the recording, in seconds: when it began, on its own clock, and how long it took. */
+#define LABEL_START "start"
 #define LABEL_WALL_TIME "wall-time"
 
 /* Of the recording: how perf took the stacks in perf.data. It is "fp", "dwarf" or "smart". */

@@ -252,9 +252,7 @@ static void profile_put(struct sink *sink, const struct record *rec)
 {
 	struct profile *profile = CONTAINER_OF(sink, struct profile, sink);
 
-	if (unlikely(!profile->range.has_start) && record_time(rec) && *record_time(rec) != UNKNOWN)
-		time_range_elapsed(&profile->range, *record_time(rec),
-				   profile_place(profile, rec->origin)->clock.unix_offset_ns);
+	time_range_observe(&profile->range, sink->cat, rec);
 	switch (rec->kind) {
 	case RECORD_SAMPLE:
 		if (time_range_is_set(&profile->range))

@@ -218,6 +218,12 @@ static void put_record(struct sink *sink, const struct record *rec)
 {
 	struct selection *selection = CONTAINER_OF(sink, struct selection, sink);
 	struct record cut = *rec;
+
+	time_range_observe(&selection->range, sink->cat, rec);
+	/* What is left begins later. */
+	if (selection->range.from.is_set && record_stated_start(sink->cat, rec) != UNKNOWN)
+		return;
+
 	enum verdict verdict = judge(selection, &cut);
 	bool is_kept = verdict != VERDICT_FAILS;
 

@@ -245,7 +245,8 @@ static void weigh_chores(struct startup *startup, struct search *search, event_i
 	}
 }
 
-/* How much of the run lies before a slot. Slots count from the first record, not the earliest. */
+/* How much of the run lies before a slot. Slots count from the range's start, not the earliest
+ * sample. */
 static uint64_t time_before(const struct profile *profile, uint32_t slot_ms)
 {
 	const struct time_range *range = &profile->range;

@@ -1,6 +1,7 @@
 #include "view/time_range.h"
 
 #include "base/number.h"
+#include "recording/labels.h"
 #include "stream/origin.h"
 
 /* Times in a stream may be anything, so sums of them are taken in more bits. */
@@ -64,6 +65,29 @@ int64_t time_range_elapsed(struct time_range *range, int64_t time_ns, int64_t of
 	if (offset_ns != UNKNOWN && range->start_offset_ns != UNKNOWN)
 		elapsed += (wide_ns)offset_ns - range->start_offset_ns;
 	return narrow(elapsed);
+}
+
+int64_t record_stated_start(const struct catalog *cat, const struct record *rec)
+{
+	int64_t start_ns;
+
+	return rec->kind == RECORD_LABEL && rec->label.pid == UNKNOWN &&
+			       slice_equal(catalog_name(cat, rec->label.key), SLICE(LABEL_START)) &&
+			       number_parse_seconds(catalog_name(cat, rec->label.value), &start_ns)
+		       ? start_ns
+		       : UNKNOWN;
+}
+
+void time_range_observe(struct time_range *range, struct catalog *cat, const struct record *rec)
+{
+	if (likely(range->has_start))
+		return;
+
+	int64_t time_ns = record_time(rec) ? *record_time(rec) : record_stated_start(cat, rec);
+
+	if (time_ns != UNKNOWN)
+		time_range_elapsed(range, time_ns,
+				   segment_clock_of(cat, rec->origin).unix_offset_ns);
 }
 
 /* How long after @bound a record is. */

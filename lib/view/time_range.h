@@ -18,7 +18,7 @@ struct time_bound {
 struct time_range {
 	struct time_bound from, to;
 
-	/* The start, which is the first record's time, and that record's offset to Unix time. */
+	/* The start, from the first record that has a time or states one, and its Unix offset. */
 	bool has_start;
 	int64_t start_ns, start_offset_ns;
 };
@@ -51,6 +51,12 @@ static inline bool is_one_wait(const struct catalog *cat, const struct sample *s
 
 /* When @rec was, or began: perhaps UNKNOWN. NULL if its kind has no time. */
 const int64_t *record_time(const struct record *rec);
+
+/* When the recording began, if @rec is the label that says so. Otherwise UNKNOWN. */
+int64_t record_stated_start(const struct catalog *cat, const struct record *rec);
+
+/* Give it each record in turn, so that the first that can sets the start. */
+void time_range_observe(struct time_range *range, struct catalog *cat, const struct record *rec);
 
 /*
  * How long after the start @time_ns is; the first call sets the start. @offset_ns takes that time

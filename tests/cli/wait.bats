@@ -155,6 +155,15 @@ has_whole_stacks() {
 	between "$(share wait_b <folded)" 100 100
 }
 
+@test "--from +N counts from the start, though the process is idle until later" {
+	mkfifo go
+	start sh -c 'read -r _ <go; sleep 0.5; exec "$0" 0.4' "$PROGRAMS/split"
+	perfpipe perfrec -o out -p "$PID" --ready-file go
+	same "$(perfpipe gather --to +0.1 out | perfpipe fold --event cpu | total hot_)" 0
+	between "$(perfpipe gather --from +0.1 out | perfpipe fold --event cpu | total hot_)" 2e8 6e8
+	contains "$(perfpipe top --event cpu --from +0.1 out)" hot_
+}
+
 @test "-p follows the threads and children that come later" {
 	mkfifo go
 	start bash -c 'read -r <go; exec "$0" reasons' "$WAITS"

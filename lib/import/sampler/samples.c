@@ -3,8 +3,8 @@
  * are few, and a loop can keep step with them. The time that they stand for together is known much
  * better: it is what the kernel charged the threads, less what the clocks' samples weigh. So the
  * samples of a process are held back in batches, and that time is shared among the batch's ticks.
- * Each thread's books are balanced by themselves, so that none takes up another's error. Threads too
- * brief to be sure of a sample are balanced together.
+ * Each thread's books are balanced by themselves, so that none takes up another's error. Threads
+ * too brief to be sure of a sample are balanced together.
  *
  * The ticks' own count bounds it. Time beyond the upper bound is left to be shown as unsampled.
  * Below the lower bound the clocks have run ahead, as they do while a hypervisor has the CPU, and
