@@ -44,6 +44,12 @@ static inline uint64_t number_add(uint64_t a, uint64_t b)
 	return a + b < a ? UINT64_MAX : a + b;
 }
 
+/* Likewise @a * @b. */
+static inline uint64_t number_multiply(uint64_t a, uint64_t b)
+{
+	return __builtin_mul_overflow(a, b, &a) ? UINT64_MAX : a;
+}
+
 /* Appends the digits at @at, if there are any, to *@value. */
 const char *number_scan_long(const char *at, uint64_t *value);
 

@@ -157,6 +157,29 @@ bool events_measure_alike(const struct catalog *cat, event_id a, event_id b)
 	return measure_alike(cat, a, b, false);
 }
 
+static uint64_t parts_in_one(const struct catalog *cat, event_id event)
+{
+	struct slice unit = catalog_event_unit(cat, event);
+
+	if (slice_equal(unit, SLICE(UNIT_BILLIONTHS)))
+		return 1000000000;
+	return slice_equal(unit, SLICE(UNIT_MILLIONTHS)) ? 1000000
+							 : slice_equal(unit, SLICE(UNIT_COUNT));
+}
+
+uint64_t event_parts_in(const struct catalog *cat, event_id coarse, event_id fine)
+{
+	uint64_t few = parts_in_one(cat, coarse), many = parts_in_one(cat, fine);
+
+	return few && many > few && measure_alike(cat, coarse, fine, true) ? many / few : 0;
+}
+
+static bool converts(const struct event_choice *choice, const struct catalog *cat, event_id a,
+		     event_id b)
+{
+	return choice->converts_units && (event_parts_in(cat, a, b) || event_parts_in(cat, b, a));
+}
+
 /* What a profile is first of all about: CPU or GPU time, or else what perf was asked to count. */
 static event_id leading_event(const struct event_choice *choice, const struct catalog *cat)
 {
@@ -175,7 +198,8 @@ static void choose_alike(struct event_choice *choice, const struct catalog *cat,
 			 bool by_count)
 {
 	vec_for_each(&choice->order, event)
-		if (measure_alike(cat, *event, like, by_count) &&
+		if ((measure_alike(cat, *event, like, by_count) ||
+		     converts(choice, cat, *event, like)) &&
 		    (!choice->is_literal ||
 		     catalog_event(cat, *event)->name == catalog_event(cat, like)->name))
 			choice->tallies.items[*event].chosen = true;
@@ -202,11 +226,18 @@ static void assign_view(struct event_choice *choice, struct catalog *cat, event_
 {
 	struct event_tally *tally = &choice->tallies.items[event];
 	const struct event *own = catalog_event(cat, event);
+	event_id finest = event;
 
-	vec_for_each(&choice->order, other)
-		tally->has_chosen_twin |= *other != event && choice->tallies.items[*other].chosen &&
-					  events_measure_alike(cat, event, *other);
-	if (wants_wall && is_wall_time(cat, event))
+	vec_for_each(&choice->order, other) {
+		if (*other == event || !choice->tallies.items[*other].chosen)
+			continue;
+		tally->has_chosen_twin |= events_measure_alike(cat, event, *other);
+		if (choice->converts_units && event_parts_in(cat, finest, *other))
+			finest = *other;
+	}
+	if (finest != event)
+		tally->view = finest;
+	else if (wants_wall && is_wall_time(cat, event))
 		tally->view = catalog_add_event(cat, SLICE(EVENT_WALL), SLICE(UNIT_NS));
 	else if (tally->has_chosen_twin)
 		tally->view = catalog_add_event_of_kind(cat, catalog_name(cat, own->quantity),
@@ -225,7 +256,8 @@ static bool check_units(const struct event_choice *choice, const struct catalog 
 			continue;
 		if (!first)
 			first = event;
-		if (catalog_event(cat, *event)->unit != catalog_event(cat, *first)->unit)
+		if (catalog_event(cat, *event)->unit != catalog_event(cat, *first)->unit &&
+		    !converts(choice, cat, *event, *first))
 			return error_set(err,
 					 "cannot add %s (%s) to %s (%s): their units differ; "
 					 "choose one with --event, or weigh by --count",
@@ -267,6 +299,12 @@ bool event_choice_settle(struct event_choice *choice, struct catalog *cat,
 	vec_for_each(&choice->order, event)
 		assign_view(choice, cat, *event, wants_wall);
 	return by_count || check_units(choice, cat, err);
+}
+
+uint64_t event_choice_scale(const struct event_choice *choice, const struct catalog *cat,
+			    series_id series)
+{
+	return event_parts_in(cat, series / 2, choice->tallies.items[series / 2].view) ?: 1;
 }
 
 /* Appends "cycles (12 samples), ..." for the events that were, or were not, @chosen. */

@@ -31,6 +31,12 @@ bool duplicates_check(struct duplicates *duplicates, const struct catalog *cat,
 /* Whether they have one quantity and unit, so that their weights can be added. */
 bool events_measure_alike(const struct catalog *cat, event_id a, event_id b);
 
+/*
+ * Numbers with decimals are kept in millionths or billionths. If @fine is @coarse's quantity in
+ * such a unit, this is how many of them make one of @coarse's. Otherwise it is 0.
+ */
+uint64_t event_parts_in(const struct catalog *cat, event_id coarse, event_id fine);
+
 /* An event's own samples, or its duplicates. */
 typedef uint32_t series_id;
 
@@ -39,6 +45,7 @@ typedef uint32_t series_id;
 struct event_choice {
 	bool is_literal;     /* set it first: as stackcollapse-perf.pl, which joins no events */
 	bool obeys_names;    /* likewise: "all", or two clocks by name, adds duplicates too */
+	bool converts_units; /* likewise: its user multiplies by event_choice_scale() */
 	VEC(event_id) order; /* as first seen */
 
 	/* The rest is private. Zeroed is empty. */
@@ -69,6 +76,10 @@ bool event_choice_settle(struct event_choice *choice, struct catalog *cat,
 
 /* The event that @series is shown under, or NO_VIEW. Joined events go by their quantity's name. */
 event_id event_choice_view(const struct event_choice *choice, series_id series);
+
+/* How many of the view's units are in one of the series' own. */
+uint64_t event_choice_scale(const struct event_choice *choice, const struct catalog *cat,
+			    series_id series);
 
 /* Says on stderr which events the default left out, or which of @names matched none. */
 void event_choice_explain(const struct event_choice *choice, const struct catalog *cat,

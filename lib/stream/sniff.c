@@ -118,7 +118,8 @@ static bool is_tracer_line(struct slice line)
 	if (open && line.ptr[0] == '@' && !slice_find(slice_between(line.ptr, open), ' '))
 		return !ends_in_weight(line) || slice_search(line, SLICE("]: "));
 	return slice_ends_with(line, SLICE(" allocations from stack")) ||
-	       slice_ends_with(line, SLICE(" FUNCTION:NAME"));
+	       slice_ends_with(line, SLICE(" FUNCTION:NAME")) ||
+	       slice_search(line, SLICE(DTRACE_HISTOGRAM_HEADING));
 }
 
 /* bcc and DTrace put a stack's count on a line of its own. py-spy does so for an empty stack. */
@@ -150,7 +151,7 @@ static bool has_multiline_stacks(struct slice text)
 static enum input_kind sniff_lines(struct slice text)
 {
 	const struct slice all = text;
-	size_t lines = 0, folded_lines = 0, weighed = 0, pairs = 0;
+	size_t lines = 0, folded_lines = 0, singles = 0, pairs = 0, doubtful = 0;
 	enum input_kind kind;
 	struct slice line;
 
@@ -165,6 +166,9 @@ static enum input_kind sniff_lines(struct slice text)
 			return KIND_FOLDED;
 		if (is_perf_frame(line))
 			return KIND_PERF_TEXT;
+
+		bool is_indented = line.len && line.ptr[0] == ' ';
+
 		line = trim_pasted(line);
 		if (!line.len || (line.ptr[0] == '#' && !is_stack))
 			continue;
@@ -173,13 +177,20 @@ static enum input_kind sniff_lines(struct slice text)
 		if (has_perf_time(line) && !slice_find(line, ';'))
 			return KIND_PERF_TEXT;
 
-		bool is_cut = !text.ptr && all.len == SNIFF_SIZE;
 		bool has_weight = strip_weight(&line);
+		uint64_t number;
 
 		/* The weight of a very deep stack may lie beyond what was looked at. */
 		folded_lines += has_weight || (!text.ptr && slice_find(line, ';'));
-		weighed += has_weight && !is_cut;
-		pairs += has_weight && !is_cut && ends_in_weight(line);
+		if (!has_weight || (!text.ptr && all.len == SNIFF_SIZE))
+			continue;
+		/* An empty stack leaves only its numbers. A title or a cut line may end in one. */
+		if (ends_in_weight(line) || (is_indented && number_parse(line, &number)))
+			pairs++;
+		else if (!text.ptr || (lines == 1 && !is_stack))
+			doubtful++;
+		else
+			singles++;
 	}
 	if (!lines)
 		return KIND_EMPTY;
@@ -187,7 +198,7 @@ static enum input_kind sniff_lines(struct slice text)
 		return KIND_FOLDED;
 	if (2 * folded_lines < lines)
 		return KIND_OTHER_TEXT;
-	return pairs && pairs == weighed ? KIND_FOLDED_PAIR : KIND_FOLDED;
+	return !singles && pairs > doubtful ? KIND_FOLDED_PAIR : KIND_FOLDED;
 }
 
 bool sniff_is_multiline(struct input *in)

@@ -3,6 +3,8 @@
 
 #include "base/input.h"
 
+#define DTRACE_HISTOGRAM_HEADING "--- Distribution ---"
+
 enum input_kind {
 	KIND_EMPTY,
 	KIND_STREAM,

@@ -285,7 +285,7 @@ struct profile *profile_new(struct catalog *cat, unsigned keep)
 
 	profile->sink = (struct sink){ .cat = cat, .put = profile_put };
 	profile->keep = keep;
-	profile->unix_times = true;
+	profile->unix_times = profile->choice.converts_units = true;
 	profile->oldest_input_ns = INT64_MAX;
 	profile->slot_bits = MOST_SLOT_BITS;
 	profile->horizon_ms = NO_SLOT;
@@ -347,6 +347,14 @@ static void total_events(struct profile *profile)
 	vec_fini(&seen);
 }
 
+/* A number with decimals counts as that many samples of its unit. */
+static void tally_multiply(struct tally *tally, uint64_t scale)
+{
+	tally->count = number_multiply(tally->count, scale);
+	tally->weight = number_multiply(tally->weight, scale);
+	tally->squares *= (double)scale;
+}
+
 void profile_settle(struct profile *profile, struct cli_words *names)
 {
 	struct catalog *cat = profile->sink.cat;
@@ -358,6 +366,8 @@ void profile_settle(struct profile *profile, struct cli_words *names)
 	/* Views keep events apart, so their units may differ. */
 	event_choice_settle(&profile->choice, cat, names, true, &never);
 	event_choice_explain(&profile->choice, cat, names);
+	vec_for_each(&profile->tallies, tally)
+		tally_multiply(tally, event_choice_scale(&profile->choice, cat, tally->key->event));
 	regroup(profile, key_by_view);
 	profile->is_settled = true;
 	total_events(profile);
@@ -415,6 +425,28 @@ void profile_keep_slots(struct profile *profile, uint32_t from_ms, uint32_t to_m
 					   (kept_to_ms - kept_from_ms) / (last_ms - first_ms));
 	}
 	regroup(profile, forget_slots);
+	total_events(profile);
+}
+
+void profile_adopt_unit(struct profile *profile, event_id fine)
+{
+	size_t count = profile->tallies.len;
+
+	for (size_t i = 0; i < count; i++) {
+		struct tally old = profile->tallies.items[i];
+		struct tally_key key = *old.key;
+		uint64_t scale = event_parts_in(profile->sink.cat, key.event, fine);
+
+		if (!scale)
+			continue;
+		key.event = fine;
+		tally_multiply(&old, scale);
+		add_tally(profile, &key, &old);
+		profile->tallies.items[i].key = &dropped;
+	}
+	if (profile->tallies.len == count)
+		return;
+	regroup(profile, is_kept);
 	total_events(profile);
 }
 

@@ -140,6 +140,9 @@ void profile_filter(struct profile *profile, bool (*keeps)(const struct tally *,
  */
 void profile_keep_slots(struct profile *profile, uint32_t from_ms, uint32_t to_ms);
 
+/* Converts what a settled profile has of the quantity of @fine to that event's finer unit. */
+void profile_adopt_unit(struct profile *profile, event_id fine);
+
 /* Adds the samples, losses and notes of @part to @sum. Both are settled, and share a catalog. */
 void profile_add(struct profile *sum, const struct profile *part);
 

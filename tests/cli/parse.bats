@@ -120,6 +120,11 @@ fake_perf() {
 	same "$(perfpipe parse --strict text | perfpipe fold --tid)" 'Render_2-4100/4102;draw 500'
 }
 
+@test "a tab may stand before a frame's binary" {
+	printf '%s\n' 'kiln 41 85.907757: 500 cpu-cycles:' $'\t11c4\tdraw+0x4\t(/o)' $'\t1200\tmain\t(/o)' '' >text
+	same "$(perfpipe parse --strict text | perfpipe fold)" 'kiln;main;draw 500'
+}
+
 @test "a tab may follow each address, as older simpleperfs have it" {
 	{
 		printf 'kiln\t41 [002] 10.100000:\t\t1000 task-clock:u:\n'

@@ -251,3 +251,32 @@ glitch() {
 	run -3 perfpipe power --strict --from-log <(sed -E 's/[0-9.]+ W/[N\/A]/' nvidia-smi.csv)
 	contains "$output" "not measured"
 }
+
+# three HEADER CELL...: a log of one GPU with a power reading each second.
+three() {
+	echo "$1"
+	printf '2024/03/05 10:00:0%d.000,0,%s\n' 0 "$2" 1 "${3:-$2}" 2 "$2"
+}
+
+@test "a thousands separator is no decimal mark" {
+	same "$(three 'timestamp,index,power.draw [W]' 980 '"1,020"' | totals --strict)" 'gpu0 2000.000000'
+	same "$(three 'timestamp,index,power.draw [mW]' '"250,000"' | totals --strict)" 'gpu0 500.000000'
+	same "$(three 'timestamp,index,power.draw [W]' 100 | tr , ';' | sed 's/;100$/;1,500/' | totals --strict)" \
+		'gpu0 3.000000'
+}
+
+@test "--columns keeps a header's milliwatts, and passes over a title with numbers" {
+	same "$(three 'when,card,draw [mW]' 4000 | totals --strict --columns timestamp,index,power.draw)" 'gpu0 8.000000'
+	same "$(three $'2024-03-05 run 3\nZeit,GPU,Leistung' 100 | totals --strict --columns timestamp,index,power.draw)" \
+		'gpu0 200.000000'
+}
+
+@test "the limit that is enforced judges a reading, in whichever column it is" {
+	same "$(three 'timestamp,index,power.draw [W],enforced.power.limit [W],power.max_limit [W]' \
+		20,100,700 590,100,700 | totals)" 'gpu0 40.000000'
+}
+
+@test "dmon's table is read from a spreadsheet that gave the # a column" {
+	printf '%s\n' '#,gpu,pwr,gtemp,sm' '#,Idx,W,C,%' ,0,100,35,0 ,1,50,35,0 ,0,100,35,0 ,1,50,35,0 >in.csv
+	same "$(totals --strict --interval 1s in.csv)" $'gpu0 100.000000\ngpu1 50.000000'
+}

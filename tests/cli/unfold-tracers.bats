@@ -64,3 +64,42 @@ stacks() {
 	run -3 perfpipe unfold --strict in
 	contains "$output" 'in says: WARNING: 5 stack traces'
 }
+
+@test "a key of [ustack, kstack] has the kernel inside, even where a late entry shows the order" {
+	printf '%s\n' '@[' '  read+9' '  main+1' ', ' '  copy+1' '  vfs_read+2' ']: 2' \
+		'@[' '  write+9' '  main+1' ', ' '  vfs_write+2' '  entry_SYSCALL_64+8' ']: 5' >in
+	same "$(stacks in)" $'main;read;vfs_read;copy 2\nmain;write;entry_SYSCALL_64;vfs_write 5'
+}
+
+@test "reports at intervals are added up, and the user is told" {
+	printf '@[\n  a+1\n]: %d\n\n' 10 20 >in
+	run -0 --separate-stderr stacks in
+	same "$output" 'a 30'
+	contains "$stderr" 'several reports of @'
+}
+
+@test "a message inside an entry is no frame, and an entry without its start is no stack" {
+	printf '%s\n' '  a+1' ']: 10' '@[' '  b+1' 'Lost 5 events' '  main+2' ']: 12' >in
+	run -3 --separate-stderr stacks in
+	same "$output" 'main;b 12'
+	contains "$stderr" 'in says: Lost 5 events'
+	contains "$stderr" 'lost 1 stack: in:2: '
+}
+
+@test "bpftrace's stats() weigh by their total, in both spellings" {
+	same "$(printf '@[\n  a+1\n]: %s\n' 'count 2, average 3, total 6' | stacks)" 'a 6'
+	same "$(printf '@[\n  a+1\n]: %s\n' '{ .count = 2, .average = 3, .total = 6 }' | stacks)" 'a 6'
+}
+
+# shellcheck disable=SC2016 # The backquotes are DTrace's.
+@test "DTrace's numeric keys and histograms are not taken for counts" {
+	local stack=$'              libc.so.1`read+0x15\n              bash`main+0x44'
+	same "$(printf '%9s\n%s\n%17s\n' 1234 "$stack" 4 5678 "$stack" 6 | stacks)" $'1234;main;read 4\n5678;main;read 6'
+	same "$(printf '\n%s\n%9s %16s\n' "$stack" 1234 4 | stacks)" '1234;main;read 4'
+	printf '%s\n' '  bash' "$stack" '' '     value  ------------- Distribution ------------- count' \
+		'      1024 |                                         0' \
+		'      2048 |@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@ 3' '' "$stack" '                7' >in
+	run -3 --separate-stderr stacks in
+	same "$output" 'main;read 7'
+	contains "$stderr" 'lost 1 stack'
+}

@@ -39,7 +39,8 @@ static const char *find_path_after_symbol(struct slice text)
 	     rest = slice_between(open + 1, slice_end(text))) {
 		struct slice symbol = slice_between(text.ptr, open);
 
-		if (!slice_strip_suffix(&symbol, SLICE(" ")) ||
+		if ((!slice_strip_suffix(&symbol, SLICE(" ")) &&
+		     !slice_strip_suffix(&symbol, SLICE("\t"))) ||
 		    (!slice_equal(slice_trim(symbol), SLICE("[unknown]")) &&
 		     !strip_offset(&symbol, &offset)))
 			continue;
@@ -63,7 +64,7 @@ static const char *find_balanced_group(struct slice text)
 	for (size_t i = text.len; i-- > 1;) {
 		depth += text.ptr[i] == ')';
 		if (text.ptr[i] == '(' && !--depth)
-			return text.ptr[i - 1] == ' ' ? text.ptr + i - 1 : NULL;
+			return isblank((unsigned char)text.ptr[i - 1]) ? text.ptr + i - 1 : NULL;
 	}
 	return NULL;
 }

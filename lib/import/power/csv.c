@@ -125,7 +125,8 @@ static void split(struct csv *csv, bool has_decimal_commas)
 			    (has_decimal_commas && is_decimal_comma(slice_between(start, end), at)))
 				continue;
 		}
-		if (at > start || csv->delimiter != ' ')
+		if (at > start ||
+		    (csv->delimiter != ' ' && !(csv->has_margin && at == csv->line.ptr)))
 			vec_push(&csv->cells, unquoted(slice_between(start, at)));
 		start = at + 1;
 	}

@@ -13,6 +13,7 @@ struct csv {
 	struct slice line;
 	bool is_cut; /* nothing ends the line, so it may be incomplete */
 	char delimiter;
+	bool has_margin;	 /* an empty first cell is no column */
 	VEC(struct slice) cells; /* without quotes, and without the space around them */
 };
 

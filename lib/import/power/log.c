@@ -60,6 +60,22 @@ double table_unit_scale(struct slice unit)
 	return csv_is(unit, "mW") ? 1e-3 : 0;
 }
 
+/*
+ * Whether the one mark in a @number such as "1,020" separates thousands. Milliwatts are whole, and
+ * a spreadsheet that parts its cells with commas has decimal points.
+ */
+static bool has_thousands(const struct table *table, struct slice number, double scale)
+{
+	size_t lead = strspn(number.ptr, "0123456789");
+	char delimiter = table->csv.delimiter;
+
+	if (!lead || lead > 3 || number.len != lead + strlen(",000") || number.ptr[0] == '0')
+		return false;
+	if (number.ptr[lead] == ',')
+		return delimiter == ',' || scale < 1;
+	return number.ptr[lead] == '.' && delimiter == ';' && scale < 1;
+}
+
 bool table_watts(struct table *table, struct slice cell, double scale, double *watts)
 {
 	struct slice unit;
@@ -70,6 +86,8 @@ bool table_watts(struct table *table, struct slice cell, double scale, double *w
 	if (csv_number(cell, watts, &unit)) {
 		scale = unit.len ? table_unit_scale(unit) : scale;
 		*watts *= scale;
+		if (has_thousands(table, slice_trim(slice_head(cell, cell.len - unit.len)), scale))
+			*watts *= 1000;
 		if (scale > 0 && *watts >= 0)
 			return true;
 	}

@@ -32,7 +32,10 @@ enum field {
 	FIELD_POWER_INSTANT,
 	FIELD_POWER,
 	FIELD_POWER_AVERAGE,
+	FIELD_ENFORCED_LIMIT,
 	FIELD_LIMIT,
+	FIELD_DEFAULT_LIMIT,
+	FIELD_MAX_LIMIT,
 	FIELD_UTILIZATION,
 	FIELD_COUNT,
 };
@@ -58,13 +61,13 @@ static const struct field_name query_names[] = {
 	{ "power.draw", FIELD_POWER },
 	{ "power.draw.average", FIELD_POWER_AVERAGE },
 	{ "power.limit", FIELD_LIMIT },
-	{ "enforced.power.limit", FIELD_LIMIT },
-	{ "power.default_limit", FIELD_LIMIT },
-	{ "power.max_limit", FIELD_LIMIT },
+	{ "enforced.power.limit", FIELD_ENFORCED_LIMIT },
+	{ "power.default_limit", FIELD_DEFAULT_LIMIT },
+	{ "power.max_limit", FIELD_MAX_LIMIT },
 	{ "utilization.gpu", FIELD_UTILIZATION },
 };
 
-/* These words are common, so they count only in a header that is dmon's. */
+/* These words are common, so they count only in a header that is dmon's, or in --columns. */
 static const struct field_name dmon_names[] = {
 	{ "date", FIELD_DATE }, { "time", FIELD_TIME_OF_DAY }, { "gpu", FIELD_INDEX },
 	{ "pwr", FIELD_POWER }, { "sm", FIELD_UTILIZATION },
@@ -88,6 +91,7 @@ struct smi {
 	size_t columns[FIELD_COUNT];
 	double scales[FIELD_COUNT];
 	bool is_dmon;
+	bool may_have_index;   /* a column is called "gpu", which could also be its load */
 	struct buf own_header; /* the last line before the rows, under --columns */
 	struct intern identities;
 	VEC(struct row) rows;
@@ -155,10 +159,11 @@ static bool is_dmon_header(const struct csv *csv)
 static void split_heading_line(struct csv *csv)
 {
 	csv_split(csv, 0);
-	/* The '#' of "# gpu pwr" heads no column. */
-	if (csv_is(csv_cell(csv, 0), "#") && csv->delimiter == ' ')
-		memmove(csv->cells.items, csv->cells.items + 1,
-			--csv->cells.len * sizeof(struct slice));
+	/* The '#' of "# gpu pwr" heads no column. A spreadsheet leaves empty cells below it. */
+	if (!csv_is(csv_cell(csv, 0), "#") || (csv->delimiter != ' ' && !is_dmon_header(csv)))
+		return;
+	csv->has_margin = true;
+	memmove(csv->cells.items, csv->cells.items + 1, --csv->cells.len * sizeof(struct slice));
 }
 
 bool smi_split_header(struct csv *csv)
@@ -241,13 +246,15 @@ static bool read_header(struct smi *smi, struct error *err)
 		smi->columns[field] = NO_COLUMN;
 	for (size_t i = 0; i < csv->cells.len; i++) {
 		struct slice unit;
-		enum field field = field_of(csv->cells.items[i], smi->is_dmon, &unit);
+		enum field field = field_of(csv->cells.items[i],
+					    smi->is_dmon || smi->table->options->columns, &unit);
 
 		if (field != FIELD_COUNT) {
 			smi->columns[field] = i;
 			smi->scales[field] = table_unit_scale(unit);
 		}
 	}
+	smi->may_have_index = csv_find(csv, "gpu", &(size_t){ 0 });
 	if (!has(smi, FIELD_POWER_INSTANT) && !has(smi, FIELD_POWER) &&
 	    !has(smi, FIELD_POWER_AVERAGE))
 		return error_set(err, "%s has no power column; %s", input_name(csv->in),
@@ -322,13 +329,12 @@ static double most_watts(const struct smi *smi)
 	struct slice unit;
 	double limit;
 
-	if (!csv_number(cell_of(smi, FIELD_LIMIT), &limit, &unit))
-		limit = slice_search(cell_of(smi, FIELD_MODEL), SLICE("Laptop"))
-				? LAPTOP_LIMIT_WATTS
-				: 0;
-	else
-		limit *= unit.len ? table_unit_scale(unit) : smi->scales[FIELD_LIMIT];
-	return power_most_gpu_watts(limit);
+	for (enum field field = FIELD_ENFORCED_LIMIT; field <= FIELD_MAX_LIMIT; field++)
+		if (csv_number(cell_of(smi, field), &limit, &unit))
+			return power_most_gpu_watts(
+				limit * (unit.len ? table_unit_scale(unit) : smi->scales[field]));
+	return power_most_gpu_watts(
+		slice_search(cell_of(smi, FIELD_MODEL), SLICE("Laptop")) ? LAPTOP_LIMIT_WATTS : 0);
 }
 
 static bool read_values(struct smi *smi, struct row *row)
@@ -360,7 +366,27 @@ static void read_row(struct smi *smi)
 		vec_push(&smi->rows, row);
 }
 
-/* Under --columns, whatever comes before the first line with a value is a title or a header. */
+static bool is_value(struct slice cell)
+{
+	return cell.len && (isdigit((unsigned char)cell.ptr[0]) || csv_is_absent(cell));
+}
+
+/* A title may have numbers too, but not in the columns that a row has them in. */
+static bool has_values(const struct smi *smi)
+{
+	const struct csv *csv = &smi->table->csv;
+
+	if ((csv->cells.len == 1 && smi->table->columns > 1) ||
+	    (csv->cells.len < smi->table->columns && has(smi, FIELD_TIME) &&
+	     !is_value(cell_of(smi, FIELD_TIME))))
+		return false;
+	vec_for_each(&csv->cells, cell)
+		if (is_value(*cell))
+			return true;
+	return false;
+}
+
+/* Under --columns, whatever comes before the first line with values is a title or a header. */
 static bool is_own_header(struct smi *smi)
 {
 	struct csv *csv = &smi->table->csv;
@@ -370,10 +396,13 @@ static bool is_own_header(struct smi *smi)
 	csv_guess_delimiter(csv);
 	if (smi->is_dmon)
 		csv_try_blanks(csv);
-	csv_split(csv, 0);
-	vec_for_each(&csv->cells, cell)
-		if (cell->len && (isdigit((unsigned char)cell->ptr[0]) || csv_is_absent(*cell)))
-			return false;
+	split_heading_line(csv);
+	if (has_values(smi))
+		return false;
+	/* --columns gives the columns their names, and the header may still give their unit. */
+	for (enum field field = FIELD_POWER_INSTANT; field <= FIELD_MAX_LIMIT; field++)
+		if (slice_search(cell_of(smi, field), SLICE("mW")))
+			smi->scales[field] = table_unit_scale(SLICE("mW"));
 	smi->own_header.len = 0;
 	buf_add(&smi->own_header, csv->line);
 	return true;
@@ -478,10 +507,10 @@ static size_t rows_per_poll(const struct smi *smi)
 
 	size_t size = guess_poll_size(smi);
 
-	if (size > 1 || !has_times(smi))
+	if (size > 1 || !has_times(smi) || smi->may_have_index)
 		sink_note(table->sink,
 			  "%s has no index column, and its rows show %zu GPU%s; if that is wrong, "
-			  "give --gpus",
+			  "give --gpus or --columns",
 			  input_name(table->csv.in), size, size > 1 ? "s" : "");
 	return size;
 }

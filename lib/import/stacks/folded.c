@@ -95,9 +95,16 @@ static bool add_line(struct folded *folded, struct slice line)
 {
 	struct draft *draft = &folded->draft;
 	long double number, before = 0;
+	const char *start = line.ptr;
 
-	if (!take_number(&line, &number) || (folded->is_pair && !take_number(&line, &before)))
+	if (!take_number(&line, &number))
 		return false;
+	if (folded->is_pair) {
+		/* Of an empty stack there is only the space. */
+		line = slice_between(start, slice_end(line));
+		if (!take_number(&line, &before))
+			return false;
+	}
 	draft_reset(draft);
 	if (folded->is_gprofiler)
 		gprofiler_parse(&folded->header, draft, line);

@@ -7,14 +7,15 @@
  *	, kiln]: 4		        4
  *
  * They are bpftrace's; that of DTrace and most of bcc's tools; and that of bcc's memleak. The
- *frames of an entry are gathered until its end, and anything else in its key becomes a root frame.
- *Each of bpftrace's maps is added up by itself, as they may count different things.
+ * frames of an entry are gathered until its end, and anything else in its key becomes a root frame.
+ * Each of bpftrace's maps is added up by itself, as they may count different things.
  */
 #include <ctype.h>
 
 #include "base/buf.h"
 #include "import/stacks/folded.h"
 #include "import/stacks/stack_table.h"
+#include "stream/sniff.h"
 
 #define DETECTION_BYTES ((size_t)256 << 10)
 #define SHORTEST_BARE_ADDRESS 6
@@ -22,16 +23,21 @@
 #define DTRACE_FRAME_INDENT "\n              "
 
 struct map_totals {
-	struct stack_table table;
-	bool has_stacks;
-	bool has_kernel_last; /* its key is such as [ustack, kstack] */
+	/* By has_kernel_last: that the key is [ustack, kstack] may show only in a late entry. */
+	struct stack_table tables[2];
+	bool has_stacks, has_kernel_last;
+
+	/* A report lists each key once, by rising number and with no blank line between. */
+	long double last_number;
+	size_t earlier_keys; /* how many the reports before this one had */
+	bool is_repeated;
 };
 
 struct multiline {
 	struct input *in;
 	struct sink *sink;
 	struct source source;
-	bool is_indented, is_dtrace, has_dtrace_indents, ids_are_threads;
+	bool is_indented, is_bpftrace, is_dtrace, has_dtrace_indents, ids_are_threads;
 	struct intern map_names; /* the one map of other tracers has an empty name */
 	VEC(struct map_totals) maps;
 	struct rejects bad_stacks;
@@ -44,13 +50,21 @@ struct multiline {
 	VEC(frame_id) frames;	/* leaf first */
 	size_t second_stack;	/* in @frames, or 0 */
 	struct buf last_line;	/* of a block: it is a frame unless the count comes next */
+	bool has_lone_number;	/* @last_line is DTrace's key, or the count of an empty stack */
 	long double leak_bytes; /* of an ENTRY_LEAK */
 };
+
+static void map_totals_clear(struct map_totals *map)
+{
+	stack_table_fini(&map->tables[false]);
+	stack_table_fini(&map->tables[true]);
+	*map = (struct map_totals){ 0 };
+}
 
 static void multiline_fini(struct multiline *reader)
 {
 	vec_for_each(&reader->maps, map)
-		stack_table_fini(&map->table);
+		map_totals_clear(map);
 	vec_fini(&reader->maps);
 	intern_fini(&reader->map_names);
 	draft_fini(&reader->draft);
@@ -232,6 +246,7 @@ static void start_entry(struct multiline *reader, int entry, struct slice map_na
 	reader->map = intern_add(&reader->map_names, map_name);
 	draft_reset(&reader->draft);
 	reader->frames.len = reader->second_stack = reader->last_line.len = 0;
+	reader->has_lone_number = false;
 }
 
 /* Whether a stack that starts in @root is the kernel's, on x86-64 or arm64. */
@@ -254,23 +269,43 @@ static void push_reversed(struct multiline *reader, size_t start, size_t end)
 		draft_push(&reader->draft, reader->frames.items[--end]);
 }
 
+/* Makes the draft its @keys and then the frames, with those before @second as the outer stack. */
+static bool finish_draft(struct multiline *reader, size_t keys, size_t second)
+{
+	reader->draft.frames.len = keys;
+	push_reversed(reader, 0, second);
+	push_reversed(reader, second, reader->frames.len);
+	return draft_finish(&reader->draft);
+}
+
+static void end_report(struct map_totals *map)
+{
+	map->earlier_keys = map->tables[false].sums.len;
+}
+
 static void end_entry(struct multiline *reader, long double number)
 {
 	struct map_totals *map = vec_at(&reader->maps, reader->map);
 	size_t depth = reader->frames.len, second = reader->second_stack;
+	size_t keys = reader->draft.frames.len;
+	const struct catalog *cat = reader->sink->cat;
 
-	map->has_stacks |= depth > 0;
-	map->has_kernel_last |= second && second < depth &&
-				is_kernel_entry(reader->sink->cat, reader->frames.items[depth - 1]);
-	if (!map->has_kernel_last)
+	if (second && is_kernel_entry(cat, reader->frames.items[second - 1]))
 		second = 0;
-	push_reversed(reader, 0, second);
-	push_reversed(reader, second, depth);
-	if (!draft_finish(&reader->draft)) {
+	map->has_stacks |= depth > 0;
+	map->has_kernel_last |=
+		second && second < depth && is_kernel_entry(cat, reader->frames.items[depth - 1]);
+	if (!finish_draft(reader, keys, 0)) {
 		drop_entry(reader);
 		return;
 	}
-	stack_table_add(&map->table, &reader->draft.sample, number);
+	if (number < map->last_number && reader->entry != ENTRY_LEAK)
+		end_report(map);
+	map->last_number = number;
+	map->is_repeated |= stack_table_add(&map->tables[false], &reader->draft.sample, number) <
+			    map->earlier_keys;
+	finish_draft(reader, keys, second);
+	stack_table_add(&map->tables[true], &reader->draft.sample, number);
 	reader->entry = ENTRY_NONE;
 }
 
@@ -310,18 +345,40 @@ static void read_map_keys(struct multiline *reader, struct slice text)
 		reader->second_stack = reader->frames.len;
 	if (!end)
 		return;
-	/* stats() gives "count 2, average 3, total 6", and hist() a table on the next lines. */
-	if (stack_number_parse(last_word(slice_between(end + 2, slice_end(text))), &number))
+	/*
+	 * stats() gives "count 2, average 3, total 6", or later "{ .count = 2, ... .total = 6 }".
+	 * hist() gives a table on the next lines.
+	 */
+	text = slice_between(end + 2, slice_end(text));
+	slice_strip_suffix(&text, SLICE(" }"));
+	if (stack_number_parse(last_word(text), &number))
 		end_entry(reader, number);
 	else
 		drop_entry(reader);
 }
 
+static bool follows_map_stack(struct slice text)
+{
+	return slice_starts_with(text, SLICE(",")) || slice_starts_with(text, SLICE("]:"));
+}
+
+static bool tells_of_loss(struct multiline *reader, struct slice text)
+{
+	if (!slice_search(text, SLICE("could not be displayed")) &&
+	    !slice_search(text, SLICE("hash table full")) &&
+	    !slice_starts_with(text, SLICE("Lost ")) &&
+	    !(reader->entry != ENTRY_MAP && slice_search(text, SLICE(" drop"))))
+		return false;
+	sink_lose(reader->sink, UNKNOWN, "stacks", "%s says: %.*s", input_name(reader->in),
+		  SLICE_ARGS(slice_head(text, 200)));
+	return true;
+}
+
 static void read_map_line(struct multiline *reader, struct slice text)
 {
-	if (slice_starts_with(text, SLICE(",")) || slice_starts_with(text, SLICE("]:")))
+	if (follows_map_stack(text))
 		read_map_keys(reader, text);
-	else if (text.len)
+	else if (text.len && !tells_of_loss(reader, text))
 		add_frame(reader, text);
 }
 
@@ -383,23 +440,46 @@ static void read_dtrace_keys(struct multiline *reader, struct slice text)
 		end_entry(reader, number);
 }
 
+/* Strings are at the left, and numbers at the right of a column. */
+static bool has_dtrace_keys(const struct multiline *reader, struct slice text, size_t indent)
+{
+	return reader->has_dtrace_indents &&
+	       (indent == DTRACE_KEY_INDENT ||
+		(!slice_find(text, '`') && isdigit((unsigned char)text.ptr[0]) &&
+		 slice_search(text, SLICE("  "))));
+}
+
 static void read_block_line(struct multiline *reader, struct slice text, size_t indent)
 {
+	bool is_first = !reader->entry;
 	uint64_t count;
+	bool is_number = number_parse(text, &count);
 
-	if (!reader->entry)
+	if (is_first)
 		start_entry(reader, ENTRY_BLOCK, SLICE(""));
-	if (number_parse(text, &count)) {
+	if (reader->has_lone_number) {
+		add_key(reader, buf_slice(&reader->last_line));
+		reader->last_line.len = 0;
+	}
+	reader->has_lone_number = is_first && is_number && reader->is_dtrace;
+	if (is_number && !reader->has_lone_number) {
 		if (!take_thread(reader, buf_slice(&reader->last_line)))
 			add_last_line(reader);
 		end_entry(reader, count);
 		return;
 	}
 	add_last_line(reader);
-	if (reader->has_dtrace_indents && indent == DTRACE_KEY_INDENT)
+	if (has_dtrace_keys(reader, text, indent))
 		read_dtrace_keys(reader, text);
 	else
 		buf_add(&reader->last_line, text);
+}
+
+/* The table that quantize() prints in place of a count: "2048 |@@@@    3". */
+static bool is_in_histogram(const struct multiline *reader, struct slice text)
+{
+	return slice_search(text, SLICE(DTRACE_HISTOGRAM_HEADING)) ||
+	       (reader->is_dtrace && !reader->entry && slice_search(text, SLICE(" |")));
 }
 
 /* Reads memleak's "80 bytes in 5 allocations from stack". */
@@ -421,10 +501,17 @@ static bool start_leak(struct multiline *reader, struct slice text)
 /* A blank line or a message. DTrace has the former between the two stacks of one entry. */
 static void read_break(struct multiline *reader)
 {
+	long double count;
+
 	if (reader->entry == ENTRY_LEAK)
 		end_entry(reader, reader->leak_bytes);
+	else if (reader->entry && reader->has_lone_number &&
+		 stack_number_parse(buf_slice(&reader->last_line), &count))
+		end_entry(reader, count);
 	else if (!reader->is_dtrace)
 		drop_entry(reader);
+	if (reader->is_bpftrace && reader->map < reader->maps.len)
+		end_report(&reader->maps.items[reader->map]);
 }
 
 static bool is_message(const struct multiline *reader, struct slice text, size_t indent)
@@ -452,12 +539,9 @@ static void read_message(struct multiline *reader, struct slice text)
 	struct source *source = &reader->source;
 
 	read_break(reader);
-	if (slice_search(text, SLICE("could not be displayed")) ||
-	    slice_search(text, SLICE("hash table full")) || slice_search(text, SLICE(" drop")) ||
-	    slice_starts_with(text, SLICE("Lost "))) {
-		sink_lose(reader->sink, UNKNOWN, "stacks", "%s says: %.*s", input_name(reader->in),
-			  SLICE_ARGS(slice_head(text, 200)));
-	} else if (slice_starts_with(text, SLICE("Sampling at "))) {
+	if (tells_of_loss(reader, text))
+		return;
+	if (slice_starts_with(text, SLICE("Sampling at "))) {
 		source->unit = source->unit ?: FOLDED_UNIT_SAMPLES;
 	} else if (slice_starts_with(text, SLICE("Tracing off-CPU time (us)")) ||
 		   slice_starts_with(text, SLICE("Tracing blocked time (us)"))) {
@@ -466,7 +550,7 @@ static void read_message(struct multiline *reader, struct slice text)
 		reader->ids_are_threads = true;
 	} else if (slice_ends_with(text, SLICE("outstanding allocations:")) && reader->maps.len) {
 		/* Each of memleak's reports has all that is still allocated, so the last stands. */
-		stack_table_fini(&reader->maps.items[0].table);
+		map_totals_clear(&reader->maps.items[0]);
 	}
 }
 
@@ -481,6 +565,7 @@ static void read_line(struct multiline *reader, struct slice line)
 	size_t indent = (size_t)(text.ptr - line.ptr);
 
 	if (take_map_name(&text, &name)) {
+		reader->is_bpftrace = true;
 		start_entry(reader, ENTRY_MAP, name);
 		read_map_keys(reader, text);
 	} else if (reader->entry == ENTRY_MAP) {
@@ -489,11 +574,15 @@ static void read_line(struct multiline *reader, struct slice line)
 		read_break(reader);
 	} else if (start_leak(reader, text) || slice_starts_with(text, SLICE("addr = "))) {
 		return;
+	} else if (is_in_histogram(reader, text)) {
+		drop_entry(reader);
+	} else if (reader->is_bpftrace && follows_map_stack(text) && find_key_end(text)) {
+		rejects_add(&reader->bad_stacks, input_line_number(reader->in));
 	} else if (is_message(reader, text, indent)) {
 		read_message(reader, text);
 	} else if (reader->entry == ENTRY_LEAK) {
 		add_frame(reader, text);
-	} else if (!intern_count(&reader->map_names) || !intern_key(&reader->map_names, 0).len) {
+	} else if (!reader->is_bpftrace) {
 		/* Among bpftrace's maps, other lines are what the script printed. */
 		read_block_line(reader, text, indent);
 	}
@@ -504,19 +593,17 @@ static void read_line(struct multiline *reader, struct slice line)
 static void detect_style(struct multiline *reader)
 {
 	struct slice head = slice_head(input_peek(reader->in, DETECTION_BYTES), DETECTION_BYTES);
-	bool is_bpftrace = false;
 	struct slice rest = head, line, name;
 
 	while (slice_split(&rest, '\n', &line)) {
 		reader->is_indented |=
 			line.len && isblank((unsigned char)line.ptr[0]) && slice_trim(line).len;
 		line = slice_trim(line);
-		is_bpftrace |= take_map_name(&line, &name);
+		reader->is_bpftrace |= take_map_name(&line, &name);
 	}
-	if (is_bpftrace)
-		intern_add(&reader->map_names, SLICE("@"));
-	reader->is_dtrace = !is_bpftrace &&
-			    (slice_find(head, '`') || slice_search(head, SLICE("FUNCTION:NAME")));
+	reader->is_dtrace = !reader->is_bpftrace &&
+			    (slice_find(head, '`') || slice_search(head, SLICE("FUNCTION:NAME")) ||
+			     slice_search(head, SLICE(DTRACE_HISTOGRAM_HEADING)));
 	reader->has_dtrace_indents =
 		reader->is_dtrace && slice_search(head, SLICE(DTRACE_FRAME_INDENT));
 }
@@ -528,18 +615,25 @@ static void put_maps(struct multiline *reader)
 
 	vec_for_each(&reader->maps, map) {
 		with_stacks += map->has_stacks;
-		with_numbers += map->table.sums.len > 0;
+		with_numbers += map->tables[false].sums.len > 0;
 	}
 	for (uint32_t i = 0; i < reader->maps.len; i++) {
 		const struct map_totals *map = &reader->maps.items[i];
 		const char *name = intern_key(&reader->map_names, i).ptr;
+		const struct stack_table *table = &map->tables[map->has_kernel_last];
 		struct source source = reader->source;
 
+		if (map->is_repeated && map->has_stacks)
+			sink_note(
+				reader->sink,
+				"%s has several reports%s%s, and they are added up. That is right "
+				"only if they count the same thing, and each began afresh",
+				input_name(reader->in), *name ? " of " : "", name);
 		if ((with_stacks ?: with_numbers) > 1)
 			source.event = name;
 		if (map->has_stacks || !with_stacks)
-			stack_table_put(&map->table, &source, reader->sink);
-		else if (map->table.sums.len)
+			stack_table_put(table, &source, reader->sink);
+		else if (table->sums.len)
 			sink_note(reader->sink, "%s: the map %s is left out, as it has no stacks",
 				  input_name(reader->in), name);
 	}
@@ -564,5 +658,6 @@ void multiline_read(struct input *in, const struct source *source, struct sink *
 	drop_entry(&reader);
 	put_maps(&reader);
 	rejects_report(&reader.bad_stacks, "stacks",
-		       "a stack has no single number, or is too long or too deep", in, sink);
+		       "a stack is cut, has a histogram or no number, or is too long or too deep",
+		       in, sink);
 }

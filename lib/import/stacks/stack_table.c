@@ -60,18 +60,22 @@ static uint64_t greatest_divisor(uint64_t a, uint64_t b)
 	return a;
 }
 
-void stack_table_add(struct stack_table *table, const struct sample *sample, long double number)
+size_t stack_table_add(struct stack_table *table, const struct sample *sample, long double number)
 {
 	struct entry entry = { sample->pid, sample->tid, sample->stack, sample->comm };
 	uint64_t whole = (uint64_t)number;
 
 	if (number <= 0)
-		return;
+		return SIZE_MAX;
+
+	uint32_t place = intern_add(&table->entries, KEY_OF(entry));
+
 	if (!table->sums.len || number < table->smallest)
 		table->smallest = number;
-	*vec_at(&table->sums, intern_add(&table->entries, KEY_OF(entry))) += number;
+	*vec_at(&table->sums, place) += number;
 	table->has_decimals |= number > (long double)whole;
 	table->divisor = table->has_decimals ? 1 : greatest_divisor(whole, table->divisor);
+	return place;
 }
 
 /* The nearest weight, but never 0: a stack that was there does not vanish. */

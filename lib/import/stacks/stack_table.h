@@ -25,8 +25,8 @@ void stack_table_fini(struct stack_table *table);
 /* Reads a number that a stack can have: "12", "0.25" or "1.5e9". */
 bool stack_number_parse(struct slice text, long double *number);
 
-/* Adds @number to the stack and the thread of @sample. */
-void stack_table_add(struct stack_table *table, const struct sample *sample, long double number);
+/* Adds @number to the stack and the thread of @sample. Returns its place in ->sums, or SIZE_MAX. */
+size_t stack_table_add(struct stack_table *table, const struct sample *sample, long double number);
 
 /* Puts a sample for each stack, in the unit and of the event that @source gives. */
 void stack_table_put(const struct stack_table *table, const struct source *source,

@@ -91,7 +91,7 @@ struct fold *fold_new(const struct fold_options *options)
 	fold->sink = (struct sink){ .cat = catalog_new(), .put = put_record };
 	fold->options = options;
 	fold->events.is_literal = options->names.compat;
-	fold->events.obeys_names = true;
+	fold->events.obeys_names = fold->events.converts_units = true;
 	fold->namer = namer_new(fold->sink.cat, &options->names);
 	if (options->names.finds_inlined)
 		fold->inliner = inliner_new(fold->sink.cat, options->names.compat);
@@ -149,7 +149,10 @@ static void explain(const struct fold *fold, bool is_empty)
 static void add_row(const struct fold *fold, const struct total *total, struct rows *rows)
 {
 	if (total->line.len && event_choice_view(&fold->events, total->series) != NO_VIEW)
-		rows_add(rows, total->line, total->weight);
+		rows_add(rows, total->line,
+			 number_multiply(
+				 total->weight,
+				 event_choice_scale(&fold->events, fold->sink.cat, total->series)));
 }
 
 bool fold_write(struct fold *fold, struct output *out, struct error *err)

@@ -247,7 +247,15 @@ void page_samples_settle(struct page_samples *samples)
 	bool has_waits = false;
 
 	vec_for_each(&samples->rows, row) {
-		row->view = profile_view(samples->view->profile, row->key.series);
+		uint64_t *amounts[] = { &row->count, &row->weight, &row->untimed_count,
+					&row->untimed_weight };
+		const struct profile *profile = samples->view->profile;
+		uint64_t scale =
+			event_choice_scale(&profile->choice, samples->view->cat, row->key.series);
+
+		for (size_t i = 0; i < ARRAY_LEN(amounts); i++)
+			*amounts[i] = number_multiply(*amounts[i], scale);
+		row->view = profile_view(profile, row->key.series);
 		has_waits |= catalog_event_kind(samples->view->cat, row->event) == EVENT_KIND_WAIT;
 	}
 	if (has_waits)
