@@ -277,11 +277,11 @@ static bool record(struct session *session, struct signals *signals, int *status
 		*status = sup.stop_signal ? 128 + sup.stop_signal : cli_fail(&err);
 		return false;
 	}
+	session_label_time(session, 0, LABEL_START, clock_now_ns());
 
 	int64_t now_ns = clock_now_ns();
 	int64_t deadline_ns = now_ns + MIN(options->duration_ns ?: INT64_MAX, INT64_MAX - now_ns);
 
-	session_label_time(session, 0, LABEL_START, now_ns);
 	if (options->command) {
 		record_command(&sup, deadline_ns);
 	} else {

@@ -42,7 +42,7 @@ leaves_no_litter() {
 	leaves_no_litter
 	between "$(share ';spin ' <got)" 50 100
 	same "$(tr ';' '\n' <got | grep -w spin | cut -d' ' -f1 | sort -u)" spin
-	lacks "$(<got)" .map
+	lacks "$(<got)" "[perf-"
 	between "$(perfpipe fold --raw out | grep -o '[^;]*spin ' | sort -u | wc -l)" 2 9
 }
 
@@ -50,9 +50,9 @@ leaves_no_litter() {
 	need node
 	record -- node --expose-gc "$SOURCES/phases.js"
 	perfpipe expand out | awk -F'\t' '$1 != "sample" { next }
-		$9 ~ /JS:.first |Compile:.first / { firsts++; if ($2 > last_first) last_first = $2 }
-		$9 ~ /JS:.second |Compile:.second / { seconds++; if (!first_second || $2 < first_second) first_second = $2 }
-		END { print (firsts > 50), (seconds > 50), (last_first < first_second) }' >order
+		$9 ~ /JS:.first |Compile:.first / { firsts += $8; if ($2 > last_first) last_first = $2 }
+		$9 ~ /JS:.second |Compile:.second / { seconds += $8; if (!first_second || $2 < first_second) first_second = $2 }
+		END { print (firsts > 5e7), (seconds > 5e7), (last_first < first_second) }' >order
 	same "$(<order)" "1 1 1"
 	between "$(share 'ambiguous[^;]*$' <got)" 0 15
 	perfpipe pack out -o out.tar.zst
@@ -102,7 +102,7 @@ leaves_no_litter() {
 	same "$(<printed)" started
 	leaves_no_litter
 	between "$(share '^pool_worker;.*start_thread;.*;Spin\.spin ' <got)" 40 100
-	lacks "$(<got)" .map
+	lacks "$(<got)" "[perf-"
 }
 
 # deep_share LEAF CALLER: of the time in LEAF, the percentage with 500 CALLERs or more and a root.
