@@ -28,11 +28,30 @@ static bool is_compared(const struct tally *tally, void *context)
 		runs->runnable_ns = number_add(runs->runnable_ns, tally->weight);
 		return false;
 	}
-	if (!waiting_counts(filter->waiting, tally))
+	if (!waiting_is_comparable(filter->waiting, tally))
 		return false;
 	if (slice_equal(reason, SLICE(WAIT_SLEEP)) || slice_equal(reason, SLICE(WAIT_DISK)))
 		runs->external_ns = number_add(runs->external_ns, tally->weight);
 	return true;
+}
+
+static void share_units(struct profile *a, struct profile *b)
+{
+	vec_for_each(&b->events, event)
+		profile_adopt_unit(a, *event);
+	vec_for_each(&a->events, event)
+		profile_adopt_unit(b, *event);
+}
+
+/* Folded stacks with decimals are in a finer unit than those without. */
+static void convert_units(struct comparison *comparison, struct profile *run)
+{
+	for (struct runs *runs = comparison->runs; runs < comparison->runs + 2; runs++) {
+		vec_for_each(&runs->list, earlier)
+			share_units(*earlier, run);
+		if (runs->sum)
+			share_units(runs->sum, run);
+	}
 }
 
 void comparison_add_run(struct comparison *comparison, int side, struct profile *run,
@@ -46,6 +65,8 @@ void comparison_add_run(struct comparison *comparison, int side, struct profile 
 		profile_filter(run, is_compared,
 			       &(struct wait_filter){ run->sink.cat, &waiting, runs });
 	}
+	convert_units(comparison, run);
+	runs->charged_ns = number_add(runs->charged_ns, profile_charged_ns(run));
 	runs->wall_ns = number_add(runs->wall_ns, profile_wall_ns(run));
 	vec_push(&runs->list, run);
 	if (runs->list.len == 2) {
@@ -65,11 +86,16 @@ double comparison_whole(const struct comparison *comparison, const struct profil
 	event_id cpu = profile_event_of_kind(profile, EVENT_KIND_CPU);
 	double whole = (double)profile_total(profile, event).weight;
 
-	if (cpu != NO_VIEW && catalog_event_is_time(cat, cpu) &&
-	    catalog_event_is_time(cat, event) &&
-	    (kind == EVENT_KIND_WAIT || kind == EVENT_KIND_GPU_WAIT ||
-	     (kind == EVENT_KIND_GPU_IDLE && comparison->absolute)))
+	if (!catalog_event_is_time(cat, event) ||
+	    (kind != EVENT_KIND_WAIT && kind != EVENT_KIND_GPU_WAIT &&
+	     (kind != EVENT_KIND_GPU_IDLE || !comparison->absolute)))
+		return MAX(whole, 1);
+	/* Where --event has left out the CPU's samples, the kernel's figure stands for them. */
+	if (cpu != NO_VIEW && catalog_event_is_time(cat, cpu))
 		whole += (double)profile_total(profile, cpu).weight;
+	else if (!time_range_is_set(&profile->range))
+		whole += (double)comparison->runs[profile == comparison->before ? BEFORE : AFTER]
+				 .charged_ns;
 	return MAX(whole, 1);
 }
 

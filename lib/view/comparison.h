@@ -14,7 +14,7 @@ struct runs {
 	struct profile *sum; /* if there are several */
 
 	/* Summed over them. */
-	uint64_t wall_ns;
+	uint64_t wall_ns, charged_ns;
 	uint64_t runnable_ns; /* of all threads */
 	uint64_t external_ns; /* waiting that does not depend on other threads, such as sleep */
 	bool has_waits;

@@ -88,8 +88,12 @@ static bool has_module_name(struct finder *finder, site_id id)
 	const struct site *site = functions_site(finder->functions, id);
 	struct slice module = catalog_name(cat, module_of(finder->functions, site));
 	bool is_plain_word = !strpbrk(module.ptr, "./[-");
+	/* What `top --by binary` calls code that has none. */
+	AUTO_FREE char *kind = xasprintf(
+		"[%s]", code_styles[finder->functions->list.items[site->function].kind].name);
 
-	return has_name(finder, catalog_name(cat, site->file)) ||
+	return (!site->dso && has_name(finder, slice_of(kind))) ||
+	       has_name(finder, catalog_name(cat, site->file)) ||
 	       has_name(finder, catalog_name(cat, catalog_dso(cat, site->dso)->path)) ||
 	       has_name(finder, catalog_name(cat, module_class_of(finder->functions, site))) ||
 	       (has_name(finder, module) &&
@@ -118,6 +122,15 @@ static bool matches_in_part(const struct finder *finder, const struct site *site
 	return false;
 }
 
+/* "sort" of V8's "sort /srv/a.js:3:14". */
+static bool has_script_name(const struct finder *finder, const struct site *site)
+{
+	struct slice rest = functions_name(finder->functions, site->function), name;
+
+	return finder->functions->list.items[site->function].kind == CODE_JIT && site->file &&
+	       slice_split(&rest, ' ', &name) && has_name(finder, name);
+}
+
 static enum match try_frame(struct finder *finder, frame_id frame)
 {
 	struct functions *functions = finder->functions;
@@ -125,7 +138,8 @@ static enum match try_frame(struct finder *finder, frame_id frame)
 	const struct site *site = functions_site(functions, id);
 
 	if (has_name(finder, catalog_name(functions->cat, site->symbol)) ||
-	    has_name(finder, functions_name(functions, site->function)))
+	    has_name(finder, functions_name(functions, site->function)) ||
+	    has_script_name(finder, site))
 		return MATCH_WHOLE;
 	if (finder->has_punctuation &&
 	    (has_folded_name(finder, catalog_frame(functions->cat, frame)) ||

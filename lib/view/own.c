@@ -8,6 +8,8 @@ struct own {
 	VEC(uint8_t) owners;	/* by site: one more than the owner, or 0 */
 	struct intern prefixes; /* under which a Python is installed, with their last '/' */
 	dso_id dsos_seen;
+	frame_id frames_seen;
+	bool has_script;       /* one of those is in a Python file of the user's */
 	VEC(uint8_t) wrappers; /* by site: an enum verdict */
 };
 
@@ -49,7 +51,7 @@ static const char *const system_names[] = {
 
 static const char *const library_names[] = {
 	"at::*", "c10::*", "torch::*", "c10d::*",
-	"std::*", "__gnu_cxx::*", "core::*", "alloc::*", "hashbrown::*", "__rust_*", "__rdl_*",
+	"std::*", "__gnu_cxx::*", "core::*", "alloc::*", "hashbrown::*", "__rust_*", "__rustc::*", "__rdl_*",
 	"java[./]*", "javax[./]*", "jdk[./]*", "sun[./]*", "com[./]sun[./]*", "kotlin*[./]*",
 	"scala[./]*", "org[./]apache[./]*", "org[./]springframework[./]*", "org[./]eclipse[./]*",
 	"io[./]netty[./]*", "com[./]fasterxml[./]*", "* node:*", "*/node_modules/*", NULL
@@ -123,8 +125,8 @@ static enum code_owner owner_by_name(const char *name, enum code_kind kind)
 	return is_listed(qualified_name(name), library_names) ? OWNER_LIBRARY : OWNER_USER;
 }
 
-/* "<frozen os>" and "<string>" are code that libraries make, but for that of `python -c`. */
-static enum code_owner owner_by_file(const char *file, const char *symbol)
+/* Code such as "<frozen os>" is made by libraries. */
+static enum code_owner owner_by_file(const char *file)
 {
 	/* The frame that CPython 3.13 puts under a class's __init__() names itself as its file. */
 	if (!strcmp(file, "__init__"))
@@ -133,8 +135,6 @@ static enum code_owner owner_by_file(const char *file, const char *symbol)
 		return is_listed(file, installed_paths) ? OWNER_LIBRARY : OWNER_USER;
 	if (!fnmatch("<frozen importlib*", file, 0))
 		return OWNER_SYSTEM;
-	if (!strcmp(file, "<string>"))
-		return strstr(symbol, "__") ? OWNER_LIBRARY : OWNER_USER;
 	return !strcmp(file, "<stdin>") || strstr(file, "-input-") ? OWNER_USER : OWNER_LIBRARY;
 }
 
@@ -171,6 +171,33 @@ static bool is_beside_python(struct own *own, struct slice path, const char *fol
 	return false;
 }
 
+static bool has_script(struct own *own)
+{
+	const struct catalog *cat = own->functions->cat;
+
+	for (; !own->has_script && own->frames_seen < intern_count(&cat->frames);
+	     own->frames_seen++) {
+		const struct frame *frame = catalog_frame(cat, own->frames_seen);
+		struct slice file = catalog_name(cat, frame->file);
+
+		own->has_script = (frame->flags & FRAME_PYTHON) && file.len &&
+				  owner_by_file(file.ptr) == OWNER_USER &&
+				  !is_beside_python(own, file, "bin/");
+	}
+	return own->has_script;
+}
+
+/*
+ * "<string>" is the text of `python -c`, and also what namedtuple, dataclasses and .pth files have
+ * compiled. It is the user's only where no file is.
+ */
+static enum code_owner owner_of_string(struct own *own, const char *symbol)
+{
+	return has_script(own) || strstr(symbol, "__") || !strcmp(symbol, "<lambda>")
+		       ? OWNER_LIBRARY
+		       : OWNER_USER;
+}
+
 static enum code_owner owner_by_rule(struct own *own, const struct site *site)
 {
 	const struct functions *functions = own->functions;
@@ -192,9 +219,10 @@ static enum code_owner owner_by_rule(struct own *own, const struct site *site)
 	}
 	if (kind == CODE_PYTHON && is_beside_python(own, catalog_name(cat, site->file), "bin/"))
 		return OWNER_LIBRARY;
+	if (slice_equal(catalog_name(cat, site->file), SLICE("<string>")))
+		return owner_of_string(own, catalog_name(cat, site->symbol).ptr);
 	if (site->file && (kind != CODE_NATIVE || !is_listed(name, system_names)))
-		return owner_by_file(catalog_name(cat, site->file).ptr,
-				     catalog_name(cat, site->symbol).ptr);
+		return owner_by_file(catalog_name(cat, site->file).ptr);
 	return owner_by_name(name, kind);
 }
 

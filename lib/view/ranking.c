@@ -9,6 +9,7 @@
 /* How much of a row's total must lead to code of a higher owner, or go to one callee, to prune it.
  */
 #define LEADING 0.9
+#define LEADING_IF_NATIVE 0.5 /* such as _start, which is above the start-up too */
 #define PASSED_TO_CALLEE 0.98
 #define MOST_KEPT 0.1 /* as its self weight */
 
@@ -234,7 +235,8 @@ static bool only_passes_on(const struct ranked *row, const struct flow *flow)
 	if (row->owner == OWNER_USER || row->kind >= CODE_GPU ||
 	    fraction_of(row->self, row->total) > MOST_KEPT)
 		return false;
-	return fraction_of(flow->leading, row->total) >= LEADING ||
+	return fraction_of(flow->leading, row->total) >=
+		       (row->kind == CODE_NATIVE ? LEADING_IF_NATIVE : LEADING) ||
 	       (fraction_of(flow->to_one_callee, row->total) >= PASSED_TO_CALLEE &&
 		flow->from_user < row->total / 2);
 }

@@ -88,8 +88,10 @@ void sections_suggest(const struct sections *sections, const char *command, cons
 {
 	const struct view_options *options = &sections->options->view;
 	SCOPED(buf) words = { 0 };
+	/* An option's value may start with a dash, but an operand only after "--". */
+	bool needs_dashes = name && *name == '-' && !strstr(command, " --");
 
-	if (name)
+	if (name && !needs_dashes)
 		add_word(&words, name);
 	if (with_times && sections->startup.from_ms)
 		buf_printf(&words, " --from +%.10g", sections->startup.from_ms / 1e3);
@@ -99,6 +101,8 @@ void sections_suggest(const struct sections *sections, const char *command, cons
 	add_option(&words, "--to", options->to);
 	vec_for_each(&options->own, pattern)
 		add_option(&words, "--own", *pattern);
+	if (needs_dashes)
+		add_option(&words, "--", name);
 	add_input(&words, sections->options->files);
 	sections_say(sections, "  $ perfpipe %s%s", command, buf_string(&words));
 }

@@ -29,6 +29,7 @@ struct summary {
 	struct view *view;
 	struct sections sections;
 	name_id unattributed;
+	uint64_t all_gpu_work_ns;
 	uint64_t length_ns; /* of the part that is shown; 0 if that is not known */
 	char period[64];    /* that part in words */
 };
@@ -40,6 +41,7 @@ static void count_gpu_work(struct summary *summary, const struct sample *sample)
 	name_id root = catalog_frame(summary->sink.cat, stack.frames[0])->symbol;
 	uint64_t unmatched = root == summary->unattributed ? sample->count : 0;
 
+	summary->all_gpu_work_ns = number_add(summary->all_gpu_work_ns, sample->weight);
 	if (sample->bytes == UNKNOWN) {
 		totals->kernels += sample->count;
 		totals->unmatched_kernels += unmatched;
@@ -255,14 +257,26 @@ static void describe_exit(const struct sections *sections)
 	sections_suggest(sections, command, NULL, false);
 }
 
+/*
+ * The GPU's totals are of the whole run. Kernels overlap, so busy time is less than their sum, by
+ * the same part throughout.
+ */
+static void cut_gpu_totals(struct summary *summary)
+{
+	const struct profile *profile = summary->view->profile;
+	struct run_totals *totals = &summary->sections.totals;
+
+	totals->busy_ns *=
+		fraction_of(weight_of_kind(profile, EVENT_KIND_GPU), summary->all_gpu_work_ns);
+	totals->idle_ns = (double)weight_of_kind(profile, EVENT_KIND_GPU_IDLE);
+}
+
 /* Cuts the profile to its steady part, and leaves what to say of the rest in @description. */
 static void set_startup_apart(struct summary *summary, struct output *description)
 {
 	struct profile *profile = summary->view->profile;
-	struct run_totals *totals = &summary->sections.totals;
 	struct startup startup = summary->sections.startup = startup_find(summary->view);
 	struct sections aside = summary->sections;
-	uint64_t work_ns = weight_of_kind(profile, EVENT_KIND_GPU);
 
 	if (!startup.from_ms && startup.to_ms == NO_SLOT) {
 		profile_keep_slots(profile, 0, NO_SLOT);
@@ -277,9 +291,7 @@ static void set_startup_apart(struct summary *summary, struct output *descriptio
 	if (startup.to_ms != NO_SLOT)
 		describe_exit(&aside);
 	profile_keep_slots(profile, startup.from_ms, startup.to_ms);
-	/* Kernels overlap, so busy time is less than their sum, by the same part throughout. */
-	totals->busy_ns *= fraction_of(weight_of_kind(profile, EVENT_KIND_GPU), work_ns);
-	totals->idle_ns = (double)weight_of_kind(profile, EVENT_KIND_GPU_IDLE);
+	cut_gpu_totals(summary);
 }
 
 /* Each of these appends what bound the run, and returns the kind of event that shows it. */
@@ -317,7 +329,8 @@ static enum event_kind judge_by_gpu(const struct summary *summary, double span_n
 static enum event_kind judge_by_threads(const struct summary *summary, struct buf *to)
 {
 	const struct waiting *waiting = &summary->sections.waiting;
-	uint64_t all_ns = number_add(waiting->running_ns, waiting->waiting_ns);
+	uint64_t all_ns =
+		number_add(waiting->running_ns, waiting->waiting_ns - waiting->joining_ns);
 	double running = fraction_of(waiting->running_ns, all_ns);
 	double runnable = fraction_of(sections_runnable_ns(&summary->sections), all_ns);
 	double blocked = fmax(0, 1 - running - runnable);
@@ -326,7 +339,8 @@ static enum event_kind judge_by_threads(const struct summary *summary, struct bu
 		   waiting->whose, 100 * running, summary->period);
 	if (runnable >= LEAST_WAITING)
 		buf_printf(to, ", lacked a free CPU %.0f%%", 100 * runnable);
-	buf_printf(to, " and waited %.0f%%", 100 * blocked);
+	buf_printf(to, " and waited %.0f%%%s", 100 * blocked,
+		   waiting->joining_ns ? ", joins aside" : "");
 	return blocked > 0.5 ? EVENT_KIND_WAIT : EVENT_KIND_CPU;
 }
 
@@ -442,9 +456,7 @@ static void print_answer(struct summary *summary)
 	summary->length_ns = profile_wall_ns(profile);
 	sections_print_out_of_memory(sections);
 	if (time_range_is_set(&profile->range)) {
-		/* The GPU's totals are of the whole run. */
-		sections->totals.busy_ns = (double)weight_of_kind(profile, EVENT_KIND_GPU);
-		sections->totals.idle_ns = (double)weight_of_kind(profile, EVENT_KIND_GPU_IDLE);
+		cut_gpu_totals(summary);
 		summary->length_ns = interval_ns(profile_interval(profile));
 	} else if (!sections->options->whole) {
 		set_startup_apart(summary, startup);

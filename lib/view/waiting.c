@@ -13,6 +13,9 @@
 #define PARKED_OF_WALL 0.9
 #define PARKED_WAIT_NS (50 * NS_PER_MS)
 
+/* One that lives for this much of the run, as a watchdog does, waits because the run goes on. */
+#define LASTING_OF_RUN 0.9
+
 /* Of main threads whose lives are this close in length, the first is the command's. */
 #define SAME_LIFE 0.98
 
@@ -322,7 +325,21 @@ static void count_tally(struct waiting *waiting, struct survey *survey, const st
 	} else if (thread->matters) {
 		*role = ROLE_COUNTED;
 		add_reason(waiting, traits.reason, tally->weight);
+	} else if (traits.is_own && !traits.is_for_others &&
+		   wall_ns(thread) < LASTING_OF_RUN * survey->longest_ns) {
+		*role = ROLE_ERRAND;
 	}
+}
+
+static uint64_t joining_ns(const struct waiting *waiting, const struct thread_time *main_thread)
+{
+	if (!main_thread || !main_thread->matters || !waits_for_others(main_thread))
+		return 0;
+
+	double others_ns =
+		(double)waiting->running_ns + (double)waiting->waiting_ns - wall_ns(main_thread);
+
+	return (uint64_t)MIN(MAX(MIN(main_thread->for_others_ns, others_ns), 0), 0x1p63);
 }
 
 static bool has_waits(const struct survey *survey)
@@ -355,6 +372,7 @@ void waiting_build(struct waiting *waiting, const struct profile *profile, struc
 		waiting->thread_count += thread->matters;
 		has_busy |= thread->matters && thread->running_ns > survey.longest_ns / 100;
 	}
+	waiting->joining_ns = MIN(joining_ns(waiting, main_thread), waiting->waiting_ns);
 	vec_sort(&waiting->reasons, heaviest_first);
 	say_whose(waiting, main_thread && main_thread->matters, has_busy);
 }
@@ -369,6 +387,11 @@ static enum wait_role role_of(const struct waiting *waiting, const struct tally 
 bool waiting_counts(const struct waiting *waiting, const struct tally *tally)
 {
 	return role_of(waiting, tally) == ROLE_COUNTED;
+}
+
+bool waiting_is_comparable(const struct waiting *waiting, const struct tally *tally)
+{
+	return waiting_counts(waiting, tally) || role_of(waiting, tally) == ROLE_ERRAND;
 }
 
 static bool is_not_parked(const struct tally *tally, void *waiting)

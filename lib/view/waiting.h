@@ -16,7 +16,7 @@ struct wait_reason {
 	uint64_t weight_ns;
 };
 
-enum wait_role { ROLE_NONE, ROLE_COUNTED, ROLE_PARKED };
+enum wait_role { ROLE_NONE, ROLE_COUNTED, ROLE_ERRAND, ROLE_PARKED };
 
 #define WAITING_KEEP (KEEP_STACK | KEEP_HOST | KEEP_PID | KEEP_TID)
 
@@ -28,7 +28,8 @@ struct waiting {
 	size_t thread_count;
 	VEC(struct wait_reason) reasons; /* heaviest first; they add up to @waiting_ns */
 
-	uint64_t parked_ns; /* the waiting of threads that had nothing to do */
+	uint64_t joining_ns; /* of that, the main thread's for the others, whose time it repeats */
+	uint64_t parked_ns;  /* the waiting of threads that had nothing to do */
 
 	/* The rest is private. */
 	const struct tally *tallies;
@@ -44,6 +45,13 @@ void waiting_fini(struct waiting *waiting);
 
 /* Whether @tally, one of the profile's, is waiting that is part of the answer. */
 bool waiting_counts(const struct waiting *waiting, const struct tally *tally);
+
+/*
+ * The same, or else waiting in the user's code by a thread that was started for a part of the run.
+ * Whether that is in the answer depends on how long the rest took, which must not sway a
+ * comparison.
+ */
+bool waiting_is_comparable(const struct waiting *waiting, const struct tally *tally);
 
 /* Takes the waits of threads with nothing to do out of such a @profile, and returns their sum. */
 uint64_t waiting_drop_parked(struct profile *profile, struct own *own);

@@ -140,3 +140,16 @@ train.py:step in $PWD/train.py: CPU 95.0 ms (95.0%), GPU 40.0 ms (100.0%), Waiti
 	contains "$output" "was modified after the program was built"
 	lacks "$output" SPIN_UNTIL
 }
+
+@test "a second report keeps the checksum of a file that has changed since the first" {
+	need_perf
+	cp "$ROOT/tests/programs/split.c" app.c
+	"${CC:-cc}" -D_GNU_SOURCE -O1 -g app.c -o app
+	perfpipe run -o out -- ./app 0.1
+	cp app.c original
+	sed -i '1i // new' app.c
+	perfpipe report out
+	lacks "$(perfpipe annotate hot_three_quarters out)" SPIN_UNTIL
+	cp original app.c
+	contains "$(perfpipe annotate hot_three_quarters out)" SPIN_UNTIL
+}

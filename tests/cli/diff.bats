@@ -262,3 +262,38 @@ gate() {
 	printf 'main;a 10 20\nmain;b 30 5\n' >pair
 	same "$(perfpipe diff --tsv pair | cut -f 2,3,9 | head -n 2)" $'25.000\t80.000\ta\n75.000\t20.000\tb'
 }
+
+@test "an empty stack, a title or a cut last line does not hide difffolded.pl's two counts" {
+	local format
+	for format in '%s\n 0 0\n' 'Step 3\n%s\n' '%s\nmain;d 27'; do
+		# shellcheck disable=SC2059
+		printf "$format" $'main;a 10 20\nmain;b 30 5' >pair
+		same "$(perfpipe diff --tsv pair | cut -f 2,3,9 | head -n 2)" $'25.000\t80.000\ta\n75.000\t20.000\tb'
+	done
+}
+
+@test "folded files with and without decimals are compared and added in one unit" {
+	split 75 25 >whole
+	split 150.0 0.5 >decimal
+	same "$(perfpipe diff --absolute --tsv whole decimal | awk '$9 == "hot" { print $4 }')" +75.000
+	same "$(perfpipe top --tsv whole decimal | awk '$9 == "hot" { print $3 }')" 89.820
+	same "$({ perfpipe unfold --pid 7 whole && perfpipe unfold --pid 7 decimal; } | perfpipe fold)" \
+		"$(split 225000000 25500000 | sort)"
+}
+
+@test "a brief thread's sleep is compared whether or not it is the longest thing in the run" {
+	errand() {
+		timed "$1" && echo "1.0 11 cpu-clock 1 run@/t.py:3" && echo "1.5 11 wait 400 run@/t.py:3;$NAP"
+	}
+	errand 1000 | samples >a
+	timed 1000 1 "$NAP" | samples >none
+	run -1 perfpipe diff --absolute --fail-above 5 none a
+	contains "$output" "t.py:fetch"
+	run -0 perfpipe diff --absolute --fail-above 5 a <(errand 300 | samples)
+}
+
+@test "--event wait weighs a change against the CPU time too" {
+	{ timed 1000 60 "$NAP" && echo "label | - | cpu-time | 1.0"; } | samples >a
+	{ timed 1000 160 "$NAP" && echo "label | - | cpu-time | 1.0"; } | samples >b
+	same "$(perfpipe diff --absolute --tsv -e wait a b)" "$(perfpipe diff --absolute --tsv a b | grep ^wait)"
+}

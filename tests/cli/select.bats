@@ -144,3 +144,22 @@ hard_names() {
 	samples grain=60 >in.pp <<<$'0.0 10 cpu-clock 1 main\n61.0 10 wait 50000 main;[sleep]'
 	same "$(kept -e wait --from +60) $(kept -e wait --to +60)" "50000000000 0"
 }
+
+@test "a kind of code that top shows for a binary, and a script's function by its bare name, are patterns" {
+	stream >in.pp <<-'END'
+		frame | 1 | p | - | - | score | - | /srv/etl.py | 3
+		frame | 2 | j | - | - | JS:*sort /srv/a.js:3:14
+		frame | 3 | j | - | - | JS:*sortAll /srv/a.js:9:1
+		stack | 1 | 1
+		stack | 2 | 2
+		stack | 3 | 3
+		sample | - | 1 | 1 | - | cpu-clock(ns) | 1 | 1 | 1 | app
+		sample | - | 1 | 1 | - | cpu-clock(ns) | 1 | 2 | 2 | app
+		sample | - | 1 | 1 | - | cpu-clock(ns) | 1 | 4 | 3 | app
+	END
+	same "$(perfpipe top --by binary --tsv in.pp | cut -f 9 | tail -n 1)" '[Python]'
+	same "$(kept --frame '[Python]')" 1
+	run -0 perfpipe tree --callers sort in.pp
+	contains "$output" "2 ns"
+	lacks "$output" "6 ns"
+}

@@ -312,3 +312,30 @@ GPU memory held when it ran out: 4.00 GiB
 	END
 	contains "$(<got)" "it was busy 80% of the 500 ms that it was in use"
 }
+
+@test "a main thread that joins its busy workers does not make the run bound by waiting" {
+	samples >in.pp <<-END
+		1.0 10 cpu-clock 600 main@/t.py:3;prepare@/t.py:1
+		2.0 10 wait 1000 main@/t.py:9;join@/usr/lib/python3.11/threading.py:5;[lock]
+		2.0 11 cpu-clock 1000 work@/t.py:2
+	END
+	same "$(perfpipe summary in.pp | head -n 1 | sed 's/: .* ran/ ran/')" \
+		"Bound by the CPU ran 100% of the time and waited 0%, joins aside"
+}
+
+@test "kernels that overlap are busy time once, under --from too" {
+	samples >in.pp <<-END
+		counter | - | gpu0 | busy | 600000000 | ns
+		counter | - | gpu0 | idle | 400000000 | ns
+		1.0 10 gpu 600 main@/t.py:7;gemm_[g]
+		1.0 10 gpu 600 main@/t.py:8;copy_[g]
+		1.6 10 gpu-idle 400 main@/t.py:9
+	END
+	contains "$(perfpipe summary --from +0 in.pp)" "GPU idle: 400 ms, 40.0% of the GPU's time"
+}
+
+@test "a suggested command runs though the function's name starts with a dash" {
+	samples <<<'1.0 10 cpu-clock 200 main@/app;-[Oven_bake]@/app@/src/oven.m:3' >in.pp
+	run -0 bash -c "$(perfpipe summary in.pp | grep -m 1 -o 'perfpipe annotate.*')"
+	contains "$output" oven.m
+}

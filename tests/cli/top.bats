@@ -208,6 +208,7 @@ TOTAL TOTAL% SAMPLES ELAPSED VS-MEDIAN RANK
 		i|/home/me/app|push_back|/usr/include/c++/12/bits/stl_vector.h|std
 		-|/home/me/app|void std::sort<int*>(int*, int*)|-|app
 		-|/home/me/app|<alloc::vec::Vec<T> as core::ops::Drop>::drop|-|app
+		-|/home/me/app|__rustc::__rdl_alloc|-|app
 		i|/home/me/app|next|/rustc/90b35a/library/core/src/iter/range.rs|std
 		-|/home/me/app|parse|/home/me/.cargo/registry/src/index-6f17/serde_json-1.0.9/src/de.rs|serde_json
 		-|/home/me/app|net/http.(*conn).serve|/usr/local/go/src/net/http/server.go|net/http
@@ -352,4 +353,18 @@ __init__.py:dumps"
 	mkdir out
 	pandas_job >out/profile.pp
 	perfpipe top out | diff -u <(perfpipe top out/profile.pp) -
+}
+
+@test "code that was compiled from a string is the user's only where no script is" {
+	local generated='<lambda>@<string>:1' command='main@<string>:2'
+	same "$(samples <<<"1.0 10 cpu-clock 5 load@/srv/etl.py:3;$command" | perfpipe top --by own --tsv -n 1 | cut -f 9)" etl.py:load
+	same "$(samples <<<"1.0 10 cpu-clock 5 $command;$generated" | perfpipe top --by own --tsv -n 1 | cut -f 9)" '<string>:main'
+}
+
+@test "top --sort total leaves out _start when a long start-up is under it too" {
+	samples >in.pp <<-END
+		1.0 10 cpu-clock 70 _start@/usr/bin/python3.11;<module>@/srv/etl.py:30
+		2.0 10 cpu-clock 30 _start@/usr/bin/python3.11;Py_Initialize@/usr/bin/python3.11
+	END
+	same "$(perfpipe top --sort total --tsv -n 1 in.pp | cut -f 9)" "etl.py:<module>"
 }

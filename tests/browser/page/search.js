@@ -43,6 +43,11 @@ pageTest(
 	},
 );
 
+pageTest("a line, as the summary prints it, finds its function", JOB, async () => {
+	for (const text of ["job.py:21", "step (job.py:21)"])
+		assert.equal(await user.search(text), "62.5%, 2.50 s · with that line");
+});
+
 pageTest("a match too narrow to draw is marked, and Enter zooms to it", JOB, async () => {
 	assert.equal(await user.search("rare"), "<0.01%, 100 µs");
 	assert.ok(await isMarked(4));

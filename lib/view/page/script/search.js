@@ -15,6 +15,19 @@ function functionsWhere(test) {
 	return found.includes(1) ? found : null;
 }
 
+// "etl.py:12", or "score (etl.py:12)" as the summary has it.
+function functionsAtLine(text) {
+	const { functions, sites, texts } = profile;
+	const [, file, line] = /^(?:.* \()?(.+):(\d+)\)?$/s.exec(text) ?? [];
+	const found = new Uint8Array(functions.length);
+
+	sites.line.forEach((each, site) => {
+		if (each === Number(line) && `/${texts[sites.file[site]]}`.endsWith(`/${file}`))
+			found[sites.fn[site]] = 1;
+	});
+	return found.includes(1) ? found : null;
+}
+
 function regexOf(source) {
 	try {
 		return new RegExp(source, /[A-Z]/.test(source) ? "" : "i");
@@ -38,6 +51,7 @@ function findFunctions(text) {
 			how: partly?.some((is, fn) => is && !whole[fn]) && "as a whole name",
 		};
 	if (partly) return { functions: partly };
+	if (functionsAtLine(text)) return { functions: functionsAtLine(text), how: "with that line" };
 
 	const regex = regexOf(slashed?.[1] ?? text);
 

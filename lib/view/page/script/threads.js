@@ -43,7 +43,7 @@ function placeThread(thread) {
 		tid ?? comm,
 		many ? `other ${comm}` : words(comm, tid),
 	);
-	thread.track.name ||= "all threads";
+	thread.trackName = thread.track.name ||= "all threads";
 	thread.track.isKnown = tid !== undefined || many;
 	thread.track.isMain = pid === undefined || tid === pid;
 	if (device === undefined && stream === undefined) return;
@@ -55,7 +55,7 @@ function placeThread(thread) {
 }
 
 function addActivity({ thread, kind, isTime, cells }) {
-	const { track, gpuTrack } = profile.threads[thread];
+	const { track, trackName, gpuTrack } = profile.threads[thread];
 	const owner = kind === "gpu" ? gpuTrack : track;
 	const digits = new Digits(cells);
 	const activity = { kind, isTime, slices: [], weights: [] };
@@ -65,6 +65,11 @@ function addActivity({ thread, kind, isTime, cells }) {
 		activity.weights.push(digits.next());
 		if (kind === "cpu" || kind === "gpu" || kind === "other")
 			owner.running += activity.weights.at(-1);
+	}
+	// The stream need not be in order of time, and a thread is known by its last name.
+	if (owner === track && activity.slices.at(-1) > (track.namedAt ?? -1)) {
+		track.namedAt = activity.slices.at(-1);
+		track.name = trackName;
 	}
 	owner?.activities.push(activity);
 	if (owner?.isGpu) owner.isKnown = true;
