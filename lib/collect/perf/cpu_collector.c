@@ -19,7 +19,7 @@
 /* A perf that has lasted this long is checked for its size and for what slipped past it. */
 #define SETTLED_NS NS_PER_SECOND
 
-#define STAND_BY_AFTER_NS (200 * NS_PER_MS)
+#define STAND_BY_AFTER_NS NS_PER_SECOND
 
 /* It gives up after this many failures in a row, each within HEALTHY_NS of starting. */
 #define MAX_FAILURES 5
