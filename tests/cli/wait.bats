@@ -57,14 +57,15 @@ shares_are_true() {
 }
 
 # lives_add_up [own] < STREAM: for each "TID LIFE CPU" printed, the samples add up to its life
-# within 5%. With "own", its CPU time is the one that it printed.
+# within 5%. With "own", for polling, its CPU time is the one that it printed, and the end of its
+# life may be a gap between two checks away.
 lives_add_up() {
 	awk -F'[ \t]' -v own="${1:-}" 'NR == FNR { life[$1] = $2; sum[$1] = own ? $3 : 0; next }
 		$1 == "sample" { sum[$4] += $8 }
 		END {
 			for (tid in life) {
 				print tid, life[tid], sum[tid]
-				if (sum[tid] < 0.95 * life[tid] || sum[tid] > 1.05 * life[tid])
+				if ((sum[tid] - life[tid]) ^ 2 > (0.05 * life[tid] + (own ? 25e6 : 0)) ^ 2)
 					failed = 1
 			}
 			exit failed || length(life) != 8
@@ -191,6 +192,13 @@ has_whole_stacks() {
 	refuse_perf_events
 	record "$WAITS" threads
 	perfpipe wait-dump out | lives_add_up own
+}
+
+@test "without perf events, a wait that begins just after an exec is the new program's" {
+	refuse_perf_events
+	record sh -c 'sleep 0.06; sleep 0.01; sleep 0.01; exec sleep 0.5'
+	between "$(ms '^sleep;.*nanosleep.*\[sleep\]')" 450 700
+	between "$(ms '^sh;')" 0 250
 }
 
 @test "without perf events, -p records waits alone" {

@@ -20,6 +20,9 @@
 /* Nothing says when a process maps code or changes its name. */
 #define REFRESH_GAP_NS (50 * NS_PER_MS)
 
+/* A running thread's total is brought up to date at each tick of the scheduler. */
+#define LONGEST_TICK_NS (10 * NS_PER_MS)
+
 #define MOST_NEW_PIDS 4096 /* that one round looks at */
 
 struct by_polling {
@@ -94,7 +97,8 @@ static void refresh(struct by_polling *self, struct thread *thread, int64_t now_
 {
 	struct thread_status status;
 
-	if (now_ns < thread->poll.refresh_ns || !proc_thread_status(thread->proc.tid, &status))
+	thread->poll.is_stale = now_ns < thread->poll.refresh_ns;
+	if (thread->poll.is_stale || !proc_thread_status(thread->proc.tid, &status))
 		return;
 	thread->poll.refresh_ns = now_ns + MIN(now_ns - thread->born_ns, REFRESH_GAP_NS);
 	thread->process->target.is_current = false;
@@ -137,6 +141,24 @@ static int64_t catch_up(struct by_polling *self, struct thread *thread,
 	return end_part_ns;
 }
 
+/* A thread with very short waits may not be found blocked again. */
+static void pay_owed(struct threads *threads, struct thread *thread)
+{
+	int64_t waited_ns = thread->poll.owed_ns - LONGEST_TICK_NS;
+
+	if (waited_ns <= 0)
+		return;
+	thread_add_wait(threads, thread,
+			&(struct wait){ .end_ns = thread->poll.read_ns, (uint64_t)waited_ns });
+	thread->poll.owed_ns = 0;
+}
+
+static void end_thread(struct threads *threads, struct thread *thread)
+{
+	pay_owed(threads, thread);
+	thread_end(threads, thread, thread->poll.read_ns + (int64_t)threads->gap_ns / 2);
+}
+
 static void poll_thread(struct by_polling *self, struct thread *thread)
 {
 	struct threads *threads = self->threads;
@@ -144,14 +166,20 @@ static void poll_thread(struct by_polling *self, struct thread *thread)
 	int64_t now_ns = clock_now_ns();
 
 	if (!proc_thread_times(&thread->proc, &before)) {
-		thread_end(threads, thread, thread->poll.read_ns);
+		end_thread(threads, thread);
 		return;
 	}
-	if (thread->state == THREAD_BLOCKED && before.arrivals == thread->times.arrivals) {
+
+	bool is_still =
+		thread->state == THREAD_BLOCKED && before.arrivals == thread->times.arrivals;
+
+	if (is_still) {
 		thread->poll.read_ns = now_ns;
 		thread->poll.next_ns = now_ns + MIN((now_ns - thread->since_ns) / READS_PER_AGE,
 						    LONGEST_READ_GAP_NS);
-		return;
+		/* It may have run another program just before this wait. */
+		if (!thread->poll.is_stale || now_ns < thread->poll.refresh_ns)
+			return;
 	}
 	refresh(self, thread, now_ns);
 
@@ -163,7 +191,7 @@ static void poll_thread(struct by_polling *self, struct thread *thread)
 	if (answer == CALL_DENIED)
 		proc_thread_status(thread->proc.tid, &status);
 	if (answer == CALL_GONE || status.is_exiting) {
-		thread_end(threads, thread, thread->poll.read_ns);
+		end_thread(threads, thread);
 		return;
 	}
 	thread->process->target.tid = thread->proc.tid;
@@ -174,6 +202,13 @@ static void poll_thread(struct by_polling *self, struct thread *thread)
 	bool is_blocked = snapshot.stack && proc_thread_times(&thread->proc, &after) &&
 			  after.arrivals == before.arrivals;
 
+	if (is_still) {
+		if (is_blocked) {
+			thread->snapshot = snapshot;
+			thread->poll.read_ns = snapshot.complete_ns;
+		}
+		return;
+	}
 	/* With no new arrival, the time between the two readings was all waiting. */
 	now_ns = is_blocked ? snapshot.complete_ns : now_ns;
 
@@ -198,6 +233,9 @@ static int64_t make_round(struct tracker *base, bool is_last)
 		if ((*thread)->state != THREAD_ENDED &&
 		    (is_last || now_ns >= (*thread)->poll.next_ns))
 			poll_thread(self, *thread);
+	if (is_last)
+		vec_for_each(&self->threads->list, thread)
+			pay_owed(self->threads, *thread);
 	return clock_now_ns();
 }
 

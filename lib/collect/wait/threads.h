@@ -47,6 +47,7 @@ struct thread {
 	struct {
 		int64_t read_ns, next_ns, refresh_ns;
 		int64_t owed_ns; /* up to then, and not yet known to have been waiting */
+		bool is_stale;	 /* it has run since its name and mappings were read */
 	} poll;
 };
 
