@@ -1,6 +1,7 @@
 /* annotate - a function's source, with each line's share. */
 #include "view/annotate.h"
 #include "stream/writer.h"
+#include "view/load.h"
 #include "view/source.h"
 
 static struct view_options wanted;

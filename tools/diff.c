@@ -5,6 +5,7 @@
 #include "import/stacks/folded.h"
 #include "stream/sniff.h"
 #include "view/diff.h"
+#include "view/load.h"
 #include "view/page/flame.h"
 #include "view/page/samples.h"
 

@@ -1,6 +1,7 @@
 /* export - a profile in another tool's format. */
 #include "export/export.h"
 #include "export/trace.h"
+#include "view/load.h"
 
 enum format { TO_PPROF, TO_TRACE, TO_SPEEDSCOPE, TO_GPROFILER, TO_NOTHING };
 

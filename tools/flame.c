@@ -1,5 +1,6 @@
 /* flame - a flame graph, as a page or a picture. */
 #include "view/page/flame.h"
+#include "view/load.h"
 #include "view/page/samples.h"
 
 int main(int argc, char **argv)

@@ -1,5 +1,6 @@
 /* summary - a profile on one screen. */
 #include "view/summary.h"
+#include "view/load.h"
 
 static struct summary_options wanted;
 

@@ -7,6 +7,7 @@
 #include "export/export.h"
 #include "export/losses.h"
 #include "view/escape.h"
+#include "view/event_words.h"
 #include "view/label.h"
 
 #define FEWEST_PARTS 1000

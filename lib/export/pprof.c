@@ -6,6 +6,7 @@
 #include "base/diag.h"
 #include "base/number.h"
 #include "export/export.h"
+#include "view/event_words.h"
 #include "view/functions.h"
 
 enum {

@@ -3,6 +3,7 @@
 
 #include "export/export.h"
 #include "view/escape.h"
+#include "view/event_words.h"
 #include "view/graph.h"
 
 static void write_samples(struct output *out, const struct graph *graph)

@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "view/amount.h"
+#include "view/event_words.h"
 
 /* Viewers hold microseconds in doubles, which lose nanoseconds after about this long. */
 #define MAX_EXACT_NS (INT64_C(1) << 51)

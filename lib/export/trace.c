@@ -16,6 +16,7 @@
 #include "join/gpu/correlate.h"
 #include "view/escape.h"
 #include "view/functions.h"
+#include "view/load.h"
 
 /* Slices of one row must nest. Past this many at once, the last lane takes them as they are. */
 #define MAX_LANES 64

@@ -4,6 +4,7 @@
 
 #include "base/diag.h"
 #include "base/number.h"
+#include "view/event_words.h"
 #include "view/finder.h"
 #include "view/source.h"
 #include "view/table.h"

@@ -4,6 +4,8 @@
 #include "base/number.h"
 #include "stream/wait_reason.h"
 #include "view/amount.h"
+#include "view/event_words.h"
+#include "view/load.h"
 #include "view/waiting.h"
 
 struct wait_filter {

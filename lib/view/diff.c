@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/diag.h"
+#include "view/event_words.h"
 #include "view/noise.h"
 #include "view/table.h"
 

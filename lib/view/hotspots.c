@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "stream/wait_reason.h"
+#include "view/event_words.h"
 #include "view/finder.h"
 
 /* Of a chain of calls. */

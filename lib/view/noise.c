@@ -1,4 +1,5 @@
 #include "view/noise.h"
+#include "view/event_words.h"
 
 #include <math.h>
 

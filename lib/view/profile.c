@@ -1,18 +1,10 @@
 #include "view/profile.h"
 
-#include <sys/stat.h>
-
-#include "base/diag.h"
-#include "base/file.h"
 #include "base/number.h"
-#include "import/stacks/folded.h"
 #include "recording/directory.h"
 #include "recording/labels.h"
 #include "stream/gpu_names.h"
 #include "stream/origin.h"
-#include "stream/reader.h"
-#include "stream/sniff.h"
-#include "view/amount.h"
 
 /*
  * Slots of time grow with their distance from the start: each begins at a number of milliseconds
@@ -463,94 +455,6 @@ void profile_add(struct profile *sum, const struct profile *part)
 	total_events(sum);
 }
 
-static bool read_file(struct sink *sink, const char *path, unsigned flags, struct error *err)
-{
-	if (file_is_directory(path))
-		return reader_read_path(path, sink, flags, err);
-
-	AUTO(input) *in = input_open(path, err);
-
-	if (!in)
-		return false;
-	if (sniff_input(in) == KIND_FOLDED)
-		return folded_read(in, sink, err);
-	return reader_read(in, sink, flags, err);
-}
-
-static bool read_files(struct sink *sink, struct cli_operands files, unsigned flags,
-		       struct error *err)
-{
-	files = cli_or_stdin(files);
-	for (size_t i = 0; i < files.len; i++)
-		if (!read_file(sink, files.items[i], flags, err))
-			return false;
-	return true;
-}
-
-bool profile_read(struct sink *sink, struct cli_operands files, struct error *err)
-{
-	return read_files(sink, files, READER_SHOW_LOST, err);
-}
-
-bool profile_read_quietly(struct sink *sink, struct cli_operands files, struct error *err)
-{
-	return read_files(sink, files, READER_QUIET_STAGES, err);
-}
-
-static void note_input_date(struct profile *profile, const char *path)
-{
-	struct stat status;
-
-	if (!stat(path, &status) && S_ISREG(status.st_mode))
-		profile->oldest_input_ns =
-			MIN(profile->oldest_input_ns, file_time_ns(status.st_mtim));
-}
-
-bool profile_load_begin(struct profile *profile, struct cli_operands files, struct error *err)
-{
-	if (!profile_read(&profile->sink, files, err))
-		return false;
-	for (size_t i = 0; i < files.len; i++)
-		note_input_date(profile, files.items[i]);
-	return true;
-}
-
-void profile_load_end(struct profile *profile, struct cli_words *names)
-{
-	profile_settle(profile, names);
-	if (profile->untimed_samples && profile->events.len)
-		diag_print("what has no time, such as [unsampled], is left out by --from and --to");
-	if (!profile->events.len)
-		diag_print("nothing to show: %s", profile_why_empty(profile));
-	else if (profile->saw_gpu_work)
-		sink_note(&profile->sink,
-			  "GPU work is left out until perfpipe correlate has joined "
-			  "it to its launches");
-}
-
-bool profile_load(struct profile *profile, struct cli_operands files, struct cli_words *names,
-		  struct error *err)
-{
-	if (!profile_load_begin(profile, files, err))
-		return false;
-	profile_load_end(profile, names);
-	return true;
-}
-
-const char *profile_why_empty(const struct profile *profile)
-{
-	if (profile->has_weight)
-		return "no sample is of the event that was asked for";
-	if (profile->choice.order.len)
-		return "every sample weighs 0";
-	if (time_range_is_set(&profile->range))
-		return profile->range.has_start ? "no sample is between --from and --to"
-						: "--from and --to need samples that have a time";
-	if (profile->saw_gpu_work)
-		return "the input has GPU work but no samples; pass it through perfpipe correlate";
-	return "the input has no samples";
-}
-
 struct event_total profile_total(const struct profile *profile, event_id event)
 {
 	return event < profile->totals.len ? profile->totals.items[event]
@@ -619,69 +523,4 @@ name_id profile_label(const struct profile *profile, const struct tally_key *key
 name_id profile_container(const struct profile *profile, const struct tally_key *key)
 {
 	return profile_label(profile, key, "container");
-}
-
-bool event_is_sampled(const struct catalog *cat, event_id event)
-{
-	enum event_kind kind = catalog_event_kind(cat, event);
-
-	return kind == EVENT_KIND_CPU || kind == EVENT_KIND_OTHER;
-}
-
-bool event_counts_calls(const struct catalog *cat, event_id event)
-{
-	enum event_kind kind = catalog_event_kind(cat, event);
-
-	return kind == EVENT_KIND_GPU || kind == EVENT_KIND_GPU_WAIT;
-}
-
-struct slice profile_event_title(const struct profile *profile, event_id event)
-{
-	static const char *const titles[EVENT_KIND_COUNT] = {
-		[EVENT_KIND_GPU] = "GPU",
-		[EVENT_KIND_GPU_IDLE] = "GPU idle",
-		[EVENT_KIND_WAIT] = "Waiting",
-		[EVENT_KIND_ENERGY] = "Energy",
-		[EVENT_KIND_GPU_WAIT] = "Waiting for the GPU",
-	};
-	const struct catalog *cat = profile->sink.cat;
-	const char *title = titles[catalog_event_kind(cat, event)];
-	struct slice name = catalog_event_name(cat, event);
-
-	if (slice_equal(name, SLICE(EVENT_WALL)))
-		return SLICE("Running and waiting");
-	if (slice_equal(name, SLICE(EVENT_GPU_MEMORY)))
-		return SLICE("GPU memory at the peak");
-	if (slice_equal(name, SLICE(EVENT_GPU_ALLOC)))
-		return SLICE("GPU memory allocated");
-	if (slice_equal(name, SLICE(EVENT_GPU_OOM_HELD)))
-		return SLICE("GPU memory held when it ran out");
-	if (title)
-		return slice_of(title);
-	if (event_name_is_clock(name) && profile->events.len && event == profile->events.items[0])
-		return SLICE("CPU");
-	return name.len ? name : SLICE(EVENT_SAMPLES);
-}
-
-const char *profile_count_noun(const struct profile *profile, event_id event)
-{
-	struct event_total total = profile_total(profile, event);
-
-	if (event_counts_calls(profile->sink.cat, event))
-		return "call";
-	return event_is_sampled(profile->sink.cat, event) && total.count != total.weight ? "sample"
-											 : NULL;
-}
-
-void profile_describe_event(const struct profile *profile, event_id event, struct buf *to)
-{
-	struct event_total total = profile_total(profile, event);
-	struct slice unit = catalog_event_unit(profile->sink.cat, event);
-	const char *noun = profile_count_noun(profile, event);
-
-	buf_add(to, profile_event_title(profile, event));
-	buf_printf(to, ": %s", amount_of(total.weight, unit).text);
-	if (noun)
-		buf_printf(to, " in %s %s%s", amount_count(total.count).text, noun,
-			   total.count == 1 ? "" : "s");
 }

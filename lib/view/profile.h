@@ -146,23 +146,6 @@ void profile_adopt_unit(struct profile *profile, event_id fine);
 /* Adds the samples, losses and notes of @part to @sum. Both are settled, and share a catalog. */
 void profile_add(struct profile *sum, const struct profile *part);
 
-/* Reads streams or folded stacks, or stdin if there are no @files, and prints their losses. */
-bool profile_read(struct sink *sink, struct cli_operands files, struct error *err);
-
-/* The same without the losses, for a caller that lists them itself. */
-bool profile_read_quietly(struct sink *sink, struct cli_operands files, struct error *err);
-
-/* profile_read() and profile_settle(). It says why on stderr if that leaves nothing to show. */
-bool profile_load(struct profile *profile, struct cli_operands files, struct cli_words *names,
-		  struct error *err);
-
-/* Its two halves, for a caller that needs all the events before some are chosen. */
-bool profile_load_begin(struct profile *profile, struct cli_operands files, struct error *err);
-void profile_load_end(struct profile *profile, struct cli_words *names);
-
-/* Why a settled profile has no events. */
-const char *profile_why_empty(const struct profile *profile);
-
 struct event_total profile_total(const struct profile *profile, event_id event);
 
 /* From the first sample to the last. */
@@ -189,18 +172,3 @@ name_id profile_label(const struct profile *profile, const struct tally_key *key
 
 /* The container of the process of @key, or 0. It needs KEEP_HOST and KEEP_PID. */
 name_id profile_container(const struct profile *profile, const struct tally_key *key);
-
-/* Whether its samples are statistical, as perf's are, so that its shares have sampling error. */
-bool event_is_sampled(const struct catalog *cat, event_id event);
-
-/* Whether each of its samples is one call, so that they have a mean. */
-bool event_counts_calls(const struct catalog *cat, event_id event);
-
-/* "CPU", "GPU", "GPU idle" or "Energy"; any other event goes by its name. */
-struct slice profile_event_title(const struct profile *profile, event_id event);
-
-/* What its samples' counts count: "sample" or "call". NULL if they say nothing of their own. */
-const char *profile_count_noun(const struct profile *profile, event_id event);
-
-/* Appends its title and total: "CPU: 1.20 s in 1,200 samples". */
-void profile_describe_event(const struct profile *profile, event_id event, struct buf *to);

@@ -8,6 +8,7 @@
 #include "stream/wait_reason.h"
 #include "view/amount.h"
 #include "view/escape.h"
+#include "view/event_words.h"
 #include "view/groups.h"
 #include "view/ranking.h"
 #include "view/source.h"

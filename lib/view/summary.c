@@ -7,6 +7,7 @@
 #include "stream/gpu_names.h"
 #include "stream/wait_reason.h"
 #include "view/amount.h"
+#include "view/load.h"
 #include "view/sections.h"
 #include "view/startup.h"
 

@@ -1,6 +1,7 @@
 #include "view/top.h"
 
 #include "base/diag.h"
+#include "view/event_words.h"
 #include "view/table.h"
 
 struct top {

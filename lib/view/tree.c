@@ -1,6 +1,7 @@
 #include "view/tree.h"
 
 #include "base/number.h"
+#include "view/event_words.h"
 #include "view/finder.h"
 #include "view/table.h"
 

@@ -3,6 +3,7 @@
 #include "base/diag.h"
 #include "base/number.h"
 #include "view/amount.h"
+#include "view/load.h"
 #include "view/waiting.h"
 
 #define LEAST_OWN_SHARE 0.25

@@ -15,10 +15,10 @@
 #include "base/buf.h"
 #include "import/stacks/folded.h"
 #include "import/stacks/stack_table.h"
+#include "import/stacks/tracer_line.h"
 #include "stream/sniff.h"
 
 #define DETECTION_BYTES ((size_t)256 << 10)
-#define SHORTEST_BARE_ADDRESS 6
 #define DTRACE_KEY_INDENT 2
 #define DTRACE_FRAME_INDENT "\n              "
 
@@ -72,154 +72,11 @@ static void multiline_fini(struct multiline *reader)
 	buf_fini(&reader->last_line);
 }
 
-/* Takes the first word off @text, and the space after it. */
-static struct slice take_word(struct slice *text)
-{
-	size_t len = 0;
-
-	while (len < text->len && !isblank((unsigned char)text->ptr[len]))
-		len++;
-
-	struct slice word = slice_head(*text, len);
-
-	*text = slice_trim(slice_skip(*text, len));
-	return word;
-}
-
-static struct slice last_word(struct slice text)
-{
-	size_t start = text.len;
-
-	while (start && !isblank((unsigned char)text.ptr[start - 1]))
-		start--;
-	return slice_skip(text, start);
-}
-
-static struct slice before(struct slice text, const char *stop)
-{
-	return slice_trim(slice_between(text.ptr, stop));
-}
-
-/* Takes " (INSIDE)" or " [INSIDE]" off the end of @text, whichever @open starts. */
-static bool take_group(struct slice *text, char open, struct slice *inside)
-{
-	const char *start = slice_find_last(*text, open);
-
-	if (!start || start == text->ptr || start[-1] != ' ' ||
-	    !slice_ends_with(*text, open == '(' ? SLICE(")") : SLICE("]")))
-		return false;
-	*inside = slice_between(start + 1, slice_end(*text) - 1);
-	*text = before(*text, start);
-	return true;
-}
-
-/* Frames */
-
-static bool parse_address(struct slice word, uint64_t *address)
-{
-	if (slice_strip_prefix(&word, SLICE("[<")))
-		slice_strip_suffix(&word, SLICE(">]"));
-	return (slice_strip_prefix(&word, SLICE("0x")) || word.len >= SHORTEST_BARE_ADDRESS) &&
-	       number_parse_hex(word, address);
-}
-
-/* Takes the frame's number, "#3" or "3", and its address off the start of @text. */
-static uint64_t take_address(struct slice *text)
-{
-	struct slice rest = *text, word = take_word(&rest);
-	uint64_t address, number;
-
-	slice_strip_prefix(&word, SLICE("#"));
-	if (rest.len && word.len < SHORTEST_BARE_ADDRESS && number_parse(word, &number))
-		word = take_word(&rest);
-	/* A function may be called "facade". */
-	if (!parse_address(word, &address) ||
-	    (!rest.len && word.len < 2 * sizeof(uint32_t) && !isdigit((unsigned char)word.ptr[0])))
-		return 0;
-	*text = rest;
-	return address;
-}
-
-/* Takes "+0x1b" or "+27" off the end of @text. */
-static uint64_t take_offset(struct slice *text)
-{
-	const char *plus = slice_find_last(*text, '+');
-	struct slice digits = plus ? slice_between(plus + 1, slice_end(*text)) : SLICE("");
-	uint64_t offset;
-
-	if (slice_strip_prefix(&digits, SLICE("0x")) ? !number_parse_hex(digits, &offset)
-						     : !number_parse(digits, &offset))
-		return 0;
-	*text = slice_between(text->ptr, plus);
-	return offset;
-}
-
-/* Under Python 3, some of bcc's tools print a name as "b'read'". */
-static struct slice without_bytes_quotes(struct slice name)
-{
-	struct slice inside = name;
-
-	return slice_strip_prefix(&inside, SLICE("b'")) && slice_strip_suffix(&inside, SLICE("'"))
-		       ? inside
-		       : name;
-}
-
-/* Takes the binary off @text: "libc`read", "read+9 (/lib/libc.so.6)" or "read+0x9 [libc.so.6]". */
-static struct slice take_binary(const struct multiline *reader, struct slice *text,
-				bool has_address)
-{
-	struct slice rest = *text, binary = SLICE("");
-
-	if (reader->is_dtrace && slice_find(rest, '`')) {
-		slice_split(text, '`', &binary);
-	} else if (take_group(&rest, '[', &binary)
-			   ? !slice_find(binary, ' ')
-			   : has_address && take_group(&rest, '(', &binary)) {
-		take_offset(&binary);
-		*text = rest;
-	} else {
-		binary.len = 0;
-	}
-	return slice_equal(binary, SLICE("unknown")) ? SLICE("") : binary;
-}
-
-static frame_id parse_frame(const struct multiline *reader, struct slice text)
-{
-	struct catalog *cat = reader->sink->cat;
-	struct frame frame = { 0 };
-
-	text = without_bytes_quotes(text);
-	if (slice_starts_with(text, SLICE("[Missed ")))
-		return catalog_add_symbol(cat, text, FRAME_MARKER);
-	frame.address = take_address(&text);
-
-	struct slice binary = take_binary(reader, &text, frame.address);
-	const char *source = slice_search(text, SLICE("@/"));
-
-	/* With debug information, bpftrace prints "[inlined] mix@/src/kiln.c:4". */
-	if (slice_strip_prefix(&text, SLICE("[inlined] ")))
-		frame.flags = FRAME_INLINED;
-	if (source) {
-		struct slice file = slice_between(source + 1, slice_end(text));
-
-		frame.line = dialect_strip_line(&file);
-		frame.file = catalog_add_name(cat, file);
-		text = slice_between(text.ptr, source);
-	}
-	text = without_bytes_quotes(text);
-	frame.offset = take_offset(&text);
-	if (slice_equal(text, SLICE("[unknown]")) ||
-	    (slice_starts_with(text, SLICE("0x")) && parse_address(text, &frame.address)))
-		text.len = 0;
-	frame.symbol = catalog_add_name(cat, text);
-	frame.dso = binary.len ? catalog_add_dso(cat, binary, SLICE("")) : 0;
-	return catalog_add_frame(cat, &frame);
-}
-
 static void add_frame(struct multiline *reader, struct slice text)
 {
 	if (reader->frames.len <= STACK_MAX_DEPTH)
-		vec_push(&reader->frames, parse_frame(reader, text));
+		vec_push(&reader->frames,
+			 tracer_parse_frame(reader->sink->cat, text, reader->is_dtrace));
 }
 
 static void add_key(struct multiline *reader, struct slice text)
@@ -336,7 +193,7 @@ static const char *find_key_end(struct slice text)
 static void read_map_keys(struct multiline *reader, struct slice text)
 {
 	const char *end = find_key_end(text);
-	struct slice keys = end ? before(text, end) : text, key;
+	struct slice keys = end ? tracer_text_before(text, end) : text, key;
 	long double number;
 
 	while (slice_split(&keys, ',', &key))
@@ -351,7 +208,7 @@ static void read_map_keys(struct multiline *reader, struct slice text)
 	 */
 	text = slice_between(end + 2, slice_end(text));
 	slice_strip_suffix(&text, SLICE(" }"));
-	if (stack_number_parse(last_word(text), &number))
+	if (stack_number_parse(tracer_last_word(text), &number))
 		end_entry(reader, number);
 	else
 		drop_entry(reader);
@@ -389,28 +246,29 @@ static bool take_thread(struct multiline *reader, struct slice text)
 {
 	struct sample *sample = &reader->draft.sample;
 	int64_t *id = reader->ids_are_threads ? &sample->tid : &sample->pid;
-	struct slice comm = text, word = take_word(&comm), rest = comm, digits;
+	struct slice comm = text, word = tracer_take_word(&comm), rest = comm, digits;
 
 	if (slice_equal(word, SLICE("-"))) {
-		if (take_group(&rest, '(', &digits) && dialect_parse_id(digits, id))
+		if (tracer_take_group(&rest, '(', &digits) && dialect_parse_id(digits, id))
 			comm = rest;
 	} else if (slice_equal(word, SLICE("target:")) || slice_equal(word, SLICE("waker:"))) {
-		digits = last_word(comm);
+		digits = tracer_last_word(comm);
 		if (digits.len < comm.len && dialect_parse_id(digits, &sample->tid))
-			comm = before(comm, digits.ptr);
+			comm = tracer_text_before(comm, digits.ptr);
 	} else {
 		comm = text;
-		if (!take_group(&comm, '[', &digits) || !dialect_parse_id(digits, id))
+		if (!tracer_take_group(&comm, '[', &digits) || !dialect_parse_id(digits, id))
 			return false;
 	}
-	sample->comm = catalog_add_name(reader->sink->cat, without_bytes_quotes(comm));
+	sample->comm = catalog_add_name(reader->sink->cat, tracer_unquote(comm));
 	return true;
 }
 
 /* Adds the line that was held back, which is not a thread's. */
 static void add_last_line(struct multiline *reader)
 {
-	struct slice text = buf_slice(&reader->last_line), rest = text, word = take_word(&rest);
+	struct slice text = buf_slice(&reader->last_line), rest = text,
+		     word = tracer_take_word(&rest);
 
 	if (slice_equal(word, SLICE("target:")) || slice_equal(word, SLICE("waker:"))) {
 		AUTO_FREE char *name = xasprintf("[%.*s %.*s]", SLICE_ARGS(word), SLICE_ARGS(rest));
@@ -426,14 +284,14 @@ static void add_last_line(struct multiline *reader)
 /* DTrace prints other keys further left than frames, and the value after them if they are last. */
 static void read_dtrace_keys(struct multiline *reader, struct slice text)
 {
-	struct slice value = last_word(text);
+	struct slice value = tracer_last_word(text);
 	long double number;
 	bool is_last = reader->frames.len && stack_number_parse(value, &number);
 
-	for (text = is_last ? before(text, value.ptr) : text; text.len;) {
+	for (text = is_last ? tracer_text_before(text, value.ptr) : text; text.len;) {
 		const char *gap = slice_search(text, SLICE("  ")) ?: slice_end(text);
 
-		add_key(reader, before(text, gap));
+		add_key(reader, tracer_text_before(text, gap));
 		text = slice_trim(slice_between(gap, slice_end(text)));
 	}
 	if (is_last)
@@ -488,7 +346,7 @@ static bool start_leak(struct multiline *reader, struct slice text)
 	long double bytes;
 
 	if (!slice_ends_with(text, SLICE(" allocations from stack")) ||
-	    !stack_number_parse(take_word(&text), &bytes))
+	    !stack_number_parse(tracer_take_word(&text), &bytes))
 		return false;
 	if (reader->entry == ENTRY_LEAK)
 		end_entry(reader, reader->leak_bytes);
@@ -527,8 +385,8 @@ static bool is_message(const struct multiline *reader, struct slice text, size_t
 			return true;
 	/* DTrace says which probe fired, under a heading: "  0  64091  :tick-60s". */
 	if (slice_ends_with(text, SLICE("FUNCTION:NAME")) ||
-	    (number_parse(take_word(&rest), &number) && number_parse(take_word(&rest), &number) &&
-	     slice_find(rest, ':')))
+	    (number_parse(tracer_take_word(&rest), &number) &&
+	     number_parse(tracer_take_word(&rest), &number) && slice_find(rest, ':')))
 		return true;
 	return (reader->is_indented && !indent) ||
 	       slice_ends_with(text, SLICE("outstanding allocations:"));

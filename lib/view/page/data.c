@@ -7,6 +7,8 @@
 #include <inttypes.h>
 
 #include "view/escape.h"
+#include "view/event_words.h"
+#include "view/load.h"
 #include "view/noise.h"
 #include "view/page/remarks.h"
 #include "view/page/samples.h"

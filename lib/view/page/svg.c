@@ -7,7 +7,9 @@
 #include "base/number.h"
 #include "view/amount.h"
 #include "view/escape.h"
+#include "view/event_words.h"
 #include "view/graph.h"
+#include "view/load.h"
 #include "view/noise.h"
 #include "view/page/remarks.h"
 
