@@ -152,8 +152,10 @@ static void name_majorities(struct hotspots *hotspots, const struct map *weights
 	for (const struct map_entry *entry; (entry = map_next(weights, &position));) {
 		struct hotspot *hotspot = &hotspots->list.items[entry->key >> 32];
 
-		if (entry->value > hotspot->weight / 2)
-			*(are_reasons ? &hotspot->reason : &hotspot->callee) = (name_id)entry->key;
+		if (entry->value <= hotspot->weight / 2)
+			continue;
+		*(are_reasons ? &hotspot->reason : &hotspot->callee) = (name_id)entry->key;
+		*(are_reasons ? &hotspot->reason_weight : &hotspot->callee_weight) = entry->value;
 	}
 }
 

@@ -15,7 +15,7 @@ struct hotspot {
 	 */
 	name_id callee, reason;
 	const struct site *site; /* if the place is in the user's code */
-	uint64_t count, weight;
+	uint64_t count, weight, callee_weight, reason_weight;
 };
 
 /* Zeroed is empty. */

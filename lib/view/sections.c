@@ -15,6 +15,7 @@
 
 #define SHORTEST_NAME 24 /* characters */
 
+#define NEARLY_ALL 0.9
 #define LIGHTEST_ROW 0.005
 #define FEWEST_PROCESSES 4 /* for a run to be shown as a build is */
 #define FEW_ROWS 3
@@ -165,6 +166,13 @@ static void print_source(const struct sections *sections, const struct site *sit
 	sections_say(sections, "%*s%s", (int)indent, "", buf_string(&text));
 }
 
+/* Says how much of a row a callee or a reason has, unless that is nearly all. */
+static void add_part(struct buf *to, uint64_t part, uint64_t whole)
+{
+	if (fraction_of(part, whole) < NEARLY_ALL)
+		buf_printf(to, " (%.0f%%)", 100 * fraction_of(part, whole));
+}
+
 void sections_print_row(const struct sections *sections, const struct hotspot *hotspot,
 			event_id event, uint64_t whole, bool with_source)
 {
@@ -176,8 +184,10 @@ void sections_print_row(const struct sections *sections, const struct hotspot *h
 
 	size_t indent = line.len + 2;
 
-	if (hotspot->reason)
+	if (hotspot->reason) {
 		buf_printf(&end, " %s", catalog_name(cat, hotspot->reason).ptr);
+		add_part(&end, hotspot->reason_weight, hotspot->weight);
+	}
 	if (catalog_event_kind(cat, event) == EVENT_KIND_GPU_WAIT && hotspot->count)
 		buf_printf(&end, ", %s call%s, mean %s", amount_count(hotspot->count).text,
 			   hotspot->count == 1 ? "" : "s",
@@ -187,8 +197,12 @@ void sections_print_row(const struct sections *sections, const struct hotspot *h
 
 	add_name(&line, cat, hotspot->place, room);
 	if (hotspot->callee && line.len + strlen(" > ") + SHORTEST_NAME <= room) {
+		SCOPED(buf) part = { 0 };
+
+		add_part(&part, hotspot->callee_weight, hotspot->weight);
 		buf_add(&line, SLICE(" > "));
-		add_name(&line, cat, hotspot->callee, room);
+		add_name(&line, cat, hotspot->callee, room - part.len);
+		buf_add(&line, buf_slice(&part));
 	}
 	sections_say(sections, "%s%s", buf_string(&line), buf_string(&end));
 	if (with_source && hotspot->site && hotspot->site->file && hotspot->site->line)
@@ -264,6 +278,37 @@ static void print_all_matches(const struct sections *sections)
 			      "copies and memsets");
 }
 
+static int heaviest_first(const void *left, const void *right)
+{
+	const struct group *a = left, *b = right;
+
+	return COMPARE(b->weight, a->weight) ?: COMPARE(a->name, b->name);
+}
+
+/* Makes one row of the processes that ran the same command, as a script's loop does. */
+static void join_repeats(struct groups *processes)
+{
+	SCOPED(map) rows = { 0 }; /* one more than the index */
+	size_t kept = 0;
+
+	vec_for_each(&processes->list, process) {
+		uint64_t *row = map_put(&rows, process->cmdline ?: process->comm ?: process->name);
+
+		if (*row) {
+			struct group *first = &processes->list.items[*row - 1];
+
+			first->weight = number_add(first->weight, process->weight);
+			first->processes++;
+			continue;
+		}
+		process->processes = 1;
+		processes->list.items[kept] = *process;
+		*row = ++kept;
+	}
+	processes->list.len = kept;
+	vec_sort(&processes->list, heaviest_first);
+}
+
 /* A build is many programs, and which of them was slow matters more than their functions. */
 static bool print_processes(const struct sections *sections, event_id event)
 {
@@ -276,6 +321,7 @@ static bool print_processes(const struct sections *sections, event_id event)
 		map_put(&comms, process->comm);
 	if (processes.list.len < FEWEST_PROCESSES || comms.len < FEW_ROWS)
 		return false;
+	join_repeats(&processes);
 	for (size_t i = 0; i < MIN(processes.list.len, sections->options->limit ?: FEW_ROWS + 2);
 	     i++) {
 		const struct group *process = &processes.list.items[i];
@@ -288,6 +334,8 @@ static bool print_processes(const struct sections *sections, event_id event)
 			buf_add(&command, catalog_name(view->cat, process->comm ?: process->name));
 		start_row(&line, view->cat, event, process->weight,
 			  profile_total(view->profile, event).weight);
+		if (process->processes > 1)
+			buf_printf(&line, "%s times: ", amount_count(process->processes).text);
 		text_add_shortened(&line, buf_slice(&command), SUMMARY_WIDTH - line.len - 3);
 		sections_say(sections, "%s", buf_string(&line));
 	}

@@ -336,6 +336,17 @@ static enum event_kind judge_by_threads(const struct summary *summary, struct bu
 	double runnable = fraction_of(sections_runnable_ns(&summary->sections), all_ns);
 	double blocked = fmax(0, 1 - running - runnable);
 
+	if (blocked > 0.5 && waiting->saturation > 0.5) {
+		buf_printf(to, "the CPU: the busiest of %zu threads ran %.0f%% of %s",
+			   waiting->thread_count, 100 * waiting->saturation, summary->period);
+		return EVENT_KIND_CPU;
+	}
+	/* What is counted leaves out a worker's waits for its next task. */
+	if (blocked <= 0.5 && waiting->parked_ns > all_ns && all_ns < summary->length_ns / 2) {
+		buf_printf(to, "waiting: %s had work for only %.0f%% of %s", waiting->whose,
+			   100 * fraction_of(all_ns, summary->length_ns), summary->period);
+		return EVENT_KIND_CPU;
+	}
 	buf_printf(to, "%s: %s ran %.0f%% of %s", blocked > 0.5 ? "waiting" : "the CPU",
 		   waiting->whose, 100 * running, summary->period);
 	if (runnable >= LEAST_WAITING)
@@ -384,6 +395,8 @@ static event_id print_verdict(const struct summary *summary)
 	event_id cpu = profile_event_of_kind(profile, EVENT_KIND_CPU);
 	bool has_cpu_time = cpu != NO_VIEW && catalog_event_is_time(summary->sink.cat, cpu);
 	bool has_gpu = profile_event_of_kind(profile, EVENT_KIND_GPU) != NO_VIEW;
+	bool has_waits = sections->waiting.waiting_ns ||
+			 (sections->waiting.parked_ns && sections->waiting.running_ns);
 	double gpu_span_ns =
 		totals->gpus ? (totals->busy_ns + totals->idle_ns) / (double)totals->gpus : 0;
 	enum event_kind kind = has_gpu ? EVENT_KIND_GPU : EVENT_KIND_CPU;
@@ -395,7 +408,7 @@ static event_id print_verdict(const struct summary *summary)
 		kind = EVENT_KIND_GPU;
 	else if (cpu == NO_VIEW && (has_gpu || profile_charged_ns(profile)))
 		kind = judge_by_charge(summary, &verdict);
-	else if (sections->waiting.waiting_ns && (has_cpu_time || cpu == NO_VIEW))
+	else if (has_waits && (has_cpu_time || cpu == NO_VIEW))
 		kind = judge_by_threads(summary, &verdict);
 	else if (has_cpu_time && profile_wall_ns(profile) && summary->length_ns)
 		kind = judge_by_totals(summary, profile_total(profile, cpu).weight, &verdict);

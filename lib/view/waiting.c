@@ -19,6 +19,9 @@
 /* Of main threads whose lives are this close in length, the first is the command's. */
 #define SAME_LIFE 0.98
 
+/* A thread that runs for this much of the run holds up those that wait for it. */
+#define SATURATED_OF_RUN 0.85
+
 /* What a wait is, by its stack alone. */
 struct wait_traits {
 	bool is_known;
@@ -26,7 +29,7 @@ struct wait_traits {
 	bool is_for_others; /* for another thread or process, and not for time or a device */
 	bool is_for_work;   /* in a way that a thread with nothing to do waits */
 	bool is_idle; /* a runtime's own thread waits there, however briefly, for its next job */
-	bool is_on_condition, is_runnable;
+	bool is_on_condition, is_runnable, is_in_java_main;
 	name_id reason;
 };
 
@@ -38,7 +41,7 @@ struct thread_time {
 	const struct thread_key *key;
 	double running_ns, waiting_ns;
 	double for_others_ns, for_work_ns, on_condition_ns, runnable_ns;
-	bool runs_own_code, matters;
+	bool runs_own_code, is_java_main, matters;
 };
 
 struct survey {
@@ -125,6 +128,7 @@ static struct wait_traits traits_of(struct survey *survey, stack_id id)
 						  slice_search(symbol, SLICE(">::WaitForWork")));
 		traits->is_idle |= IS_AMONG(symbol.ptr, "runtime.sysmon", "runtime.stopm") ||
 				   slice_search(symbol, SLICE("autograd::ReadyQueue::pop"));
+		traits->is_in_java_main |= IS_AMONG(symbol.ptr, "JavaMain");
 		traits->is_for_work |= IS_AMONG(symbol.ptr, "accept", "accept4", "__libc_accept");
 	}
 	traits->is_idle |= is_in_cuda_thread(survey->cat, stack);
@@ -173,6 +177,7 @@ static void add_tally(struct survey *survey, const struct tally *tally)
 		thread->waiting_ns += weight_ns;
 		thread->runnable_ns += traits.is_runnable * weight_ns;
 		thread->runs_own_code |= traits.is_own;
+		thread->is_java_main |= traits.is_in_java_main;
 		thread->for_others_ns += traits.is_for_others * weight_ns;
 		thread->on_condition_ns += (traits.is_on_condition || traits.is_idle) * weight_ns;
 		/* A library's timer or watchdog sleeps, and its server listens. */
@@ -201,7 +206,7 @@ static bool is_parked(const struct survey *survey, const struct thread_time *thr
 	       MAX(thread->on_condition_ns, thread->for_work_ns) >= most_ns;
 }
 
-static struct thread_time *find_main_thread(const struct survey *survey)
+static struct thread_time *find_first_thread(const struct survey *survey)
 {
 	struct thread_time *first = NULL;
 	double longest_ns = 0;
@@ -220,6 +225,27 @@ static struct thread_time *find_main_thread(const struct survey *survey)
 static bool waits_for_others(const struct thread_time *thread)
 {
 	return thread->for_others_ns >= wall_ns(thread) / 2;
+}
+
+/*
+ * A shell script or Java's launcher only starts the program and waits for it. The main thread is
+ * then the program's, if there is just one such.
+ */
+static struct thread_time *find_main_thread(const struct survey *survey)
+{
+	struct thread_time *first = find_first_thread(survey), *program = NULL;
+
+	if (!first || first->runs_own_code || is_busy(survey, first) || !waits_for_others(first))
+		return first;
+	vec_for_each(&survey->threads, thread) {
+		if (!thread->runs_own_code || wall_ns(thread) < survey->longest_ns / 2 ||
+		    (thread->key->tid != thread->key->pid && !thread->is_java_main))
+			continue;
+		if (program)
+			return first;
+		program = thread;
+	}
+	return program ?: first;
 }
 
 static bool tells_the_story(const struct survey *survey, const struct thread_time *main_thread)
@@ -342,6 +368,23 @@ static uint64_t joining_ns(const struct waiting *waiting, const struct thread_ti
 	return (uint64_t)MIN(MAX(MIN(main_thread->for_others_ns, others_ns), 0), 0x1p63);
 }
 
+/* The share of the run for which one thread ran, if the others' waits are mostly for such a one. */
+static double saturation(const struct survey *survey, const struct waiting *waiting)
+{
+	double for_others_ns = 0, busiest = 0;
+
+	vec_for_each(&survey->threads, thread) {
+		double share = thread->running_ns / survey->longest_ns;
+
+		if (!thread->matters)
+			continue;
+		for_others_ns += thread->for_others_ns;
+		if (share + thread->runnable_ns / survey->longest_ns >= SATURATED_OF_RUN)
+			busiest = MAX(busiest, share);
+	}
+	return for_others_ns > (double)waiting->waiting_ns / 2 ? busiest : 0;
+}
+
 static bool has_waits(const struct survey *survey)
 {
 	vec_for_each(&survey->profile->tallies, tally)
@@ -373,6 +416,7 @@ void waiting_build(struct waiting *waiting, const struct profile *profile, struc
 		has_busy |= thread->matters && thread->running_ns > survey.longest_ns / 100;
 	}
 	waiting->joining_ns = MIN(joining_ns(waiting, main_thread), waiting->waiting_ns);
+	waiting->saturation = saturation(&survey, waiting);
 	vec_sort(&waiting->reasons, heaviest_first);
 	say_whose(waiting, main_thread && main_thread->matters, has_busy);
 }

@@ -31,6 +31,9 @@ struct waiting {
 	uint64_t joining_ns; /* of that, the main thread's for the others, whose time it repeats */
 	uint64_t parked_ns;  /* the waiting of threads that had nothing to do */
 
+	/* Or 0: how much of the run one of them ran while the rest waited, as in a pipeline. */
+	double saturation;
+
 	/* The rest is private. */
 	const struct tally *tallies;
 	VEC(enum wait_role) roles; /* by tally */

@@ -339,3 +339,53 @@ GPU memory held when it ran out: 4.00 GiB
 	run -0 bash -c "$(perfpipe summary in.pp | grep -m 1 -o 'perfpipe annotate.*')"
 	contains "$output" oven.m
 }
+
+@test "an event loop behind a shell script is the main thread" {
+	samples >in.pp <<-END
+		3.0 10 wait 3000 main@/usr/bin/dash;wait4@/lib/libc.so.6;[child]
+		1.0 20 cpu-clock 600 uv_run@/usr/bin/node;hot@/srv/t.py:1
+		3.0 20 wait 2400 uv_run@/usr/bin/node;epoll_pwait@/lib/libc.so.6;[poll]
+	END
+	same "$(perfpipe summary in.pp | head -n 1)" "Bound by waiting: the main thread ran 20% of the time and waited 80%"
+}
+
+@test "a worker that seldom has a task does not make the run bound by the CPU" {
+	samples >in.pp <<-END
+		label | - | wall-time | 3.0
+		3.0 10 wait 3000 main@/usr/bin/server;join@/lib/libc.so.6;[lock]
+		1.0 11 cpu-clock 600 pool@/usr/bin/server;task@/srv/t.py:1
+		3.0 11 wait 2400 pool@/usr/bin/server;get@/lib/libc.so.6;[lock]
+	END
+	contains "$(perfpipe summary in.pp)" "Bound by waiting: the busy thread had work for only 20% of the time"
+}
+
+@test "a pipeline is bound by its stage that never waits" {
+	samples >in.pp <<-END
+		4.0 10 wait 4000 main@/usr/bin/dash;[child]
+		4.0 20 cpu-clock 1000 main@/usr/bin/head
+		4.0 20 wait 3000 main@/usr/bin/head;[pipe]
+		4.0 30 cpu-clock 3800 main@/usr/bin/gzip
+		4.0 30 wait 200 main@/usr/bin/gzip;[pipe]
+		4.0 40 cpu-clock 1000 main@/usr/bin/sum
+		4.0 40 wait 3000 main@/usr/bin/sum;[pipe]
+	END
+	contains "$(perfpipe summary in.pp)" "Bound by the CPU: the busiest of 3 threads ran 95% of the time"
+}
+
+@test "a row says how much of it the callee and the reason that it names have" {
+	samples >in.pp <<-END
+		1.0 10 wait 550 main@/t.py:7;get@/usr/lib/python3.11/http.py:1;[sleep]
+		2.0 10 wait 200 main@/t.py:7;get@/usr/lib/python3.11/http.py:1;[network]
+		3.0 10 wait 250 main@/t.py:7;put@/usr/lib/python3.11/http.py:2;[network]
+	END
+	contains "$(perfpipe summary in.pp)" "1.00 s  main (t.py:7) > http.py:get (75%) [sleep] (55%)"
+}
+
+@test "a command that ran many times is one row" {
+	local pid
+	for pid in {11..30}; do
+		echo "sample | - | $pid | $pid | - | cpu-clock(ns) | 1 | 2000000 | [unsampled] | true"
+	done >lines
+	printf 'sample | - | %s | %s | - | cpu-clock(ns) | 1 | 5000000 | [unsampled] | %s\n' 1 1 bash 2 2 sed >>lines
+	contains "$(stream <lines | perfpipe summary)" "80.0%   40.0 ms  20 times: true"
+}

@@ -213,7 +213,8 @@ static struct merge_process *owner_of_perf(struct merge_reader *reader, const st
 		process = look_up(reader, &reader->by_tid, (uint64_t)pid);
 	}
 	process = process ?: find_process(reader, host, pid);
-	reader->inputs->perf_lacks_pids |= !process && rec->sample.pid == UNKNOWN;
+	reader->inputs->perf_lacks_pids |= !process && rec->sample.pid == UNKNOWN &&
+					   !is_unsampled(reader->sink.cat, rec->sample.stack);
 	/* Any process may turn out to be that of a file without a pid. */
 	if (!reader->pidless_files.len)
 		return process;
