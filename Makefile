@@ -27,7 +27,7 @@ LIBEXEC := $(BUILD)/libexec/perfpipe
 LIB := $(BUILD)/obj/libperfpipe.a
 LIB_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out lib/guest/%,$(wildcard lib/*/*.c lib/*/*/*.c)))
 # The wait collector reads CPython's frames from outside, with the same tables.
-LIB_OBJECTS += $(patsubst %,$(BUILD)/obj/lib/guest/%.o,cpython_layout linetable utf8)
+LIB_OBJECTS += $(patsubst %,$(BUILD)/obj/lib/guest/%.o,cpython_layout hotspot_layout linetable utf8)
 FILTERS := $(patsubst tools/%.c,$(LIBEXEC)/%,$(filter-out tools/perfpipe.c,$(wildcard tools/*.c)))
 
 .DEFAULT_GOAL := all

@@ -1,6 +1,7 @@
 # The library that perfrec preloads into the command. It has an unwinder for x86-64 only.
 SAMPLER := $(BUILD)/lib/perfpipe/libperfpipe_sampler.so
-SAMPLER_GUEST := cfi cpython cpython_layout epilogue_x86_64 guard linetable modules trace_x86_64 utf8
+SAMPLER_GUEST := cfi cpython cpython_layout epilogue_x86_64 guard hotspot_layout linetable modules \
+	trace_x86_64 utf8
 SAMPLER_OBJECTS := $(patsubst %.c,$(BUILD)/obj/sampler/%.o,$(wildcard sampler_inject/*.c) \
 	$(SAMPLER_GUEST:%=lib/guest/%.c))
 

@@ -37,7 +37,11 @@ leaves_no_litter() {
 @test "Node behind a script has function names, one for all tiers, and notices nothing" {
 	need node
 	# shellcheck disable=SC2016 # for the inner shell
-	record -- sh -c 'node -e "$0"; true' "$BUSY_NODE"'; console.log(process.execArgv.length, process.env.NODE_OPTIONS)'
+	record -- sh -c 'node -e "$0"; true' '
+		function spin(us) { while (process.cpuUsage().user < us) for (let i = 0; i < 1e6; i++); }
+		v8.setFlagsFromString("--no-opt"); spin(5e5);
+		v8.setFlagsFromString("--opt"); spin(1e6);
+		console.log(process.execArgv.length, process.env.NODE_OPTIONS)'
 	same "$(<printed)" "2 undefined"
 	leaves_no_litter
 	between "$(share ';spin ' <got)" 50 100
@@ -153,4 +157,19 @@ deep_share() {
 	perfpipe summary out >said 2>&1
 	contains "$(<said)" "start the JVM under"
 	lacks "$(<said)" --perf-basic-prof
+}
+
+@test "a Java wait is under its interpreted method, and is the main thread's" {
+	need java javac
+	cat >Blocked.java <<-'END'
+		public class Blocked {
+			static void fetch() throws Exception { new java.util.concurrent.Semaphore(0).tryAcquire(2, java.util.concurrent.TimeUnit.SECONDS); }
+			static void work() { for (long end = System.nanoTime() + 200_000_000; System.nanoTime() < end;); }
+			public static void main(String[] arguments) throws Exception { work(); fetch(); }
+		}
+	END
+	javac Blocked.java
+	perfpipe run -o out -- java -cp . Blocked 2>summary
+	contains "$(<summary)" "Bound by waiting: the main thread"
+	contains "$(<summary)" "Blocked.fetch > java.util.concurrent.Semaphore.tryAcquire [lock]"
 }

@@ -1,6 +1,7 @@
 #include "collect/wait/snapshot.h"
 
 #include "base/clock.h"
+#include "collect/wait/java_stack.h"
 #include "stream/wait_reason.h"
 
 /* How often a thread whose native frames are unknown is looked for among Python's. */
@@ -97,6 +98,7 @@ static int64_t read_frames(struct snapshotter *taker, struct target *target,
 
 	native_stack_read(native, target, registers, &hints->stack_top);
 	target_update(target);
+	java_name_frames(native, target);
 	taker->python.list.len = 0;
 	if (!may_run_python(native, target, hints))
 		return native->copied_ns;

@@ -60,6 +60,7 @@ Dwarf_Frame *code_file_row(const struct code_file *file, uint64_t vaddr)
 void target_fini(struct target *target)
 {
 	vec_fini(&target->mappings);
+	map_fini(&target->java.methods);
 }
 
 size_t target_read_some(const struct target *target, uint64_t address, void *to, size_t size)
@@ -297,21 +298,28 @@ static void open_current(const struct target *target, struct code_mapping *mappi
 	}
 }
 
-static void use_mapping(struct target *target, struct code_mapping *mapping)
+bool code_mapping_bias(const struct code_mapping *mapping, uint64_t *bias)
 {
 	/* Its first page may start in another segment of the file. */
 	uint64_t last_page = mapping->end - (uint64_t)getpagesize(), vaddr;
 
+	if (!mapping->file->elf ||
+	    !elf_file_vaddr(mapping->file->elf, last_page - mapping->start + mapping->file_off,
+			    &vaddr))
+		return false;
+	*bias = last_page - vaddr;
+	return true;
+}
+
+static void use_mapping(struct target *target, struct code_mapping *mapping)
+{
 	if (mapping->is_checked || mapping->file->is_generated)
 		return;
 	mapping->is_checked = true;
 	open_current(target, mapping);
-	if (target->python || !mapping->file->python.minor ||
-	    !elf_file_vaddr(mapping->file->elf, last_page - mapping->start + mapping->file_off,
-			    &vaddr))
-		return;
-	target->python = mapping->file;
-	target->python_bias = last_page - vaddr;
+	if (!target->python && mapping->file->python.minor &&
+	    code_mapping_bias(mapping, &target->python_bias))
+		target->python = mapping->file;
 }
 
 void target_update(struct target *target)

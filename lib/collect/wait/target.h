@@ -10,6 +10,7 @@
 #include <sys/types.h>
 
 #include "base/map.h"
+#include "guest/hotspot_layout.h"
 #include "stream/catalog.h"
 #include "symbols/elf_file.h"
 
@@ -57,6 +58,9 @@ struct code_mapping {
 	bool is_checked; /* against the file as it is now */
 };
 
+/* What is added to a virtual address of its open file, to give the one in memory. */
+bool code_mapping_bias(const struct code_mapping *mapping, uint64_t *bias);
+
 /* Set the first two, and zero the rest. */
 struct target {
 	pid_t pid;
@@ -67,7 +71,13 @@ struct target {
 
 	/* Its CPython. One that a program embeds is known once target_find() has come upon it. */
 	struct code_file *python;
-	uint64_t python_bias; /* added to a virtual address, it gives the one in memory */
+	uint64_t python_bias;
+
+	struct {
+		struct hotspot_layout layout;
+		struct map methods; /* frames, by address */
+		int64_t expires_ns;
+	} java;
 };
 
 void target_fini(struct target *target);
