@@ -1,19 +1,23 @@
-/* The other calls of the program's that the sampler must know of: new threads, and sandboxes. */
+/* The other calls that the sampler must know of: new threads, locked memory and sandboxes. */
 #include "sampler_inject/interpose.h"
 
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "sampler_inject/process.h"
+#include "sampler_inject/recorder.h"
 #include "sampler_inject/thread.h"
 #include "sampler_inject/x86_64.h"
 
 INTERPOSES(pthread_create)
+INTERPOSES(mlockall)
 INTERPOSES(syscall)
 
 struct thread_body {
@@ -67,6 +71,19 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 	if (error)
 		free(body);
 	return error;
+}
+
+/* All that the sampler has mapped would count toward the limit, which root may exceed. */
+EXPORTED int mlockall(int flags)
+{
+	struct rlimit limit;
+
+	if (process_is_sampled_here() && geteuid() && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
+	    limit.rlim_cur != RLIM_INFINITY) {
+		process_yield(OBSTACLE_LOCKED_MEMORY);
+		recorder_release();
+	}
+	return NEXT(mlockall)(flags);
 }
 
 static long call_kernel(long number, const long arguments[6])

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "guest/cpython.h"
@@ -17,6 +18,9 @@
 #include "sampler_inject/signals.h"
 #include "sampler_inject/thread.h"
 #include "sampler_inject/timers.h"
+
+/* The sampler maps 13 MiB, and 1 MiB for each thread. Under a lower limit that could be missed. */
+#define LEAST_MEMORY_LIMIT (2048 * (rlim_t)MIB)
 
 /* The loader leaves each of these NULL unless the program has it. */
 #define MAY_EXIST(name) extern const char(name)[] __attribute__((weak, visibility("default")))
@@ -157,6 +161,14 @@ static bool has_sanitizer(void)
 	       strstr(getenv("LD_PRELOAD") ?: "", "vgpreload_");
 }
 
+static bool has_little_memory(void)
+{
+	struct rlimit space, data;
+
+	return !getrlimit(RLIMIT_AS, &space) && !getrlimit(RLIMIT_DATA, &data) &&
+	       (space.rlim_cur < LEAST_MEMORY_LIMIT || data.rlim_cur < LEAST_MEMORY_LIMIT);
+}
+
 static bool is_for_perf(void)
 {
 	return (settings.flags & SETTING_PERF_RUNS) && (settings.flags & SETTING_PYTHON_ONLY) &&
@@ -184,6 +196,11 @@ static void start(void)
 		/* perf's stacks are as good, and there is nothing to explain. */
 		if (!(settings.flags & SETTING_PERF_RUNS))
 			recorder_note(has_sanitizer() ? OBSTACLE_SANITIZER : OBSTACLE_GO);
+		return;
+	}
+	if (has_little_memory()) {
+		recorder_note(OBSTACLE_MEMORY_LIMIT);
+		recorder_release();
 		return;
 	}
 	tick_ns = timers_tick_ns();

@@ -34,9 +34,14 @@ static atomic_uint noted_obstacles;
 static atomic_bool has_samples;
 static __thread struct recorder *claimed __attribute__((tls_model("initial-exec")));
 
+static size_t recorder_size(void)
+{
+	return sizeof(struct recorder) + unwinder_size();
+}
+
 static struct recorder *make_recorder(void)
 {
-	size_t size = sizeof(struct recorder) + unwinder_size();
+	size_t size = recorder_size();
 	struct recorder *recorder = system_allocate(size);
 
 	if (!recorder)
@@ -189,6 +194,17 @@ void recorder_stop(void)
 		mark_stopped(NULL);
 	else if (atomic_load(&has_samples))
 		recorder_run_from_program(mark_stopped, NULL);
+}
+
+void recorder_release(void)
+{
+	for (size_t at = 0; at < MAX_RECORDERS; at++) {
+		if (atomic_exchange(&pool[at].is_claimed, true) || !pool[at].recorder)
+			continue;
+		if (pool[at].recorder->file.header)
+			sample_file_close(&pool[at].recorder->file);
+		system_unmap(pool[at].recorder, recorder_size());
+	}
 }
 
 void recorder_forget_parent(void)

@@ -36,5 +36,8 @@ void recorder_note(enum sample_obstacle obstacle);
 /* Tells perfrec that no more samples will come. It may be called anywhere. */
 void recorder_stop(void);
 
+/* Gives back the memory of a process that has stopped being sampled. Nothing is noted after it. */
+void recorder_release(void);
+
 /* In a child of fork(). */
 void recorder_forget_parent(void);

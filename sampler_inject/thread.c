@@ -14,14 +14,16 @@
 /* The program's handlers that ask for an alternate stack, and have none, run on it too. */
 #define SIGNAL_STACK_BYTES MIB
 
-/* They are in one table, so that any thread can stop them all. */
+/* It is mapped above its signal stack, and both are kept for the next thread. */
 struct thread {
 	struct schedule schedule;
-	stack_t signal_stack; /* kept for the next thread */
-	atomic_bool is_in_use;
+	stack_t signal_stack;
+	size_t index;
 };
 
-static struct thread threads[MAX_THREADS];
+/* They are in one table, so that any thread can stop them all. */
+static struct thread *_Atomic threads[MAX_THREADS];
+static atomic_bool is_in_use[MAX_THREADS];
 static atomic_size_t threads_used;
 static pthread_key_t exit_key;
 static __thread struct thread *current __attribute__((tls_model("initial-exec")));
@@ -51,31 +53,39 @@ void thread_on_signal(int signal, siginfo_t *info, void *context)
 		recorder_run(handle, &delivery);
 }
 
-/* With a page below it that cannot be touched, as a thread's own stack has. */
-static bool map_signal_stack(stack_t *stack)
+/* With a page below the stack that cannot be touched, as a thread's own has. */
+static struct thread *map_thread(size_t index)
 {
-	char *start = system_allocate(GUARD_PAGE_BYTES + SIGNAL_STACK_BYTES);
+	char *start =
+		system_allocate(GUARD_PAGE_BYTES + SIGNAL_STACK_BYTES + sizeof(struct thread));
+	struct thread *thread;
 
 	if (!start)
-		return false;
+		return NULL;
 	syscall(SYS_mprotect, start, GUARD_PAGE_BYTES, PROT_NONE);
-	*stack = (stack_t){ .ss_sp = start + GUARD_PAGE_BYTES, .ss_size = SIGNAL_STACK_BYTES };
-	return true;
+	start += GUARD_PAGE_BYTES;
+	thread = (void *)(start + SIGNAL_STACK_BYTES);
+	*thread =
+		(struct thread){ .schedule.tick_timer = NO_TIMER,
+				 .signal_stack = { .ss_sp = start, .ss_size = SIGNAL_STACK_BYTES },
+				 .index = index };
+	return thread;
 }
 
 static struct thread *claim_thread(void)
 {
-	for (struct thread *thread = threads; thread < threads + MAX_THREADS; thread++) {
-		size_t count = (size_t)(thread - threads) + 1, used = atomic_load(&threads_used);
+	for (size_t i = 0; i < MAX_THREADS; i++) {
+		size_t used = atomic_load(&threads_used);
 
-		if (atomic_load(&thread->is_in_use) || atomic_exchange(&thread->is_in_use, true))
+		if (atomic_load(&is_in_use[i]) || atomic_exchange(&is_in_use[i], true))
 			continue;
-		atomic_store(&thread->schedule.tick_timer, NO_TIMER);
-		while (used < count && !atomic_compare_exchange_weak(&threads_used, &used, count))
+		while (used <= i && !atomic_compare_exchange_weak(&threads_used, &used, i + 1))
 			continue;
-		if (thread->signal_stack.ss_sp || map_signal_stack(&thread->signal_stack))
-			return thread;
-		atomic_store(&thread->is_in_use, false);
+		if (!atomic_load(&threads[i]))
+			atomic_store(&threads[i], map_thread(i));
+		if (atomic_load(&threads[i]))
+			return atomic_load(&threads[i]);
+		atomic_store(&is_in_use[i], false);
 		break;
 	}
 	return NULL;
@@ -127,7 +137,7 @@ void thread_finish(void)
 		recorder_run_from_program(end, &thread->schedule);
 	kernel_log_close(thread->schedule.kernel_log);
 	if (signals_leave_stack(&thread->signal_stack))
-		atomic_store(&thread->is_in_use, false);
+		atomic_store(&is_in_use[thread->index], false);
 }
 
 static void on_thread_exit(void *unused)
@@ -148,15 +158,22 @@ const stack_t *thread_signal_stack(void)
 
 void threads_stop_all(void)
 {
-	for (size_t i = 0; i < atomic_load(&threads_used); i++)
-		schedule_stop(&threads[i].schedule);
+	for (size_t i = 0; i < atomic_load(&threads_used); i++) {
+		struct thread *thread = atomic_load(&threads[i]);
+
+		if (thread)
+			schedule_stop(&thread->schedule);
+	}
 }
 
 void threads_start_in_child(void)
 {
 	for (size_t i = 0; i < atomic_load(&threads_used); i++) {
-		schedule_forget_parent(&threads[i].schedule);
-		atomic_store(&threads[i].is_in_use, &threads[i] == current);
+		struct thread *thread = atomic_load(&threads[i]);
+
+		if (thread)
+			schedule_forget_parent(&thread->schedule);
+		atomic_store(&is_in_use[i], thread && thread == current);
 	}
 	if (current)
 		schedule_start(&current->schedule, current->schedule.stack_end);

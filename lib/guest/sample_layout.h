@@ -63,6 +63,8 @@ enum sample_obstacle {
 	OBSTACLE_GO,
 	OBSTACLE_NO_RESOURCES,
 	OBSTACLE_NO_CLOCK_EVENT, /* the thread was sampled all the same, at the kernel's ticks */
+	OBSTACLE_MEMORY_LIMIT,
+	OBSTACLE_LOCKED_MEMORY,
 	OBSTACLE_COUNT,
 };
 

@@ -277,6 +277,27 @@ check_python() {
 	unharmed no_file_growth
 }
 
+@test "a wait that unblocks signals is not ended by the sampler's" {
+	record -- "$HOST" wait_with_mask
+	between "$(ms ';wait_with_mask;spend')" 250 350
+}
+
+@test "under a low limit on memory, the program has it all" {
+	need /usr/bin/python3
+	record -- bash -c 'ulimit -v 200000; exec /usr/bin/python3 -IS -c "bytearray(170 << 20)"'
+	contains "$(notes)" "python3 has a limit on its memory"
+}
+
+@test "an ordinary user's program can lock its memory" {
+	[ "$(ulimit -l)" = 8192 ] || ulimit -l 8192
+	as_ordinary_user
+	cp "$HOST" "$HOME"
+	cd "$HOME"
+	HOST=$HOME/host WRAPPER=("${AS_USER[@]}")
+	unharmed lock_memory
+	contains "$(notes)" "host locks all its memory"
+}
+
 @test "a program's own profiler and its cancellation of threads work" {
 	record -- "$HOST" own_profiler
 	record -- "$HOST" cancel_threads

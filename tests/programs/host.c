@@ -16,6 +16,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/select.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -286,6 +287,29 @@ static void block_directly(void)
 	syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &all, NULL, sizeof(all));
 }
 
+static void wait_with_mask(void)
+{
+	static const struct timespec moment = { 0, 100000 };
+	unsigned long all = ~0ul;
+	sigset_t none;
+
+	sigemptyset(&none);
+	syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, sizeof(all));
+	for (int i = 0; i < 30; i++) {
+		spend(5 * MS);
+		CHECK(ppoll(NULL, 0, &moment, &none) == 0);
+		spend(5 * MS);
+		CHECK(pselect(0, NULL, NULL, NULL, &moment, &none) == 0);
+	}
+}
+
+static void lock_memory(void)
+{
+	before();
+	CHECK(mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
+	after();
+}
+
 static void close_descriptors(void)
 {
 	int fd = open("/dev/null", O_RDONLY);
@@ -435,7 +459,8 @@ int main(int argc, char **argv)
 		SCENARIO(tiny_stack),	  SCENARIO(sandbox),
 		SCENARIO(refuse_perf),	  SCENARIO(forks),
 		SCENARIO(cancel_threads), SCENARIO(killed),
-		SCENARIO(ping_pong),
+		SCENARIO(ping_pong),	  SCENARIO(wait_with_mask),
+		SCENARIO(lock_memory),
 	};
 
 	operands = argv + 2;
