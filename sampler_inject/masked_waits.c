@@ -23,20 +23,20 @@ __attribute__((noinline)) static bool would_unblock(const sigset_t *mask)
 	       sigismember(&blocked, SAMPLE_SIGNAL);
 }
 
-/* Defines @name, whose @parameters include one that is called mask. */
-#define KEEPS_SIGNAL_BLOCKED(name, parameters, arguments)                            \
-	INTERPOSES(name)                                                             \
-	__attribute__((noinline)) static int name##_blocked parameters               \
-	{                                                                            \
-		sigset_t copy = *mask;                                               \
-                                                                                     \
-		sigaddset(&copy, SAMPLE_SIGNAL);                                     \
-		mask = &copy;                                                        \
-		return NEXT(name) arguments;                                         \
-	}                                                                            \
-	EXPORTED int name parameters                                                 \
-	{                                                                            \
-		return (would_unblock(mask) ? name##_blocked : NEXT(name))arguments; \
+/* Defines @name, whose @parameters include one that is called mask. Their names follow. */
+#define KEEPS_SIGNAL_BLOCKED(name, parameters, ...)                                      \
+	INTERPOSES(name)                                                                 \
+	__attribute__((noinline)) static int name##_blocked parameters                   \
+	{                                                                                \
+		sigset_t copy = *mask;                                                   \
+                                                                                         \
+		sigaddset(&copy, SAMPLE_SIGNAL);                                         \
+		mask = &copy;                                                            \
+		return NEXT(name)(__VA_ARGS__);                                          \
+	}                                                                                \
+	EXPORTED int name parameters                                                     \
+	{                                                                                \
+		return (would_unblock(mask) ? name##_blocked : NEXT(name))(__VA_ARGS__); \
 	}
 
 /* What _FORTIFY_SOURCE makes of ppoll(). */
@@ -44,25 +44,25 @@ int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timespec *timeout
 		const sigset_t *mask, size_t size);
 
 /* clang-format off */
-KEEPS_SIGNAL_BLOCKED(sigsuspend, (const sigset_t *mask), (mask))
+KEEPS_SIGNAL_BLOCKED(sigsuspend, (const sigset_t *mask), mask)
 KEEPS_SIGNAL_BLOCKED(ppoll,
 	(struct pollfd *fds, nfds_t count, const struct timespec *timeout, const sigset_t *mask),
-	(fds, count, timeout, mask))
+	fds, count, timeout, mask)
 KEEPS_SIGNAL_BLOCKED(__ppoll_chk,
 	(struct pollfd *fds, nfds_t count, const struct timespec *timeout, const sigset_t *mask,
 	 size_t size),
-	(fds, count, timeout, mask, size))
+	fds, count, timeout, mask, size)
 KEEPS_SIGNAL_BLOCKED(pselect,
 	(int count, fd_set *reads, fd_set *writes, fd_set *errors, const struct timespec *timeout,
 	 const sigset_t *mask),
-	(count, reads, writes, errors, timeout, mask))
+	count, reads, writes, errors, timeout, mask)
 KEEPS_SIGNAL_BLOCKED(epoll_pwait,
 	(int fd, struct epoll_event *events, int count, int timeout_ms, const sigset_t *mask),
-	(fd, events, count, timeout_ms, mask))
+	fd, events, count, timeout_ms, mask)
 #if __GLIBC_PREREQ(2, 35)
 KEEPS_SIGNAL_BLOCKED(epoll_pwait2,
 	(int fd, struct epoll_event *events, int count, const struct timespec *timeout,
 	 const sigset_t *mask),
-	(fd, events, count, timeout, mask))
+	fd, events, count, timeout, mask)
 #endif
 /* clang-format on */

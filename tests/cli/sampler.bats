@@ -293,8 +293,9 @@ check_python() {
 	as_ordinary_user
 	cp "$HOST" "$HOME"
 	cd "$HOME"
-	HOST=$HOME/host WRAPPER=("${AS_USER[@]}")
-	unharmed lock_memory
+	WRAPPER=("${AS_USER[@]}")
+	record -- ./host lock_memory
+	between "$(ms ';lock_memory;after')" 80 125
 	contains "$(notes)" "host locks all its memory"
 }
 
