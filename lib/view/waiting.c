@@ -29,7 +29,7 @@ struct wait_traits {
 	bool is_for_others; /* for another thread or process, and not for time or a device */
 	bool is_for_work;   /* in a way that a thread with nothing to do waits */
 	bool is_idle; /* a runtime's own thread waits there, however briefly, for its next job */
-	bool is_on_condition, is_runnable, is_in_java_main;
+	bool is_on_condition, is_runnable, is_sleep, is_transfer, is_in_java_main;
 	name_id reason;
 };
 
@@ -40,7 +40,7 @@ struct thread_key {
 struct thread_time {
 	const struct thread_key *key;
 	double running_ns, waiting_ns;
-	double for_others_ns, for_work_ns, on_condition_ns, runnable_ns;
+	double for_others_ns, for_work_ns, on_condition_ns, runnable_ns, sleep_ns, transfer_ns;
 	bool runs_own_code, is_java_main, matters;
 };
 
@@ -51,7 +51,7 @@ struct survey {
 	VEC(struct wait_traits) traits; /* by stack */
 	struct intern keys;
 	VEC(struct thread_time) threads;
-	double busiest_ns, longest_ns;
+	double busiest_ns, longest_ns, running_ns;
 };
 
 static void survey_fini(struct survey *survey)
@@ -76,9 +76,19 @@ static bool is_among(const char *name, const char *const *names)
 
 #define IS_AMONG(name, ...) is_among(name, (const char *const[]){ __VA_ARGS__, NULL })
 
-static bool has_own_code(const struct survey *survey, stack_id stack)
+/* A process that multiprocessing has forked keeps its parent's frames, which it never returns to.
+ */
+static bool has_own_code(const struct survey *survey, stack_id id)
 {
-	return own_depth(survey->own, catalog_stack(survey->cat, stack), OWNER_USER);
+	const struct catalog *cat = survey->cat;
+	struct stack stack = catalog_stack(cat, id);
+	size_t depth = own_depth(survey->own, stack, OWNER_USER);
+
+	for (size_t i = depth; depth && i < stack.depth; i++)
+		if (IS_AMONG(catalog_name(cat, catalog_frame(cat, stack.frames[i])->symbol).ptr,
+			     "BaseProcess._bootstrap"))
+			return false;
+	return depth;
 }
 
 /* Whether the first code after libc's start of the thread is the CUDA driver's or CUPTI's. */
@@ -112,6 +122,8 @@ static struct wait_traits traits_of(struct survey *survey, stack_id id)
 
 	*traits = (struct wait_traits){ true, has_own_code(survey, id), .reason = reason };
 	traits->is_runnable = !strcmp(name, WAIT_RUNNABLE);
+	traits->is_sleep = !strcmp(name, WAIT_SLEEP);
+	traits->is_transfer = IS_AMONG(name, WAIT_NETWORK, WAIT_DISK);
 	traits->is_for_others =
 		IS_AMONG(name, WAIT_LOCK, WAIT_CHILD, WAIT_PIPE, WAIT_POLL, WAIT_SIGNAL);
 	traits->is_for_work =
@@ -123,9 +135,9 @@ static struct wait_traits traits_of(struct survey *survey, stack_id id)
 		traits->is_on_condition |= (slice_search(symbol, SLICE("pthread_cond_")) ||
 					    slice_search(symbol, SLICE("PerThreadSemWait"))) &&
 					   !strcmp(name, WAIT_LOCK);
-		traits->is_idle |=
-			traits->is_for_others && (IS_AMONG(symbol.ptr, "_pin_memory_loop") ||
-						  slice_search(symbol, SLICE(">::WaitForWork")));
+		traits->is_idle |= traits->is_for_others &&
+				   (IS_AMONG(symbol.ptr, "_pin_memory_loop", "uv_cond_wait") ||
+				    slice_search(symbol, SLICE(">::WaitForWork")));
 		traits->is_idle |= IS_AMONG(symbol.ptr, "runtime.sysmon", "runtime.stopm") ||
 				   slice_search(symbol, SLICE("autograd::ReadyQueue::pop"));
 		traits->is_in_java_main |= IS_AMONG(symbol.ptr, "JavaMain");
@@ -167,6 +179,7 @@ static void add_tally(struct survey *survey, const struct tally *tally)
 		struct thread_time *thread = thread_of(survey, tally);
 
 		thread->running_ns += weight_ns;
+		survey->running_ns += weight_ns;
 		thread->runs_own_code =
 			thread->runs_own_code || has_own_code(survey, tally->key->stack);
 		survey->busiest_ns = MAX(survey->busiest_ns, thread->running_ns);
@@ -176,6 +189,8 @@ static void add_tally(struct survey *survey, const struct tally *tally)
 
 		thread->waiting_ns += weight_ns;
 		thread->runnable_ns += traits.is_runnable * weight_ns;
+		thread->sleep_ns += traits.is_sleep * weight_ns;
+		thread->transfer_ns += (traits.is_transfer && !traits.is_for_work) * weight_ns;
 		thread->runs_own_code |= traits.is_own;
 		thread->is_java_main |= traits.is_in_java_main;
 		thread->for_others_ns += traits.is_for_others * weight_ns;
@@ -198,12 +213,22 @@ static bool is_busy(const struct survey *survey, const struct thread_time *threa
 	       thread->running_ns >= BUSY_OF_BUSIEST * survey->busiest_ns;
 }
 
+/* It sleeps for as long as the run takes, and meanwhile others work without a pause. */
+static bool is_heartbeat(const struct survey *survey, const struct thread_time *thread)
+{
+	return thread->key->tid != thread->key->pid &&
+	       thread->sleep_ns >= PARKED_OF_WALL * (wall_ns(thread) - thread->runnable_ns) &&
+	       wall_ns(thread) >= LASTING_OF_RUN * survey->longest_ns &&
+	       survey->running_ns >= SATURATED_OF_RUN * survey->longest_ns;
+}
+
 static bool is_parked(const struct survey *survey, const struct thread_time *thread)
 {
 	double most_ns = PARKED_OF_WALL * (wall_ns(thread) - thread->runnable_ns);
 
 	return !is_busy(survey, thread) &&
-	       MAX(thread->on_condition_ns, thread->for_work_ns) >= most_ns;
+	       (MAX(thread->on_condition_ns, thread->for_work_ns) >= most_ns ||
+		is_heartbeat(survey, thread));
 }
 
 static struct thread_time *find_first_thread(const struct survey *survey)
@@ -264,6 +289,18 @@ static bool chosen_fill_the_run(const struct survey *survey)
 	return chosen_ns >= survey->longest_ns / 2;
 }
 
+/* Threads that read or download outside the user's code may be all that the main thread awaits. */
+static void choose_awaited(struct survey *survey, const struct thread_time *main_thread)
+{
+	double others_ns = 0;
+
+	vec_for_each(&survey->threads, thread)
+		others_ns += (thread->matters && thread != main_thread) * wall_ns(thread);
+	if (others_ns < survey->longest_ns / 2)
+		vec_for_each(&survey->threads, thread)
+			thread->matters |= thread->transfer_ns > wall_ns(thread) / 2;
+}
+
 static void choose_threads(struct survey *survey, struct thread_time *main_thread)
 {
 	bool follows_main = main_thread && tells_the_story(survey, main_thread);
@@ -271,8 +308,9 @@ static void choose_threads(struct survey *survey, struct thread_time *main_threa
 	vec_for_each(&survey->threads, thread)
 		thread->matters = follows_main ? thread == main_thread || is_busy(survey, thread)
 					       : !is_parked(survey, thread);
-	/* An installed program that sleeps or downloads looks parked, until nothing else is left.
-	 */
+	if (main_thread && waits_for_others(main_thread))
+		choose_awaited(survey, main_thread);
+	/* An installed program that sleeps or downloads looks parked, until nothing is left. */
 	if (!chosen_fill_the_run(survey))
 		vec_for_each(&survey->threads, thread)
 			thread->matters |= !waits_for_others(thread) &&

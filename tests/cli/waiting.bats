@@ -122,3 +122,34 @@ waiting_line() {
 	run -3 perfpipe wait-dump --strict cut.pp
 	perfpipe wait-dump cut.pp | perfpipe fold | diff -u got -
 }
+
+@test "heartbeats do not outvote a worker that computes throughout" {
+	{
+		waited 10 10 1000 'own:main;pthread_join;[lock]' && ran 10 11 1000 'own:burn'
+		waited 10 12 1000 'own:beat;[sleep]' 20 && waited 10 13 1000 'own:beat;[sleep]' 20
+	} | stream | perfpipe summary >got
+	contains "$(<got)" "Bound by the CPU"
+	lacks "$(<got)" beat
+}
+
+@test "a pool's workers are parked between tasks, in libuv and under the frames of a fork" {
+	local idle tid
+	for idle in 'worker;uv_cond_wait' 'own:main;BaseProcess._bootstrap;get'; do
+		{
+			waited 10 10 1000 'own:main;result;[lock]' 40
+			for tid in 11 12 13 14; do
+				ran 10 $tid 250 "${idle%;*};$([[ $idle == own* ]] && echo own:)task"
+				waited 10 $tid 750 "$idle;[lock]" 30
+			done
+		} | stream | perfpipe summary >got
+		contains "$(<got)" "Bound by the CPU"
+	done
+}
+
+@test "an interpreter's threads that download are not parked while its main thread joins them" {
+	{
+		ran 10 10 100 main && waited 10 10 900 'main;ppoll;[poll]' && waited 10 15 1000 'serve;accept;[network]'
+		waited 10 11 900 'fetch;read;[network]' 3 && waited 10 12 900 'fetch;read;[network]' 3
+	} | waiting_line >got
+	contains "$(<got)" "2.70 s in the main thread and 2 others; [network] 66.7%"
+}
