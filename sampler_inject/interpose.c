@@ -4,10 +4,9 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdarg.h>
-#include <stdlib.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,6 +14,8 @@
 #include "sampler_inject/recorder.h"
 #include "sampler_inject/thread.h"
 #include "sampler_inject/x86_64.h"
+
+#define MAX_STARTING_THREADS 4096
 
 INTERPOSES(pthread_create)
 INTERPOSES(mlockall)
@@ -25,61 +26,67 @@ struct thread_body {
 	void *argument;
 };
 
-static struct thread_body begin_thread(struct thread_body *allocated)
+/* For the threads that are starting. A first free() would give each its own arena of 64 MiB. */
+static struct handover {
+	struct thread_body body;
+	atomic_bool is_in_use;
+} handovers[MAX_STARTING_THREADS];
+
+static struct thread_body begin_thread(struct handover *handover)
 {
 	KEEP_ERRNO;
-	struct thread_body body = *allocated;
+	struct thread_body body = handover->body;
 
+	atomic_store(&handover->is_in_use, false);
 	if (process_is_sampled())
 		thread_start(true);
-	free(allocated);
 	return body;
 }
 
 /* The last call is a jump, so the thread's stack is as it would have been. */
-static void *run_thread(void *allocated)
+static void *run_thread(void *handover)
 {
-	struct thread_body body = begin_thread(allocated);
+	struct thread_body body = begin_thread(handover);
 
 	return body.function(body.argument);
 }
 
-static struct thread_body *prepare_thread(struct thread_body body)
+static struct handover *prepare_thread(struct thread_body body)
 {
 	KEEP_ERRNO;
-	struct thread_body *allocated;
 
 	process_start();
-	if (!process_is_sampled_here())
+	if (!process_is_sampled_here() || !process_may_map())
 		return NULL;
 	thread_start(true);
-	allocated = malloc(sizeof(*allocated));
-	if (allocated)
-		*allocated = body;
-	return allocated;
+	for (size_t i = 0; i < MAX_STARTING_THREADS; i++) {
+		if (!atomic_exchange(&handovers[i].is_in_use, true)) {
+			handovers[i].body = body;
+			return &handovers[i];
+		}
+	}
+	recorder_note(OBSTACLE_NO_RESOURCES);
+	return NULL;
 }
 
 EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 			    void *(*function)(void *), void *argument)
 {
-	struct thread_body *body = prepare_thread((struct thread_body){ function, argument });
+	struct handover *handover = prepare_thread((struct thread_body){ function, argument });
 	int error;
 
-	if (!body)
+	if (!handover)
 		return NEXT(pthread_create)(thread, attributes, function, argument);
-	error = NEXT(pthread_create)(thread, attributes, run_thread, body);
+	error = NEXT(pthread_create)(thread, attributes, run_thread, handover);
 	if (error)
-		free(body);
+		atomic_store(&handover->is_in_use, false);
 	return error;
 }
 
-/* All that the sampler has mapped would count toward the limit, which root may exceed. */
+/* All that the sampler has mapped would become resident, and count toward `ulimit -l`. */
 EXPORTED int mlockall(int flags)
 {
-	struct rlimit limit;
-
-	if (process_is_sampled_here() && geteuid() && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
-	    limit.rlim_cur != RLIM_INFINITY) {
+	if (process_is_sampled_here()) {
 		process_yield(OBSTACLE_LOCKED_MEMORY);
 		recorder_release();
 	}

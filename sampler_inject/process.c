@@ -161,12 +161,16 @@ static bool has_sanitizer(void)
 	       strstr(getenv("LD_PRELOAD") ?: "", "vgpreload_");
 }
 
-static bool has_little_memory(void)
+bool process_may_map(void)
 {
 	struct rlimit space, data;
 
-	return !getrlimit(RLIMIT_AS, &space) && !getrlimit(RLIMIT_DATA, &data) &&
-	       (space.rlim_cur < LEAST_MEMORY_LIMIT || data.rlim_cur < LEAST_MEMORY_LIMIT);
+	if (getrlimit(RLIMIT_AS, &space) || getrlimit(RLIMIT_DATA, &data) ||
+	    (space.rlim_cur >= LEAST_MEMORY_LIMIT && data.rlim_cur >= LEAST_MEMORY_LIMIT))
+		return true;
+	process_yield(OBSTACLE_MEMORY_LIMIT);
+	recorder_release();
+	return false;
 }
 
 static bool is_for_perf(void)
@@ -198,11 +202,8 @@ static void start(void)
 			recorder_note(has_sanitizer() ? OBSTACLE_SANITIZER : OBSTACLE_GO);
 		return;
 	}
-	if (has_little_memory()) {
-		recorder_note(OBSTACLE_MEMORY_LIMIT);
-		recorder_release();
+	if (!process_may_map())
 		return;
-	}
 	tick_ns = timers_tick_ns();
 	if (process_is_python() && cpython_init())
 		recorder_note(OBSTACLE_UNKNOWN_PYTHON);

@@ -43,6 +43,9 @@ bool process_is_wanted(void);
 /* Checks what is too slow to check in every brief process. If it says no, sampling has stopped. */
 bool process_may_record(void);
 
+/* False, and sampling stops, if the process has a low limit on its memory. */
+bool process_may_map(void);
+
 /* Stops every thread's sampling, and gives the signal back. */
 void process_stop(void);
 

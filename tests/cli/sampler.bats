@@ -282,6 +282,10 @@ check_python() {
 	between "$(ms ';wait_with_mask;spend')" 250 350
 }
 
+@test "a thread that allocates nothing gets no arena" {
+	record -- "$HOST" idle_threads
+}
+
 @test "under a low limit on memory, the program has it all" {
 	need /usr/bin/python3
 	record -- bash -c 'ulimit -v 200000; exec /usr/bin/python3 -IS -c "bytearray(170 << 20)"'

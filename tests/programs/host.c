@@ -303,6 +303,30 @@ static void wait_with_mask(void)
 	}
 }
 
+static void *stay(void *unused)
+{
+	pause();
+	return unused;
+}
+
+/* Each takes 8 MiB for its stack, and would take 64 more if it used malloc(). */
+static void idle_threads(void)
+{
+	unsigned long pages = 0;
+	pthread_attr_t attributes;
+	pthread_t thread;
+	char sizes[64] = "";
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, 8 << 20);
+	for (int i = 0; i < 8; i++)
+		CHECK(pthread_create(&thread, &attributes, stay, NULL) == 0);
+	usleep(100000);
+	CHECK(read(open("/proc/self/statm", O_RDONLY), sizes, sizeof(sizes) - 1) > 0);
+	pages = strtoul(sizes, NULL, 10);
+	CHECK(pages * 4096 < 256 << 20);
+}
+
 static void lock_memory(void)
 {
 	before();
@@ -460,7 +484,7 @@ int main(int argc, char **argv)
 		SCENARIO(refuse_perf),	  SCENARIO(forks),
 		SCENARIO(cancel_threads), SCENARIO(killed),
 		SCENARIO(ping_pong),	  SCENARIO(wait_with_mask),
-		SCENARIO(lock_memory),
+		SCENARIO(lock_memory),	  SCENARIO(idle_threads),
 	};
 
 	operands = argv + 2;

@@ -84,7 +84,7 @@ static const char *const obstacle_texts[OBSTACLE_COUNT] = {
 	[OBSTACLE_NO_RESOURCES] = "could not be given a timer for each thread (see `ulimit -i`)",
 	[OBSTACLE_NO_CLOCK_EVENT] = "could not open a perf event for each thread (see `ulimit -l`)",
 	[OBSTACLE_MEMORY_LIMIT] = "has a limit on its memory of under 2 GiB (see `ulimit -v -d`)",
-	[OBSTACLE_LOCKED_MEMORY] = "locks all its memory, within a limit (see `ulimit -l`)",
+	[OBSTACLE_LOCKED_MEMORY] = "locks all its memory, which would include the sampler's",
 };
 
 static struct importer importer_of(const struct sampler_options *options, struct binaries *binaries,
