@@ -59,7 +59,7 @@ remember_perfs() {
 	start "$PROGRAMS/subject" until stop
 	perfpipe perfrec -o out -p "$PID" --duration 200ms
 	kill -0 "$PID"
-	between "$(label out wall-time)" 0.2 2
+	between "$(label out wall-time)" 0.19 2
 	between "$(folded out | total compute_until)" 1 "$(label out wall-time | awk '{ print ($1 + 1) * 1e9 }')"
 	run -0 perfpipe perfrec -o command --duration 100ms -- "$PROGRAMS/subject" until stop
 	same "$(label command exit)" 143

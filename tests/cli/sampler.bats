@@ -396,7 +396,7 @@ check_python() {
 	[ ! -e out/perf.data ]
 	between "$(ms ';main;plain;after;spend')" 80 125
 	contains "$(perfpipe summary profile.pp)" "sampled by CPU timers, which miss static and Go"
-	record -- /usr/bin/python3 shares.py pool 1
+	record -- /usr/bin/python3 shares.py uneven 1
 	shares_are_true
 	between "$(sampled_percent)" 85 101
 	run -0 "${WRAPPER[@]}" "$TREE/bin/perfpipe" run --strict -o report -- ./host plain

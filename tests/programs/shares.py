@@ -6,6 +6,7 @@ The functions whose names start with "in_" never call each other, and are timed 
 import asyncio
 import collections
 import os
+import random
 import sys
 import threading
 import time
@@ -70,6 +71,17 @@ def together(count: int, work: Callable[[], None]) -> None:
 def alternation() -> None:
     timed(in_first, 7000)
     timed(in_second, 3000)
+
+
+def uneven() -> None:
+    """A pool with no period, which cannot keep step with the kernel's tick."""
+
+    def work() -> None:
+        for _ in range(8):
+            timed(in_first, random.randrange(70000))
+            timed(in_second, random.randrange(30000))
+
+    together(8, work)
 
 
 def deep() -> None:
