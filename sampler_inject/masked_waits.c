@@ -10,17 +10,14 @@
 #include <sys/epoll.h>
 #include <sys/select.h>
 
-#include "guest/system.h"
 #include "sampler_inject/interpose.h"
 #include "sampler_inject/process.h"
+#include "sampler_inject/signals.h"
 
-__attribute__((noinline)) static bool would_unblock(const sigset_t *mask)
+static bool would_unblock(const sigset_t *mask)
 {
-	sigset_t blocked;
-
 	return mask && process_is_sampled() && !sigismember(mask, SAMPLE_SIGNAL) &&
-	       !syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, (_NSIG - 1) / 8) &&
-	       sigismember(&blocked, SAMPLE_SIGNAL);
+	       signals_are_blocked();
 }
 
 /* Defines @name, whose @parameters include one that is called mask. Their names follow. */

@@ -56,6 +56,14 @@ void signals_restore(const sigset_t *before)
 	syscall(SYS_rt_sigprocmask, SIG_SETMASK, before, NULL, KERNEL_SET_BYTES);
 }
 
+bool signals_are_blocked(void)
+{
+	sigset_t blocked;
+
+	return !syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, KERNEL_SET_BYTES) &&
+	       sigismember(&blocked, SAMPLE_SIGNAL);
+}
+
 void signals_claim(void)
 {
 	struct sigaction action = { .sa_sigaction = thread_on_signal,

@@ -12,6 +12,9 @@ void signals_claim(void);
 /* False if the handler has been replaced by a way that the sampler does not see. */
 bool signals_are_handled(void);
 
+/* Whether the calling thread really blocks them, whatever the program has been told. */
+bool signals_are_blocked(void);
+
 /* Puts back the default action, and discards any of the sampler's signals that are pending. */
 void signals_release(void);
 

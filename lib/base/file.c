@@ -1,13 +1,13 @@
 #include "base/file.h"
 
-#include "base/number.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>
+
+#include "base/number.h"
 
 /* Whether to try again. An inherited descriptor may have been left non-blocking. */
 static bool can_retry(int fd, short event)

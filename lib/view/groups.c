@@ -129,6 +129,11 @@ static int compare_groups(const void *left, const void *right, void *cat)
 				     catalog_name(cat, b->name).ptr);
 }
 
+static void sort_groups(struct groups *groups, struct catalog *cat)
+{
+	qsort_r(groups->list.items, groups->list.len, sizeof(struct group), compare_groups, cat);
+}
+
 static void find_stragglers(struct groups *groups, double grain)
 {
 	double sigmas = noise_sigmas(groups->list.len);
@@ -178,9 +183,32 @@ void groups_build(struct groups *groups, const struct profile *profile, event_id
 	}
 	if (!groups->list.len)
 		return;
-	qsort_r(groups->list.items, groups->list.len, sizeof(struct group), compare_groups, cat);
+	sort_groups(groups, cat);
 	if (groups_are_peers(by))
 		find_stragglers(groups, noise_grain(profile, event));
+}
+
+void groups_join_repeats(struct groups *processes, struct catalog *cat)
+{
+	SCOPED(map) rows = { 0 }; /* one more than the index */
+	size_t kept = 0;
+
+	vec_for_each(&processes->list, process) {
+		uint64_t *row = map_put(&rows, process->cmdline ?: process->comm ?: process->name);
+
+		if (*row) {
+			struct group *first = &processes->list.items[*row - 1];
+
+			first->weight = number_add(first->weight, process->weight);
+			first->processes++;
+			continue;
+		}
+		process->processes = 1;
+		processes->list.items[kept] = *process;
+		*row = ++kept;
+	}
+	processes->list.len = kept;
+	sort_groups(processes, cat);
 }
 
 void groups_fini(struct groups *groups)

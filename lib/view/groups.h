@@ -23,7 +23,7 @@ struct group {
 	name_id comm;	 /* of a thread or a process */
 	name_id uuid;	 /* of a device */
 	name_id cmdline; /* of a process, or of the heaviest one that has a comm */
-	uint64_t processes, heaviest_process; /* of a comm */
+	uint64_t processes, heaviest_process; /* of a comm, or of a repeated command */
 };
 
 /* Zeroed is empty. */
@@ -44,6 +44,9 @@ static inline bool groups_are_peers(enum group_by by)
 void groups_build(struct groups *groups, const struct profile *profile, event_id event,
 		  enum group_by by);
 void groups_fini(struct groups *groups);
+
+/* Makes one group of the processes that ran the same command, as a script's loop does. */
+void groups_join_repeats(struct groups *processes, struct catalog *cat);
 
 /*
  * Appends a command line with no directory before its program. Of a long one, such as a compiler's,

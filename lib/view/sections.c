@@ -278,37 +278,6 @@ static void print_all_matches(const struct sections *sections)
 			      "copies and memsets");
 }
 
-static int heaviest_first(const void *left, const void *right)
-{
-	const struct group *a = left, *b = right;
-
-	return COMPARE(b->weight, a->weight) ?: COMPARE(a->name, b->name);
-}
-
-/* Makes one row of the processes that ran the same command, as a script's loop does. */
-static void join_repeats(struct groups *processes)
-{
-	SCOPED(map) rows = { 0 }; /* one more than the index */
-	size_t kept = 0;
-
-	vec_for_each(&processes->list, process) {
-		uint64_t *row = map_put(&rows, process->cmdline ?: process->comm ?: process->name);
-
-		if (*row) {
-			struct group *first = &processes->list.items[*row - 1];
-
-			first->weight = number_add(first->weight, process->weight);
-			first->processes++;
-			continue;
-		}
-		process->processes = 1;
-		processes->list.items[kept] = *process;
-		*row = ++kept;
-	}
-	processes->list.len = kept;
-	vec_sort(&processes->list, heaviest_first);
-}
-
 /* A build is many programs, and which of them was slow matters more than their functions. */
 static bool print_processes(const struct sections *sections, event_id event)
 {
@@ -321,7 +290,7 @@ static bool print_processes(const struct sections *sections, event_id event)
 		map_put(&comms, process->comm);
 	if (processes.list.len < FEWEST_PROCESSES || comms.len < FEW_ROWS)
 		return false;
-	join_repeats(&processes);
+	groups_join_repeats(&processes, view->cat);
 	for (size_t i = 0; i < MIN(processes.list.len, sections->options->limit ?: FEW_ROWS + 2);
 	     i++) {
 		const struct group *process = &processes.list.items[i];

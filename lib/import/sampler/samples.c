@@ -417,7 +417,6 @@ void sampler_read_input(struct input *in, const struct sampler_options *options,
 	finish(&importer);
 }
 
-/* People compress old recordings in place. */
 int64_t sampler_last_time_ns(const char *path)
 {
 	struct sample_header header = { 0 };
@@ -443,6 +442,7 @@ int64_t sampler_last_time_ns(const char *path)
 	return time_of(last_ns);
 }
 
+/* People compress old recordings in place. */
 static bool is_sample_file(struct slice name)
 {
 	if (!slice_strip_suffix(&name, SLICE(".gz")))
