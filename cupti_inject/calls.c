@@ -144,7 +144,6 @@ static void record_call(struct thread *thread, unsigned roles, const CUpti_Callb
 		perfpipe_launch_marker(call->correlationId);
 	thread_check_name(thread, launch.time_ns);
 	journal_lock();
-	work_expect(call->correlationId);
 	launch.stack = stacks_take(thread);
 	launch.may_lack_work =
 		thread->call.has_made_node || may_lack_work(roles, call->functionParams);

@@ -175,6 +175,7 @@ static bool start_recording(void)
 
 	if (!libcupti_subscribe(on_callback))
 		return false;
+	definitions_add_holder(stack_cache_clear);
 	definitions_add_holder(graphs_keep_stacks);
 	definitions_add_holder(memory_keep_stacks);
 	definitions_add_holder(work_keep_stacks);

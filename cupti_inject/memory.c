@@ -9,7 +9,8 @@
  * PyTorch takes large segments from the driver and cuts its tensors from them. It tells its own
  * profiler of each tensor through two functions of libc10, which are interposed. Its segments are
  * then left out. So is what cuBLAS or NCCL take under it, which is reported apart, so that the peak
- * of a PyTorch program is the one that PyTorch itself gives.
+ * of a PyTorch program is the one that PyTorch itself gives. Tensors come and go too often to pay
+ * for a cache miss in each table, so they are queued, and counted a batch at a time.
  */
 #include "cupti_inject/memory.h"
 
@@ -27,6 +28,8 @@
 
 #define MAX_DEVICES 128
 #define TORCH_DEVICE_CUDA 1
+#define QUEUE_TENSORS 2048
+#define PREFETCHED_TENSORS 8
 
 enum owner { OWNER_PROGRAM, OWNER_TENSOR, OWNER_LIBRARY, OWNER_TENSOR_ALLOCATOR };
 
@@ -55,7 +58,18 @@ static struct device {
 	bool has_unreported, has_new_peak, has_new_refusal, has_new_library_peak;
 } devices[MAX_DEVICES];
 
+/* A tensor that was made, or with a negative size one that was freed. */
+struct tensor_change {
+	uint64_t address;
+	int64_t size;
+	uint64_t allocated; /* on its device, afterwards */
+	uint32_t stack;
+	uint8_t device;
+};
+
 /* All is guarded by the journal's lock. */
+static struct tensor_change queue[QUEUE_TENSORS];
+static size_t queue_length;
 static struct table blocks = TABLE_OF(struct block); /* by address, or by handle until mapped */
 static struct table sites = TABLE_OF(struct site);
 static struct table managed_sizes = TABLE_OF(uint64_t); /* by address */
@@ -168,29 +182,6 @@ static void add_block(uint64_t address, struct block block)
 	device->has_unreported = true;
 }
 
-static bool save_at_refusal(uint64_t key, void *value, void *device)
-{
-	struct site *site = value;
-
-	if (&devices[device_in(key)] == device)
-		site->at_refusal = site->alive;
-	return true;
-}
-
-/* It is written at once, since the program may be about to die of it. */
-static void record_refusal(uint32_t number, uint32_t stack, uint64_t bytes)
-{
-	struct device *device = &devices[number];
-
-	device->refusal_ns = now_ns();
-	device->has_new_refusal = true;
-	table_sweep(&sites, save_at_refusal, device);
-	definitions_write(stack);
-	pack_memory(journal_pack(), RAW_MEMORY_REFUSED, number, device->refusal_ns);
-	pack_bytes(journal_pack(), stack, 1, bytes);
-	memory_report();
-}
-
 /* Tensors from before the first one that was seen are held by no known stack. */
 static void match_tensor_bytes(uint32_t number, uint64_t bytes)
 {
@@ -206,6 +197,54 @@ static void match_tensor_bytes(uint32_t number, uint64_t bytes)
 	devices[number].tensor_bytes = bytes;
 }
 
+static void count_tensor(const struct tensor_change *change)
+{
+	uint64_t bytes = (uint64_t)change->size;
+
+	if (change->size > 0) {
+		match_tensor_bytes(change->device, change->allocated - bytes);
+		add_block(change->address, (struct block){ bytes, change->stack, change->device,
+							   OWNER_TENSOR, false });
+	} else if (!remove_block(change->address)) {
+		match_tensor_bytes(change->device, change->allocated);
+	}
+}
+
+/* Comes before any other change to the blocks or the sites, and before they are listed. */
+static void count_queued_tensors(void)
+{
+	for (size_t i = 0; i < queue_length; i++) {
+		if (i + PREFETCHED_TENSORS < queue_length)
+			table_prefetch(&blocks, queue[i + PREFETCHED_TENSORS].address);
+		count_tensor(&queue[i]);
+	}
+	queue_length = 0;
+}
+
+static bool save_at_refusal(uint64_t key, void *value, void *device)
+{
+	struct site *site = value;
+
+	if (&devices[device_in(key)] == device)
+		site->at_refusal = site->alive;
+	return true;
+}
+
+/* It is written at once, since the program may be about to die of it. */
+static void record_refusal(uint32_t number, uint32_t stack, uint64_t bytes)
+{
+	struct device *device = &devices[number];
+
+	count_queued_tensors();
+	device->refusal_ns = now_ns();
+	device->has_new_refusal = true;
+	table_sweep(&sites, save_at_refusal, device);
+	definitions_write(stack);
+	pack_memory(journal_pack(), RAW_MEMORY_REFUSED, number, device->refusal_ns);
+	pack_bytes(journal_pack(), stack, 1, bytes);
+	memory_report();
+}
+
 static struct thread *thread_for(struct torch_device device)
 {
 	return device.type == TORCH_DEVICE_CUDA && device.index >= 0 && journal_is_open()
@@ -218,22 +257,19 @@ static void on_tensor(void *address, int64_t size, size_t allocated, size_t rese
 		      struct torch_device device)
 {
 	struct thread *thread = thread_for(device);
-	uint8_t number = (uint8_t)device.index;
 
 	if (thread) {
 		KEEP_ERRNO;
+		uint32_t stack;
 
 		journal_lock();
 		has_tensors = true;
-		if (size > 0) {
-			table_prefetch(&blocks, (uintptr_t)address);
-			match_tensor_bytes(number, allocated - (uint64_t)size);
-			add_block((uintptr_t)address,
-				  (struct block){ (uint64_t)size, stacks_take_python(thread),
-						  number, OWNER_TENSOR, false });
-		} else if (!remove_block((uintptr_t)address)) {
-			match_tensor_bytes(number, allocated);
-		}
+		stack = size > 0 ? stacks_take_python(thread) : 0;
+		queue[queue_length++] = (struct tensor_change){ (uintptr_t)address, size, allocated,
+								stack, (uint8_t)device.index };
+		if (queue_length == QUEUE_TENSORS)
+			count_queued_tensors();
+		__builtin_prefetch(&queue[queue_length + 1], true);
 		journal_unlock();
 	}
 	report_to_profiler(address, size, allocated, reserved, device);
@@ -306,10 +342,11 @@ enum memory_call memory_call_of(const char *api)
 }
 
 /* By the native frames since the last Python one. The stream-ordered backend has no segments. */
-static enum owner owner_of(const struct trace *trace, enum memory_call kind)
+static enum owner owner_of(struct trace *trace, enum memory_call kind)
 {
 	bool is_nccl = false;
 
+	trace_take_above(trace, __builtin_frame_address(0));
 	for (size_t i = 0; i < trace->depth; i++) {
 		struct module module;
 
@@ -354,6 +391,7 @@ static void on_allocation(struct thread *thread, enum memory_call kind,
 	journal_lock();
 	block.stack = stacks_take(thread);
 	block.owner = owner_of(&thread->native, kind);
+	count_queued_tensors();
 	/* PyTorch's allocator frees what it has cached and tries again, and then tells us. */
 	if (block.owner != OWNER_TENSOR_ALLOCATOR && result)
 		record_refusal(device, block.stack, block.bytes);
@@ -403,6 +441,7 @@ void memory_on_call(struct thread *thread, enum memory_call kind, const CUpti_Ca
 		return;
 	}
 	journal_lock();
+	count_queued_tensors();
 	if (kind == MEMORY_FREE)
 		remove_block(((const cuMemFree_v2_params *)call->functionParams)->dptr);
 	else if (kind == MEMORY_UNMAP)
@@ -430,6 +469,7 @@ void memory_on_context_destroyed(CUcontext context)
 	if (cupti.cuptiGetDeviceId(context, &device) != CUPTI_SUCCESS)
 		return;
 	journal_lock();
+	count_queued_tensors();
 	table_sweep(&blocks, outlives_context, &device);
 	journal_unlock();
 }
@@ -502,6 +542,7 @@ void memory_report(void)
 	bool is_new_file = reported_epoch != journal_epoch();
 	uint64_t time_ns = now_ns();
 
+	count_queued_tensors();
 	reported_epoch = journal_epoch();
 	for (uint32_t number = 0; number < MAX_DEVICES; number++) {
 		struct device *device = &devices[number];

@@ -1,6 +1,7 @@
 /*
- * A program has a few thousand distinct stacks, and takes each of them again and again. So a stack
- * is first only walked and hashed. Its frames are looked at one by one when the hash is new.
+ * A program has a few thousand distinct stacks, and takes each of them again and again. One that is
+ * not in stack_cache.c is walked and hashed. Its frames are looked at one by one if the hash is
+ * new.
  *
  * Tensors and autograd nodes are as many as launches, and only the Python line that made one is of
  * interest. Their hash leaves out the native frames, which saves most of the walk.
@@ -15,6 +16,7 @@
 #include "cupti_inject/autograd.h"
 #include "cupti_inject/definitions.h"
 #include "cupti_inject/libcupti.h"
+#include "cupti_inject/nh.h"
 #include "guest/modules.h"
 
 #define MAX_OWN_DEPTH (2 * MAX_RANGES + MAX_NATIVE_DEPTH + MAX_PYTHON_DEPTH + 4)
@@ -24,6 +26,12 @@
 
 /* A frame brings at most two other definitions with it. */
 _Static_assert(3 * MAX_OWN_DEPTH + 2 <= DEFINITIONS_PER_RECORD, "a stack's ids must fit");
+
+/* Where the parts of a stack are among the words that are hashed. */
+#define NATIVE_PLACE STACK_CONTEXT_WORDS
+#define PYTHON_PLACE (NATIVE_PLACE + MAX_NATIVE_DEPTH + 2)
+
+_Static_assert(PYTHON_PLACE + 4 * MAX_PYTHON_DEPTH + 2 <= NH_MAX_WORDS, "each word needs its salt");
 
 enum key_type { KEY_MODULE, KEY_NATIVE, KEY_PYTHON, KEY_NAMED };
 
@@ -36,24 +44,10 @@ static struct {
 	uint32_t frames[MAX_FORWARD_DEPTH + MAX_OWN_DEPTH];
 } built;
 
-/* For hash_pair(). */
-static struct {
-	uint64_t rest[6], native[MAX_NATIVE_DEPTH + 2], python[4 * MAX_PYTHON_DEPTH + 2];
-} salts;
-
-static void fill_salts(uint64_t *salt, size_t count)
-{
-	static uint64_t number;
-
-	while (count--)
-		*salt++ = KEY_OF(number++).low64;
-}
-
 void stacks_start(void)
 {
-	fill_salts(salts.rest, COUNT_OF(salts.rest));
-	fill_salts(salts.native, COUNT_OF(salts.native));
-	fill_salts(salts.python, COUNT_OF(salts.python));
+	nh_start();
+	stack_cache_start();
 	modules_find((uintptr_t)stacks_start, &own_module);
 	modules_find((uintptr_t)cupti.cuptiSubscribe, &cupti_module);
 }
@@ -310,75 +304,72 @@ static uint32_t define_stack(definition_key key, struct thread *thread, uint32_t
 	return record->id;
 }
 
-/*
- * UMAC's NH: a sum of products of pairs of words, each added to a random number of its place. Two
- * stacks have one sum with a chance of 2^-64. It takes a quarter of the time of XXH3 here.
- */
-static inline unsigned __int128 hash_pair(uint64_t first, uint64_t second, const uint64_t *salt)
-{
-	return (unsigned __int128)(first + salt[0]) * (second + salt[1]);
-}
-
 static unsigned __int128 hash_python(const struct python_stack *python)
 {
-	unsigned __int128 sum = hash_pair(python->depth, python->truncated, salts.python);
+	unsigned __int128 sum = nh_pair(python->depth, python->truncated, PYTHON_PLACE);
 
 	for (size_t i = 0; i < python->depth; i++) {
 		const struct python_site *site = &python->sites[i];
-		const uint64_t *salt = &salts.python[4 * i + 2];
+		size_t place = PYTHON_PLACE + 2 + 4 * i;
 
-		sum += hash_pair((uintptr_t)site->code, site->stamp, salt) +
-		       hash_pair(site->offset, site->is_entry, salt + 2);
+		sum += nh_pair((uintptr_t)site->code, site->stamp, place) +
+		       nh_pair(site->offset, site->is_entry, place + 2);
 	}
 	return sum;
 }
 
 static unsigned __int128 hash_native(const struct trace *native)
 {
-	unsigned __int128 sum = hash_pair(native->depth, native->unloads, salts.native);
+	unsigned __int128 sum = nh_pair(native->depth, native->unloads, NATIVE_PLACE);
 
 	for (size_t i = 0; i < native->depth; i += 2)
-		sum += hash_pair(native->ips[i], i + 1 < native->depth ? native->ips[i + 1] : 0,
-				 &salts.native[i + 2]);
+		sum += nh_pair(native->ips[i], i + 1 < native->depth ? native->ips[i + 1] : 0,
+			       NATIVE_PLACE + 2 + i);
 	return sum;
 }
 
-static uint32_t take(struct thread *thread, bool wants_whole)
+static uint32_t take_uncached(struct thread *thread, const struct stack_query *query,
+			      uint32_t forward)
 {
-	const struct running_node *node = thread_node(thread);
-	uint32_t id, forward, api_id = 0;
-	unsigned __int128 sum;
+	unsigned __int128 sum = nh_words(query->context, STACK_CONTEXT_WORDS);
 	definition_key key;
-	bool is_whole;
+	uint32_t id;
 
-	definitions_prepare();
 	cpython_walk(&thread->python);
-	sum = hash_python(&thread->python);
-	is_whole = wants_whole || (!node && !thread->python.depth);
-	if (is_whole) {
-		trace_take_here(&thread->native);
-		sum += hash_native(&thread->native);
-		api_id = thread->call.api ? thread->call.api_id : 0;
-	}
-	forward = node ? autograd_forward_stack(node) : 0;
-	sum += hash_pair(thread->comm_words[0], thread->comm_words[1], &salts.rest[0]) +
-	       hash_pair(ranges_hash(thread), api_id, &salts.rest[2]) +
-	       hash_pair(forward, node ? (uintptr_t)node->name | 1ull << 63 : 0, &salts.rest[4]);
+	sum += hash_python(&thread->python) + (query->native ? hash_native(query->native) : 0);
 	key = (definition_key){ .low64 = (uint64_t)(sum ^ sum >> 64), .high64 = (uint64_t)sum };
 	id = definitions_find(key);
-	if (id)
-		return id;
-	if (!is_whole)
-		trace_take_here(&thread->native);
-	return define_stack(key, thread, forward, is_whole);
+	if (!id && !query->native)
+		trace_take_above(&thread->native, query->frame);
+	id = id ?: define_stack(key, thread, forward, query->native);
+	stack_cache_add(query, id);
+	return id;
+}
+
+__attribute__((noinline)) static uint32_t take(struct thread *thread, bool is_whole)
+{
+	const struct running_node *node = thread_node(thread);
+	uint32_t forward = node ? autograd_forward_stack(node) : 0;
+	struct stack_query query = {
+		.context = { thread->comm_words[0], thread->comm_words[1], ranges_hash(thread),
+			     is_whole && thread->call.api ? thread->call.api_id : 0, forward,
+			     node ? (uintptr_t)node->name | 1ull << 63 : 0 },
+		.cursor = &thread->stack_cursors[is_whole],
+		.native = is_whole ? &thread->native : NULL,
+		.frame = __builtin_frame_address(0),
+	};
+
+	return stack_cache_find(&query) ?: take_uncached(thread, &query, forward);
 }
 
 uint32_t stacks_take(struct thread *thread)
 {
+	definitions_prepare();
 	return take(thread, true);
 }
 
 uint32_t stacks_take_python(struct thread *thread)
 {
-	return take(thread, false);
+	definitions_prepare();
+	return take(thread, !thread_node(thread) && !cpython_is_running());
 }

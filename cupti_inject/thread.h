@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cupti_inject/ranges.h"
+#include "cupti_inject/stack_cache.h"
 #include "cupti_inject/table.h"
 #include "guest/cpython.h"
 #include "guest/trace.h"
@@ -35,6 +36,7 @@ struct thread {
 		char comm[16];
 		uint64_t comm_words[2];
 	};
+	struct stack_cursor stack_cursors[2]; /* for stacks down to Python, and whole ones */
 	struct driver_call call;
 	struct table graph_copies; /* of an instantiation: a node's handle -> its first id */
 	size_t node_depth;	   /* may be above MAX_NESTED_NODES */

@@ -2,6 +2,9 @@
  * A launch is held back until its work comes, and the two are then written side by side. They share
  * their correlation id on disk, and are in one file even if a new file was started between them.
  * A launch whose work does not come is written alone, and the reader counts it as lost.
+ *
+ * The launching thread only appends to a queue, since a slot of a table would be a cache miss. The
+ * thread that brings work moves launches from there to the table until it has the one it needs.
  */
 #include "cupti_inject/work.h"
 
@@ -16,6 +19,7 @@
 
 #define MAX_DEVICES 128
 #define MAX_HELD_LAUNCHES (1u << 18)
+#define QUEUE_LAUNCHES (1u << 13)
 
 /* A replay has any amount of work, so it is held for this long after the last. */
 #define REPLAY_HELD_NS NS_PER_SECOND
@@ -45,9 +49,16 @@ struct work {
 			.node_id = (activity)->graphNodeId,                     \
 			.correlation = (activity)->correlationId })
 
+struct numbered_launch {
+	uint32_t correlation;
+	struct launch launch;
+};
+
 static atomic_uint_fast64_t untimed_kernels, untimed_transfers;
 
 /* Guarded by the journal's lock. */
+static struct numbered_launch queue[QUEUE_LAUNCHES];
+static uint32_t queue_head, queue_tail; /* the oldest and the next free, before the modulo */
 static struct table launches = TABLE_OF(struct launch);
 static uint64_t newest_launch_ns, newest_start_ns; /* of the last launch whose work has come */
 static struct known_device {
@@ -69,16 +80,13 @@ static void give_up(uint32_t correlation, struct launch *launch)
 		write_launch(correlation, launch);
 }
 
-void work_expect(uint32_t correlation)
+static void hold_oldest_queued(void)
 {
-	table_prefetch(&launches, correlation);
-}
-
-void work_add_launch(uint32_t correlation, const struct launch *launch)
-{
+	const struct numbered_launch *oldest = &queue[queue_head++ % QUEUE_LAUNCHES];
+	uint32_t correlation = oldest->correlation;
 	struct launch *held =
 		launches.count < MAX_HELD_LAUNCHES ? table_put(&launches, correlation) : NULL;
-	struct launch added = *launch;
+	struct launch added = oldest->launch;
 	bool has_had_work = held && held->is_still_in_call;
 
 	if (held && held->time_ns)
@@ -89,6 +97,33 @@ void work_add_launch(uint32_t correlation, const struct launch *launch)
 		table_remove(&launches, held);
 	else if (held)
 		*held = added;
+}
+
+static void hold_all_queued(void)
+{
+	while (queue_head != queue_tail)
+		hold_oldest_queued();
+}
+
+void work_add_launch(uint32_t correlation, const struct launch *launch)
+{
+	if (queue_tail - queue_head == QUEUE_LAUNCHES)
+		hold_oldest_queued();
+	queue[queue_tail++ % QUEUE_LAUNCHES] = (struct numbered_launch){ correlation, *launch };
+	__builtin_prefetch(&queue[(queue_tail + 1) % QUEUE_LAUNCHES], true);
+}
+
+/* NULL if the call has not yet returned, or has been given up. */
+static struct launch *find_launch(uint32_t correlation)
+{
+	for (;; hold_oldest_queued()) {
+		struct launch *launch = table_get(&launches, correlation);
+
+		if (launch && !launch->is_still_in_call)
+			return launch;
+		if (queue_head == queue_tail)
+			return NULL;
+	}
 }
 
 /* A thread can be slow to return from its call, and must not then wait for work that is past. */
@@ -104,14 +139,9 @@ static void note_early_work(const struct work *work)
 					 .is_still_in_call = true };
 }
 
-struct workless {
-	uint32_t correlation;
-	struct launch launch;
-};
-
 struct sweep {
 	uint64_t launched_ns, now_ns, oldest_ns;
-	struct workless *workless; /* with room for every launch, or NULL */
+	struct numbered_launch *workless; /* with room for every launch, or NULL */
 	size_t count;
 };
 
@@ -130,7 +160,7 @@ static bool is_still_held(uint64_t correlation, void *value, void *context)
 	}
 	if (sweep->workless && !launch->written_epoch && !launch->may_lack_work)
 		sweep->workless[sweep->count++] =
-			(struct workless){ (uint32_t)correlation, *launch };
+			(struct numbered_launch){ (uint32_t)correlation, *launch };
 	else
 		give_up((uint32_t)correlation, launch);
 	return false;
@@ -138,7 +168,7 @@ static bool is_still_held(uint64_t correlation, void *value, void *context)
 
 static int by_time(const void *left, const void *right)
 {
-	const struct workless *a = left, *b = right;
+	const struct numbered_launch *a = left, *b = right;
 
 	return (a->launch.time_ns > b->launch.time_ns) - (a->launch.time_ns < b->launch.time_ns);
 }
@@ -152,12 +182,12 @@ void work_write_unseen(uint64_t start_ns, uint64_t end_ns)
 }
 
 /* Their work may have run at any time until that of a later launch did. */
-static void write_workless(struct workless *workless, size_t count)
+static void write_workless(struct numbered_launch *workless, size_t count)
 {
 	uint64_t marked_ns = 0;
 
 	qsort(workless, count, sizeof(*workless), by_time);
-	for (struct workless *it = workless; it < workless + count; it++) {
+	for (struct numbered_launch *it = workless; it < workless + count; it++) {
 		write_launch(it->correlation, &it->launch);
 		if (it->launch.passed_ns > marked_ns) {
 			marked_ns = it->launch.passed_ns;
@@ -170,6 +200,7 @@ uint64_t work_write_launches(uint64_t time_ns)
 {
 	struct sweep sweep = { .launched_ns = time_ns, .now_ns = now_ns() };
 
+	hold_all_queued();
 	sweep.oldest_ns = sweep.now_ns;
 	sweep.workless = malloc(launches.count * sizeof(*sweep.workless));
 	table_sweep(&launches, is_still_held, &sweep);
@@ -194,6 +225,7 @@ static bool keep_launch(uint64_t correlation, void *value, void *unused)
 
 void work_keep_stacks(void)
 {
+	hold_all_queued();
 	table_sweep(&launches, keep_launch, NULL);
 }
 
@@ -362,13 +394,10 @@ static void add_work(struct work *work)
 	uint32_t shape;
 
 	journal_lock();
-	work_expect(work->correlation);
 	shape = definitions_write(shape_id(work, key));
-	launch = table_get(&launches, work->correlation);
-	if (!launch || launch->is_still_in_call) {
+	launch = find_launch(work->correlation);
+	if (!launch)
 		note_early_work(work);
-		launch = NULL;
-	}
 	if (launch && launch->written_epoch != journal_epoch())
 		write_launch(work->correlation, launch);
 	pack_work(journal_pack(), shape, work->correlation, work->start_ns, work->end_ns);

@@ -34,9 +34,6 @@ void work_report_untimed(const char *reason);
 
 /* The rest needs that lock. */
 
-/* Says that work_add_launch() is about to be called, which makes that faster. */
-void work_expect(uint32_t correlation);
-
 void work_add_launch(uint32_t correlation, const struct launch *launch);
 
 /* Stops waiting for the work of launches before @time_ns. Returns the time of the oldest left. */

@@ -270,33 +270,70 @@ WALK_PART void walk_shims(struct python_stack *stack, struct guard *guard, const
 	stack->is_changing |= first != stack->depth && !stack->truncated;
 }
 
-WALK_PART void walk(struct python_stack *stack, struct guard *guard)
+/* The calling thread's, or NULL. */
+WALK_PART const char *innermost_frame(struct guard *guard, const char **cframe)
 {
 	const struct cpython_layout *layout = &python.layout;
-	const char *thread, *cframe, *frame;
+	/* Finalization frees the state of daemon threads while they run. */
+	const char *thread = layout->minor && !python.is_finalizing() ? python.this_thread() : NULL;
+
+	*cframe = thread && layout->thread.cframe ? POINTER(thread, layout->thread.cframe) : NULL;
+	if (thread && layout->thread.frame)
+		return POINTER(thread, layout->thread.frame);
+	return *cframe ? POINTER(*cframe, layout->cframe.frame) : NULL;
+}
+
+bool cpython_is_running(void)
+{
+	const char *cframe;
+
+	return innermost_frame(NULL, &cframe);
+}
+
+WALK_PART void walk(struct python_stack *stack, struct guard *guard)
+{
+	const char *cframe, *frame = innermost_frame(guard, &cframe);
 
 	stack->depth = 0;
 	stack->truncated = stack->is_changing = false;
-	/* Finalization frees the state of daemon threads while they run. */
-	if (!layout->minor || python.is_finalizing())
-		return;
-	thread = python.this_thread();
-	if (!thread)
-		return;
-	cframe = layout->thread.cframe ? POINTER(thread, layout->thread.cframe) : NULL;
-	if (layout->thread.frame)
-		frame = POINTER(thread, layout->thread.frame);
-	else
-		frame = cframe ? POINTER(cframe, layout->cframe.frame) : NULL;
-	if (layout->minor >= 12)
+	if (python.layout.minor >= 12)
 		walk_shims(stack, guard, frame);
-	else
+	else if (frame || cframe)
 		walk_cframes(stack, guard, frame, cframe);
 }
 
 void cpython_walk(struct python_stack *stack)
 {
 	walk(stack, NULL);
+}
+
+size_t cpython_list_frames(uint64_t *words, size_t max_frames)
+{
+	const struct cpython_layout layout = python.layout;
+	struct guard *guard = NULL;
+	const char *cframe, *frame = innermost_frame(guard, &cframe);
+	size_t count = 0;
+
+	for (; frame && count < 2 * max_frames; frame = POINTER(frame, layout.frame.previous)) {
+		words[count++] =
+			FIELD(uintptr_t, frame, layout.frame.code) +
+			(layout.frame.is_entry ? FIELD(uint8_t, frame, layout.frame.is_entry) : 0);
+		words[count++] = layout.minor <= 10
+					 ? FIELD(uint32_t, frame, layout.frame.position)
+					 : FIELD(uintptr_t, frame, layout.frame.position);
+	}
+	return count;
+}
+
+/* No GIL is needed to store one pointer. The type has no subtypes, and nothing tests this field. */
+void cpython_replace_code_destructor(cpython_destructor *replacement, cpython_destructor **original)
+{
+	cpython_destructor **field = (void *)((uintptr_t)python.code_type + TYPE_DESTRUCTOR);
+
+	if (!python.layout.minor)
+		return;
+	*original = *field;
+	__atomic_store_n(field, replacement, __ATOMIC_RELEASE);
 }
 
 void cpython_walk_at_signal(struct python_stack *stack, struct guard *guard)

@@ -48,9 +48,24 @@ bool cpython_qualifies_names(void);
 /* An address in the interpreter's code, or 0 if its frames are not read. */
 uintptr_t cpython_address(void);
 
+/* Whether the calling thread has Python frames. */
+bool cpython_is_running(void);
+
 /* Leaves @stack empty on a thread that is not running Python. */
 void cpython_walk(struct python_stack *stack);
 void cpython_walk_at_signal(struct python_stack *stack, struct guard *guard);
+
+/*
+ * Writes two words for each of the caller's innermost @max_frames frames: the address of its code,
+ * with flags in the two low bits, and its place there. Equal words mean an equal walk until that
+ * code is freed. Unlike a walk it reads no code object. Returns how many words.
+ */
+size_t cpython_list_frames(uint64_t *words, size_t max_frames);
+
+/* From now on the interpreter frees code by @replacement, which must call *@original. */
+typedef void cpython_destructor(void *object);
+void cpython_replace_code_destructor(cpython_destructor *replacement,
+				     cpython_destructor **original);
 
 /* Completes the anchors from the same moment's native stack, where the walk could not set them. */
 void cpython_anchor(struct python_stack *stack, const struct trace *trace);

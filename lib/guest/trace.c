@@ -8,7 +8,7 @@
 
 struct walk {
 	struct trace *trace;
-	uintptr_t first_ip; /* the frames before this one are the unwinder's */
+	uintptr_t frame; /* the frames at and below this address are left out */
 };
 
 static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data)
@@ -21,7 +21,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data
 
 	if (trace->depth)
 		trace->cfas[trace->depth - 1] = sp;
-	else if (ip == walk->first_ip)
+	else if (sp > walk->frame)
 		trace->first_sp = sp;
 	else
 		return _URC_NO_REASON;
@@ -45,9 +45,17 @@ void trace_assume_loaded(uintptr_t address)
 	(void)address;
 }
 
-__attribute__((noinline)) void trace_take_here(struct trace *trace)
+/* libgcc does not tell what it read, so every footprint is empty. */
+bool trace_may_repeat(const struct trace *trace, const void *frame,
+		      const struct footprint *footprint)
 {
-	struct walk walk = { trace, (uintptr_t)__builtin_return_address(0) };
+	(void)trace, (void)frame, (void)footprint;
+	return false;
+}
+
+void trace_take_above(struct trace *trace, const void *frame)
+{
+	struct walk walk = { trace, (uintptr_t)frame };
 
 	dl_iterate_phdr(read_unloads, &trace->unloads);
 	trace->depth = 0;

@@ -20,12 +20,9 @@
 #include "guest/modules.h"
 
 #define CACHE_BITS 15
-#define HINT_BITS 10
-#define HINT_DEPTH 128
 #define RECENT_BITS 9
-#define USUAL_DEPTH 64
-#define CACHE_LINE 64
 #define MAX_MODULES 1024
+#define ALWAYS_LOADED UINT64_MAX
 #define WORD sizeof(uintptr_t)
 #define FOLLOWED_REGISTERS (1u << REGISTER_BP | 1u << REGISTER_SP | 1u << REGISTER_IP)
 
@@ -63,9 +60,8 @@ struct known_module {
 struct unwinder {
 	uint64_t walk, unloads;
 	size_t module_count;
-	uint64_t checked_in[MAX_MODULES]; /* the last walk that found each still loaded */
-	struct known_rule
-		recent[1 << RECENT_BITS]; /* for walks with no hints: it spans few pages */
+	uint64_t checked_in[MAX_MODULES];	    /* the last walk that found each still loaded */
+	struct known_rule recent[1 << RECENT_BITS]; /* unlike cache[], it spans few pages */
 	struct epilogue_cache epilogues;
 	struct known_module modules[MAX_MODULES];
 	struct known_rule cache[1 << CACHE_BITS];
@@ -75,19 +71,14 @@ struct walk {
 	struct trace *trace;
 	struct unwinder *unwinder;
 	struct guard *guard;
-	struct known_rule *hints; /* HINT_DEPTH of them, or NULL */
-	struct registers now;	  /* its REGISTER_IP is as in trace->ips */
+	struct footprint *footprint; /* NULL at a signal */
+	uintptr_t frame;	     /* that the footprint's words are counted from */
+	uintptr_t bp_source;	     /* the word that rbp was read from */
+	bool has_footprint;	     /* that tells all so far */
+	struct registers now;	     /* its REGISTER_IP is as in trace->ips */
 	bool follows_all;
 	bool is_stopped; /* a signal stopped the frame, so its address follows no call */
 };
-
-/*
- * For trace_take_here(): the frames of the last walk that started from the same stack pointer,
- * which is nearly always the same stack. Between two launches a framework turns over the
- * processor's caches, and a walk through cache[] then waits for memory once a frame. These are
- * fetched all at once.
- */
-static _Alignas(CACHE_LINE) struct known_rule hints[1 << HINT_BITS][HINT_DEPTH];
 
 size_t unwinder_size(void)
 {
@@ -105,8 +96,7 @@ static void forget_all(struct walk *walk)
 
 	memset(unwinder->cache, 0, sizeof(unwinder->cache));
 	memset(unwinder->recent, 0, sizeof(unwinder->recent));
-	if (walk->hints)
-		memset(hints, 0, sizeof(hints));
+	walk->has_footprint = false;
 	unwinder->epilogues = (struct epilogue_cache){ 0 };
 	unwinder->module_count = 0;
 	unwinder->unloads++;
@@ -170,22 +160,6 @@ static struct rule reduce(const struct cfi_row *row)
 	return rule.cfa_offset == cfa_offset ? rule : complex;
 }
 
-/* A return address points past its call, perhaps into the next function: hence ip - 1. */
-static struct rule make_rule(struct walk *walk, uintptr_t ip)
-{
-	struct rule rule = { .step = STEP_UNKNOWN };
-	struct module module;
-	struct cfi_row row;
-
-	if (!modules_find(ip - 1, &module))
-		return rule;
-	if (cfi_find_row(module.unwind_index, ip - 1, &row))
-		rule = reduce(&row);
-	rule.module = number_module(walk, &module) & (MAX_MODULES - 1);
-	walk->unwinder->checked_in[rule.module] = walk->unwinder->walk;
-	return rule;
-}
-
 static uintptr_t lasting_addresses[32];
 static size_t lasting_count;
 
@@ -203,17 +177,38 @@ static bool is_lasting(const struct known_module *known)
 	return known->is_program;
 }
 
-static inline bool is_still_loaded(struct unwinder *unwinder, const struct known_rule *known)
+static void note_loaded(struct unwinder *unwinder, size_t number)
 {
-	size_t number = known->rule.module;
-	const struct known_module *module = &unwinder->modules[number];
+	unwinder->checked_in[number] =
+		is_lasting(&unwinder->modules[number]) ? ALWAYS_LOADED : unwinder->walk;
+}
+
+static inline bool is_still_loaded(struct unwinder *unwinder, size_t number)
+{
+	const struct known_module *known = &unwinder->modules[number];
 
 	if (unwinder->checked_in[number] >= unwinder->walk)
 		return true;
-	if (!modules_still_have(known->ip - 1, &module->module, module->stamp))
+	if (!modules_still_have(known->module.start, &known->module, known->stamp))
 		return false;
-	unwinder->checked_in[number] = is_lasting(module) ? UINT64_MAX : unwinder->walk;
+	note_loaded(unwinder, number);
 	return true;
+}
+
+/* A return address points past its call, perhaps into the next function: hence ip - 1. */
+static struct rule make_rule(struct walk *walk, uintptr_t ip)
+{
+	struct rule rule = { .step = STEP_UNKNOWN };
+	struct module module;
+	struct cfi_row row;
+
+	if (!modules_find(ip - 1, &module))
+		return rule;
+	if (cfi_find_row(module.unwind_index, ip - 1, &row))
+		rule = reduce(&row);
+	rule.module = number_module(walk, &module) & (MAX_MODULES - 1);
+	note_loaded(walk->unwinder, rule.module);
+	return rule;
 }
 
 /* Generated code is not cached, as a library may come to be where it was. */
@@ -225,7 +220,7 @@ static struct rule cached_rule(struct walk *walk, uintptr_t ip)
 	struct rule rule;
 
 	if (known->ip == ip) {
-		if (is_still_loaded(walk->unwinder, known))
+		if (is_still_loaded(walk->unwinder, known->rule.module))
 			return known->rule;
 		forget_all(walk);
 	}
@@ -237,17 +232,62 @@ static struct rule cached_rule(struct walk *walk, uintptr_t ip)
 	return rule;
 }
 
-static inline struct rule find_rule(struct walk *walk, uintptr_t ip, size_t depth)
+static inline struct rule find_rule(struct walk *walk, uintptr_t ip)
 {
-	struct known_rule *hint = walk->hints ? &walk->hints[depth % HINT_DEPTH]
-					      : &walk->unwinder->recent[index_of(ip, RECENT_BITS)];
+	struct known_rule *recent = &walk->unwinder->recent[index_of(ip, RECENT_BITS)];
 	struct rule rule;
 
-	if (hint->ip == ip && hint->rule.module && is_still_loaded(walk->unwinder, hint))
-		return hint->rule;
+	if (recent->ip == ip && recent->rule.module &&
+	    is_still_loaded(walk->unwinder, recent->rule.module))
+		return recent->rule;
 	rule = cached_rule(walk, ip);
-	*hint = (struct known_rule){ ip, rule };
+	*recent = (struct known_rule){ ip, rule };
 	return rule;
+}
+
+static void depend_on_word(struct walk *walk, uintptr_t address)
+{
+	struct footprint *footprint = walk->footprint;
+	uintptr_t offset = address - walk->frame;
+
+	if (offset % WORD || offset / WORD > UINT16_MAX ||
+	    footprint->word_count == MAX_FOOTPRINT_WORDS)
+		walk->has_footprint = false;
+	else
+		footprint->words[footprint->word_count++] = (uint16_t)(offset / WORD);
+}
+
+/* Generated code has no module to check, and a library may come to be where it was. */
+static void depend_on_module(struct walk *walk, uint16_t number)
+{
+	struct footprint *footprint = walk->footprint;
+
+	if (walk->unwinder->checked_in[number] == ALWAYS_LOADED)
+		return;
+	for (size_t i = 0; i < footprint->module_count; i++)
+		if (footprint->modules[i] == number)
+			return;
+	if (!number || footprint->module_count == MAX_FOOTPRINT_MODULES)
+		walk->has_footprint = false;
+	else
+		footprint->modules[footprint->module_count++] = number;
+}
+
+/*
+ * For a step by @rule from a frame whose rbp is @bp to one at @cfa. Code without frame pointers
+ * saves all sorts of values of rbp, so the word that one came from counts only if a rule uses it.
+ */
+static void depend_on_step(struct walk *walk, struct rule rule, uintptr_t bp, uintptr_t cfa)
+{
+	if (rule.step != STEP_FROM_SP)
+		depend_on_word(walk, walk->bp_source);
+	if (rule.step == STEP_REALIGNED) {
+		depend_on_word(walk, bp + (uintptr_t)rule.cfa_offset);
+		walk->bp_source = bp;
+	} else if (rule.bp_offset) {
+		walk->bp_source = cfa + (uintptr_t)rule.bp_offset;
+	}
+	depend_on_word(walk, cfa - WORD);
 }
 
 /* Adds the frames that have a simple rule. Returns the rule of the one that it stopped at. */
@@ -263,7 +303,9 @@ static struct rule add_simple_frames(struct walk *walk)
 	for (;;) {
 		uintptr_t cfa, caller_bp = bp, caller_ip;
 
-		rule = find_rule(walk, ip, depth);
+		rule = find_rule(walk, ip);
+		if (walk->has_footprint)
+			depend_on_module(walk, rule.module);
 		if (rule.step > STEP_REALIGNED || walk->follows_all ||
 		    depth + 1 == MAX_NATIVE_DEPTH)
 			break;
@@ -276,6 +318,8 @@ static struct rule add_simple_frames(struct walk *walk)
 		}
 		if (cfa <= sp || !(caller_ip = guard_word(guard, cfa - WORD)))
 			break;
+		if (walk->has_footprint)
+			depend_on_step(walk, rule, bp, cfa);
 		trace->ips[depth] = ip;
 		trace->cfas[depth++] = sp = cfa;
 		ip = caller_ip;
@@ -361,7 +405,7 @@ static bool step_with_care(struct walk *walk, struct rule rule)
 /* Code is read only at a signal. The probes for it would slow a launch. */
 static bool step(struct walk *walk, struct rule rule)
 {
-	if (walk->hints)
+	if (walk->footprint)
 		return rule.step != STEP_UNKNOWN && step_by_row(walk, rule);
 	if (walk->follows_all)
 		return step_with_care(walk, rule);
@@ -387,14 +431,15 @@ static bool add_frames(struct walk *walk)
 		trace->has_generated_code |= !rule.module;
 		trace->truncated = rule.step != STEP_OUTERMOST &&
 				   !(rule.step == STEP_UNKNOWN && is_loader_entry(walk, rule));
+		walk->has_footprint &= !trace->truncated || rule.step == STEP_UNKNOWN;
 		if (!trace->truncated || trace->depth == MAX_NATIVE_DEPTH)
 			return true;
 		if (!step(walk, rule))
-			return walk->hints && rule.step != STEP_COMPLEX;
+			return walk->footprint && rule.step != STEP_COMPLEX;
 		trace->cfas[index] = values[REGISTER_SP];
 		trace->truncated = false;
 		if (!values[REGISTER_IP])
-			return walk->hints;
+			return walk->footprint;
 	}
 }
 
@@ -406,7 +451,7 @@ static void take(struct walk *walk, const struct registers *leaf)
 	trace->first_sp = leaf->values[REGISTER_SP];
 	for (;; walk->follows_all = true) {
 		walk->now = *leaf;
-		walk->is_stopped = !walk->hints;
+		walk->is_stopped = !walk->footprint;
 		trace->depth = 0;
 		trace->has_generated_code = false;
 		if (add_frames(walk) || walk->follows_all)
@@ -425,15 +470,6 @@ void trace_take_at_signal(struct trace *trace, const ucontext_t *context, struct
 	take(&walk, &leaf);
 }
 
-static struct known_rule *hints_for(uintptr_t first_sp)
-{
-	struct known_rule *frames = hints[index_of(first_sp, HINT_BITS)];
-
-	for (size_t at = 0; at < USUAL_DEPTH * sizeof(*frames); at += CACHE_LINE)
-		__builtin_prefetch((const char *)frames + at);
-	return frames;
-}
-
 static void find_stack(struct trace *trace)
 {
 	pthread_attr_t attributes;
@@ -450,28 +486,72 @@ static void find_stack(struct trace *trace)
 	pthread_attr_destroy(&attributes);
 }
 
-UNSANITIZED __attribute__((noinline)) void trace_take_here(struct trace *trace)
+static struct unwinder own_unwinder;
+
+/* Each word must be in the thread's stack, and the last the highest, to be read with no guard. */
+static void finish_footprint(struct walk *walk)
 {
-	static struct unwinder unwinder;
+	struct footprint *footprint = walk->footprint;
+	uint16_t highest = 0;
+
+	for (size_t i = 0; i < footprint->word_count; i++)
+		highest = footprint->words[i] > highest ? footprint->words[i] : highest;
+	do
+		depend_on_word(walk, walk->frame + highest * WORD);
+	while (walk->has_footprint && footprint->word_count % 2);
+	footprint->unloads = own_unwinder.unloads;
+	if (!walk->has_footprint || highest * WORD >= walk->guard->trusted_size)
+		footprint->word_count = 0;
+}
+
+/* A coroutine's stack is somewhere else, and nothing says where it ends. */
+static size_t stack_bytes_above(const struct trace *trace, uintptr_t address)
+{
+	return address >= trace->stack_start && address < trace->stack_end
+		       ? trace->stack_end - address
+		       : 0;
+}
+
+UNSANITIZED void trace_take_above(struct trace *trace, const void *frame)
+{
 	static struct guard guard;
-	struct registers caller;
-	const uintptr_t *own_frame = __builtin_frame_address(0);
-	uintptr_t sp = (uintptr_t)(own_frame + 2);
-	struct walk walk = { trace, &unwinder, &guard, hints_for(sp), .follows_all = false };
+	const uintptr_t *words = frame;
+	struct registers caller = { .known = FOLLOWED_REGISTERS };
+	struct walk walk = { .trace = trace,
+			     .unwinder = &own_unwinder,
+			     .guard = &guard,
+			     .footprint = &trace->footprint,
+			     .frame = (uintptr_t)frame,
+			     .bp_source = (uintptr_t)frame,
+			     .has_footprint = true };
 
 	if (!trace->stack_end)
 		find_stack(trace);
 	guard_reset(&guard);
-	/* A coroutine's stack is somewhere else, and nothing says where it ends. */
-	guard.trusted_start = sp;
-	guard.trusted_size =
-		sp >= trace->stack_start && sp < trace->stack_end ? trace->stack_end - sp : 0;
+	guard.trusted_start = walk.frame;
+	guard.trusted_size = stack_bytes_above(trace, walk.frame);
 
-	caller.values[REGISTER_IP] = own_frame[1];
-	caller.values[REGISTER_SP] = sp;
-	caller.values[REGISTER_BP] = own_frame[0];
-	caller.known = FOLLOWED_REGISTERS;
+	caller.values[REGISTER_BP] = words[0];
+	caller.values[REGISTER_IP] = words[1];
+	caller.values[REGISTER_SP] = (uintptr_t)&words[2];
+	trace->footprint.word_count = trace->footprint.module_count = 0;
+	depend_on_word(&walk, (uintptr_t)&words[1]);
 	take(&walk, &caller);
+	finish_footprint(&walk);
+}
+
+bool trace_may_repeat(const struct trace *trace, const void *frame,
+		      const struct footprint *footprint)
+{
+	if (!footprint->word_count || footprint->unloads != own_unwinder.unloads ||
+	    footprint->words[footprint->word_count - 1] * WORD >=
+		    stack_bytes_above(trace, (uintptr_t)frame))
+		return false;
+	own_unwinder.walk++;
+	for (size_t i = 0; i < footprint->module_count; i++)
+		if (!is_still_loaded(&own_unwinder, footprint->modules[i]))
+			return false;
+	return true;
 }
 
 #endif

@@ -29,13 +29,52 @@ static bool agree(uintptr_t ours, const void *theirs)
 	return ours - (uintptr_t)theirs <= 1;
 }
 
+/* The last walk from each of some frames, and the words of its footprint. */
+static struct earlier_walk {
+	const uintptr_t *frame;
+	struct trace trace;
+	uintptr_t values[MAX_FOOTPRINT_WORDS];
+} earlier_walks[509];
+static size_t repeats, changes;
+
+UNSANITIZED static bool has_same_words(const struct earlier_walk *earlier)
+{
+	const struct footprint *footprint = &earlier->trace.footprint;
+
+	for (size_t i = 0; i < footprint->word_count; i++)
+		if (earlier->values[i] != earlier->frame[footprint->words[i]])
+			return false;
+	return true;
+}
+
+/* A footprint that fits must be that of the same stack. */
+UNSANITIZED FRAME void take_trace(void)
+{
+	const uintptr_t *frame = __builtin_frame_address(0);
+	struct earlier_walk *earlier = &earlier_walks[(uintptr_t)frame % COUNT_OF(earlier_walks)];
+	bool may_repeat = earlier->frame == frame &&
+			  trace_may_repeat(trace, frame, &earlier->trace.footprint);
+	bool fits = may_repeat && has_same_words(earlier);
+
+	trace_take_above(trace, frame);
+	repeats += fits;
+	changes += may_repeat && !fits;
+	disagreements += fits && (earlier->trace.depth != trace->depth ||
+				  memcmp(earlier->trace.ips, trace->ips,
+					 trace->depth * sizeof(trace->ips[0])) != 0);
+	earlier->frame = frame;
+	earlier->trace = *trace;
+	for (size_t i = 0; i < trace->footprint.word_count; i++)
+		earlier->values[i] = frame[trace->footprint.words[i]];
+}
+
 FRAME void compare(void)
 {
 	size_t first = 0;
 	bool same;
 
 	plain_depth = backtrace(plain, COUNT_OF(plain));
-	trace_take_here(trace);
+	take_trace();
 	/* The two differ up to this function's frame; a sanitizer adds one of its own. */
 	while (first < plain_depth && plain[first] != __builtin_return_address(0))
 		first++;
@@ -132,7 +171,7 @@ static void follow(uint64_t path)
 static int begin(void **state)
 {
 	trace = calloc(1, sizeof(*trace));
-	walks = disagreements = 0;
+	walks = disagreements = repeats = changes = 0;
 	return 0;
 }
 
@@ -173,6 +212,54 @@ static void a_thread_is_walked_to_its_start(void **state)
 }
 
 #ifdef __x86_64__
+static void a_stack_that_comes_again_fits_its_footprint(void **state)
+{
+	for (volatile uint64_t turn = 0; turn < 2000; turn++)
+		follow(turn / 2 * 2654435761u % 1000000);
+	assert_agreed(2000);
+	assert_in_range(repeats, 1000, 1100);
+	assert_true(changes > 10);
+}
+
+FRAME void inner_with_room(size_t bytes)
+{
+	char *room = alloca(bytes);
+
+	KEEP(room);
+	compare();
+	KEEP(room);
+}
+
+#define OUTER_WITH_ROOM(name, number)                     \
+	FRAME void name(size_t bytes, size_t inner_bytes) \
+	{                                                 \
+		char *room = alloca(bytes);               \
+                                                          \
+		KEEP(room + (number));                    \
+		inner_with_room(inner_bytes);             \
+		KEEP(room);                               \
+	}
+
+OUTER_WITH_ROOM(first_with_room, 1)
+OUTER_WITH_ROOM(second_with_room, 2)
+
+FRAME void pick_with_room(size_t turn)
+{
+	static void (*const outers[])(size_t, size_t) = { first_with_room, second_with_room };
+
+	outers[turn](turn ? 1024 : 4096, turn ? 4096 : 1024);
+	NOT_A_TAIL_CALL();
+}
+
+/* The first stack's return address is still there, in memory that the second does not use. */
+static void stale_return_addresses_do_not_fit(void **state)
+{
+	for (volatile size_t turn = 0; turn < 2; turn++)
+		pick_with_room(turn);
+	assert_agreed(2);
+	assert_int_equal(changes, 1);
+}
+
 #define TRAP_FLAG 0x100
 
 static void *root;
@@ -367,6 +454,9 @@ int main(void)
 		cmocka_unit_test_setup_teardown(mixed_frames_agree, begin, end),
 		cmocka_unit_test_setup_teardown(a_thread_is_walked_to_its_start, begin, end),
 #ifdef __x86_64__
+		cmocka_unit_test_setup_teardown(a_stack_that_comes_again_fits_its_footprint, begin,
+						end),
+		cmocka_unit_test_setup_teardown(stale_return_addresses_do_not_fit, begin, end),
 		cmocka_unit_test_setup_teardown(a_signal_at_any_instruction_gives_the_whole_stack,
 						begin, end),
 		cmocka_unit_test_setup_teardown(code_without_true_tables_is_left_by_its_epilogue,
