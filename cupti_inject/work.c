@@ -4,7 +4,7 @@
  * A launch whose work does not come is written alone, and the reader counts it as lost.
  *
  * The launching thread only appends to a queue, since a slot of a table would be a cache miss. The
- * thread that brings work moves launches from there to the table until it has the one it needs.
+ * work that comes is mostly that of the oldest there. Launches that it passes over go to a table.
  */
 #include "cupti_inject/work.h"
 
@@ -113,14 +113,31 @@ void work_add_launch(uint32_t correlation, const struct launch *launch)
 	__builtin_prefetch(&queue[(queue_tail + 1) % QUEUE_LAUNCHES], true);
 }
 
-/* NULL if the call has not yet returned, or has been given up. */
-static struct launch *find_launch(uint32_t correlation)
+/*
+ * The launch of some work, which is then held no longer unless it is a replay. NULL if the call has
+ * not yet returned, or has been given up. Borrowed until the next launch or work.
+ */
+static struct launch *claim_launch(uint32_t correlation)
 {
-	for (;; hold_oldest_queued()) {
-		struct launch *launch = table_get(&launches, correlation);
+	static struct launch claimed;
 
-		if (launch && !launch->is_still_in_call)
-			return launch;
+	for (;; hold_oldest_queued()) {
+		struct numbered_launch *oldest = &queue[queue_head % QUEUE_LAUNCHES];
+		struct launch *held;
+
+		if (queue_head != queue_tail && correlation && oldest->correlation == correlation &&
+		    !oldest->launch.is_replay) {
+			queue_head++;
+			return &oldest->launch;
+		}
+		held = table_get(&launches, correlation);
+		if (held && held->is_replay)
+			return held;
+		if (held && !held->is_still_in_call) {
+			claimed = *held;
+			table_remove(&launches, held);
+			return &claimed;
+		}
 		if (queue_head == queue_tail)
 			return NULL;
 	}
@@ -395,7 +412,7 @@ static void add_work(struct work *work)
 
 	journal_lock();
 	shape = definitions_write(shape_id(work, key));
-	launch = find_launch(work->correlation);
+	launch = claim_launch(work->correlation);
 	if (!launch)
 		note_early_work(work);
 	if (launch && launch->written_epoch != journal_epoch())
@@ -410,8 +427,6 @@ static void add_work(struct work *work)
 	}
 	if (launch && launch->is_replay)
 		launch->returned_ns = work->end_ns;
-	else if (launch)
-		table_remove(&launches, launch);
 	journal_unlock();
 }
 

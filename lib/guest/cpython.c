@@ -17,6 +17,8 @@
 	(*(type const *)readable(guard, (uintptr_t)(object) + (offset), sizeof(type)))
 #define POINTER(object, offset) FIELD(const char *, object, offset)
 
+#define PREFETCHED_FRAMES 128
+
 /* The walk's parts are inlined, so that without a guard nothing is left of its checks. */
 #define WALK_PART __attribute__((always_inline)) static inline
 
@@ -307,22 +309,32 @@ void cpython_walk(struct python_stack *stack)
 	walk(stack, NULL);
 }
 
+/* Each link would wait for the last, so the frames that the last list had are loaded at once. */
 size_t cpython_list_frames(uint64_t *words, size_t max_frames)
 {
+	static const char *last_frames[PREFETCHED_FRAMES];
+	static size_t last_depth;
 	const struct cpython_layout layout = python.layout;
 	struct guard *guard = NULL;
 	const char *cframe, *frame = innermost_frame(guard, &cframe);
-	size_t count = 0;
+	size_t depth = 0;
 
-	for (; frame && count < 2 * max_frames; frame = POINTER(frame, layout.frame.previous)) {
-		words[count++] =
+	if (!frame)
+		return 0;
+	for (size_t i = 0; i < last_depth && i < PREFETCHED_FRAMES; i++) {
+		__builtin_prefetch(last_frames[i] + layout.frame.previous);
+		__builtin_prefetch(last_frames[i] + layout.frame.position);
+	}
+	for (; frame && depth < max_frames; frame = POINTER(frame, layout.frame.previous)) {
+		last_frames[depth++ % PREFETCHED_FRAMES] = frame;
+		*words++ =
 			FIELD(uintptr_t, frame, layout.frame.code) +
 			(layout.frame.is_entry ? FIELD(uint8_t, frame, layout.frame.is_entry) : 0);
-		words[count++] = layout.minor <= 10
-					 ? FIELD(uint32_t, frame, layout.frame.position)
-					 : FIELD(uintptr_t, frame, layout.frame.position);
+		*words++ = layout.minor <= 10 ? FIELD(uint32_t, frame, layout.frame.position)
+					      : FIELD(uintptr_t, frame, layout.frame.position);
 	}
-	return count;
+	last_depth = depth;
+	return 2 * depth;
 }
 
 /* No GIL is needed to store one pointer. The type has no subtypes, and nothing tests this field. */

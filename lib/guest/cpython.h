@@ -59,6 +59,7 @@ void cpython_walk_at_signal(struct python_stack *stack, struct guard *guard);
  * Writes two words for each of the caller's innermost @max_frames frames: the address of its code,
  * with flags in the two low bits, and its place there. Equal words mean an equal walk until that
  * code is freed. Unlike a walk it reads no code object. Returns how many words.
+ * For one thread at a time.
  */
 size_t cpython_list_frames(uint64_t *words, size_t max_frames);
 
