@@ -29,8 +29,9 @@ uint32_t intern_add(struct intern *table, struct slice key);
 /* The number of @key, or INTERN_ABSENT. */
 uint32_t intern_find(const struct intern *table, struct slice key);
 
-/* Starts to load where @key belongs. In a large table, that wait is most of a lookup. */
-void intern_prefetch(const struct intern *table, struct slice key);
+/* intern_add() of each key in turn. In a large table it is faster: it waits for memory less. */
+void intern_add_many(struct intern *table, const struct slice *keys, size_t count,
+		     uint32_t *numbers);
 
 /* The bytes of memory that @table holds. */
 size_t intern_size(const struct intern *table);

@@ -71,6 +71,12 @@ uint64_t *map_put(struct map *map, uint64_t key)
 	return &slot->value;
 }
 
+void map_prefetch(const struct map *map, uint64_t key)
+{
+	if (map->slots)
+		__builtin_prefetch(&map->slots[home_of(map, key)]);
+}
+
 const struct map_entry *map_next(const struct map *map, size_t *position)
 {
 	while (*position < map->slot_count) {

@@ -26,6 +26,9 @@ uint64_t *map_get(const struct map *map, uint64_t key);
 /* The value of @key, which starts as 0 if the key is new. Borrowed likewise. */
 uint64_t *map_put(struct map *map, uint64_t key);
 
+/* Starts to load where @key belongs. In a large table, that wait is most of a lookup. */
+void map_prefetch(const struct map *map, uint64_t key);
+
 /* Each entry in turn, in no set order, then NULL. *@position starts at 0. */
 const struct map_entry *map_next(const struct map *map, size_t *position);
 

@@ -38,6 +38,29 @@ char *number_put_signed(char *to, int64_t value);
 char *number_put_hex(char *to, uint64_t value);
 char *number_put_seconds(char *to, int64_t ns); /* nine decimals */
 
+/* number_put() with no branch on the length, for a list of numbers whose lengths vary at random. */
+static inline char *number_put_in_list(char *to, uint32_t value)
+{
+	const uint64_t each_byte = 0x0101010101010101;
+
+	if (value >= 100000000)
+		return number_put(to, value);
+
+	/* Split into 4, 2 and 1 digits, with each division done in all parts at once. */
+	uint64_t word = value / 10000 | (uint64_t)(value % 10000) << 32;
+	uint64_t high = word * 10486 >> 20 & 0x0000007f0000007f;
+
+	word = high | (word - high * 100) << 16;
+	high = word * 103 >> 10 & 0x000f000f000f000f;
+	word = high | (word - high * 10) << 8;
+
+	unsigned zeros = (unsigned)__builtin_ctzll(word | UINT64_C(1) << 56) / 8;
+
+	word = htole64((word + each_byte * '0') >> 8 * zeros);
+	memcpy(to, &word, sizeof(word));
+	return to + sizeof(word) - zeros;
+}
+
 /* @a + @b, stopping at the largest value instead of wrapping. */
 static inline uint64_t number_add(uint64_t a, uint64_t b)
 {

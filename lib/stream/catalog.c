@@ -1,10 +1,15 @@
 #include "stream/catalog.h"
 
+#include <stdatomic.h>
+
 _Static_assert(sizeof(struct frame) == 3 * sizeof(uint64_t) + 4 * sizeof(uint32_t),
 	       "a frame is hashed whole, so it must have no padding");
 
-static void reserve_id_zero(struct catalog *cat)
+static void start_afresh(struct catalog *cat)
 {
+	static atomic_uint_fast64_t generations;
+
+	cat->generation = ++generations;
 	catalog_add_name(cat, SLICE(""));
 	catalog_add_event(cat, SLICE(""), SLICE(""));
 	catalog_add_dso(cat, SLICE(""), SLICE(""));
@@ -26,7 +31,7 @@ struct catalog *catalog_new(void)
 {
 	struct catalog *cat = xcalloc(1, sizeof(*cat));
 
-	reserve_id_zero(cat);
+	start_afresh(cat);
 	return cat;
 }
 
@@ -40,7 +45,7 @@ void catalog_free(struct catalog *cat)
 void catalog_clear(struct catalog *cat)
 {
 	forget_all(cat);
-	reserve_id_zero(cat);
+	start_afresh(cat);
 }
 
 size_t catalog_size(const struct catalog *cat)
@@ -112,14 +117,30 @@ dso_id catalog_add_dso(struct catalog *cat, struct slice path, struct slice buil
 	return cat->last_dso = intern_add(&cat->dsos, KEY_OF(dso));
 }
 
+static void drop_unkept_address(const struct catalog *cat, struct frame *frame)
+{
+	if (cat->kept_addresses == ADDRESSES_NONE ||
+	    (cat->kept_addresses == ADDRESSES_OF_UNNAMED && frame->symbol))
+		frame->address = frame->offset = 0;
+}
+
 frame_id catalog_add_frame(struct catalog *cat, const struct frame *frame)
 {
 	struct frame kept = *frame;
 
-	if (cat->kept_addresses == ADDRESSES_NONE ||
-	    (cat->kept_addresses == ADDRESSES_OF_UNNAMED && frame->symbol))
-		kept.address = kept.offset = 0;
+	drop_unkept_address(cat, &kept);
 	return intern_add(&cat->frames, KEY_OF(kept));
+}
+
+void catalog_add_frames(struct catalog *cat, struct frame *frames, size_t count, frame_id *ids)
+{
+	struct slice keys[CATALOG_MAX_AT_ONCE];
+
+	for (size_t i = 0; i < count; i++) {
+		drop_unkept_address(cat, &frames[i]);
+		keys[i] = KEY_OF(frames[i]);
+	}
+	intern_add_many(&cat->frames, keys, count, ids);
 }
 
 stack_id catalog_add_stack(struct catalog *cat, const frame_id *root_first, size_t depth)

@@ -86,7 +86,8 @@ enum kept_addresses { ADDRESSES_ALL, ADDRESSES_OF_UNNAMED, ADDRESSES_NONE };
 struct catalog {
 	struct intern names, events, dsos, frames, stacks;
 	enum kept_addresses kept_addresses; /* set it before adding frames */
-	dso_id last_dso; /* the last that was added, which is mostly the next too */
+	uint64_t generation; /* not 0, nor that of another catalog or of this one before a clear */
+	dso_id last_dso;     /* the last that was added, which is mostly the next too */
 };
 
 struct catalog *catalog_new(void);
@@ -104,6 +105,10 @@ name_id catalog_add_string(struct catalog *cat, const char *text);
 dso_id catalog_add_dso(struct catalog *cat, struct slice path, struct slice build_id);
 frame_id catalog_add_frame(struct catalog *cat, const struct frame *frame);
 stack_id catalog_add_stack(struct catalog *cat, const frame_id *root_first, size_t depth);
+
+/* catalog_add_frame() of each, but faster. It may change @frames. */
+#define CATALOG_MAX_AT_ONCE 32
+void catalog_add_frames(struct catalog *cat, struct frame *frames, size_t count, frame_id *ids);
 
 /* A frame with a symbol and flags and nothing else. */
 frame_id catalog_add_symbol(struct catalog *cat, struct slice symbol, uint64_t flags);

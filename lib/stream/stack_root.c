@@ -182,15 +182,25 @@ static bool ends_in_recursion(struct stack stack)
 	return is_repeated;
 }
 
-stack_id stack_mark_if_perf_script_cut(struct catalog *cat, stack_id id, bool is_by_dwarf)
+static bool has_cut_length(const struct catalog *cat, struct stack stack)
+{
+	return stack.depth >= PERF_DEFAULT_MAX_FRAMES && is_at_frame_limit(cat, stack);
+}
+
+stack_id stack_mark_if_broken(struct catalog *cat, stack_id id)
+{
+	bool is_cut = has_cut_length(cat, catalog_stack(cat, id)) || stack_is_broken(cat, id);
+
+	return is_cut ? stack_mark_truncated(cat, id) : id;
+}
+
+stack_id stack_mark_if_perf_script_cut(struct catalog *cat, stack_id id)
 {
 	struct stack stack = catalog_stack(cat, id);
 
-	if (stack.depth < 2 && !is_by_dwarf)
+	if (stack.depth < 2)
 		return id;
-	if ((stack.depth >= PERF_DEFAULT_MAX_FRAMES && is_at_frame_limit(cat, stack)) ||
-	    ((is_by_dwarf || ends_in_failed_step(cat, stack) || ends_in_recursion(stack)) &&
-	     stack_is_broken(cat, id)))
-		return stack_mark_truncated(cat, id);
-	return id;
+	if (ends_in_failed_step(cat, stack) || ends_in_recursion(stack))
+		return stack_mark_if_broken(cat, id);
+	return has_cut_length(cat, stack) ? stack_mark_truncated(cat, id) : id;
 }

@@ -24,8 +24,8 @@ bool stack_is_broken(const struct catalog *cat, stack_id id);
 /* @id under the frame [truncated], unless it reaches a root or is there already. */
 stack_id stack_mark_truncated(struct catalog *cat, stack_id id);
 
-/*
- * The same if the text of `perf script` shows that @id was cut: at perf's limit of frames, or at
- * the end of a stack dump. Only its header says that it @is_by_dwarf.
- */
-stack_id stack_mark_if_perf_script_cut(struct catalog *cat, stack_id id, bool is_by_dwarf);
+/* The same if @id is broken or at perf's limit of frames. It is for stacks from a stack dump. */
+stack_id stack_mark_if_broken(struct catalog *cat, stack_id id);
+
+/* The same if `perf script` text, which may not say how it was recorded, shows that @id was cut. */
+stack_id stack_mark_if_perf_script_cut(struct catalog *cat, stack_id id);

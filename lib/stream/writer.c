@@ -106,7 +106,7 @@ SPECIALISED char *put_reference(struct writer *writer, char *at, enum field_type
 				const uint32_t *id)
 {
 	if (likely(writer->form == WRITER_COMPACT))
-		return number_put(at, *segment_id(writer, type, *id));
+		return number_put_in_list(at, *segment_id(writer, type, *id));
 
 	struct buf *buf = close_room(writer, at);
 
@@ -263,7 +263,7 @@ static void define_stack(struct writer *writer, stack_id id)
 
 		if (unlikely(!*number))
 			define_frame(writer, stack.frames[i]);
-		end = number_put(end, *number);
+		end = number_put_in_list(end, *number);
 		*end++ = ',';
 		ends[i] = (size_t)(end - start);
 	}

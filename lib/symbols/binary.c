@@ -214,7 +214,7 @@ bool binary_vaddr(const struct binary *binary, uint64_t address, uint64_t *vaddr
 	return true;
 }
 
-static const struct symbol *find_symbol(struct binary *binary, uint64_t vaddr, uint64_t *start)
+static struct symbol *find_symbol(struct binary *binary, uint64_t vaddr, uint64_t *start)
 {
 	return symtab_find(&binary->stubs, vaddr, start)
 		       ?: symtab_find(&binary->symbols, vaddr, start);
@@ -225,15 +225,15 @@ static const struct symbol *find_symbol(struct binary *binary, uint64_t vaddr, u
  * that one's size says so. Otherwise no call put it there: a signal did, or in the kernel, where
  * padding follows each function, an interrupt.
  */
-static const struct symbol *find_caller(struct binary *binary, uint64_t vaddr, uint64_t *start)
+static struct symbol *find_caller(struct binary *binary, uint64_t vaddr, uint64_t *start)
 {
-	const struct symbol *here = find_symbol(binary, vaddr, start);
+	struct symbol *here = find_symbol(binary, vaddr, start);
 
 	if (here && (*start != vaddr || is_in_kernel(binary)))
 		return here;
 
 	uint64_t before_start;
-	const struct symbol *before = find_symbol(binary, vaddr - 1, &before_start);
+	struct symbol *before = find_symbol(binary, vaddr - 1, &before_start);
 
 	if (!before || (here && before->is_unsized))
 		return here;
@@ -246,12 +246,15 @@ static bool name_native_frame(struct binary *binary, bool is_return, uint64_t *v
 			      struct catalog *cat, struct frame *frame)
 {
 	uint64_t start;
-	const struct symbol *symbol = is_return ? find_caller(binary, *vaddr, &start)
-						: find_symbol(binary, *vaddr, &start);
+	struct symbol *symbol = is_return ? find_caller(binary, *vaddr, &start)
+					  : find_symbol(binary, *vaddr, &start);
 
 	if (!symbol)
 		return false;
-	frame->symbol = catalog_add_string(cat, symbol->name);
+	if (symbol->catalog_generation != cat->generation)
+		symbol->name_id = catalog_add_string(cat, symbol->name);
+	symbol->catalog_generation = cat->generation;
+	frame->symbol = symbol->name_id;
 	frame->offset = *vaddr - start;
 	*vaddr -= is_return && frame->offset;
 	return true;

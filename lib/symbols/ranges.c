@@ -2,6 +2,7 @@
 
 #include <stdbool.h>
 
+#define GROUP_RANGES 16
 #define DIGIT_BITS 9
 #define DIGIT_VALUES (1u << DIGIT_BITS)
 
@@ -9,6 +10,7 @@ void ranges_fini(struct ranges *ranges)
 {
 	vec_fini(&ranges->list);
 	free(TAKE(ranges->outer));
+	free(TAKE(ranges->group_starts));
 }
 
 static void sort_by_digit(const struct address_range *from, struct address_range *to, size_t count,
@@ -78,6 +80,9 @@ void ranges_finish(struct ranges *ranges)
 	for (size_t i = 0; i < ranges->list.len; i++)
 		ranges->outer[i] =
 			(uint32_t)last_beyond(ranges, i, range_end(&ranges->list.items[i]));
+	ranges->group_starts = xcalloc(ranges->list.len / GROUP_RANGES + 1, sizeof(uint64_t));
+	for (size_t i = 0; i < ranges->list.len; i += GROUP_RANGES)
+		ranges->group_starts[i / GROUP_RANGES] = ranges->list.items[i].start;
 }
 
 static const struct address_range *find_among(const struct ranges *ranges, size_t count,
@@ -88,23 +93,20 @@ static const struct address_range *find_among(const struct ranges *ranges, size_
 	return found ? &ranges->list.items[found - 1] : NULL;
 }
 
-/* A bisection whose steps are no branches, as they cannot be predicted. */
+/* A bisection of the groups, and a count within one. No step is a branch: none could be predicted.
+ */
 static size_t count_started(const struct ranges *ranges, uint64_t address)
 {
-	const struct address_range *first = ranges->list.items, *base = first;
-	size_t count = ranges->list.len;
+	size_t group = 0, groups = (ranges->list.len + GROUP_RANGES - 1) / GROUP_RANGES;
 
-	if (!count)
-		return 0;
-	while (count > 1) {
-		size_t half = count / 2;
+	for (size_t half; (half = groups / 2); groups -= half)
+		group += ranges->group_starts[group + half] <= address ? half : 0;
 
-		__builtin_prefetch(base + half / 2);
-		__builtin_prefetch(base + half + half / 2);
-		base += base[half].start <= address ? half : 0;
-		count -= half;
-	}
-	return (size_t)(base - first) + (base->start <= address);
+	size_t first = group * GROUP_RANGES, count = first;
+
+	for (size_t i = first; i < MIN(first + GROUP_RANGES, ranges->list.len); i++)
+		count += ranges->list.items[i].start <= address;
+	return count;
 }
 
 const struct address_range *ranges_find(const struct ranges *ranges, uint64_t address)

@@ -14,6 +14,7 @@ struct address_range {
 struct ranges {
 	VEC(struct address_range) list;
 	uint32_t *outer; /* for each range, 1 + the index of the last before it that ends later */
+	uint64_t *group_starts; /* of every few ranges: a search of these stays in the cache */
 };
 
 void ranges_fini(struct ranges *ranges);

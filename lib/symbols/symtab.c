@@ -58,7 +58,7 @@ static bool is_preferred(struct symtab *tab, struct symbol *first, struct symbol
 	return strlen(a) >= strlen(b);
 }
 
-const struct symbol *symtab_find(struct symtab *tab, uint64_t address, uint64_t *start)
+struct symbol *symtab_find(struct symtab *tab, uint64_t address, uint64_t *start)
 {
 	const struct address_range *range = ranges_find(&tab->ranges, address);
 

@@ -10,10 +10,12 @@
 #include "symbols/ranges.h"
 
 /* From the least wanted among aliases to the most. */
-enum symbol_binding { SYMBOL_WEAK, SYMBOL_LOCAL, SYMBOL_GLOBAL };
+enum __attribute__((packed)) symbol_binding { SYMBOL_WEAK, SYMBOL_LOCAL, SYMBOL_GLOBAL };
 
 struct symbol {
 	const char *name;
+	uint64_t catalog_generation; /* for whoever keeps @name_id, or 0 */
+	uint32_t name_id;
 	enum symbol_binding binding;
 	bool is_unsized; /* it ends at the next symbol, and its size is only a limit */
 	bool is_mangled; /* or may be */
@@ -39,7 +41,7 @@ static inline void symtab_add(struct symtab *tab, uint64_t start, uint64_t size,
 void symtab_finish(struct symtab *tab);
 
 /* The symbol that covers @address, its name demangled, or NULL. Borrowed until symtab_fini(). */
-const struct symbol *symtab_find(struct symtab *tab, uint64_t address, uint64_t *start);
+struct symbol *symtab_find(struct symtab *tab, uint64_t address, uint64_t *start);
 
 /* Where the symbol called @name starts. It reads every name. */
 bool symtab_find_name(const struct symtab *tab, struct slice name, uint64_t *start);

@@ -9,6 +9,8 @@
 #include "base/number.h"
 #include "base/progress.h"
 #include "import/perfdata/stacks.h"
+#include "stream/sample_queue.h"
+#include "stream/stack_root.h"
 
 #define CATALOG_MAX_BYTES ((size_t)24 << 20)
 #define RECORDS_PER_PAUSE 512
@@ -197,6 +199,9 @@ struct converter {
 	struct images images;
 	struct tasks tasks;
 	struct stacks *stacks;
+	struct sample_queue queue;
+	struct stack stack; /* of the sample at hand */
+	bool is_stack_cut;
 	struct deferred deferred;
 	struct lost_counts counts;
 	VEC(struct event_use) events;
@@ -236,6 +241,12 @@ static const struct event_use *use_event(struct converter *conv, const struct pe
 	return use;
 }
 
+static void queue_record(struct converter *conv, const struct record *rec)
+{
+	sample_queue_add(&conv->queue, rec, conv->stack,
+			 conv->is_stack_cut ? stack_mark_truncated : NULL);
+}
+
 static void put_launch(struct converter *conv, const struct sample *sample, struct slice raw)
 {
 	struct record rec = { .kind = RECORD_LAUNCH, .origin = conv->sink->origin };
@@ -249,9 +260,8 @@ static void put_launch(struct converter *conv, const struct sample *sample, stru
 				      .pid = sample->pid,
 				      .tid = sample->tid,
 				      .correlation = cursor_ok(&cur) ? correlation : UNKNOWN,
-				      .stack = sample->stack,
 				      .comm = sample->comm };
-	sink_put(conv->sink, &rec);
+	queue_record(conv, &rec);
 }
 
 /* A counter only goes up. An inherited one counts for each thread by itself. */
@@ -279,7 +289,7 @@ static void put_counters(struct converter *conv, const struct perf_record *rec, 
 		out->sample.weight = counter_growth(conv, rec, counter);
 		out->sample.event = use_event(conv, event ?: rec->event)->id;
 		if (out->sample.weight)
-			sink_put(conv->sink, out);
+			queue_record(conv, out);
 	}
 }
 
@@ -301,7 +311,8 @@ static void put_sample(struct converter *conv, const struct perf_record *rec,
 	out.sample.cpu = known_id(rec->cpu);
 	out.sample.event = event.id;
 	out.sample.weight = rec->sample.period;
-	out.sample.stack = stacks_add(conv->stacks, rec, thread->process, late_chain);
+	conv->stack =
+		stacks_take(conv->stacks, rec, thread->process, late_chain, &conv->is_stack_cut);
 	out.sample.comm = catalog_add_name(conv->sink->cat, buf_slice(&thread->comm));
 	conv->samples++;
 	if (event.is_launch)
@@ -309,7 +320,7 @@ static void put_sample(struct converter *conv, const struct perf_record *rec,
 	else if (rec->sample.counters.len && (attr->read_format & PERF_FORMAT_ID))
 		put_counters(conv, rec, &out);
 	else
-		sink_put(conv->sink, &out);
+		queue_record(conv, &out);
 }
 
 /* Some perfs swap the pid and the tid of the waits that they write as they end. */
@@ -409,6 +420,7 @@ static void bound_memory(struct converter *conv)
 {
 	if (catalog_size(conv->sink->cat) <= CATALOG_MAX_BYTES)
 		return;
+	sample_queue_flush(&conv->queue);
 	if (conv->writer)
 		writer_restart(conv->writer);
 	catalog_clear(conv->sink->cat);
@@ -434,6 +446,7 @@ static void take_records(struct converter *conv, struct perf_record rec)
 		}
 	} while (perf_file_next(conv->file, &rec));
 	deferred_release_all(&conv->deferred, &conv->header->events);
+	sample_queue_flush(&conv->queue);
 }
 
 static void report(struct converter *conv)
@@ -465,6 +478,7 @@ void convert_file(const struct conversion *job)
 		.writer = job->writer,
 		.sink = job->sink,
 		.images = { .header = header, .binaries = job->binaries },
+		.queue.sink = job->sink,
 		.deferred.release = put_released,
 	};
 
@@ -475,6 +489,7 @@ void convert_file(const struct conversion *job)
 	report(&conv);
 
 	stacks_free(conv.stacks);
+	sample_queue_fini(&conv.queue);
 	deferred_fini(&conv.deferred);
 	tasks_fini(&conv.tasks);
 	images_fini(&conv.images);

@@ -278,8 +278,12 @@ static struct frame_run name_visit(struct stacks *stacks, enum side side, struct
 	 * Code without frame pointers leaves data in a chain. Kept apart by value, it made over 40%
 	 * of the benchmark's distinct frames.
 	 */
-	if (side == SIDE_USER && !mapping && visit.is_return && stacks->process->space.mappings.len)
+	if (side == SIDE_USER && !mapping && visit.is_return &&
+	    stacks->process->space.mappings.len) {
 		visit.ip = 0;
+		if (places_recall(&stacks->places, visit))
+			return *places_recall(&stacks->places, visit);
+	}
 	return places_name(&stacks->places, visit, mapping, side == SIDE_KERNEL, stacks->time_ns);
 }
 
@@ -429,8 +433,8 @@ static bool fills_chain(const struct perf_event_attr *attr, struct slice chain)
 	return frames == limit;
 }
 
-stack_id stacks_add(struct stacks *stacks, const struct perf_record *rec,
-		    const struct process *process, struct slice late_chain)
+struct stack stacks_take(struct stacks *stacks, const struct perf_record *rec,
+			 const struct process *process, struct slice late_chain, bool *is_cut)
 {
 	const struct perf_event_attr *attr = &rec->event->attr;
 	const struct perf_sample *sample = &rec->sample;
@@ -451,9 +455,6 @@ stack_id stacks_add(struct stacks *stacks, const struct perf_record *rec,
 	push_chain(stacks, SIDE_USER, late_chain);
 	if (stacks->top == bottom && (attr->sample_type & PERF_SAMPLE_IP))
 		push(stacks, side, sample->ip, false);
-
-	struct catalog *cat = stacks->places.cat;
-	stack_id id = catalog_add_stack(cat, stacks->top, (size_t)(bottom - stacks->top));
-
-	return unlikely(stacks->is_cut) ? stack_mark_truncated(cat, id) : id;
+	*is_cut = stacks->is_cut;
+	return (struct stack){ stacks->top, (size_t)(bottom - stacks->top) };
 }

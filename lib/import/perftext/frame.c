@@ -244,8 +244,8 @@ void frame_binaries_fini(struct frame_binaries *binaries)
 	vec_fini(&binaries->list);
 }
 
-struct frame frame_text_resolve(const struct frame_text *text, struct frame_binaries *binaries,
-				struct catalog *cat)
+struct frame frame_text_resolve(const struct frame_text *text, name_id symbol,
+				struct frame_binaries *binaries, struct catalog *cat)
 {
 	struct known_binary binary = { 0 };
 
@@ -254,7 +254,7 @@ struct frame frame_text_resolve(const struct frame_text *text, struct frame_bina
 
 	struct frame frame = { .address = text->address,
 			       .offset = text->offset,
-			       .symbol = text->symbol.len ? catalog_add_name(cat, text->symbol) : 0,
+			       .symbol = symbol,
 			       .dso = binary.dso,
 			       .flags = binary.flags | (text->is_inlined ? FRAME_INLINED : 0) };
 

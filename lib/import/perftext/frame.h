@@ -74,9 +74,9 @@ struct frame_binaries {
 
 void frame_binaries_fini(struct frame_binaries *binaries);
 
-/* Adds the names of @text to @cat, but not yet the frame. */
-struct frame frame_text_resolve(const struct frame_text *text, struct frame_binaries *binaries,
-				struct catalog *cat);
+/* Adds the binary of @text to @cat, but not yet the frame. @symbol is the id of its symbol. */
+struct frame frame_text_resolve(const struct frame_text *text, name_id symbol,
+				struct frame_binaries *binaries, struct catalog *cat);
 
 struct source_text {
 	struct slice file; /* empty where perf prints "libc.so.6[2724a]" for want of one */

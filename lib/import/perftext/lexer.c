@@ -139,7 +139,7 @@ struct recent_line {
  */
 struct scanner {
 	struct lines lines;
-	struct map known;			 /* from a line's hash to its number */
+	struct map known;			 /* from a line's hash to its number, plus 1 */
 	struct recent_line recent[RECENT_LINES]; /* copies from @known */
 	uint32_t frame_count;
 	VEC(struct seen_line) seen; /* by scan_buffer(), in this call */
@@ -154,21 +154,30 @@ static void batch_fini(struct batch *batch)
 	arena_fini(&batch->names);
 }
 
-/* Parses and numbers a line that is not known, unless it is no frame. */
-static uint32_t learn_line(struct scanner *scanner, struct slice line, uint64_t hash,
-			   struct batch *batch)
+/*
+ * The number of a line that has not come of late, or NOT_A_FRAME. Most such lines are new, so it is
+ * parsed while its place in the table is loaded.
+ */
+static uint32_t number_line(struct scanner *scanner, struct slice line, uint64_t hash,
+			    bool may_have_message, struct batch *batch)
 {
 	struct frame_text frame;
 
-	if (!frame_text_parse_line(line, &frame))
-		return NOT_A_FRAME;
+	map_prefetch(&scanner->known, hash);
+
+	bool is_frame =
+		(!may_have_message || lines_is_plain(line)) && frame_text_parse_line(line, &frame);
+	uint64_t *known = is_frame ? map_put(&scanner->known, hash) : NULL;
+
+	if (!known || *known)
+		return known ? (uint32_t)*known - 1 : NOT_A_FRAME;
 	if (frame.symbol.len)
 		frame.symbol = arena_copy(&batch->names, frame.symbol);
 	if (frame.path.len)
 		frame.path = arena_copy(&batch->names, frame.path);
 	vec_push(&batch->new_frames, frame);
-	*map_put(&scanner->known, hash) = scanner->frame_count;
-	return scanner->frame_count++;
+	*known = ++scanner->frame_count;
+	return scanner->frame_count - 1;
 }
 
 /*
@@ -187,11 +196,8 @@ static inline struct recent_line *find_frame(struct scanner *scanner, struct sli
 	if (likely(recent->hash == hash))
 		return recent;
 
-	const uint64_t *known = map_get(&scanner->known, hash);
-	uint32_t number = known ? (uint32_t)*known : NOT_A_FRAME;
+	uint32_t number = number_line(scanner, line, hash, may_have_message, batch);
 
-	if (!known && (!may_have_message || lines_is_plain(line)))
-		number = learn_line(scanner, line, hash, batch);
 	if (number == NOT_A_FRAME)
 		return NULL;
 	*recent = (struct recent_line){ hash, number, UINT32_MAX };

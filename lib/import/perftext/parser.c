@@ -50,7 +50,7 @@ struct parser *parser_new(struct input *in, struct sink *sink)
 {
 	struct parser *parser = xcalloc(1, sizeof(*parser));
 
-	parser->sink = sink;
+	parser->sink = parser->pending.closed.sink = sink;
 	parser->in = in;
 	return parser;
 }
@@ -73,8 +73,7 @@ static bool is_indented(struct slice line)
 
 static void close_sample(struct parser *parser)
 {
-	parser->kept +=
-		pending_close(&parser->pending, &parser->side, parser->sink, &parser->damage);
+	parser->kept += pending_close(&parser->pending, &parser->side, &parser->damage);
 }
 
 static void open_sample(struct parser *parser, struct slice line, const struct header *header)
@@ -499,6 +498,7 @@ static void on_batch(struct parser *parser, const struct batch *batch)
 	chain_define(chain, batch->new_frames.items, batch->new_frames.len, cat);
 	vec_for_each(&batch->tokens, token)
 		on_token(parser, batch, token);
+	sample_queue_flush(&parser->pending.closed);
 }
 
 static void read_tokens(struct parser *parser)
@@ -540,6 +540,7 @@ struct parser_totals parser_finish(struct parser *parser, bool was_cut)
 	else if (pending->is_open && !pending->is_one_line && !pending->damage)
 		pending_mark_unended(pending, parser->side.origin, parser->sink);
 	close_sample(parser);
+	sample_queue_flush(&pending->closed);
 	sideband_report(&parser->side, parser->sink);
 	damage_report(&parser->damage, input_name(parser->in), parser->sink);
 	return (struct parser_totals){ parser->kept, parser->side.lost_samples };

@@ -82,7 +82,8 @@ void chain_add(struct chain *chain, const struct frame_text *frame, struct catal
 	if (chain_is_too_deep(chain))
 		return;
 
-	struct frame resolved = frame_text_resolve(frame, &chain->binaries, cat);
+	struct frame resolved = frame_text_resolve(frame, catalog_add_name(cat, frame->symbol),
+						   &chain->binaries, cat);
 
 	chain->depth++;
 	*chain_root(chain) = catalog_add_frame(cat, &resolved);
@@ -91,18 +92,24 @@ void chain_add(struct chain *chain, const struct frame_text *frame, struct catal
 	chain->last_shape = frame->shape;
 }
 
-void chain_define(struct chain *chain, const struct frame_text *frames, size_t count,
+void chain_define(struct chain *chain, const struct frame_text *texts, size_t count,
 		  struct catalog *cat)
 {
-	AUTO_FREE struct frame *resolved = xmalloc(count * sizeof(*resolved));
+	struct slice symbols[CATALOG_MAX_AT_ONCE];
+	name_id names[CATALOG_MAX_AT_ONCE];
+	struct frame frames[CATALOG_MAX_AT_ONCE];
+	frame_id ids[CATALOG_MAX_AT_ONCE];
 
-	for (size_t i = 0; i < count; i++) {
-		resolved[i] = frame_text_resolve(&frames[i], &chain->binaries, cat);
-		intern_prefetch(&cat->frames, KEY_OF(resolved[i]));
+	for (size_t part; (part = MIN(count, CATALOG_MAX_AT_ONCE)); texts += part, count -= part) {
+		for (size_t i = 0; i < part; i++)
+			symbols[i] = texts[i].symbol;
+		intern_add_many(&cat->names, symbols, part, names);
+		for (size_t i = 0; i < part; i++)
+			frames[i] = frame_text_resolve(&texts[i], names[i], &chain->binaries, cat);
+		catalog_add_frames(cat, frames, part, ids);
+		for (size_t i = 0; i < part; i++)
+			vec_push(&chain->numbered, ids[i] << SHAPE_BITS | texts[i].shape);
 	}
-	for (size_t i = 0; i < count; i++)
-		vec_push(&chain->numbered,
-			 catalog_add_frame(cat, &resolved[i]) << SHAPE_BITS | frames[i].shape);
 }
 
 void chain_add_numbers(struct chain *chain, const uint32_t *numbers, size_t count)
@@ -141,6 +148,7 @@ void chain_add_source(struct chain *chain, const struct source_text *source, str
 void pending_fini(struct pending *pending)
 {
 	chain_fini(&pending->chain);
+	sample_queue_fini(&pending->closed);
 }
 
 /* Without its period a sample of a clock has no time to weigh, so it is only counted. */
@@ -246,22 +254,27 @@ void pending_mark_unended(const struct pending *pending, name_id origin, struct 
 	sink_put(sink, &rec);
 }
 
-static void put_launch(const struct pending *pending, struct sink *sink)
+static struct record launch_of(const struct pending *pending)
 {
 	const struct sample *sample = &pending->record.sample;
 
-	sink_put(sink, &(struct record){ .kind = RECORD_LAUNCH,
-					 .origin = pending->record.origin,
-					 .launch = { .time_ns = sample->time_ns,
-						     .pid = sample->pid,
-						     .tid = sample->tid,
-						     .correlation = pending->correlation,
-						     .stack = sample->stack,
-						     .comm = sample->comm } });
+	return (struct record){ .kind = RECORD_LAUNCH,
+				.origin = pending->record.origin,
+				.launch = { .time_ns = sample->time_ns,
+					    .pid = sample->pid,
+					    .tid = sample->tid,
+					    .correlation = pending->correlation,
+					    .comm = sample->comm } };
 }
 
-bool pending_close(struct pending *pending, const struct sideband *side, struct sink *sink,
-		   struct damage *damage)
+static void queue_record(struct pending *pending, const struct record *rec, bool is_by_dwarf)
+{
+	sample_queue_add(&pending->closed, rec,
+			 (struct stack){ chain_root(&pending->chain), pending->chain.depth },
+			 is_by_dwarf ? stack_mark_if_broken : stack_mark_if_perf_script_cut);
+}
+
+bool pending_close(struct pending *pending, const struct sideband *side, struct damage *damage)
 {
 	if (!pending->is_open)
 		return false;
@@ -275,13 +288,12 @@ bool pending_close(struct pending *pending, const struct sideband *side, struct 
 		return false;
 	}
 	pending->record.origin = side->origin;
-	pending->record.sample.stack = stack_mark_if_perf_script_cut(
-		sink->cat,
-		catalog_add_stack(sink->cat, chain_root(&pending->chain), pending->chain.depth),
-		side->is_by_dwarf);
-	if (pending->correlation == UNKNOWN)
-		sink_put(sink, &pending->record);
-	else
-		put_launch(pending, sink);
+	if (likely(pending->correlation == UNKNOWN)) {
+		queue_record(pending, &pending->record, side->is_by_dwarf);
+	} else {
+		struct record launch = launch_of(pending);
+
+		queue_record(pending, &launch, side->is_by_dwarf);
+	}
 	return true;
 }

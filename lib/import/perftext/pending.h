@@ -7,6 +7,7 @@
 #include "import/perftext/frame.h"
 #include "import/perftext/header.h"
 #include "import/perftext/sideband.h"
+#include "stream/sample_queue.h"
 
 #define DAMAGE_LINES_SHOWN 10
 
@@ -53,15 +54,15 @@ void chain_clear(struct chain *chain);
 
 void chain_add(struct chain *chain, const struct frame_text *frame, struct catalog *cat);
 
-/* Gives @frames the next of the lexer's numbers, by which they can then be added. */
-void chain_define(struct chain *chain, const struct frame_text *frames, size_t count,
+/* Gives @texts the next of the lexer's numbers, by which they can then be added. */
+void chain_define(struct chain *chain, const struct frame_text *texts, size_t count,
 		  struct catalog *cat);
 void chain_add_numbers(struct chain *chain, const uint32_t *numbers, size_t count);
 
 /* Gives the last frame, which must exist, its source line. */
 void chain_add_source(struct chain *chain, const struct source_text *source, struct catalog *cat);
 
-/* Zeroed is closed. */
+/* Zeroed, but for the sink of @closed, is closed. */
 struct pending {
 	bool is_open;
 	bool has_payload;
@@ -74,6 +75,8 @@ struct pending {
 	int64_t correlation; /* of a launch; else UNKNOWN */
 	enum damage_kind damage;
 	uint64_t damage_line, first_line;
+
+	struct sample_queue closed;
 };
 
 void pending_fini(struct pending *pending);
@@ -105,6 +108,5 @@ void pending_spoil(struct pending *pending, enum damage_kind kind, uint64_t line
 /* Puts the label that says that the text ended before the blank line after this sample. */
 void pending_mark_unended(const struct pending *pending, name_id origin, struct sink *sink);
 
-/* Puts the record or counts the damage, and says whether it put one. Accepts a closed pending. */
-bool pending_close(struct pending *pending, const struct sideband *side, struct sink *sink,
-		   struct damage *damage);
+/* Queues the record and returns true, or counts the damage. Accepts a closed pending. */
+bool pending_close(struct pending *pending, const struct sideband *side, struct damage *damage);
