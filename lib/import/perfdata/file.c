@@ -1,3 +1,7 @@
+/*
+ * Reading, decompressing, checking and ordering the records is up to half of the work, and needs no
+ * symbols. So it runs a few batches ahead, on a thread of its own.
+ */
 #include "import/perfdata/file.h"
 
 #include <fcntl.h>
@@ -5,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/ahead.h"
 #include "base/file.h"
 #include "base/listing.h"
 #include "base/number.h"
@@ -13,11 +18,22 @@
 #include "stream/sniff.h"
 
 #define RECORDS_PER_TURN 16
+#define RING_BATCHES 8
+#define BATCH_BYTES ((size_t)256 << 10)
+#define PREFETCHED_RECORDS 2
+#define PREFETCHED_BYTES 1024
+#define CACHE_LINE 64
 #define MAX_TRACING_DATA ((size_t)16 << 20) /* the formats come first, and take far less */
 
 struct timed_part {
 	struct data_file data;
 	uint64_t time_ns; /* of its last record; UINT64_MAX once it has no more */
+};
+
+struct record_batch {
+	VEC(struct ordered_record) records;
+	size_t bytes;
+	uint64_t position; /* in the file, after them */
 };
 
 struct perf_file {
@@ -34,12 +50,29 @@ struct perf_file {
 
 	uint64_t unknown_records;
 	bool has_hardware_trace;
+
+	struct ahead *ahead;
+	struct record_batch ring[RING_BATCHES];
+	const struct record_batch *batch; /* that is being given out, or NULL */
+	size_t next;			  /* in that */
 };
+
+static void empty_batch(struct perf_file *file, struct record_batch *batch)
+{
+	vec_for_each(&batch->records, record)
+		order_let_go(&file->order, *record);
+	batch->records.len = batch->bytes = 0;
+}
 
 void perf_file_free(struct perf_file *file)
 {
 	if (!file)
 		return;
+	ahead_free(file->ahead);
+	for (size_t i = 0; i < RING_BATCHES; i++) {
+		empty_batch(file, &file->ring[i]);
+		vec_fini(&file->ring[i].records);
+	}
 	vec_for_each(&file->parts, timed)
 		data_file_fini(&timed->data);
 	vec_fini(&file->parts);
@@ -229,11 +262,7 @@ const struct perf_header *perf_file_header(const struct perf_file *file)
 
 uint64_t perf_file_position(const struct perf_file *file)
 {
-	uint64_t position = 0;
-
-	vec_for_each(&file->parts, timed)
-		position += timed->data.offset;
-	return position;
+	return file->batch ? file->batch->position : 0;
 }
 
 uint64_t perf_file_size(const struct perf_file *file)
@@ -263,49 +292,110 @@ static void take_own_record(struct perf_file *file, const struct perf_record *re
 	/* Every perf that writes these types marks its rounds. */
 	file->order.has_rounds |= rec->type > TYPE_FINISHED_ROUND;
 	file->has_hardware_trace |= rec->type == TYPE_AUXTRACE;
+	if (rec->type == TYPE_FINISHED_ROUND)
+		return;
+	ahead_catch_up(file->ahead);
 	perf_header_update(&file->header, rec);
 	if (rec->type == TYPE_TRACING_DATA)
 		perf_header_add_tracing_data(
 			&file->header, data_file_payload(&file->current->data, MAX_TRACING_DATA));
 }
 
-/* Returns true if @rec has no time, and so is due at once. */
-static bool read_one(struct perf_file *file, struct perf_record *rec)
+static void add_to_batch(struct record_batch *batch, struct ordered_record record)
+{
+	vec_push(&batch->records, record);
+	batch->bytes += record.bytes.len;
+}
+
+/* Returns the size of the record, which joins @batch at once if it has no time. */
+static size_t read_one(struct perf_file *file, struct record_batch *batch)
 {
 	struct timed_part *timed = file->current;
+	struct perf_record rec;
 
 	file->turn_left--;
-	if (!data_file_next(&timed->data, &file->header.events, rec)) {
+	if (!data_file_next(&timed->data, &file->header.events, &rec)) {
 		timed->time_ns = UINT64_MAX;
 		file->turn_left = 0;
-	} else if (!perf_type_is_known(rec->type)) {
-		file->unknown_records++;
-	} else if (rec->type >= TYPE_FIRST_OF_PERF) {
-		take_own_record(file, rec);
-	} else if (!rec->time_ns || rec->time_ns > INT64_MAX) {
-		return true;
-	} else {
-		timed->time_ns = rec->time_ns;
-		order_add(&file->order, rec->time_ns, perf_record_bytes(rec));
+		return 0;
 	}
-	return false;
+
+	struct slice bytes = perf_record_bytes(&rec);
+
+	if (!perf_type_is_known(rec.type)) {
+		file->unknown_records++;
+	} else if (rec.type >= TYPE_FIRST_OF_PERF) {
+		take_own_record(file, &rec);
+	} else if (!rec.time_ns || rec.time_ns > INT64_MAX) {
+		add_to_batch(batch, order_pass(&file->order, bytes));
+	} else {
+		timed->time_ns = rec.time_ns;
+		order_add(&file->order, rec.time_ns, bytes);
+	}
+	return bytes.len;
+}
+
+/*
+ * A round may be far larger than the ring. So as much is read as is given out, or else each side
+ * would wait for the other's whole round. But nothing is held back for a pipe, which may be silent
+ * for long.
+ */
+static size_t fill_batch(void *context, size_t place)
+{
+	struct perf_file *file = context;
+	struct record_batch *batch = &file->ring[place];
+	bool is_pipe = !file->size;
+	size_t bytes_read = 0;
+
+	empty_batch(file, batch);
+	while (batch->bytes < BATCH_BYTES) {
+		bool has_more = file->turn_left || choose_part(file);
+		bool is_behind = has_more && !is_pipe && bytes_read < batch->bytes;
+		struct ordered_record record;
+
+		if (!is_behind && order_take(&file->order, &record))
+			add_to_batch(batch, record);
+		else if (has_more && !(is_pipe && batch->bytes))
+			bytes_read += read_one(file, batch);
+		else
+			break;
+	}
+	batch->position = 0;
+	vec_for_each(&file->parts, timed)
+		batch->position += timed->data.offset;
+	return batch->bytes;
+}
+
+static bool next_batch(struct perf_file *file)
+{
+	size_t place;
+
+	if (!file->ahead)
+		file->ahead = ahead_new(RING_BATCHES, SIZE_MAX, fill_batch, file);
+	file->batch = ahead_next(file->ahead, &place) ? &file->ring[place] : NULL;
+	file->next = 0;
+	return file->batch;
+}
+
+/* Another processor has written it. */
+static void prefetch_start(struct slice record)
+{
+	for (size_t at = 0; at < MIN(record.len, PREFETCHED_BYTES); at += CACHE_LINE)
+		__builtin_prefetch(record.ptr + at);
 }
 
 bool perf_file_next(struct perf_file *file, struct perf_record *rec)
 {
-	for (struct slice bytes;;) {
-		bool has_more = file->turn_left || choose_part(file);
+	while ((file->batch && file->next < file->batch->records.len) || next_batch(file)) {
+		const struct ordered_record *record = &file->batch->records.items[file->next++];
 
-		if (order_take(&file->order, &bytes)) {
-			/* It can fail now only if a pipe has changed its events in between. */
-			if (perf_record_decode(&file->header.events, bytes, rec) != FIT_NONE)
-				return true;
-		} else if (!has_more) {
-			return false;
-		} else if (read_one(file, rec)) {
+		if (file->next + PREFETCHED_RECORDS < file->batch->records.len)
+			prefetch_start(record[PREFETCHED_RECORDS].bytes);
+		/* It can fail now only if a pipe has changed its events in between. */
+		if (perf_record_decode(&file->header.events, record->bytes, rec) != FIT_NONE)
 			return true;
-		}
 	}
+	return false;
 }
 
 static void report_layout(const struct perf_file *file, struct sink *sink)

@@ -55,8 +55,8 @@ static void block_start(struct order *order)
 void order_fini(struct order *order)
 {
 	order_release(order, UINT64_MAX);
-	for (struct slice bytes; order_take(order, &bytes);)
-		;
+	for (struct ordered_record record; order_take(order, &record);)
+		order_let_go(order, record);
 	block_release(order, order->block);
 	vec_for_each(&order->spare_blocks, block)
 		free(*block);
@@ -93,7 +93,7 @@ static void heap_replace_first(struct order *order, struct order_run run)
 	heap[at] = run;
 }
 
-void order_add(struct order *order, uint64_t time_ns, struct slice bytes)
+static struct order_item *add_item(struct order *order, uint64_t time_ns, struct slice bytes)
 {
 	if (!order->block || item_size(bytes.len) > BLOCK_SIZE - order->block->used)
 		block_start(order);
@@ -105,10 +105,31 @@ void order_add(struct order *order, uint64_t time_ns, struct slice bytes)
 	memcpy(item->bytes, bytes.ptr, bytes.len);
 	block->used += item_size(bytes.len);
 	block->holders++;
+	return item;
+}
+
+struct ordered_record order_pass(struct order *order, struct slice bytes)
+{
+	const struct order_item *item = add_item(order, 0, bytes);
+
+	order->last = NULL;
+	return (struct ordered_record){ { item->bytes, item->len }, order->block };
+}
+
+void order_let_go(struct order *order, struct ordered_record record)
+{
+	block_release(order, record.block);
+}
+
+void order_add(struct order *order, uint64_t time_ns, struct slice bytes)
+{
+	struct order_item *item = add_item(order, time_ns, bytes);
+
 	if (order->last && order->last->time_ns <= time_ns)
 		order->last->has_next = true;
 	else
-		heap_add(order, (struct order_run){ time_ns, order->arrivals++, item, block });
+		heap_add(order,
+			 (struct order_run){ time_ns, order->arrivals++, item, order->block });
 	order->last = item;
 	order->overtaken += time_ns < order->forced_ns;
 	order->newest_ns = MAX(order->newest_ns, time_ns);
@@ -131,11 +152,10 @@ void order_release(struct order *order, uint64_t time_ns)
 	order->ready_ns = time_ns;
 }
 
-bool order_take(struct order *order, struct slice *bytes)
+bool order_take(struct order *order, struct ordered_record *record)
 {
 	size_t limit = order->has_rounds ? ORDER_MAX_BYTES : ORDER_MAX_BYTES_WITHOUT_ROUNDS;
 
-	block_release(order, TAKE(order->taken));
 	if (!order->heap.len ||
 	    (order->heap.items[0].time_ns > order->ready_ns && order->bytes <= limit))
 		return false;
@@ -145,8 +165,7 @@ bool order_take(struct order *order, struct slice *bytes)
 
 	if (run.time_ns > order->ready_ns)
 		order->forced_ns = run.time_ns;
-	order->taken = run.block;
-	*bytes = (struct slice){ item->bytes, item->len };
+	*record = (struct ordered_record){ { item->bytes, item->len }, run.block };
 	if (item == order->last)
 		order->last = NULL;
 	if (item->has_next) {

@@ -23,7 +23,6 @@ struct order {
 	VEC(struct order_run) heap;
 	VEC(struct order_block *) spare_blocks;
 	struct order_block *block; /* being filled */
-	struct order_block *taken; /* holds the record that was taken last */
 	struct order_item *last;   /* the one added last, while its run can go on */
 	uint64_t arrivals;
 	uint64_t newest_ns;  /* of this round */
@@ -35,6 +34,12 @@ struct order {
 	uint64_t overtaken; /* records that came after it and are older */
 };
 
+struct ordered_record {
+	struct slice bytes;
+	struct order_block *block; /* that holds them until order_let_go() */
+};
+
+/* Every record must have been let go. */
 void order_fini(struct order *order);
 
 /* Copies the record @bytes. */
@@ -45,5 +50,10 @@ void order_end_round(struct order *order);
 /* No record older than @time_ns will come any more. */
 void order_release(struct order *order, uint64_t time_ns);
 
-/* The oldest record, if it may go. It is borrowed until the next call. */
-bool order_take(struct order *order, struct slice *bytes);
+/* The oldest record, if it may go. */
+bool order_take(struct order *order, struct ordered_record *record);
+
+/* A copy of the record @bytes that waits for no other. */
+struct ordered_record order_pass(struct order *order, struct slice bytes);
+
+void order_let_go(struct order *order, struct ordered_record record);

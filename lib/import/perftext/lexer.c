@@ -1,9 +1,9 @@
 #include "import/perftext/lexer.h"
 
-#include <pthread.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/ahead.h"
 #include "base/common_length.h"
 #include "base/map.h"
 #include "import/perftext/header.h"
@@ -328,49 +328,44 @@ static bool add_line(struct scanner *scanner, struct batch *batch)
 	return state != LINE_NONE;
 }
 
-/* Makes @batch the next tokens, or returns false at the end of the input. */
-static bool fill_batch(struct scanner *scanner, struct batch *batch)
-{
-	batch->tokens.len = batch->frames.len = batch->text.len = batch->new_frames.len = 0;
-	arena_fini(&batch->names);
-	do
-		scan_buffer(scanner, batch);
-	while (has_room(batch) && add_line(scanner, batch));
-	memset(buf_reserve(&batch->text, INPUT_PADDING), 0, INPUT_PADDING);
-	return batch->tokens.len;
-}
-
-/* The thread, and the ring of batches between it and the parser. */
-
 #define RING_BATCHES 32
 
 /* Only very long lines come near these. */
 #define MAX_BYTES_AHEAD ((size_t)32 << 20)
 #define MAX_BYTES_KEPT ((size_t)1 << 20) /* by a batch that is done with */
 
-/* A short input is done before a thread would have started. */
-#define BATCHES_BEFORE_THREAD 4
-
 struct lexer {
 	struct scanner scanner;
 	struct batch ring[RING_BATCHES];
-	pthread_t thread;
-	bool has_thread;
-
-	pthread_mutex_t lock;
-	pthread_cond_t changed;
-	uint64_t filled, taken; /* the last one taken is still in use */
-	size_t bytes_ahead;
-	bool has_ended, is_stopped;
+	struct ahead *ahead;
+	struct batch *last; /* that was given out */
 };
+
+static size_t size_of(const struct batch *batch)
+{
+	return batch->text.len + batch->names.size + batch->tokens.len;
+}
+
+static size_t fill_batch(void *context, size_t place)
+{
+	struct lexer *lexer = context;
+	struct batch *batch = &lexer->ring[place];
+
+	batch->tokens.len = batch->frames.len = batch->text.len = batch->new_frames.len = 0;
+	arena_fini(&batch->names);
+	do
+		scan_buffer(&lexer->scanner, batch);
+	while (has_room(batch) && add_line(&lexer->scanner, batch));
+	memset(buf_reserve(&batch->text, INPUT_PADDING), 0, INPUT_PADDING);
+	return size_of(batch);
+}
 
 struct lexer *lexer_new(struct input *in)
 {
 	struct lexer *lexer = xcalloc(1, sizeof(*lexer));
 
 	lexer->scanner.lines.in = in;
-	pthread_mutex_init(&lexer->lock, NULL);
-	pthread_cond_init(&lexer->changed, NULL);
+	lexer->ahead = ahead_new(RING_BATCHES, MAX_BYTES_AHEAD, fill_batch, lexer);
 	return lexer;
 }
 
@@ -378,89 +373,21 @@ void lexer_free(struct lexer *lexer)
 {
 	if (!lexer)
 		return;
-	if (lexer->has_thread) {
-		pthread_mutex_lock(&lexer->lock);
-		lexer->is_stopped = true;
-		pthread_cond_signal(&lexer->changed);
-		pthread_mutex_unlock(&lexer->lock);
-		pthread_join(lexer->thread, NULL);
-	}
+	ahead_free(lexer->ahead);
 	for (size_t i = 0; i < RING_BATCHES; i++)
 		batch_fini(&lexer->ring[i]);
 	lines_fini(&lexer->scanner.lines);
 	map_fini(&lexer->scanner.known);
 	vec_fini(&lexer->scanner.seen);
-	pthread_cond_destroy(&lexer->changed);
-	pthread_mutex_destroy(&lexer->lock);
 	free(lexer);
-}
-
-static size_t size_of(const struct batch *batch)
-{
-	return batch->text.len + batch->names.size;
-}
-
-/* Called with the lock held, which it lets go of meanwhile. */
-static void fill_one(struct lexer *lexer)
-{
-	struct batch *batch = &lexer->ring[lexer->filled % RING_BATCHES];
-
-	pthread_mutex_unlock(&lexer->lock);
-
-	bool has_tokens = fill_batch(&lexer->scanner, batch);
-
-	pthread_mutex_lock(&lexer->lock);
-	lexer->filled += has_tokens;
-	lexer->bytes_ahead += size_of(batch);
-	lexer->has_ended = !has_tokens;
-	pthread_cond_signal(&lexer->changed);
-}
-
-static void *fill_all(void *argument)
-{
-	struct lexer *lexer = argument;
-
-	pthread_mutex_lock(&lexer->lock);
-	while (!lexer->has_ended && !lexer->is_stopped) {
-		if (lexer->filled - lexer->taken < RING_BATCHES - 1 &&
-		    lexer->bytes_ahead < MAX_BYTES_AHEAD)
-			fill_one(lexer);
-		else
-			pthread_cond_wait(&lexer->changed, &lexer->lock);
-	}
-	pthread_mutex_unlock(&lexer->lock);
-	return NULL;
-}
-
-static void release_last(struct lexer *lexer)
-{
-	struct batch *batch = &lexer->ring[(lexer->taken - 1) % RING_BATCHES];
-
-	lexer->bytes_ahead -= size_of(batch);
-	if (size_of(batch) > MAX_BYTES_KEPT)
-		batch_fini(batch);
-	/* Waking the thread for every batch would cost more switches than it saves. */
-	if (lexer->filled - lexer->taken <= RING_BATCHES / 2)
-		pthread_cond_signal(&lexer->changed);
 }
 
 const struct batch *lexer_next(struct lexer *lexer)
 {
-	const struct batch *batch = NULL;
+	size_t place;
 
-	pthread_mutex_lock(&lexer->lock);
-	if (lexer->taken)
-		release_last(lexer);
-	if (lexer->taken == BATCHES_BEFORE_THREAD && !lexer->has_thread)
-		lexer->has_thread = !pthread_create(&lexer->thread, NULL, fill_all, lexer);
-	while (lexer->taken == lexer->filled && !lexer->has_ended) {
-		if (lexer->has_thread)
-			pthread_cond_wait(&lexer->changed, &lexer->lock);
-		else
-			fill_one(lexer);
-	}
-	if (lexer->taken < lexer->filled)
-		batch = &lexer->ring[lexer->taken++ % RING_BATCHES];
-	pthread_mutex_unlock(&lexer->lock);
-	return batch;
+	if (lexer->last && size_of(lexer->last) > MAX_BYTES_KEPT)
+		batch_fini(lexer->last);
+	lexer->last = ahead_next(lexer->ahead, &place) ? &lexer->ring[place] : NULL;
+	return lexer->last;
 }
