@@ -319,6 +319,20 @@ void input_consume(struct input *in, size_t count)
 	in->start += count;
 }
 
+bool input_skip(struct input *in, uint64_t count)
+{
+	for (size_t step; count && (step = MIN(input_peek(in, 1).len, count));) {
+		input_consume(in, step);
+		count -= step;
+		/* The last byte is read, to learn that it is there. */
+		if (count > READ_SIZE && count <= INT64_MAX && input_seekable_fd(in) >= 0 &&
+		    !in->converter && !in->unread.len &&
+		    lseek(in->fd, (off_t)(count - 1), SEEK_CUR) >= 0)
+			count = 1;
+	}
+	return !count;
+}
+
 void input_end_lines_at_cr(struct input *in)
 {
 	in->has_cr_lines = true;

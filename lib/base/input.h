@@ -42,6 +42,9 @@ int input_seekable_fd(struct input *in);
 struct slice input_peek(struct input *in, size_t wanted);
 void input_consume(struct input *in, size_t count);
 
+/* Consumes @count bytes, by seeking if it can. Returns false if there were fewer. */
+bool input_skip(struct input *in, uint64_t count);
+
 enum line_state {
 	LINE_NONE,     /* the input has ended */
 	LINE_WHOLE,    /* given without its LF, or any CRs before that */

@@ -101,13 +101,14 @@ static void finish_compactor(struct disk_collector *self)
 	child_free(TAKE(self->compactor));
 }
 
-/* Only now are the others' files all closed. */
+/* Only now are the others' files all closed, and can the holes be taken out of the perf maps. */
 static void disk_free(struct collector *base)
 {
 	struct disk_collector *self = CONTAINER_OF(base, struct disk_collector, base);
 
 	finish_compactor(self);
-	if (base->state == COLLECTOR_DONE && recording_size(base->session->dir) > self->max_bytes) {
+	if (base->state == COLLECTOR_DONE &&
+	    (self->has_told_of_totals || recording_size(base->session->dir) > self->max_bytes)) {
 		start_compactor(self, true);
 		finish_compactor(self);
 	}

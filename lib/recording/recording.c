@@ -238,6 +238,16 @@ struct usage {
 	int64_t changed_ns;
 };
 
+/* A perf map that was trimmed starts with a hole. */
+static uint64_t bytes_of(const FTSENT *file)
+{
+	const struct stat *info = file->fts_statp;
+
+	if (fnmatch("perf-*.map", file->fts_name, 0))
+		return (uint64_t)info->st_size;
+	return (uint64_t)MIN(info->st_size, info->st_blocks * S_BLKSIZE);
+}
+
 static void add_tree(struct usage *usage, const char *dir, const char *name)
 {
 	AUTO_FREE char *path = xasprintf("%s/%s", dir, name);
@@ -247,7 +257,7 @@ static void add_tree(struct usage *usage, const char *dir, const char *name)
 		return;
 	for (const FTSENT *node; (node = fts_read(walk));) {
 		if (node->fts_info == FTS_F)
-			usage->bytes += (uint64_t)node->fts_statp->st_size;
+			usage->bytes += bytes_of(node);
 		if (node->fts_info == FTS_F || node->fts_info == FTS_D)
 			usage->changed_ns =
 				MAX(usage->changed_ns, file_time_ns(node->fts_statp->st_mtim));

@@ -1,6 +1,8 @@
 /* The formats are in perf's Documentation/jit-interface.txt and jitdump-specification.txt. */
 #include "symbols/jit.h"
 
+#include <inttypes.h>
+
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/number.h"
@@ -40,47 +42,75 @@ static bool take_hex(struct slice *line, uint64_t *value)
 	return number_parse_hex(field, value);
 }
 
-/* The two entries of a map's log of sizes that enclose the line being read. */
-struct growth {
-	struct input *times; /* or NULL, once there are no more */
-	int64_t after_ns, by_ns;
-	uint64_t size; /* at @by_ns */
-};
-
-static void growth_seek(struct growth *growth, uint64_t offset)
+bool jit_map_parse_line(struct slice *line, uint64_t *address, uint64_t *size)
 {
-	while (growth->size < offset) {
-		struct slice line, time;
+	if (!take_hex(line, address) || !take_hex(line, size))
+		return false;
+	*size = MAX(*size, 1);
+	return line->len;
+}
 
-		growth->after_ns = growth->by_ns;
-		if (growth->times && input_line(growth->times, &line) == LINE_WHOLE &&
-		    slice_split(&line, ' ', &time) && number_parse_seconds(time, &growth->by_ns) &&
-		    number_parse(line, &growth->size) && growth->by_ns >= growth->after_ns)
-			continue;
-		growth->by_ns = INT64_MAX;
-		growth->size = UINT64_MAX;
-	}
+bool jit_size_read(struct input *times, struct jit_size *size)
+{
+	struct jit_size next = { 0 };
+	struct slice line, time, bytes;
+
+	if (input_line(times, &line) != LINE_WHOLE || !slice_split(&line, ' ', &time) ||
+	    !slice_split(&line, ' ', &bytes) || !number_parse_seconds(time, &next.time_ns) ||
+	    !number_parse(bytes, &next.bytes) || next.time_ns < size->time_ns ||
+	    next.bytes < size->bytes)
+		return false;
+	next.has_ended = slice_equal(line, SLICE("ended"));
+	next.is_trimmed = slice_strip_prefix(&line, SLICE("from "));
+	if (next.is_trimmed && (!number_parse(line, &next.start) || next.start > next.bytes))
+		return false;
+	*size = next;
+	return true;
+}
+
+void jit_size_write(const struct jit_size *size, struct buf *to)
+{
+	char time[NUMBER_MAX_LEN];
+
+	buf_add(to, slice_between(time, number_put_seconds(time, size->time_ns)));
+	buf_printf(to, " %" PRIu64, size->bytes);
+	if (size->is_trimmed)
+		buf_printf(to, " from %" PRIu64, size->start);
+	else if (size->has_ended)
+		buf_add(to, SLICE(" ended"));
+	buf_add_byte(to, '\n');
+}
+
+/* Makes @size the next line of @times, which may be NULL, or else one that is after everything. */
+static void next_size_or_end(struct input *times, struct jit_size *size)
+{
+	if (!times || !jit_size_read(times, size))
+		*size = (struct jit_size){ .time_ns = INT64_MAX, .bytes = UINT64_MAX };
 }
 
 void jit_code_read_map(struct jit_code *code, struct input *in, struct input *times)
 {
-	struct growth growth = { .times = times, .by_ns = INT64_MIN };
-	uint64_t offset = 0;
+	struct jit_size logged = { .time_ns = INT64_MIN };
+	int64_t after_ns = INT64_MIN;
 	struct slice line;
 
+	next_size_or_end(times, &logged);
+	code->trimmed_ns = logged.is_trimmed ? logged.time_ns : 0;
+	input_skip(in, logged.start);
+
+	uint64_t offset = logged.start, size;
+
 	for (enum line_state state; (state = input_line(in, &line)) != LINE_NONE;) {
-		offset += line.len + 1;
-		growth_seek(&growth, offset);
+		for (offset += line.len + 1; logged.bytes < offset;
+		     next_size_or_end(times, &logged))
+			after_ns = logged.time_ns;
 
-		struct jit_function function = { .after_ns = growth.after_ns,
-						 .by_ns = growth.by_ns };
-		uint64_t size;
+		struct jit_function function = { .after_ns = after_ns, .by_ns = logged.time_ns };
 
-		if (state != LINE_WHOLE || !take_hex(&line, &function.start) ||
-		    !take_hex(&line, &size) || !line.len)
+		if (state != LINE_WHOLE || !jit_map_parse_line(&line, &function.start, &size))
 			continue;
 		function.name = arena_copy(&code->names, line);
-		add_function(code, function, MAX(size, 1));
+		add_function(code, function, size);
 	}
 	ranges_finish(&code->ranges);
 }
@@ -153,7 +183,7 @@ bool jit_code_is_reused(const struct jit_code *code, uint64_t address)
 {
 	const struct address_range *range = ranges_find(&code->ranges, address);
 
-	return range && ranges_find_next(&code->ranges, range, address);
+	return range && (code->trimmed_ns || ranges_find_next(&code->ranges, range, address));
 }
 
 static bool is_logged_before(const struct jit_function *a, const struct jit_function *b)
@@ -181,6 +211,8 @@ const struct jit_function *jit_code_find(const struct jit_code *code, uint64_t a
 
 	if (!found)
 		return NULL;
+	if (time_ns != UNKNOWN && time_ns < code->trimmed_ns)
+		return &jit_ambiguous;
 
 	/* Any that may have replaced it by then must be the same function. */
 	for (const struct address_range *range = ranges_find(&code->ranges, address); range;
@@ -198,7 +230,7 @@ const struct jit_function *jit_code_find(const struct jit_code *code, uint64_t a
 
 int64_t jit_code_next_change(const struct jit_code *code, uint64_t address, int64_t time_ns)
 {
-	int64_t next_ns = INT64_MAX;
+	int64_t next_ns = time_ns < code->trimmed_ns ? code->trimmed_ns : INT64_MAX;
 
 	for (const struct address_range *range = ranges_find(&code->ranges, address); range;
 	     range = ranges_find_next(&code->ranges, range, address)) {

@@ -9,11 +9,28 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buf.h"
 #include "base/input.h"
 #include "symbols/ranges.h"
 
-/* perf-PID.map's name with this added has lines of "MONOTONIC-SECONDS BYTES", in order. */
+/* perf-PID.map's name with this added is the log of its sizes. docs/symbols.md specifies it. */
 #define JIT_TIMES_SUFFIX ".times"
+
+/* A line of that log. */
+struct jit_size {
+	int64_t time_ns;
+	uint64_t bytes;
+	bool has_ended;	 /* the process had */
+	bool is_trimmed; /* the map has nothing on earlier times, and begins at @start */
+	uint64_t start;
+};
+
+/* Replaces @size with the next line. Fails if that is not one that can follow it. */
+bool jit_size_read(struct input *times, struct jit_size *size);
+void jit_size_write(const struct jit_size *size, struct buf *to);
+
+/* Takes the address and the size off a line of a perf map, which leaves the name. */
+bool jit_map_parse_line(struct slice *line, uint64_t *address, uint64_t *size);
 
 struct jit_function {
 	struct slice name;
@@ -25,6 +42,7 @@ struct jit_code {
 	VEC(struct jit_function) functions; /* in the order of the file */
 	struct ranges ranges;		    /* of indexes into @functions */
 	struct arena names;
+	int64_t trimmed_ns; /* before this, no function is known. It may be 0 */
 };
 
 void jit_code_fini(struct jit_code *code);
@@ -33,7 +51,7 @@ void jit_code_fini(struct jit_code *code);
 void jit_code_read_map(struct jit_code *code, struct input *in, struct input *times);
 void jit_code_read_dump(struct jit_code *code, struct input *in);
 
-/* Whether @address has been part of more than one piece of code. */
+/* Whether @address may have been part of more than one piece of code. */
 bool jit_code_is_reused(const struct jit_code *code, uint64_t address);
 
 /* What jit_code_find() returns if it cannot tell. */

@@ -68,6 +68,31 @@ leaves_no_litter() {
 	between "$(perfpipe fold out 2>said | share 'ambiguous[^;]*$')" 15 100
 }
 
+@test "so it is in a wait" {
+	need node
+	# shellcheck disable=SC2016 # for Node
+	record -- node --expose-gc -e '
+		const cell = new Int32Array(new SharedArrayBuffer(4));
+		for (const [name, ms] of [["first", 20], ["second", 40]])
+			for (let i = 0; i < 20; i++, gc())
+				new Function("cell", `(function ${name}() { Atomics.wait(cell, 0, 0, ${ms}) })() // ${i}`)(cell);'
+	perfpipe fold --event wait out >got
+	between "$(total ';first ' <got)" 0.36e9 0.5e9
+	between "$(total ';second ' <got)" 0.72e9 0.95e9
+}
+
+@test "--max-disk trims a map while Node writes it, and old code keeps its name" {
+	need node
+	record --max-disk 4M -- node --expose-gc "$SOURCES/churn.js"
+	read -r most_kib length_kib < <(grep -v ^perfrec: printed)
+	between "$length_kib" 6000 1e5
+	between "$most_kib" 1 4500
+	between "$(find out -type f -exec cat {} + | wc -c)" 1 $((4 << 20))
+	between "$(total ';serve [^;]*;veteran |;serve [^;]* [0-9]+$' <got)" 0.85e9 1.15e9
+	between "$(share 'JIT code.*JIT code' <got)" 0 5
+	same "$(cat out/symbols/* | tr -dc '\0' | wc -c)" 0
+}
+
 @test "a Node that is killed keeps its names and leaves nothing in /tmp" {
 	need node
 	record -- sh -c '"$@"; true' - node -e "$BUSY_NODE"'; process.kill(process.pid, "SIGKILL")'

@@ -156,6 +156,14 @@ remember_perfs() {
 	between "$(folded out | total | awk -v used="$used" '{ print $1 / 1e9 / used }')" 0.8 1.15
 }
 
+@test "rotation among brief processes leaves no gap" {
+	wrap_perf <<<'sleep 0.05'
+	perfpipe perfrec -o out --runtime none --call-graph fp --rotate 0.2 --duration 3 -- \
+		sh -c 'while :; do sleep 0.01 | sleep 0.02; done'
+	between "$(find out -name '*.data' | wc -l)" 3 20
+	lacks "$(<out/recording.pp)" "a gap"
+}
+
 @test "where two perfs cannot run at once, rotation leaves a gap and says so" {
 	need flock
 	wrap_perf <<<'exec 9>lock; flock -n 9 || { echo "Error: busy" >&2; exit 1; }'

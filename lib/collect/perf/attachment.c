@@ -10,9 +10,9 @@ void attachment_fini(struct attachment *attachment)
 	*attachment = (struct attachment){ 0 };
 }
 
-/* One process that is dead or set-uid would make perf refuse them all. */
-static void list_targets(const struct session *session, struct pid_list *pids,
-			 struct pid_list *threads)
+/* One process that is dead or set-uid would make perf refuse them all. @only may be NULL. */
+static void list_targets(const struct session *session, const struct map *only,
+			 struct pid_list *pids, struct pid_list *threads)
 {
 	SCOPED(pid_list) targets = { 0 };
 
@@ -20,7 +20,8 @@ static void list_targets(const struct session *session, struct pid_list *pids,
 	vec_for_each(&targets, pid) {
 		size_t first = threads->len;
 
-		process_list_threads(*pid, threads);
+		if (!only || map_get(only, (uint64_t)*pid))
+			process_list_threads(*pid, threads);
 		/* The last thread answers for them, as the main one may have ended. */
 		if (threads->len > first &&
 		    kernel_allows(KERNEL_USER_SAMPLES, threads->items[threads->len - 1]))
@@ -30,16 +31,19 @@ static void list_targets(const struct session *session, struct pid_list *pids,
 	}
 }
 
-void attachment_list(struct attachment *attachment, const struct session *session)
+void attachment_list(struct attachment *attachment, const struct session *session,
+		     bool only_lasting)
 {
 	SCOPED(pid_list) threads = { 0 };
+	SCOPED(map) earlier = attachment->threads;
 
+	attachment->threads = (struct map){ 0 };
 	attachment_fini(attachment);
 	if (session_is_system_wide(session))
 		return;
 	if (session_follows_command(session))
 		vec_push(&attachment->pids, session->launcher);
-	list_targets(session, &attachment->pids, &threads);
+	list_targets(session, only_lasting ? &earlier : NULL, &attachment->pids, &threads);
 	vec_for_each(&threads, tid)
 		map_put(&attachment->threads, (uint64_t)*tid);
 }
@@ -52,7 +56,7 @@ bool attachment_is_over(const struct session *session)
 
 	if (!session->attached.len)
 		return false;
-	list_targets(session, &pids, &threads);
+	list_targets(session, NULL, &pids, &threads);
 	return !pids.len;
 }
 
@@ -62,7 +66,7 @@ void attachment_find_latecomers(struct attachment *attachment, const struct sess
 	SCOPED(pid_list) threads = { 0 };
 
 	if (attachment->threads.len)
-		list_targets(session, &pids, &threads);
+		list_targets(session, NULL, &pids, &threads);
 	vec_for_each(&threads, tid)
 		if (!map_get(&attachment->threads, (uint64_t)*tid))
 			vec_push(&attachment->latecomers, *tid);

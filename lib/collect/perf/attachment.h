@@ -19,8 +19,12 @@ struct attachment {
 
 void attachment_fini(struct attachment *attachment);
 
-/* Before perf starts: lists the targets that may be sampled, and the launcher if it is one. */
-void attachment_list(struct attachment *attachment, const struct session *session);
+/*
+ * Before perf starts: lists the targets that may be sampled, and the launcher if it is one. With
+ * @only_lasting, those that the last list lacked are left out, and so become latecomers.
+ */
+void attachment_list(struct attachment *attachment, const struct session *session,
+		     bool only_lasting);
 
 /* Whether -p has nothing left to sample, which makes perf end by itself. */
 bool attachment_is_over(const struct session *session);

@@ -129,7 +129,8 @@ static void launch(struct cpu_collector *cpu)
 	struct session *session = cpu->base.session;
 	struct error err;
 
-	attachment_list(&cpu->attachment, session);
+	/* Among brief processes, one would end under every try. The active perf has them so far. */
+	attachment_list(&cpu->attachment, session, cpu->active && cpu->trouble.len);
 	if (session->options->repeat == 1)
 		pace_drop_past(&cpu->plan.pace);
 	cpu->incoming_since_ns = clock_now_ns();

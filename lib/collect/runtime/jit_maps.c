@@ -1,15 +1,15 @@
 #include "collect/runtime/jit_maps.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/number.h"
 #include "collect/sampler/sampler_collector.h"
 #include "guest/jit_layout.h"
@@ -90,13 +90,20 @@ static void find_new_maps(struct jit_maps *maps)
 	maps->next_listing_ns = clock_now_ns() + LISTING_GAP_NS;
 }
 
-static void put_size(int fd, int64_t time_ns, off_t size)
+/* If the times cannot be written, the addresses that were reused are left ambiguous. */
+static void put_size(const struct jit_maps *maps, const struct followed_map *map, int64_t time_ns,
+		     bool has_ended)
 {
-	dprintf(fd, "%" PRId64 ".%09" PRId64 " %jd\n", time_ns / NS_PER_SECOND,
-		time_ns % NS_PER_SECOND, (intmax_t)size);
+	AUTO_FREE char *path = session_path(
+		maps->session, RECORDING_SYMBOLS "/" JIT_MAP_NAME JIT_TIMES_SUFFIX, map->pid);
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+	struct jit_size size = { time_ns, (uint64_t)map->size, .has_ended = has_ended };
+	SCOPED(buf) line = { 0 };
+
+	jit_size_write(&size, &line);
+	file_write_all(fd, buf_slice(&line));
 }
 
-/* If the times cannot be written, the addresses that were reused are left ambiguous. */
 static void check_size(const struct jit_maps *maps, struct followed_map *map)
 {
 	int64_t before_ns = clock_now_ns();
@@ -104,18 +111,15 @@ static void check_size(const struct jit_maps *maps, struct followed_map *map)
 
 	if (stat(map->path, &file))
 		return;
-	if (file.st_size > map->size) {
-		AUTO_FREE char *path =
-			session_path(maps->session,
-				     RECORDING_SYMBOLS "/" JIT_MAP_NAME JIT_TIMES_SUFFIX, map->pid);
-		AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-
-		if (map->checked_ns)
-			put_size(fd, map->checked_ns, map->size);
-		put_size(fd, clock_now_ns(), file.st_size);
+	if (file.st_size <= map->size) {
+		map->checked_ns = before_ns;
+		return;
 	}
-	map->checked_ns = file.st_size > map->size ? 0 : before_ns;
-	map->size = MAX(map->size, file.st_size);
+	if (map->checked_ns)
+		put_size(maps, map, map->checked_ns, false);
+	map->checked_ns = 0;
+	map->size = file.st_size;
+	put_size(maps, map, clock_now_ns(), false);
 }
 
 /* A Node that exits removes its own. */
@@ -135,13 +139,15 @@ static void check_all(struct jit_maps *maps, bool is_last)
 	if (is_last || clock_now_ns() >= maps->next_listing_ns)
 		find_new_maps(maps);
 	vec_for_each(&maps->followed, map) {
-		bool has_ended = kill(map->pid, 0) != 0;
+		bool has_ended = kill(map->pid, 0) != 0 && errno == ESRCH;
 
 		check_size(maps, map);
 		if (!has_ended && !is_last) {
 			maps->followed.items[kept++] = *map;
 			continue;
 		}
+		if (has_ended && map->size)
+			put_size(maps, map, clock_now_ns(), true);
 		/* Without its link, a Node that is just starting would make a file in its place. */
 		if (has_ended || map->size)
 			remove_link(map);

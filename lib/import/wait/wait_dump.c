@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/listing.h"
+#include "base/map.h"
 #include "base/number.h"
 #include "import/guest/plumbing.h"
 #include "import/guest/qualify.h"
@@ -27,7 +28,9 @@ struct wait_namer {
 	struct binaries *binaries;
 	VEC(struct binary *) by_dso;
 	VEC(stack_id) by_frame; /* one more than the stack of the frames that it stands for */
-	VEC(stack_id) by_stack;
+	struct map by_version;	/* the same, by frame and version, where a JIT reused an address */
+	VEC(stack_id) by_stack; /* of those with no such frame */
+	bool has_version;	/* a frame of the stack at hand */
 	struct frame_list frames;
 	struct qualifier qualifier;
 };
@@ -37,6 +40,7 @@ static void wait_namer_fini(struct wait_namer *namer)
 	binaries_free(namer->binaries);
 	vec_fini(&namer->by_dso);
 	vec_fini(&namer->by_frame);
+	map_fini(&namer->by_version);
 	vec_fini(&namer->by_stack);
 	vec_fini(&namer->frames);
 	qualifier_fini(&namer->qualifier);
@@ -70,7 +74,7 @@ static struct binary *binary_of(struct wait_namer *namer, const struct frame *fr
 	return *binary = binaries_add(namer->binaries, &id);
 }
 
-static stack_id name_frame(struct wait_namer *namer, frame_id id)
+static stack_id name_frame(struct wait_namer *namer, frame_id id, uint32_t version)
 {
 	struct catalog *cat = namer->sink.cat;
 	struct frame frame = *catalog_frame(cat, id);
@@ -87,7 +91,8 @@ static stack_id name_frame(struct wait_namer *namer, frame_id id)
 		return 0;
 
 	size_t count = binary_frames(binary_of(namer, &frame),
-				     (struct place){ .address = frame.address }, cat, frames);
+				     (struct place){ .address = frame.address, .version = version },
+				     cat, frames);
 
 	for (size_t i = 0; i < count; i++)
 		if (namer->options->show_plumbing || plumbing_keeps(cat, &frames[i]))
@@ -95,10 +100,24 @@ static stack_id name_frame(struct wait_namer *namer, frame_id id)
 	return catalog_add_stack(cat, frames, kept);
 }
 
-static struct stack frames_at(struct wait_namer *namer, frame_id id)
+/* The code on a thread's stack stays in place until its wait ends, which is at @time_ns. */
+static struct stack frames_at(struct wait_namer *namer, frame_id id, int64_t time_ns)
 {
+	const struct frame *frame = catalog_frame(namer->sink.cat, id);
+	uint32_t version =
+		frame->flags & FRAME_JIT && frame->dso && !frame->symbol
+			? binary_version(binary_of(namer, frame), frame->address, time_ns)
+			: 0;
+
+	if (version) {
+		uint64_t *known = map_put(&namer->by_version, map_key(id, version));
+
+		*known = *known ?: name_frame(namer, id, version) + 1;
+		namer->has_version = true;
+		return catalog_stack(namer->sink.cat, (stack_id)(*known - 1));
+	}
 	if (!*vec_at(&namer->by_frame, id))
-		namer->by_frame.items[id] = name_frame(namer, id) + 1;
+		namer->by_frame.items[id] = name_frame(namer, id, 0) + 1;
 	return catalog_stack(namer->sink.cat, namer->by_frame.items[id] - 1);
 }
 
@@ -166,7 +185,7 @@ static void refine_reason(struct wait_namer *namer, const char *reason)
 		*leaf = catalog_add_symbol(cat, slice_of(reason), FRAME_MARKER);
 }
 
-static stack_id name_stack(struct wait_namer *namer, stack_id id)
+static stack_id name_stack(struct wait_namer *namer, stack_id id, int64_t time_ns)
 {
 	struct catalog *cat = namer->sink.cat;
 	struct stack stack = catalog_stack(cat, id);
@@ -174,8 +193,9 @@ static stack_id name_stack(struct wait_namer *namer, stack_id id)
 	const char *reason = is_in_cuda(cat, stack) ? WAIT_GPU : NULL;
 
 	namer->frames.len = 0;
+	namer->has_version = false;
 	for (size_t i = 0; i < stack.depth; i++) {
-		struct stack named = frames_at(namer, stack.frames[i]);
+		struct stack named = frames_at(namer, stack.frames[i], time_ns);
 
 		reason = reason_given_by(cat, named) ?: reason;
 		if (hidden && catalog_frame(cat, stack.frames[i])->dso == hidden)
@@ -196,7 +216,10 @@ static void put_record(struct sink *sink, const struct record *rec)
 	if (rec->kind == RECORD_SAMPLE) {
 		stack_id *known = vec_at(&namer->by_stack, rec->sample.stack);
 
-		named.sample.stack = *known = *known ?: name_stack(namer, rec->sample.stack);
+		named.sample.stack =
+			*known ?: name_stack(namer, rec->sample.stack, rec->sample.time_ns);
+		if (!*known && !namer->has_version)
+			*known = named.sample.stack;
 	}
 	sink_put(namer->out, &named);
 }

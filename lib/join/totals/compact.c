@@ -12,6 +12,7 @@
 #include "guest/sample_layout.h"
 #include "import/sampler/samples.h"
 #include "join/totals/totals.h"
+#include "join/totals/trim_maps.h"
 #include "recording/recording.h"
 #include "stream/reader.h"
 
@@ -23,6 +24,8 @@
 
 /* While perf is rotated, it writes to the last two of its files. */
 #define OPEN_PERF_FILES 2
+
+#define MAPS_SHARE_WORTH_A_CUT 16
 
 struct closed_file {
 	char *path;
@@ -104,7 +107,10 @@ static void list_closed_files(struct compaction *compaction)
 	vec_sort(&compaction->files, compare_ages);
 }
 
-/* Chooses the oldest files, until the rest take half of the threshold. Returns the cut, or 0. */
+/*
+ * Chooses the oldest files, until the rest take half of the threshold. If the perf maps are what is
+ * left, the cut is as late as it can be. Returns the cut, or 0.
+ */
 static int64_t choose_files(struct compaction *compaction, uint64_t max_bytes)
 {
 	int64_t latest_ns = compaction->has_ended ? INT64_MAX : clock_now_ns() - WRITE_DELAY_NS;
@@ -118,6 +124,9 @@ static int64_t choose_files(struct compaction *compaction, uint64_t max_bytes)
 		bytes -= MIN(bytes, file->bytes);
 		cut_ns = file->changed_ns + FILE_TIME_ERROR_NS;
 	}
+	if (bytes > compact_threshold(max_bytes) / 2 &&
+	    trim_maps_growth(compaction->dir) > max_bytes / MAPS_SHARE_WORTH_A_CUT)
+		cut_ns = MAX(cut_ns, MIN(latest_ns, clock_now_ns()));
 	return cut_ns;
 }
 
@@ -182,7 +191,7 @@ bool compact_recording(const char *dir, uint64_t max_bytes, bool has_ended, stru
 	/* File times tell the recording's time only on its machine, and until that restarts. */
 	if (!recording_is_live(dir))
 		return error_set(err, "%s is not being recorded", dir);
-	if (recording_size(dir) <= compact_threshold(max_bytes))
+	if (!has_ended && recording_size(dir) <= compact_threshold(max_bytes))
 		return true;
 
 	AUTO_CLOSE int lock_fd = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -193,21 +202,23 @@ bool compact_recording(const char *dir, uint64_t max_bytes, bool has_ended, stru
 		return false;
 	list_closed_files(&compaction);
 
-	int64_t cut_ns = choose_files(&compaction, max_bytes);
+	bool is_due = !has_ended || recording_size(dir) > max_bytes;
+	int64_t cut_ns = is_due ? choose_files(&compaction, max_bytes) : 0;
 
-	if (!cut_ns)
+	if (!cut_ns && !has_ended)
 		return true;
 
-	AUTO(totals) *totals = totals_open(dir, cut_ns, err);
+	AUTO(totals) *totals = cut_ns ? totals_open(dir, cut_ns, err) : NULL;
 
-	if (!totals || !add_up(&compaction, totals, err))
+	if (cut_ns && (!totals || !add_up(&compaction, totals, err)))
 		return false;
 	/* A reader must see the old totals with the old files, or the new with the new. */
 	flock(lock_fd, LOCK_EX);
-	if (!totals_save(totals, max_bytes / 4, err))
+	if (cut_ns && !totals_save(totals, max_bytes / 4, err))
 		return false;
 	vec_for_each(&compaction.files, file)
 		if (file->is_chosen)
 			unlink(file->path);
+	trim_maps(dir, cut_ns, has_ended);
 	return true;
 }
