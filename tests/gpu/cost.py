@@ -17,15 +17,15 @@ from pathlib import Path
 REPLY = "took"
 
 
-def gpt2_training() -> Callable[[], None]:
+def gpt2_training(tokens: int) -> Callable[[], None]:
     import gpt2
     import torch
 
     step = gpt2.stepper(gpt2.make_model())
-    text = torch.randint(50257, (gpt2.BATCH, gpt2.TOKENS), device="cuda")
+    text = torch.randint(50257, (gpt2.BATCH, tokens), device="cuda")
 
     def work() -> None:
-        for _ in range(3):
+        for _ in range(2):
             step(text).item()
 
     return work
@@ -34,10 +34,12 @@ def gpt2_training() -> Callable[[], None]:
 def serve() -> None:
     """Run the workload that each line of stdin names."""
     sys.path.append(str(Path(__file__).parent.parent / "bench" / "workloads"))
+    import torch
     import torch_overhead
 
     makers = {
-        "gpt2": gpt2_training,
+        "gpt2_512": lambda: gpt2_training(512),
+        "gpt2_1024": lambda: gpt2_training(1024),
         "launch_loop": torch_overhead.launch_loop,
         "launch_bound": lambda: torch_overhead.training(256, 6, 8, 128),
         "gpu_bound": lambda: torch_overhead.training(1024, 12, 32, 512),
@@ -48,10 +50,12 @@ def serve() -> None:
         for name in map(str.strip, sys.stdin):
             # The first turn starts the threads, which must not inherit the one CPU.
             if name not in workloads:
+                workloads.clear()
+                torch.cuda.empty_cache()
                 workloads[name] = makers[name]()
                 torch_overhead.seconds(workloads[name])
             # A real job is not pinned, and has a thread for each direction.
-            os.sched_setaffinity(0, cpus if name == "gpt2" else {max(cpus)})
+            os.sched_setaffinity(0, cpus if name.startswith("gpt2") else {max(cpus)})
             seconds = torch_overhead.seconds(workloads[name])
             os.sched_setaffinity(0, cpus)
             print(REPLY, seconds, flush=True)
@@ -104,10 +108,11 @@ def main(floor: str, directory: str) -> None:
     compare("peers", "launch_loop", servers | peers, 10)
     for server in peers.values():
         server.stop()
-    compare("launch_loop", "launch_loop", servers, 20)
-    compare("launch_bound", "launch_bound", servers, 16)
+    compare("launch_loop", "launch_loop", servers, 40)
+    compare("launch_bound", "launch_bound", servers, 32)
     compare("gpu_bound", "gpu_bound", servers, 4)
-    compare("gpt2", "gpt2", servers | whole, 16)
+    compare("gpt2_512", "gpt2_512", servers | whole, 40)
+    compare("gpt2_1024", "gpt2_1024", servers | whole, 20)
     for server in (servers | whole).values():
         server.stop()
 

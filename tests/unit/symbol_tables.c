@@ -240,6 +240,24 @@ static void a_perf_map_is_dated_by_its_sizes(void **state)
 	assert_string_equal(jit_name(&code, 0x10, 31), ambiguous);
 }
 
+static void a_trimmed_perf_map_names_only_later_times(void **state)
+{
+	AUTO(input) *in = input_from_memory(SLICE("\0\0\0\0\0\0\0"
+						  "10 8 b\n20 8 c\n20 8 d\n"),
+					    "map");
+	AUTO(input) *times = input_from_memory(
+		SLICE("0.000000020 21 from 7\n0.000000030 28\n0.000000040 28 ended\n"), "times");
+	SCOPED(jit_code) code = { 0 };
+
+	jit_code_read_map(&code, in, times);
+	assert_true(jit_code_is_reused(&code, 0x10));
+	assert_string_equal(jit_name(&code, 0x10, 19), "[ambiguous JIT code]");
+	assert_int_equal(jit_code_next_change(&code, 0x10, 5), 20);
+	assert_string_equal(jit_name(&code, 0x10, 20), "b");
+	assert_string_equal(jit_name(&code, 0x20, 20), "c");
+	assert_string_equal(jit_name(&code, 0x20, 35), "d");
+}
+
 static void add_dump_record(struct buf *dump, uint32_t kind, struct slice fields, struct slice name)
 {
 	uint32_t prefix[] = { kind, 8 + fields.len + name.len };
@@ -287,6 +305,7 @@ int main(void)
 		cmocka_unit_test(kallsyms_gives_the_kernel_or_one_module),
 		cmocka_unit_test(a_perf_map_without_times_picks_no_winner),
 		cmocka_unit_test(a_perf_map_is_dated_by_its_sizes),
+		cmocka_unit_test(a_trimmed_perf_map_names_only_later_times),
 		cmocka_unit_test(a_jitdump_names_by_time_and_follows_moves),
 	};
 
