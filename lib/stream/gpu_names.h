@@ -19,5 +19,10 @@
 #define EVENT_GPU_OOM "gpu-oom"		  /* bytes of an allocation that failed */
 #define EVENT_GPU_OOM_HELD "gpu-oom-held" /* bytes alive at a device's last such failure */
 
+/* Counters with no time: each GPU's nanoseconds, from its first work to its last. */
+#define QUANTITY_BUSY "busy"
+#define QUANTITY_IDLE "idle"
+#define QUANTITY_UNSEEN "unseen"
+
 /* A label of a process whose launches include those that a graph captured, which have no work. */
 #define LABEL_UNMARKED_CAPTURES "unmarked-captures"

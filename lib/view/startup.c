@@ -263,6 +263,15 @@ static bool is_large_end(uint64_t end_ns, uint64_t run_ns)
 	return end_ns >= SHORTEST_END_NS && fraction_of(end_ns, run_ns) >= LEAST_END_SHARE;
 }
 
+/* A total of a minute would fall on one side of an edge, and its idle time on the other. */
+static bool has_coarse_times(const struct profile *profile)
+{
+	vec_for_each(&profile->places, place)
+		if (place->looked_up && place->clock.holds_totals)
+			return true;
+	return false;
+}
+
 struct startup startup_find(const struct view *view)
 {
 	const struct profile *profile = view->profile;
@@ -274,6 +283,8 @@ struct startup startup_find(const struct view *view)
 	uint32_t exit_ms = edge_of_chores(&search, cpu, true);
 	struct startup whole = { .to_ms = NO_SLOT }, found = whole;
 
+	if (has_coarse_times(profile))
+		return whole;
 	if (last_ms != NO_SLOT && is_large_end(time_before(profile, last_ms), run_ns)) {
 		found.from_ms = profile_slot_after(profile, last_ms);
 		found.length_ns = time_before(profile, found.from_ms);

@@ -58,10 +58,10 @@ static void count_total(struct summary *summary, const struct counter *counter)
 	struct run_totals *totals = &summary->sections.totals;
 	struct slice quantity = catalog_name(summary->sink.cat, counter->quantity);
 
-	totals->gpus += slice_equal(quantity, SLICE("busy"));
-	if (slice_equal(quantity, SLICE("busy")))
+	totals->gpus += slice_equal(quantity, SLICE(QUANTITY_BUSY));
+	if (slice_equal(quantity, SLICE(QUANTITY_BUSY)))
 		totals->busy_ns += counter->value;
-	else if (slice_equal(quantity, SLICE("idle")))
+	else if (slice_equal(quantity, SLICE(QUANTITY_IDLE)))
 		totals->idle_ns += counter->value;
 	else if (slice_equal(quantity, SLICE("mean-power")))
 		totals->watts += counter->value;

@@ -11,6 +11,7 @@ import importlib.util
 import multiprocessing
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 
 Relay = ctypes.CFUNCTYPE(None)
@@ -148,6 +149,17 @@ def switched_stack() -> None:
     thread = threading.Thread(target=driver.standin_launch_in_coroutine)
     thread.start()
     thread.join()
+
+
+def steady() -> None:
+    """The GPU has 8 ms of work and then none for 2 ms, for some seconds. Prints that in ns."""
+    start = time.monotonic_ns()
+    for _ in range(600):
+        for _ in range(80):
+            driver.standin_launch(b"steady", 100_000)
+        driver.standin_synchronize()
+        time.sleep(0.002)
+    print(time.monotonic_ns() - start)
 
 
 def late_proton() -> None:

@@ -470,8 +470,9 @@ static void report_losses(struct dump *dump, const struct raw_header *header,
 			     strerror((int)header->write_errno));
 	else if (!dump->ended)
 		lose_because(dump, 0, records,
-			     "it was killed, left through _exit() or still runs, so up to its last "
-			     "second may be missing");
+			     "%s has no end: its process was killed, left through _exit() or still "
+			     "runs, so up to its last second may be missing",
+			     name);
 }
 
 static void dump_process(struct raw_reader *reader, const struct raw_header *header,

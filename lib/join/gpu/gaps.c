@@ -39,10 +39,15 @@ void gaps_add_sample(struct gaps *gaps, const struct actor *actor, int64_t time_
 	vec_push(&gaps->tiers[tier].list, (struct claim){ *actor, time_ns, 1, weight_ns });
 }
 
+/* Each second has claims of its own, so that a span of whole seconds gets its own idle time. */
 static void add_up(struct claims *claims, const struct actor *actor, int64_t start_ns,
 		   uint64_t length_ns)
 {
-	struct claim *claim = vec_at(&claims->list, intern_add(&claims->actors, KEY_OF(*actor)));
+	const struct {
+		struct actor actor;
+		int64_t second;
+	} key = { *actor, start_ns / NS_PER_SECOND };
+	struct claim *claim = vec_at(&claims->list, intern_add(&claims->actors, KEY_OF(key)));
 
 	if (!claim->count++) {
 		claim->actor = *actor;

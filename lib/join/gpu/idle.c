@@ -270,9 +270,9 @@ static bool is_total(const struct catalog *cat, const struct counter *counter)
 {
 	struct slice quantity = catalog_name(cat, counter->quantity);
 
-	return counter->time_ns == UNKNOWN &&
-	       (slice_equal(quantity, SLICE("busy")) || slice_equal(quantity, SLICE("idle")) ||
-		slice_equal(quantity, SLICE("unseen")));
+	return counter->time_ns == UNKNOWN && (slice_equal(quantity, SLICE(QUANTITY_BUSY)) ||
+					       slice_equal(quantity, SLICE(QUANTITY_IDLE)) ||
+					       slice_equal(quantity, SLICE(QUANTITY_UNSEEN)));
 }
 
 bool idle_add(struct idle *idle, const struct record *rec)
@@ -472,8 +472,7 @@ static void close_gap(struct idle *idle, struct gpu *gpu, const struct moment *w
 	charge_samples(&gap, gaps);
 	if (gpu->alone.waits_ns || gpu->alone.rest_ns)
 		settle(idle, gpu, &gpu->alone);
-	/* Pooled time is dated by its first gap, so a pool that fills slowly is not kept for long.
-	 */
+	/* A pool that fills slowly is not kept for long, as its claims grow by the second. */
 	if (gpu->pool.rest_ns / POOL_PERIODS >= gpu->period_ns ||
 	    gap.end_ns - gpu->pool_start_ns >= POOL_AGE_NS) {
 		settle(idle, gpu, &gpu->pool);
@@ -559,10 +558,10 @@ bool idle_finish(struct idle *idle, struct error *err)
 		if (!gpu->is_used)
 			continue;
 		settle(idle, gpu, &gpu->pool);
-		emit_total(idle->output.sink, gpu, "busy", gpu->busy_ns);
-		emit_total(idle->output.sink, gpu, "idle", gpu->idle_ns);
+		emit_total(idle->output.sink, gpu, QUANTITY_BUSY, gpu->busy_ns);
+		emit_total(idle->output.sink, gpu, QUANTITY_IDLE, gpu->idle_ns);
 		if (gpu->unseen_ns)
-			emit_total(idle->output.sink, gpu, "unseen", gpu->unseen_ns);
+			emit_total(idle->output.sink, gpu, QUANTITY_UNSEEN, gpu->unseen_ns);
 		idle_ns = number_add(idle_ns, gpu->idle_ns);
 	}
 	explain(idle, idle_ns);

@@ -109,16 +109,20 @@ static void list_closed_files(struct compaction *compaction)
 
 /*
  * Chooses the oldest files, until the rest take half of the threshold. If the perf maps are what is
- * left, the cut is as late as it can be. Returns the cut, or 0.
+ * left, the cut is as late as it can be. Returns the cut, or 0. It is at a whole second, as the
+ * GPU's idle time comes added up by the second.
  */
 static int64_t choose_files(struct compaction *compaction, uint64_t max_bytes)
 {
-	int64_t latest_ns = compaction->has_ended ? INT64_MAX : clock_now_ns() - WRITE_DELAY_NS;
+	int64_t latest_ns = compaction->has_ended ? INT64_MAX
+						  : (clock_now_ns() - WRITE_DELAY_NS) /
+							    NS_PER_SECOND * NS_PER_SECOND;
 	uint64_t bytes = recording_size(compaction->dir);
 	int64_t cut_ns = 0;
 
 	vec_for_each(&compaction->files, file) {
-		if (bytes <= compact_threshold(max_bytes) / 2 || file->changed_ns > latest_ns)
+		if (bytes <= compact_threshold(max_bytes) / 2 ||
+		    file->changed_ns + FILE_TIME_ERROR_NS > latest_ns)
 			break;
 		file->is_chosen = true;
 		bytes -= MIN(bytes, file->bytes);
@@ -127,7 +131,7 @@ static int64_t choose_files(struct compaction *compaction, uint64_t max_bytes)
 	if (bytes > compact_threshold(max_bytes) / 2 &&
 	    trim_maps_growth(compaction->dir) > max_bytes / MAPS_SHARE_WORTH_A_CUT)
 		cut_ns = MAX(cut_ns, MIN(latest_ns, clock_now_ns()));
-	return cut_ns;
+	return (cut_ns + NS_PER_SECOND - 1) / NS_PER_SECOND * NS_PER_SECOND;
 }
 
 static bool names_file_that_stays(const struct compaction *compaction, struct slice text)

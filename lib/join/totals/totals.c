@@ -1,10 +1,12 @@
 #include "join/totals/totals.h"
 
+#include <math.h>
 #include <sys/stat.h>
 
 #include "base/compress.h"
 #include "base/number.h"
 #include "recording/recording.h"
+#include "stream/gpu_names.h"
 #include "stream/origin.h"
 #include "stream/reader.h"
 #include "stream/writer.h"
@@ -30,6 +32,11 @@ struct rows {
 	VEC(struct record) list;
 };
 
+/* Nanoseconds, of all GPUs. */
+struct gpu_time {
+	double work, idle;
+};
+
 struct totals {
 	struct sink stored, detail;
 	struct sink *out; /* for totals_join() */
@@ -38,6 +45,7 @@ struct totals {
 	struct rows rows;
 	VEC(struct record) old_states, new_states;
 	struct intern new_state_keys;
+	struct gpu_time in_detail, in_result;
 };
 
 static void rows_fini(struct rows *rows)
@@ -62,6 +70,12 @@ static bool is_state_sample(const struct catalog *cat, const struct sample *samp
 		!slice_equal(catalog_event_name(cat, sample->event), SLICE(EVENT_GPU_ALLOC)));
 }
 
+static bool is_gpu_total(const struct catalog *cat, const struct record *rec, struct slice quantity)
+{
+	return rec->kind == RECORD_COUNTER && rec->counter.time_ns == UNKNOWN &&
+	       slice_equal(catalog_name(cat, rec->counter.quantity), quantity);
+}
+
 /* Whether @rec is one that cannot be added up. If so, @key tells it from others of its sort. */
 static bool is_state(const struct catalog *cat, const struct record *rec, struct state_key *key)
 {
@@ -77,6 +91,9 @@ static bool is_state(const struct catalog *cat, const struct record *rec, struct
 	} else if (rec->kind == RECORD_SAMPLE && is_state_sample(cat, &rec->sample)) {
 		key->pid = rec->sample.pid;
 		key->names[0] = rec->sample.event;
+	} else if (is_gpu_total(cat, rec, SLICE(QUANTITY_BUSY)) ||
+		   is_gpu_total(cat, rec, SLICE(QUANTITY_IDLE))) {
+		key->names[0] = rec->counter.quantity;
 	} else {
 		return false;
 	}
@@ -132,11 +149,44 @@ static void add_row(struct rows *rows, int64_t grain_ns, const struct record *re
 		row->bytes = UNKNOWN;
 }
 
+static void add_gpu_time(struct gpu_time *sum, const struct catalog *cat, const struct record *rec)
+{
+	if (rec->kind != RECORD_SAMPLE)
+		return;
+
+	enum event_kind kind = catalog_event_kind(cat, rec->sample.event);
+
+	sum->work += kind == EVENT_KIND_GPU ? (double)rec->sample.weight : 0;
+	sum->idle += kind == EVENT_KIND_GPU_IDLE ? (double)rec->sample.weight : 0;
+}
+
+/*
+ * The counters of busy and idle time are of the detail alone, and must be of all that is kept. Busy
+ * time is the work's less its overlap, which totals do not show: that is taken to be the same part.
+ */
+static void scale_gpu_totals(struct totals *totals)
+{
+	struct gpu_time from = totals->in_detail, to = totals->in_result;
+	double gpus = 0;
+
+	vec_for_each(&totals->new_states, state)
+		gpus += is_gpu_total(totals->stored.cat, state, SLICE(QUANTITY_IDLE));
+	vec_for_each(&totals->new_states, state) {
+		double *value = &state->counter.value;
+
+		if (is_gpu_total(totals->stored.cat, state, SLICE(QUANTITY_BUSY)) && from.work > 0)
+			*value = round(*value * to.work / from.work);
+		else if (is_gpu_total(totals->stored.cat, state, SLICE(QUANTITY_IDLE)))
+			*value = round(to.idle * (from.idle > 0 ? *value / from.idle : 1 / gpus));
+	}
+}
+
 static void take_stored(struct sink *sink, const struct record *rec)
 {
 	struct totals *totals = CONTAINER_OF(sink, struct totals, stored);
 	struct state_key key;
 
+	add_gpu_time(&totals->in_result, sink->cat, rec);
 	if (is_state(sink->cat, rec, &key))
 		vec_push(&totals->old_states, *rec);
 	else if (rec->kind == RECORD_SAMPLE && totals->out)
@@ -150,9 +200,10 @@ static void take_detail(struct sink *sink, const struct record *rec)
 	struct totals *totals = CONTAINER_OF(sink, struct totals, detail);
 	struct state_key key;
 
+	add_gpu_time(&totals->in_detail, sink->cat, rec);
 	if (is_state(sink->cat, rec, &key)) {
 		intern_add(&totals->new_state_keys, KEY_OF(key));
-		if (totals->out)
+		if (totals->out && rec->kind != RECORD_COUNTER)
 			sink_put(totals->out, rec);
 		else
 			vec_push(&totals->new_states, *rec);
@@ -163,6 +214,8 @@ static void take_detail(struct sink *sink, const struct record *rec)
 
 	if (time_ns < totals->old_cut_ns)
 		return;
+	if (totals->out || time_ns < totals->cut_ns)
+		add_gpu_time(&totals->in_result, sink->cat, rec);
 	if (totals->out)
 		sink_put(totals->out, rec);
 	else if (rec->kind == RECORD_SAMPLE && time_ns < totals->cut_ns)
@@ -212,6 +265,9 @@ bool totals_join(const char *dir, struct cli_operands files, struct sink *out, s
 	vec_for_each(&totals.old_states, state)
 		if (!is_superseded(&totals, state))
 			sink_put(out, state);
+	scale_gpu_totals(&totals);
+	vec_for_each(&totals.new_states, state)
+		sink_put(out, state);
 	return true;
 }
 
@@ -332,6 +388,7 @@ bool totals_save(struct totals *totals, uint64_t max_bytes, struct error *err)
 	struct saver saver = { text, writer, compressor };
 
 	settle_grain(totals, max_bytes);
+	scale_gpu_totals(totals);
 	vec_sort(&totals->rows.list, compare_rows);
 	vec_for_each(&totals->rows.list, row)
 		save_record(&saver, row, row->origin);
