@@ -48,3 +48,6 @@ uint64_t sections_idle_while_waiting(const struct sections *sections, event_id i
 
 /* How much of the waiting that counts was for a free CPU. */
 uint64_t sections_runnable_ns(const struct sections *sections);
+
+/* What start-up and the exit took, where they are set apart. The profile must still have them. */
+void sections_print_set_apart(const struct sections *sections);

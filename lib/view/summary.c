@@ -5,7 +5,6 @@
 
 #include "base/number.h"
 #include "stream/gpu_names.h"
-#include "stream/wait_reason.h"
 #include "view/amount.h"
 #include "view/load.h"
 #include "view/sections.h"
@@ -186,78 +185,6 @@ static void print_times(const struct summary *summary)
 		sections_say(&summary->sections, "  The rest: %s", buf_string(&rest));
 }
 
-static bool is_in_startup(const struct tally *tally, void *context)
-{
-	const struct summary *summary = context;
-	struct stack stack = catalog_stack(summary->sink.cat, tally->key->stack);
-
-	return tally->key->slot_ms < summary->sections.startup.from_ms &&
-	       !slice_equal(leaf_marker(summary->sink.cat, stack), SLICE(WAIT_RUNNABLE));
-}
-
-/* The costliest line of start-up, whether it ran or waited. */
-static void print_startup_row(struct summary *summary, const struct sections *sections)
-{
-	const struct view *view = summary->view;
-	event_id cpu = profile_event_of_kind(view->profile, EVENT_KIND_CPU);
-	event_id wait = profile_event_of_kind(view->profile, EVENT_KIND_WAIT);
-	SCOPED(hotspots) running = { 0 };
-	SCOPED(hotspots) waiting = { 0 };
-
-	if (cpu == NO_VIEW)
-		return;
-	hotspots_build(&running, view, cpu, (struct tally_filter){ is_in_startup, summary });
-	if (wait != NO_VIEW)
-		hotspots_build(&waiting, view, wait,
-			       (struct tally_filter){ is_in_startup, summary });
-	vec_for_each(&waiting.list, hotspot) {
-		if (hotspot->site &&
-		    (!running.list.len || hotspot->weight > running.list.items[0].weight)) {
-			/* Several threads can wait on one line for longer than start-up took. */
-			uint64_t whole = sections->startup.length_ns;
-
-			sections_print_row(sections, hotspot, wait,
-					   hotspot->weight > whole ? waiting.weight : whole,
-					   sections->options->source);
-			return;
-		}
-	}
-	if (running.list.len)
-		sections_print_row(sections, running.list.items, cpu, running.weight,
-				   sections->options->source);
-}
-
-static void describe_startup(struct summary *summary, const struct sections *sections)
-{
-	const struct startup *startup = &sections->startup;
-	AUTO_FREE char *command =
-		xasprintf("top --by own-line --to +%.10g", startup->from_ms / 1e3);
-	SCOPED(buf) parts = { 0 };
-
-	if (startup->importing)
-		buf_printf(&parts, "; imports are %s of its CPU time",
-			   amount_share(startup->importing, startup->cpu).text);
-	if (startup->compiling)
-		buf_printf(&parts,
-			   parts.len ? ", compilation %s" : "; compilation is %s of its CPU time",
-			   amount_share(startup->compiling, startup->cpu).text);
-	sections_say(sections, "Start-up%s, set apart: the first %s%s",
-		     startup->has_warm_up ? " and warm-up" : "",
-		     amount_time(startup->length_ns).text, buf_string(&parts));
-	if (startup->length_ns > startup->steady_ns || startup->importing < startup->cpu / 2)
-		print_startup_row(summary, sections);
-	sections_suggest(sections, command, NULL, false);
-}
-
-static void describe_exit(const struct sections *sections)
-{
-	AUTO_FREE char *command = xasprintf("top --from +%.10g", sections->startup.to_ms / 1e3);
-
-	sections_say(sections, "Exit, set apart: the last %s",
-		     amount_time(sections->startup.exit_ns).text);
-	sections_suggest(sections, command, NULL, false);
-}
-
 /*
  * The GPU's totals are of the whole run. Kernels overlap, so busy time is less than their sum, by
  * the same part throughout.
@@ -287,10 +214,7 @@ static void set_startup_apart(struct summary *summary, struct output *descriptio
 	snprintf(summary->period, sizeof(summary->period), "the steady %s",
 		 amount_time(startup.steady_ns).text);
 	aside.out = description;
-	if (startup.from_ms)
-		describe_startup(summary, &aside);
-	if (startup.to_ms != NO_SLOT)
-		describe_exit(&aside);
+	sections_print_set_apart(&aside);
 	profile_keep_slots(profile, startup.from_ms, startup.to_ms);
 	cut_gpu_totals(summary);
 }

@@ -248,6 +248,13 @@ GPU memory held when it ran out: 4.00 GiB
 	contains "$(perfpipe summary in.pp)" "Waiting: 3.00 s"
 }
 
+@test "start-up's line is not that of workers that wait for it to end" {
+	training 96 4 | samples | perfpipe summary | grep -A1 ^Start-up >alone
+	{ training 96 4 && printf '4.0 %d wait 4000 main@/t.py:4;[pipe]\n' 91 92 93; } | samples |
+		perfpipe summary | grep -A1 ^Start-up | diff alone -
+	contains "$(<alone)" "<module> (t.py:"
+}
+
 @test "a wait of the user's is not hidden in start-up by an import that follows it" {
 	samples >in.pp <<-END
 		0.0 10 cpu-clock 1 main@/t.py:2
