@@ -4,9 +4,12 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include <cmocka.h>
 
+#include "base/ahead.h"
+#include "base/input.h"
 #include "base/intern.h"
 #include "base/map.h"
 #include "base/number.h"
@@ -27,6 +30,10 @@ static void numbers_print_and_scan_as_printf_does(void **state)
 		assert_string_equal(ours, theirs);
 		assert_ptr_equal(number_scan(ours, &back), end);
 		assert_int_equal(back, value);
+
+		*number_put_in_list(ours, (uint32_t)value) = '\0';
+		sprintf(theirs, "%" PRIu32, (uint32_t)value);
+		assert_string_equal(ours, theirs);
 
 		end = number_put_hex(ours, value);
 		assert_true(number_parse_hex(slice_between(ours, end), &back));
@@ -102,6 +109,65 @@ static void tables_keep_every_key_as_they_grow(void **state)
 	assert_int_equal(intern_find(&table, SLICE("absent")), INTERN_ABSENT);
 }
 
+static void many_keys_are_numbered_as_they_would_be_one_by_one(void **state)
+{
+	SCOPED(intern) at_once = { 0 };
+	SCOPED(intern) singly = { 0 };
+	uint64_t values[75];
+	struct slice keys[ARRAY_LEN(values)];
+	uint32_t numbers[ARRAY_LEN(values)];
+
+	for (int round = 0; round < 1000; round++) {
+		for (size_t i = 0; i < ARRAY_LEN(values); i++) {
+			values[i] = random_magnitude();
+			keys[i] = slice_head(KEY_OF(values[i]), i % 9);
+		}
+		intern_add_many(&at_once, keys, ARRAY_LEN(keys), numbers);
+		for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+			assert_int_equal(numbers[i], intern_add(&singly, keys[i]));
+	}
+}
+
+static struct counting {
+	struct ahead *ahead;
+	int ring[5], filled, used;
+	int early; /* how often the caller had not caught up */
+} counting;
+
+static size_t fill_with_count(void *context, size_t place)
+{
+	if (counting.filled % 7 == 0) {
+		ahead_catch_up(counting.ahead);
+		counting.early += counting.used != counting.filled;
+	}
+	counting.ring[place] = counting.filled;
+	return counting.filled++ < 10000;
+}
+
+static void batches_that_are_filled_ahead_come_in_order(void **state)
+{
+	counting.ahead = ahead_new(ARRAY_LEN(counting.ring), SIZE_MAX, fill_with_count, NULL);
+	for (size_t place; ahead_next(counting.ahead, &place); counting.used++)
+		assert_int_equal(counting.ring[place], counting.used);
+	ahead_free(counting.ahead);
+	assert_int_equal(counting.used, 10000);
+	assert_int_equal(counting.early, 0);
+}
+
+static void a_hole_is_skipped_and_the_end_is_not(void **state)
+{
+	const off_t hole = (off_t)1 << 40;
+	int fd = memfd_create("sparse", 0);
+
+	assert_int_equal(pwrite(fd, "after", 5, hole), 5);
+
+	AUTO(input) *in = input_from_fd(fd, "sparse");
+
+	assert_true(input_skip(in, hole));
+	assert_true(slice_equal(input_peek(in, 9), SLICE("after")));
+	assert_false(input_skip(in, hole));
+}
+
 static void only_well_formed_characters_decode(void **state)
 {
 	uint32_t code;
@@ -121,6 +187,9 @@ int main(void)
 		cmocka_unit_test(bad_numbers_are_refused),
 		cmocka_unit_test(units_scale),
 		cmocka_unit_test(tables_keep_every_key_as_they_grow),
+		cmocka_unit_test(many_keys_are_numbered_as_they_would_be_one_by_one),
+		cmocka_unit_test(batches_that_are_filled_ahead_come_in_order),
+		cmocka_unit_test(a_hole_is_skipped_and_the_end_is_not),
 		cmocka_unit_test(only_well_formed_characters_decode),
 	};
 
