@@ -25,6 +25,7 @@ static const struct cli_option options[] = {
 	SEARCH_OPTIONS(&gather.search),
 	CLI_FLAG("saved", 0, &gather.uses_saved, "use the recording's profile.pp if it is current"),
 	CLI_FLAG("detail", 0, &gather.only_detail, "leave out totals, unsampled time and energy"),
+	CLI_TEXT("cut", 0, "TIME", &gather.cut, "with --detail: where it is about to be cut"),
 	CLI_TEXT("only", 0, "STEM", &only, "only read the files STEM*.data, such as perf"),
 	CLI_TEXT("lost", 0, "REASON", &lost, "do not read the recording: say that it was lost"),
 	CLI_FLAG("list", 0, &lists, "list the recordings below a directory, each ended by NUL"),

@@ -39,9 +39,8 @@ int main(int argc, char **argv)
 
 	if (!selection)
 		cli_usage("%s", err.message);
-	if (!reader_read_files(files, selection_sink(selection), 0, &err) ||
-	    !writer_finish(writer, &err))
+	if (!reader_read_files(files, selection_sink(selection), 0, &err))
 		return cli_fail(&err);
 	selection_explain(selection);
-	return cli_done();
+	return writer_finish(writer, &err) ? cli_done() : cli_fail(&err);
 }

@@ -21,6 +21,7 @@
 
 #define SHORTEST_GAP_NS (200 * NS_PER_MS)
 #define GAP_PER_MEASUREMENT 100 /* so that a folder of many files costs 1% of a core */
+#define GAP_PER_FUTILE_FOLD 4	/* where the limit is too small to be kept */
 #define GAP_AFTER_FAILURE_NS (10 * NS_PER_SECOND)
 #define LAST_COMPACTION_TIMEOUT_NS (3600 * NS_PER_SECOND)
 
@@ -28,7 +29,7 @@ struct disk_collector {
 	struct collector base;
 	uint64_t max_bytes;
 	struct child *compactor;
-	int64_t next_check_ns;
+	int64_t next_check_ns, started_ns;
 	bool has_told_of_totals, has_told_of_failure;
 };
 
@@ -49,6 +50,7 @@ static void start_compactor(struct disk_collector *self, bool has_ended)
 			       has_ended ? "--ended" : NULL, NULL };
 	struct error err;
 
+	self->started_ns = clock_now_ns();
 	self->compactor =
 		child_start(self->base.session,
 			    &(struct child_spec){ .argv = argv, .orphan_signal = SIGTERM }, &err);
@@ -62,6 +64,10 @@ static void collect_compactor(struct disk_collector *self)
 	struct session *session = self->base.session;
 	SCOPED(buf) why = { 0 };
 
+	if (recording_size(session->dir) > compact_threshold(self->max_bytes))
+		self->next_check_ns = clock_now_ns() +
+				      MIN(GAP_PER_FUTILE_FOLD * (clock_now_ns() - self->started_ns),
+					  GAP_AFTER_FAILURE_NS);
 	if (!child_succeeded(compactor)) {
 		child_describe_end(compactor, &why);
 		tell_of_failure(self, buf_string(&why));

@@ -137,10 +137,28 @@ static void add_options(struct command *command, const struct gather_options *op
 		add_path_option(command, searchers[i], "--kallsyms", options->search.kallsyms);
 		add_path_option(command, searchers[i], "--buildid-dir", options->search.cache_dir);
 	}
+	if (options->cut)
+		command_add(command, "correlate:--cut=%s", options->cut);
 	if (options->from)
 		command_add(command, "select:--from=%s", options->from);
 	if (options->to)
 		command_add(command, "select:--to=%s", options->to);
+}
+
+/* Every header in the totals says where they end. */
+static void add_last_cut(struct command *command, const char *dir)
+{
+	AUTO_FREE char *path = xasprintf("%s/" RECORDING_TOTALS, dir);
+	struct slice line, attribute;
+	struct error ignored;
+	AUTO(input) *in = input_open(path, &ignored);
+	int64_t time_ns;
+
+	while (in && input_line(in, &line) == LINE_WHOLE && (!line.len || line.ptr[0] == '#'))
+		while (slice_split(&line, '\t', &attribute))
+			if (slice_strip_prefix(&attribute, SLICE("until=")) &&
+			    number_parse_seconds(attribute, &time_ns))
+				command_add(command, "correlate:--cut=%.*s", SLICE_ARGS(attribute));
 }
 
 static bool applies(const struct gatherer *gatherer, const struct step *step, const char *path)
@@ -166,6 +184,7 @@ static void describe_pipeline(const struct gatherer *gatherer, struct command *c
 		if (!gatherer->skips[i] && applies(gatherer, &steps[i], path))
 			command_add(command, "%s", steps[i].name);
 	add_options(command, gatherer->options);
+	add_last_cut(command, path);
 	for (size_t i = 0; i < ARRAY_LEN(shell_settings); i++)
 		vec_push(&command->settings, xstrdup(shell_settings[i]));
 	if (!gatherer->directory)

@@ -20,7 +20,7 @@ struct gather_options {
 	enum gather_reader reader;
 	bool no_inline, keeps_idle, shows_interpreter, shows_dispatcher;
 	struct binary_search search; /* --symfs, --kallsyms and --buildid-dir */
-	const char *from, *to;
+	const char *from, *to, *cut;
 	bool uses_saved, only_detail;
 };
 

@@ -52,6 +52,15 @@ static int64_t read_clock(clockid_t clock)
 	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
+int64_t origin_seconds(struct catalog *cat, name_id origin, const char *key, int64_t otherwise_ns)
+{
+	int64_t ns;
+
+	return number_parse_seconds(catalog_name(cat, origin_get(cat, origin, key)), &ns)
+		       ? ns
+		       : otherwise_ns;
+}
+
 name_id origin_here(struct catalog *cat)
 {
 	int64_t offset_ns = read_clock(CLOCK_REALTIME) - read_clock(CLOCK_MONOTONIC);

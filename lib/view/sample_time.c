@@ -36,12 +36,9 @@ int64_t clocks_shift(struct clocks *clocks, name_id origin)
 
 static int64_t seconds_of(struct catalog *cat, name_id origin, const char *key, int64_t otherwise)
 {
-	int64_t ns;
+	int64_t ns = origin_seconds(cat, origin, key, 0);
 
-	return number_parse_seconds(catalog_name(cat, origin_get(cat, origin, key)), &ns) &&
-			       ns > 0 && is_time(ns)
-		       ? ns
-		       : otherwise;
+	return ns > 0 && is_time(ns) ? ns : otherwise;
 }
 
 static const struct grain *grain_of(struct clocks *clocks, name_id origin)

@@ -267,7 +267,7 @@ static bool is_large_end(uint64_t end_ns, uint64_t run_ns)
 static bool has_coarse_times(const struct profile *profile)
 {
 	vec_for_each(&profile->places, place)
-		if (place->looked_up && place->clock.holds_totals)
+		if (place->looked_up && place->clock.grain_ns)
 			return true;
 	return false;
 }

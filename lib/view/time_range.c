@@ -112,6 +112,34 @@ static bool cut_wait(const struct time_range *range, struct sample *wait, int64_
 	return true;
 }
 
+/* A total has the time of its first sample, so to go by that would keep the stacks that are rare.
+ */
+static bool admits_total(struct time_range *range, int64_t time_ns, int64_t elapsed_ns,
+			 struct segment_clock clock)
+{
+	wide_ns before = time_ns % clock.grain_ns;
+	wide_ns after = MAX(MIN(clock.grain_ns - before, (wide_ns)clock.until_ns - time_ns), 1);
+	wide_ns past_from = time_past(range->from, time_ns, elapsed_ns);
+	wide_ns past_to = time_past(range->to, time_ns, elapsed_ns);
+
+	if ((range->from.is_set && past_from + after <= 0) ||
+	    (range->to.is_set && past_to - before >= 0))
+		return false;
+	if ((range->from.is_set && past_from < 0) || (range->to.is_set && past_to + after > 0))
+		range->widened_by_ns = clock.grain_ns;
+	return true;
+}
+
+void time_range_explain(const struct time_range *range, struct sink *sink)
+{
+	if (range->widened_by_ns)
+		sink_note(sink,
+			  "--from and --to are widened to whole steps of %g s, as --max-disk has "
+			  "kept "
+			  "only totals of that time",
+			  (double)range->widened_by_ns / NS_PER_SECOND);
+}
+
 bool time_range_admits(struct time_range *range, const struct catalog *cat, struct record *rec,
 		       struct segment_clock clock)
 {
@@ -122,6 +150,8 @@ bool time_range_admits(struct time_range *range, const struct catalog *cat, stru
 
 	int64_t elapsed_ns = time_range_elapsed(range, time_ns, clock.unix_offset_ns);
 
+	if (rec->kind == RECORD_SAMPLE && clock.grain_ns)
+		return admits_total(range, time_ns, elapsed_ns, clock);
 	if (rec->kind == RECORD_SAMPLE && is_one_wait(cat, &rec->sample, clock))
 		return cut_wait(range, &rec->sample, elapsed_ns);
 	return (!range->from.is_set || time_past(range->from, time_ns, elapsed_ns) >= 0) &&
@@ -132,7 +162,9 @@ struct segment_clock segment_clock_of(struct catalog *cat, name_id origin)
 {
 	struct slice name = catalog_name(cat, origin_get(cat, origin, "clock"));
 	struct slice offset = catalog_name(cat, origin_get(cat, origin, "realtime_offset"));
-	struct segment_clock clock = { .holds_totals = origin_get(cat, origin, "grain") };
+	struct segment_clock clock = { .grain_ns = MAX(origin_seconds(cat, origin, "grain", 0), 0),
+				       .until_ns =
+					       origin_seconds(cat, origin, "until", INT64_MAX) };
 
 	if (!slice_equal(name, SLICE("realtime")) &&
 	    !number_parse_seconds(offset, &clock.unix_offset_ns))

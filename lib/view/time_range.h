@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cli.h"
-#include "stream/record.h"
+#include "stream/sink.h"
 
 /* The two options. Each target is a const char *. */
 #define CLI_TIME_RANGE(from, to)                                                         \
@@ -21,6 +21,8 @@ struct time_range {
 	/* The start, from the first record that has a time or states one, and its Unix offset. */
 	bool has_start;
 	int64_t start_ns, start_offset_ns;
+
+	int64_t widened_by_ns; /* the grain of the totals that reach past a bound, or 0 */
 };
 
 /* Either text may be NULL. */
@@ -35,7 +37,8 @@ static inline bool time_range_is_set(const struct time_range *range)
 /* What a segment's header says of its times. */
 struct segment_clock {
 	int64_t unix_offset_ns; /* or UNKNOWN */
-	bool holds_totals; /* each sample is a sum over a minute or so, as compact leaves them */
+	int64_t grain_ns,
+		until_ns; /* of the totals that compact leaves. The grain is 0 in the detail */
 };
 
 /* It searches text: cache the answer for each origin. */
@@ -46,7 +49,7 @@ static inline bool is_one_wait(const struct catalog *cat, const struct sample *s
 			       struct segment_clock clock)
 {
 	return catalog_event_kind(cat, sample->event) == EVENT_KIND_WAIT &&
-	       catalog_event_is_time(cat, sample->event) && !clock.holds_totals;
+	       catalog_event_is_time(cat, sample->event) && !clock.grain_ns;
 }
 
 /* When @rec was, or began: perhaps UNKNOWN. NULL if its kind has no time. */
@@ -66,7 +69,10 @@ int64_t time_range_elapsed(struct time_range *range, int64_t time_ns, int64_t of
 
 /*
  * Whether @rec, of a kind that has a time, is in the range. A wait can be longer than the range, so
- * its weight is cut to the part that is in it.
+ * its weight is cut to the part that is in it. A total is in it if any of its minute is.
  */
 bool time_range_admits(struct time_range *range, const struct catalog *cat, struct record *rec,
 		       struct segment_clock clock);
+
+/* Makes a note if the range had to be widened for totals. */
+void time_range_explain(const struct time_range *range, struct sink *sink);

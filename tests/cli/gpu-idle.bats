@@ -111,3 +111,13 @@ app;main;step;[waiting for this launch] 30000000"
 	between "$(share 'stalling.py:compute' <got | awk "{ print \$1 - $computed }")" -3 3
 	between "$(share 'stalling.py:nap' <got | awk "{ print \$1 - $slept }")" -3 3
 }
+
+@test "with --cut, each side of that time has exactly its own idle time" {
+	{
+		work 0 10 && work 12 20 && work 60 70 && work 73 80
+		waited 20 50 'main;nap;[sleep]'
+	} | stream | perfpipe correlate -q --idle --cut 0.040 >out.pp
+	same "$(perfpipe select --to 0.040 out.pp | perfpipe fold | total)" 22000000
+	same "$(perfpipe select --from 0.040 out.pp | perfpipe fold | total)" 23000000
+	same "$(perfpipe select --from 0.040 out.pp | perfpipe fold | total nap)" 10000000
+}

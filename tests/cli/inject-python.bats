@@ -143,16 +143,16 @@ check_python() {
 
 @test "--max-disk keeps every kernel and the GPU's share of busy time, and reports no loss" {
 	need python3
-	PERFPIPE_LIBCUPTI=$STANDIN/libcupti.so.13 perfpipe run --mode gpu --max-disk 200K -o out -- \
+	PERFPIPE_LIBCUPTI=$STANDIN/libcupti.so.13 perfpipe run --mode gpu --max-disk 100K -o out -- \
 		env LD_PRELOAD="$SANITIZER" ASAN_OPTIONS=detect_leaks=0 python3 "$ROOT/tests/standin/launcher.py" "$STANDIN" steady >took 2>summary
 	[[ -e out/totals.pp.zst && ! -e $(echo out/gpu/*-0.ppgpu) ]]
 	same "$(perfpipe fold --count --event gpu out | total 'launcher.py:steady;')" 48000
 	same "$(perfpipe fold --event gpu out | total)" 4800000000
 	contains "$(<summary)" "Lost: nothing"
 	took=$(<took)
-	between "$(perfpipe fold --event gpu-idle out | total)" $((took - 4900000000)) $((took - 4700000000))
-	busy=$(sed -n 's/^Bound by the GPU: it was busy \([0-9]*\)%.*/\1/p' summary)
-	between "$busy" $((480000000000 / took - 2)) $((480000000000 / took + 3))
+	between "$(perfpipe fold --event gpu-idle out | total)" $((took - 4850000000)) $((took - 4800000000))
+	idle=$(sed -n 's/^Bound by .*: the GPU was idle \([0-9]*\)%.*/\1/p' summary)
+	between $((100 - idle)) $((480000000000 / took - 2)) $((480000000000 / took + 3))
 }
 
 @test "Proton shares our CUPTI even if it is imported after CUDA has started" {

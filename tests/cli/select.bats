@@ -145,6 +145,19 @@ hard_names() {
 	same "$(kept -e wait --from +60) $(kept -e wait --to +60)" "50000000000 0"
 }
 
+@test "a span in the totals is widened to their minute, with a note, whenever a stack came first" {
+	samples $'grain=60\tuntil=150' >in.pp <<-END
+		0.0 10 cpu-clock 1 early
+		60.0 10 cpu-clock 20 usual
+		110.0 10 cpu-clock 300 rare
+		120.0 10 cpu-clock 4000 later
+	END
+	same "$(kept --from +70 --to +80) $(kept --from +150) $(kept --to +60)" "320000000 0 1000000"
+	contains "$(perfpipe select --from +70 --to +80 in.pp | grep ^note)" "widened to whole steps of 60 s"
+	contains "$(perfpipe top --from +70 in.pp 2>&1)" "widened"
+	lacks "$(perfpipe top --from +60 --to +120 in.pp 2>&1)" "widened"
+}
+
 @test "a kind of code that top shows for a binary, and a script's function by its bare name, are patterns" {
 	stream >in.pp <<-'END'
 		frame | 1 | p | - | - | score | - | /srv/etl.py | 3

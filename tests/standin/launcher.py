@@ -152,13 +152,13 @@ def switched_stack() -> None:
 
 
 def steady() -> None:
-    """The GPU has 8 ms of work and then none for 2 ms, for some seconds. Prints that in ns."""
+    """The GPU has 8 ms of work and then none for 2 ms, and once for 6 s. Prints the whole ns."""
     start = time.monotonic_ns()
-    for _ in range(600):
+    for step in range(600):
         for _ in range(80):
             driver.standin_launch(b"steady", 100_000)
         driver.standin_synchronize()
-        time.sleep(0.002)
+        time.sleep(6 if step == 400 else 0.002)
     print(time.monotonic_ns() - start)
 
 

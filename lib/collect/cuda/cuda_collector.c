@@ -4,6 +4,7 @@
 #include <glob.h>
 
 #include "base/install.h"
+#include "recording/recording.h"
 
 #define SOURCE "gpu"
 
@@ -18,8 +19,9 @@ static void cuda_free(struct collector *self)
 {
 	AUTO_FREE char *folder = session_path(self->session, "gpu");
 
-	/* rmdir() succeeds only if no process wrote there. */
+	/* rmdir() succeeds only if no process wrote there, or its files have been folded. */
 	if (!rmdir(folder) && self->session->has_launched &&
+	    !recording_has(self->session->dir, RECORDING_TOTALS) &&
 	    self->session->options->mode != MODE_AUTO)
 		session_note(self->session, SOURCE,
 			     "no GPU activity: the command did not initialise CUDA%s",

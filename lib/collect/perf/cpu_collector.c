@@ -268,7 +268,8 @@ static bool is_due_to_rotate(struct cpu_collector *cpu, int64_t age_ns)
 			     "missed for a second",
 			     missed);
 	return missed || (session->options->rotate_ns && age_ns >= session->options->rotate_ns) ||
-	       (cap && segments_size(&cpu->segments, cpu->segments.next - 1) > cap);
+	       (cap && age_ns >= SETTLED_NS &&
+		segments_size(&cpu->segments, cpu->segments.next - 1) > cap);
 }
 
 /* There is no overlap here, as two would need even more. */

@@ -207,16 +207,6 @@ static const struct meter_list *meters_of(struct energy *self, const struct acti
 	return meters_of_cpus(&self->meters, host);
 }
 
-static int64_t origin_seconds(struct catalog *cat, name_id origin, const char *key,
-			      int64_t otherwise_ns)
-{
-	int64_t ns;
-
-	return number_parse_seconds(catalog_name(cat, origin_get(cat, origin, key)), &ns)
-		       ? ns
-		       : otherwise_ns;
-}
-
 static const struct timing *timing_of(struct energy *self, name_id origin)
 {
 	struct catalog *cat = self->sink.cat;
@@ -337,7 +327,6 @@ static void measure_all(struct energy *self)
 		vec_for_each(&list->meters, meter)
 			measure(self, *meter, activity);
 		self->metered += list->meters.len > 0;
-		self->unmetered_gpu += on_gpu && !list->meters.len;
 		self->first_ns = MIN(self->first_ns, activity->time_ns);
 		self->last_ns =
 			MAX(self->last_ns,
@@ -494,8 +483,12 @@ static bool share_out(struct energy *self, struct error *err)
 	vec_for_each(&self->meters.all, meter)
 		account_for_meter(self, meter);
 	spool_rewind(self->as_given);
-	for (const struct owned_activity *owned; (owned = spool_next(self->as_given));)
+	for (const struct owned_activity *owned; (owned = spool_next(self->as_given));) {
 		emit_activity(self, owned);
+		if (owned->activity.device != METER_NO_DEVICE &&
+		    !meters_of(self, &owned->activity)->meters.len)
+			self->unmetered_gpu = number_add(self->unmetered_gpu, owned->count);
+	}
 	note_left_out(self);
 	explain(self);
 	return spool_ok(self->as_given, err);

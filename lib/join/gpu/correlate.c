@@ -408,6 +408,12 @@ struct correlate *correlate_new(struct sink *out, enum correlate_output output)
 	return self;
 }
 
+void correlate_cut_at(struct correlate *correlate, int64_t time_ns)
+{
+	if (correlate->idle)
+		idle_cut_at(correlate->idle, time_ns);
+}
+
 void correlate_free(struct correlate *correlate)
 {
 	if (!correlate)

@@ -24,6 +24,9 @@ DEFINE_AUTO(correlate)
 
 struct sink *correlate_sink(struct correlate *correlate);
 
+/* See idle_cut_at(). */
+void correlate_cut_at(struct correlate *correlate, int64_t time_ns);
+
 /* Emits what had to wait for the end, and reports what found no launch. */
 bool correlate_finish(struct correlate *correlate, struct error *err);
 

@@ -90,6 +90,7 @@ struct idle {
 	VEC(struct wait_stack) wait_stacks; /* by stack */
 	name_id checked_origin;
 	bool saw_cpu_time, saw_other_clock;
+	VEC(int64_t) cuts_ns;
 
 	/* For the sweep. A GPU goes by the number of its first device. */
 	uint32_t *gpu_of_device;
@@ -138,6 +139,7 @@ void idle_free(struct idle *idle)
 	hosts_fini(&idle->hosts);
 	duplicates_fini(&idle->duplicates);
 	spool_free(idle->moments);
+	vec_fini(&idle->cuts_ns);
 	vec_fini(&idle->usages);
 	vec_fini(&idle->processes);
 	map_fini(&idle->device_threads);
@@ -148,6 +150,11 @@ void idle_free(struct idle *idle)
 	map_fini(&idle->gpu_threads);
 	map_fini(&idle->gpu_processes);
 	free(idle);
+}
+
+void idle_cut_at(struct idle *idle, int64_t time_ns)
+{
+	vec_push(&idle->cuts_ns, time_ns);
 }
 
 static void note_work(struct idle *idle, const struct record *rec, struct moment *moment)
@@ -447,6 +454,8 @@ static void charge_samples(const struct gap *gap, struct gaps *gaps)
 	vec_for_each(&gap->gpu->samples, sample) {
 		bool launches = launches_on(idle, (uint32_t)(gap->gpu - idle->gpus.items), sample);
 
+		if (sample->time_ns < gap->start_ns || sample->time_ns >= gap->end_ns)
+			continue;
 		if (!has_waits || is_of_launcher(gap, sample) ||
 		    (launches && had_handed_off(gap, sample->time_ns)))
 			gaps_add_sample(gaps, &sample->actor, sample->time_ns, sample->length_ns,
@@ -454,29 +463,56 @@ static void charge_samples(const struct gap *gap, struct gaps *gaps)
 	}
 }
 
-static void close_gap(struct idle *idle, struct gpu *gpu, const struct moment *work)
+/* The first cut after @from_ns, or @to_ns if that is sooner. */
+static int64_t next_cut(const struct idle *idle, int64_t from_ns, int64_t to_ns)
 {
-	uint64_t length_ns = (uint64_t)(work->time_ns - gpu->busy_until_ns);
-	struct gap gap = { idle, gpu, work, gpu->busy_until_ns, work->time_ns, length_ns };
+	vec_for_each(&idle->cuts_ns, cut_ns)
+		if (*cut_ns > from_ns)
+			to_ns = MIN(to_ns, *cut_ns);
+	return to_ns;
+}
 
-	if (gpu->unseen_until_ns > gap.start_ns) {
-		gpu->unseen_ns += length_ns;
-		return;
-	}
-	gpu->idle_ns += length_ns;
+static void start_pool(struct idle *idle, struct gpu *gpu, int64_t time_ns)
+{
+	settle(idle, gpu, &gpu->pool);
+	gpu->pool_start_ns = time_ns;
+}
+
+static void charge_gap(struct gap gap)
+{
+	struct idle *idle = gap.idle;
+	struct gpu *gpu = gap.gpu;
+
+	if (next_cut(idle, gpu->pool_start_ns, INT64_MAX) <= gap.start_ns)
+		start_pool(idle, gpu, gap.start_ns);
 	charge_waits(&gap);
 
 	struct gaps *gaps = gaps_for(gpu, gap.rest_ns);
 
-	gaps_add_rest(gaps, &work->actor, gap.start_ns, gap.rest_ns);
+	gaps_add_rest(gaps, &gap.ended_by->actor, gap.start_ns, gap.rest_ns);
 	charge_samples(&gap, gaps);
 	if (gpu->alone.waits_ns || gpu->alone.rest_ns)
 		settle(idle, gpu, &gpu->alone);
 	/* A pool that fills slowly is not kept for long, as its claims grow by the second. */
 	if (gpu->pool.rest_ns / POOL_PERIODS >= gpu->period_ns ||
-	    gap.end_ns - gpu->pool_start_ns >= POOL_AGE_NS) {
-		settle(idle, gpu, &gpu->pool);
-		gpu->pool_start_ns = gap.end_ns;
+	    gap.end_ns - gpu->pool_start_ns >= POOL_AGE_NS)
+		start_pool(idle, gpu, gap.end_ns);
+}
+
+static void close_gap(struct idle *idle, struct gpu *gpu, const struct moment *work)
+{
+	uint64_t length_ns = (uint64_t)(work->time_ns - gpu->busy_until_ns);
+
+	if (gpu->unseen_until_ns > gpu->busy_until_ns) {
+		gpu->unseen_ns += length_ns;
+		return;
+	}
+	gpu->idle_ns += length_ns;
+	for (int64_t start_ns = gpu->busy_until_ns, end_ns; start_ns < work->time_ns;
+	     start_ns = end_ns) {
+		end_ns = next_cut(idle, start_ns, work->time_ns);
+		charge_gap((struct gap){ idle, gpu, work, start_ns, end_ns,
+					 (uint64_t)(end_ns - start_ns) });
 	}
 }
 
@@ -528,7 +564,7 @@ static void explain(const struct idle *idle, uint64_t idle_ns)
 {
 	struct sink *out = idle->output.sink;
 
-	if (!idle_ns && idle->usages.len)
+	if (!idle_ns && idle->usages.len && !idle->cuts_ns.len)
 		sink_note(out, "the GPU was never idle between its first work and its last");
 	else if (idle_ns && !idle->saw_cpu_time)
 		sink_note(out, "there are no timed CPU samples on cpu-clock or task-clock, so GPU "

@@ -15,6 +15,9 @@ struct idle;
 struct idle *idle_new(struct sink *out);
 void idle_free(struct idle *idle);
 
+/* No sample is to stand for time on both sides of @time_ns, as only one side will be kept. */
+void idle_cut_at(struct idle *idle, int64_t time_ns);
+
 /* Returns false for a result of an earlier run, which idle_finish() will give anew. */
 bool idle_add(struct idle *idle, const struct record *rec);
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -108,7 +109,7 @@ static void list_closed_files(struct compaction *compaction)
 }
 
 /*
- * Chooses the oldest files, until the rest take half of the threshold. If the perf maps are what is
+ * Chooses the oldest files, until the rest leave room to grow. If the perf maps are what is
  * left, the cut is as late as it can be. Returns the cut, or 0. It is at a whole second, as the
  * GPU's idle time comes added up by the second.
  */
@@ -118,30 +119,36 @@ static int64_t choose_files(struct compaction *compaction, uint64_t max_bytes)
 						  : (clock_now_ns() - WRITE_DELAY_NS) /
 							    NS_PER_SECOND * NS_PER_SECOND;
 	uint64_t bytes = recording_size(compaction->dir);
+	uint64_t goal = compact_threshold(max_bytes) / (compaction->has_ended ? 1 : 2);
 	int64_t cut_ns = 0;
 
 	vec_for_each(&compaction->files, file) {
-		if (bytes <= compact_threshold(max_bytes) / 2 ||
-		    file->changed_ns + FILE_TIME_ERROR_NS > latest_ns)
+		if (bytes <= goal || file->changed_ns + FILE_TIME_ERROR_NS > latest_ns)
 			break;
 		file->is_chosen = true;
 		bytes -= MIN(bytes, file->bytes);
 		cut_ns = file->changed_ns + FILE_TIME_ERROR_NS;
 	}
-	if (bytes > compact_threshold(max_bytes) / 2 &&
-	    trim_maps_growth(compaction->dir) > max_bytes / MAPS_SHARE_WORTH_A_CUT)
+	if (bytes > goal && trim_maps_growth(compaction->dir) > max_bytes / MAPS_SHARE_WORTH_A_CUT)
 		cut_ns = MAX(cut_ns, MIN(latest_ns, clock_now_ns()));
 	return (cut_ns + NS_PER_SECOND - 1) / NS_PER_SECOND * NS_PER_SECOND;
 }
 
-static bool names_file_that_stays(const struct compaction *compaction, struct slice text)
+/* gather itself names a file without its folder. */
+static bool is_of_file_that_stays(const struct compaction *compaction, const struct catalog *cat,
+				  const struct lost *lost)
 {
 	AUTO_FREE char *folder = xasprintf("%s/", compaction->dir);
+	struct slice text = catalog_name(cat, lost->reason);
+	bool is_gathers = slice_equal(catalog_name(cat, lost->source), SLICE("gather"));
 
-	vec_for_each(&compaction->files, file)
-		if (file->is_chosen && slice_search(text, slice_of(file->path)))
+	vec_for_each(&compaction->files, file) {
+		struct slice path = slice_of(file->path);
+
+		if (file->is_chosen && slice_search(text, is_gathers ? slice_basename(path) : path))
 			return false;
-	return slice_search(text, slice_of(folder));
+	}
+	return is_gathers || slice_search(text, slice_of(folder));
 }
 
 /* What is wrong with a file that stays, such as its ragged end, will be seen again if it lasts. */
@@ -149,12 +156,12 @@ static void pass_unless_of_open_file(struct sink *sink, const struct record *rec
 {
 	struct compaction *compaction = CONTAINER_OF(sink, struct compaction, filter);
 
-	if (rec->kind != RECORD_LOST ||
-	    !names_file_that_stays(compaction, catalog_name(sink->cat, rec->lost.reason)))
+	if (rec->kind != RECORD_LOST || !is_of_file_that_stays(compaction, sink->cat, &rec->lost))
 		sink_put(compaction->totals, rec);
 }
 
-static bool add_up(struct compaction *compaction, struct totals *totals, struct error *err)
+static bool add_up(struct compaction *compaction, struct totals *totals, int64_t cut_ns,
+		   struct error *err)
 {
 	SCOPED(command) gather = { .leads_group = true };
 
@@ -163,6 +170,7 @@ static bool add_up(struct compaction *compaction, struct totals *totals, struct 
 		(struct sink){ .cat = compaction->totals->cat, .put = pass_unless_of_open_file };
 	command_add_stage(&gather, "gather");
 	command_add(&gather, "--detail");
+	command_add(&gather, "--cut=%" PRId64, cut_ns / NS_PER_SECOND);
 	command_add(&gather, "--");
 	command_add(&gather, "%s", compaction->dir);
 	vec_push(&gather.settings, xstrdup(QUIET_VARIABLE "=lost,note"));
@@ -214,7 +222,7 @@ bool compact_recording(const char *dir, uint64_t max_bytes, bool has_ended, stru
 
 	AUTO(totals) *totals = cut_ns ? totals_open(dir, cut_ns, err) : NULL;
 
-	if (cut_ns && (!totals || !add_up(&compaction, totals, err)))
+	if (cut_ns && (!totals || !add_up(&compaction, totals, cut_ns, err)))
 		return false;
 	/* A reader must see the old totals with the old files, or the new with the new. */
 	flock(lock_fd, LOCK_EX);

@@ -1,12 +1,11 @@
 #include "join/totals/totals.h"
 
-#include <math.h>
 #include <sys/stat.h>
 
 #include "base/compress.h"
 #include "base/number.h"
+#include "join/totals/gpu_time.h"
 #include "recording/recording.h"
-#include "stream/gpu_names.h"
 #include "stream/origin.h"
 #include "stream/reader.h"
 #include "stream/writer.h"
@@ -32,20 +31,15 @@ struct rows {
 	VEC(struct record) list;
 };
 
-/* Nanoseconds, of all GPUs. */
-struct gpu_time {
-	double work, idle;
-};
-
 struct totals {
-	struct sink stored, detail;
+	struct sink stored, detail, addition;
 	struct sink *out; /* for totals_join() */
 	char *path;
 	int64_t old_cut_ns, cut_ns, grain_ns;
 	struct rows rows;
 	VEC(struct record) old_states, new_states;
 	struct intern new_state_keys;
-	struct gpu_time in_detail, in_result;
+	struct gpu_time gpu_time;
 };
 
 static void rows_fini(struct rows *rows)
@@ -61,6 +55,7 @@ static void totals_fini(struct totals *totals)
 	vec_fini(&totals->old_states);
 	vec_fini(&totals->new_states);
 	intern_fini(&totals->new_state_keys);
+	gpu_time_fini(&totals->gpu_time);
 }
 
 static bool is_state_sample(const struct catalog *cat, const struct sample *sample)
@@ -68,12 +63,6 @@ static bool is_state_sample(const struct catalog *cat, const struct sample *samp
 	return sample->time_ns == UNKNOWN ||
 	       (catalog_event_kind(cat, sample->event) == EVENT_KIND_MEMORY &&
 		!slice_equal(catalog_event_name(cat, sample->event), SLICE(EVENT_GPU_ALLOC)));
-}
-
-static bool is_gpu_total(const struct catalog *cat, const struct record *rec, struct slice quantity)
-{
-	return rec->kind == RECORD_COUNTER && rec->counter.time_ns == UNKNOWN &&
-	       slice_equal(catalog_name(cat, rec->counter.quantity), quantity);
 }
 
 /* Whether @rec is one that cannot be added up. If so, @key tells it from others of its sort. */
@@ -91,8 +80,7 @@ static bool is_state(const struct catalog *cat, const struct record *rec, struct
 	} else if (rec->kind == RECORD_SAMPLE && is_state_sample(cat, &rec->sample)) {
 		key->pid = rec->sample.pid;
 		key->names[0] = rec->sample.event;
-	} else if (is_gpu_total(cat, rec, SLICE(QUANTITY_BUSY)) ||
-		   is_gpu_total(cat, rec, SLICE(QUANTITY_IDLE))) {
+	} else if (gpu_time_is_counter(cat, rec)) {
 		key->names[0] = rec->counter.quantity;
 	} else {
 		return false;
@@ -149,44 +137,12 @@ static void add_row(struct rows *rows, int64_t grain_ns, const struct record *re
 		row->bytes = UNKNOWN;
 }
 
-static void add_gpu_time(struct gpu_time *sum, const struct catalog *cat, const struct record *rec)
-{
-	if (rec->kind != RECORD_SAMPLE)
-		return;
-
-	enum event_kind kind = catalog_event_kind(cat, rec->sample.event);
-
-	sum->work += kind == EVENT_KIND_GPU ? (double)rec->sample.weight : 0;
-	sum->idle += kind == EVENT_KIND_GPU_IDLE ? (double)rec->sample.weight : 0;
-}
-
-/*
- * The counters of busy and idle time are of the detail alone, and must be of all that is kept. Busy
- * time is the work's less its overlap, which totals do not show: that is taken to be the same part.
- */
-static void scale_gpu_totals(struct totals *totals)
-{
-	struct gpu_time from = totals->in_detail, to = totals->in_result;
-	double gpus = 0;
-
-	vec_for_each(&totals->new_states, state)
-		gpus += is_gpu_total(totals->stored.cat, state, SLICE(QUANTITY_IDLE));
-	vec_for_each(&totals->new_states, state) {
-		double *value = &state->counter.value;
-
-		if (is_gpu_total(totals->stored.cat, state, SLICE(QUANTITY_BUSY)) && from.work > 0)
-			*value = round(*value * to.work / from.work);
-		else if (is_gpu_total(totals->stored.cat, state, SLICE(QUANTITY_IDLE)))
-			*value = round(to.idle * (from.idle > 0 ? *value / from.idle : 1 / gpus));
-	}
-}
-
 static void take_stored(struct sink *sink, const struct record *rec)
 {
 	struct totals *totals = CONTAINER_OF(sink, struct totals, stored);
 	struct state_key key;
 
-	add_gpu_time(&totals->in_result, sink->cat, rec);
+	gpu_time_take_stored(&totals->gpu_time, rec);
 	if (is_state(sink->cat, rec, &key))
 		vec_push(&totals->old_states, *rec);
 	else if (rec->kind == RECORD_SAMPLE && totals->out)
@@ -198,9 +154,11 @@ static void take_stored(struct sink *sink, const struct record *rec)
 static void take_detail(struct sink *sink, const struct record *rec)
 {
 	struct totals *totals = CONTAINER_OF(sink, struct totals, detail);
+	int64_t time_ns = recorded_ns(sink->cat, rec);
 	struct state_key key;
 
-	add_gpu_time(&totals->in_detail, sink->cat, rec);
+	gpu_time_take_detail(&totals->gpu_time, rec,
+			     time_ns >= totals->old_cut_ns && time_ns < totals->cut_ns);
 	if (is_state(sink->cat, rec, &key)) {
 		intern_add(&totals->new_state_keys, KEY_OF(key));
 		if (totals->out && rec->kind != RECORD_COUNTER)
@@ -209,41 +167,41 @@ static void take_detail(struct sink *sink, const struct record *rec)
 			vec_push(&totals->new_states, *rec);
 		return;
 	}
-
-	int64_t time_ns = recorded_ns(sink->cat, rec);
-
 	if (time_ns < totals->old_cut_ns)
 		return;
-	if (totals->out || time_ns < totals->cut_ns)
-		add_gpu_time(&totals->in_result, sink->cat, rec);
 	if (totals->out)
 		sink_put(totals->out, rec);
 	else if (rec->kind == RECORD_SAMPLE && time_ns < totals->cut_ns)
 		add_row(&totals->rows, totals->grain_ns, rec);
 }
 
-static void read_attribute(struct totals *totals, const char *key, int64_t *ns)
+static void take_addition(struct sink *sink, const struct record *rec)
 {
-	struct catalog *cat = totals->stored.cat;
+	struct totals *totals = CONTAINER_OF(sink, struct totals, addition);
 
-	number_parse_seconds(catalog_name(cat, origin_get(cat, totals->stored.origin, key)), ns);
+	if (rec->kind == RECORD_SAMPLE)
+		add_row(&totals->rows, totals->grain_ns, rec);
+	else
+		vec_push(&totals->new_states, *rec);
 }
 
-static bool totals_init(struct totals *totals, const char *dir, struct catalog *cat,
+static bool totals_init(struct totals *totals, const char *dir, struct catalog *cat, int64_t cut_ns,
 			struct error *err)
 {
 	totals->stored = (struct sink){ .cat = cat, .put = take_stored };
 	totals->detail = (struct sink){ .cat = cat, .put = take_detail };
+	totals->addition = (struct sink){ .cat = cat, .put = take_addition };
+	totals->gpu_time.cat = cat;
 	totals->path = xasprintf("%s/" RECORDING_TOTALS, dir);
-	totals->old_cut_ns = INT64_MIN;
-	totals->grain_ns = FIRST_GRAIN_NS;
-	if (!recording_has(dir, RECORDING_TOTALS))
-		return true;
-	if (!reader_read_path(totals->path, &totals->stored, 0, err))
+	if (recording_has(dir, RECORDING_TOTALS) &&
+	    !reader_read_path(totals->path, &totals->stored, 0, err))
 		return false;
-	read_attribute(totals, "until", &totals->old_cut_ns);
-	read_attribute(totals, "grain", &totals->grain_ns);
-	totals->grain_ns = MAX(totals->grain_ns, FIRST_GRAIN_NS);
+	totals->old_cut_ns = origin_seconds(cat, totals->stored.origin, "until", INT64_MIN);
+	totals->grain_ns =
+		MAX(origin_seconds(cat, totals->stored.origin, "grain", 0), FIRST_GRAIN_NS);
+	totals->cut_ns = MAX(cut_ns, totals->old_cut_ns);
+	totals->gpu_time.old_cut_ns = totals->old_cut_ns;
+	totals->gpu_time.cut_ns = totals->cut_ns;
 	return true;
 }
 
@@ -259,15 +217,17 @@ bool totals_join(const char *dir, struct cli_operands files, struct sink *out, s
 {
 	SCOPED(totals) totals = { .out = out };
 
-	if (!totals_init(&totals, dir, out->cat, err) ||
+	if (!totals_init(&totals, dir, out->cat, INT64_MAX, err) ||
 	    !reader_read_files(files, &totals.detail, 0, err))
 		return false;
 	vec_for_each(&totals.old_states, state)
 		if (!is_superseded(&totals, state))
 			sink_put(out, state);
-	scale_gpu_totals(&totals);
-	vec_for_each(&totals.new_states, state)
+	gpu_time_put_missed(&totals.gpu_time, out);
+	vec_for_each(&totals.new_states, state) {
+		gpu_time_scale(&totals.gpu_time, state);
 		sink_put(out, state);
+	}
 	return true;
 }
 
@@ -307,9 +267,8 @@ struct totals *totals_open(const char *dir, int64_t cut_ns, struct error *err)
 	struct catalog *cat = catalog_new();
 
 	cat->kept_addresses = ADDRESSES_OF_UNNAMED;
-	if (!totals_init(totals, dir, cat, err))
+	if (!totals_init(totals, dir, cat, cut_ns, err))
 		return NULL;
-	totals->cut_ns = MAX(cut_ns, totals->old_cut_ns);
 	regroup(totals);
 	return TAKE(totals);
 }
@@ -387,8 +346,11 @@ bool totals_save(struct totals *totals, uint64_t max_bytes, struct error *err)
 	AUTO(writer) *writer = writer_new(totals->stored.cat, text, WRITER_COMPACT);
 	struct saver saver = { text, writer, compressor };
 
+	gpu_time_put_missed(&totals->gpu_time, &totals->addition);
+	gpu_time_put_open_gaps(&totals->gpu_time, &totals->addition);
+	vec_for_each(&totals->new_states, state)
+		gpu_time_scale(&totals->gpu_time, state);
 	settle_grain(totals, max_bytes);
-	scale_gpu_totals(totals);
 	vec_sort(&totals->rows.list, compare_rows);
 	vec_for_each(&totals->rows.list, row)
 		save_record(&saver, row, row->origin);
