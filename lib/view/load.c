@@ -57,6 +57,7 @@ bool profile_load_begin(struct profile *profile, struct cli_operands files, stru
 		return false;
 	for (size_t i = 0; i < files.len; i++)
 		note_input_date(profile, files.items[i]);
+	time_range_explain(&profile->range, &profile->sink, sink_note);
 	return true;
 }
 
@@ -65,7 +66,6 @@ void profile_load_end(struct profile *profile, struct cli_words *names)
 	profile_settle(profile, names);
 	if (profile->untimed_samples && profile->events.len)
 		diag_print("what has no time, such as [unsampled], is left out by --from and --to");
-	time_range_explain(&profile->range, &profile->sink);
 	if (!profile->events.len)
 		diag_print("nothing to show: %s", profile_why_empty(profile));
 	else if (profile->saw_gpu_work)

@@ -330,7 +330,7 @@ struct sink *selection_sink(struct selection *selection)
 
 void selection_explain(const struct selection *selection)
 {
-	time_range_explain(&selection->range, selection->next);
+	time_range_explain(&selection->range, selection->next, sink_note);
 	if (selection->lacks_pid)
 		diag_print("where the pid is not known, --pid finds only the main thread; "
 			   "`perf script -F +pid` prints it");

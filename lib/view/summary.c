@@ -468,6 +468,7 @@ void summary_print(struct summary *summary, struct output *out)
 	struct profile *profile = summary->view->profile;
 
 	summary->sections.out = out;
+	time_range_explain(&profile->range, &profile->sink, sink_advise);
 	profile_settle(profile, NULL);
 	print_times(summary);
 	if (profile->events.len)

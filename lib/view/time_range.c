@@ -130,14 +130,15 @@ static bool admits_total(struct time_range *range, int64_t time_ns, int64_t elap
 	return true;
 }
 
-void time_range_explain(const struct time_range *range, struct sink *sink)
+void time_range_explain(const struct time_range *range, struct sink *sink,
+			__typeof__(sink_note) *say)
 {
 	if (range->widened_by_ns)
-		sink_note(sink,
-			  "--from and --to are widened to whole steps of %g s, as --max-disk has "
-			  "kept "
-			  "only totals of that time",
-			  (double)range->widened_by_ns / NS_PER_SECOND);
+		say(sink,
+		    "--from and --to are widened to whole steps of %g s, as --max-disk has "
+		    "kept "
+		    "only totals of that time",
+		    (double)range->widened_by_ns / NS_PER_SECOND);
 }
 
 bool time_range_admits(struct time_range *range, const struct catalog *cat, struct record *rec,

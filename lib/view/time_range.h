@@ -74,5 +74,6 @@ int64_t time_range_elapsed(struct time_range *range, int64_t time_ns, int64_t of
 bool time_range_admits(struct time_range *range, const struct catalog *cat, struct record *rec,
 		       struct segment_clock clock);
 
-/* Makes a note if the range had to be widened for totals. */
-void time_range_explain(const struct time_range *range, struct sink *sink);
+/* If the range had to be widened for totals, says so by sink_note() or sink_advise(). */
+void time_range_explain(const struct time_range *range, struct sink *sink,
+			__typeof__(sink_note) *say);

@@ -37,6 +37,21 @@ measure() {
 	WALL=$(calc "$best / 1e6") PEAK=$(calc "$kib / 1024")
 }
 
+# against_release STAGE: how many times as fast `STAGE | fold` is as that of $BASELINE, if it is set.
+# The two take turns, since the machine's speed drifts by more than they differ.
+against_release() {
+	local ours ratios=()
+	[ -n "${BASELINE:-}" ] || return 0
+	for _ in {1..15}; do
+		RUNS=1 measure "perfpipe $1 | perfpipe fold"
+		ours=$WALL
+		RUNS=1 measure "'$BASELINE' $1 | '$BASELINE' fold"
+		ratios+=("$(calc "$WALL / $ours")")
+	done
+	figure "  speed against release 0.1.0" "$(printf '%s\n' "${ratios[@]}" | sort -n | sed -n 8p)" \
+		times '>=' 1.3
+}
+
 calc() {
 	awk "BEGIN { printf \"%.3f\\n\", $1 }"
 }

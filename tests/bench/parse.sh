@@ -26,10 +26,7 @@ measure 'cat fp.txt | perfpipe parse | perfpipe fold'
 from_pipe=$WALL
 figure "parse | fold, from a pipe" "$from_pipe" s
 
-if [ -n "${BASELINE:-}" ]; then
-	measure "'$BASELINE' parse fp.txt | '$BASELINE' fold"
-	figure "  speed against release 0.1.0 ($WALL s)" "$(calc "$WALL / $from_file")" times '>=' 1.3
-fi
+against_release 'parse fp.txt'
 
 if command -v inferno-collapse-perf >/dev/null; then
 	measure 'inferno-collapse-perf fp.txt'

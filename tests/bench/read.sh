@@ -29,10 +29,7 @@ beside_peers() {
 	figure "read | fold, $what" "$ours" s
 	figure "  speed against perf script" "$(calc "$perf_wall / $ours")" times '>=' "${times_perf[$1]}"
 	figure "  peak memory of read or fold" "$PEAK" MiB '<=' "$perf_peak"
-	if [ -n "${BASELINE:-}" ]; then
-		measure "'$BASELINE' read ${2:-} $1.data | '$BASELINE' fold"
-		figure "  speed against release 0.1.0 ($WALL s)" "$(calc "$WALL / $ours")" times '>=' 1.3
-	fi
+	against_release "read ${2:-} $1.data"
 	# samply looks up no inlined functions while it imports.
 	if [ -n "${2:-}" ] && command -v samply >/dev/null; then
 		measure "samply import --save-only -o samply.json $1.data"

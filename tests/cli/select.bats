@@ -155,6 +155,7 @@ hard_names() {
 	same "$(kept --from +70 --to +80) $(kept --from +150) $(kept --to +60)" "320000000 0 1000000"
 	contains "$(perfpipe select --from +70 --to +80 in.pp | grep ^note)" "widened to whole steps of 60 s"
 	contains "$(perfpipe top --from +70 in.pp 2>&1)" "widened"
+	same "$(perfpipe summary --from +70 in.pp 2>&1 | grep -c widened)" 1
 	lacks "$(perfpipe top --from +60 --to +120 in.pp 2>&1)" "widened"
 }
 
