@@ -117,7 +117,7 @@ static void add_few(struct intern *table, const struct slice *keys, size_t count
 void intern_add_many(struct intern *table, const struct slice *keys, size_t count,
 		     uint32_t *numbers)
 {
-	if (!table->slots)
+	if (!table->slot_count)
 		grow(table);
 	for (size_t at = 0; at < count; at += KEYS_AT_ONCE)
 		add_few(table, keys + at, MIN(count - at, KEYS_AT_ONCE), numbers + at);

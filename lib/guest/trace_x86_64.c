@@ -71,11 +71,11 @@ struct walk {
 	struct trace *trace;
 	struct unwinder *unwinder;
 	struct guard *guard;
-	struct footprint *footprint; /* NULL at a signal */
-	uintptr_t frame;	     /* that the footprint's words are counted from */
-	uintptr_t bp_source;	     /* the word that rbp was read from */
-	bool has_footprint;	     /* that tells all so far */
-	struct registers now;	     /* its REGISTER_IP is as in trace->ips */
+	bool is_at_signal;
+	uintptr_t frame;      /* that the footprint's words are counted from */
+	uintptr_t bp_source;  /* the word that rbp was read from */
+	bool has_footprint;   /* that tells all so far */
+	struct registers now; /* its REGISTER_IP is as in trace->ips */
 	bool follows_all;
 	bool is_stopped; /* a signal stopped the frame, so its address follows no call */
 };
@@ -247,7 +247,7 @@ static inline struct rule find_rule(struct walk *walk, uintptr_t ip)
 
 static void depend_on_word(struct walk *walk, uintptr_t address)
 {
-	struct footprint *footprint = walk->footprint;
+	struct footprint *footprint = &walk->trace->footprint;
 	uintptr_t offset = address - walk->frame;
 
 	if (offset % WORD || offset / WORD > UINT16_MAX ||
@@ -260,7 +260,7 @@ static void depend_on_word(struct walk *walk, uintptr_t address)
 /* Generated code has no module to check, and a library may come to be where it was. */
 static void depend_on_module(struct walk *walk, uint16_t number)
 {
-	struct footprint *footprint = walk->footprint;
+	struct footprint *footprint = &walk->trace->footprint;
 
 	if (walk->unwinder->checked_in[number] == ALWAYS_LOADED)
 		return;
@@ -405,7 +405,7 @@ static bool step_with_care(struct walk *walk, struct rule rule)
 /* Code is read only at a signal. The probes for it would slow a launch. */
 static bool step(struct walk *walk, struct rule rule)
 {
-	if (walk->footprint)
+	if (!walk->is_at_signal)
 		return rule.step != STEP_UNKNOWN && step_by_row(walk, rule);
 	if (walk->follows_all)
 		return step_with_care(walk, rule);
@@ -435,11 +435,11 @@ static bool add_frames(struct walk *walk)
 		if (!trace->truncated || trace->depth == MAX_NATIVE_DEPTH)
 			return true;
 		if (!step(walk, rule))
-			return walk->footprint && rule.step != STEP_COMPLEX;
+			return !walk->is_at_signal && rule.step != STEP_COMPLEX;
 		trace->cfas[index] = values[REGISTER_SP];
 		trace->truncated = false;
 		if (!values[REGISTER_IP])
-			return walk->footprint;
+			return !walk->is_at_signal;
 	}
 }
 
@@ -451,7 +451,7 @@ static void take(struct walk *walk, const struct registers *leaf)
 	trace->first_sp = leaf->values[REGISTER_SP];
 	for (;; walk->follows_all = true) {
 		walk->now = *leaf;
-		walk->is_stopped = !walk->footprint;
+		walk->is_stopped = walk->is_at_signal;
 		trace->depth = 0;
 		trace->has_generated_code = false;
 		if (add_frames(walk) || walk->follows_all)
@@ -463,7 +463,7 @@ static void take(struct walk *walk, const struct registers *leaf)
 void trace_take_at_signal(struct trace *trace, const ucontext_t *context, struct unwinder *unwinder,
 			  struct guard *guard)
 {
-	struct walk walk = { .trace = trace, .unwinder = unwinder, .guard = guard };
+	struct walk walk = { trace, unwinder, guard, .is_at_signal = true };
 	struct registers leaf = registers_at_signal(context);
 
 	leaf.values[REGISTER_IP]++;
@@ -491,7 +491,7 @@ static struct unwinder own_unwinder;
 /* Each word must be in the thread's stack, and the last the highest, to be read with no guard. */
 static void finish_footprint(struct walk *walk)
 {
-	struct footprint *footprint = walk->footprint;
+	struct footprint *footprint = &walk->trace->footprint;
 	uint16_t highest = 0;
 
 	for (size_t i = 0; i < footprint->word_count; i++)
@@ -520,7 +520,6 @@ UNSANITIZED void trace_take_above(struct trace *trace, const void *frame)
 	struct walk walk = { .trace = trace,
 			     .unwinder = &own_unwinder,
 			     .guard = &guard,
-			     .footprint = &trace->footprint,
 			     .frame = (uintptr_t)frame,
 			     .bp_source = (uintptr_t)frame,
 			     .has_footprint = true };

@@ -26,6 +26,7 @@
 /* While perf is rotated, it writes to the last two of its files. */
 #define OPEN_PERF_FILES 2
 
+/* Perf maps are a reason for a cut once they have grown by this part of the limit. */
 #define MAPS_SHARE_WORTH_A_CUT 16
 
 struct closed_file {
@@ -115,9 +116,8 @@ static void list_closed_files(struct compaction *compaction)
  */
 static int64_t choose_files(struct compaction *compaction, uint64_t max_bytes)
 {
-	int64_t latest_ns = compaction->has_ended ? INT64_MAX
-						  : (clock_now_ns() - WRITE_DELAY_NS) /
-							    NS_PER_SECOND * NS_PER_SECOND;
+	int64_t written_ns = (clock_now_ns() - WRITE_DELAY_NS) / NS_PER_SECOND * NS_PER_SECOND;
+	int64_t latest_ns = compaction->has_ended ? INT64_MAX : written_ns;
 	uint64_t bytes = recording_size(compaction->dir);
 	uint64_t goal = compact_threshold(max_bytes) / (compaction->has_ended ? 1 : 2);
 	int64_t cut_ns = 0;

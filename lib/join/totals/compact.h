@@ -3,7 +3,8 @@
  *
  * A file's last change is later than every record in it. So the oldest closed files are chosen
  * until enough would be freed, the cut is put just after the last of them, and they are deleted
- * once the new totals are in place. If it is killed on the way, nothing is lost or counted twice.
+ * once the new totals are in place. So are the lines of perf maps that only they needed.
+ * If it is killed on the way, nothing is lost or counted twice.
  */
 #pragma once
 
