@@ -86,7 +86,8 @@ leaves_no_litter() {
 	record --max-disk 4M -- node --expose-gc "$SOURCES/churn.js"
 	read -r most_kib length_kib < <(grep -v ^perfrec: printed)
 	between "$length_kib" 6000 1e5
-	between "$most_kib" 1 4500
+	# How far it gets before a trim depends on how fast Node writes.
+	between "$most_kib" 1 $((length_kib * 4 / 5))
 	between "$(find out -type f -exec cat {} + | wc -c)" 1 $((4 << 20))
 	between "$(total ';serve [^;]*;veteran |;serve [^;]* [0-9]+$' <got)" 0.85e9 1.15e9
 	between "$(share 'JIT code.*JIT code' <got)" 0 5

@@ -217,7 +217,8 @@ static void a_stack_that_comes_again_fits_its_footprint(void **state)
 	for (volatile uint64_t turn = 0; turn < 2000; turn++)
 		follow(turn / 2 * 2654435761u % 1000000);
 	assert_agreed(2000);
-	assert_in_range(repeats, 1000, 1100);
+	/* ASan's qsort() compares twice, which adds walks but no new stacks. */
+	assert_in_range(repeats, 1000, walks - 900);
 	assert_true(changes > 10);
 }
 
