@@ -12,11 +12,11 @@
 #include <string.h>
 
 #include "cupti_inject/activity.h"
+#include "cupti_inject/allocations.h"
 #include "cupti_inject/definitions.h"
 #include "cupti_inject/device_launches.h"
 #include "cupti_inject/graphs.h"
 #include "cupti_inject/libcupti.h"
-#include "cupti_inject/memory.h"
 #include "cupti_inject/stacks.h"
 #include "cupti_inject/table.h"
 #include "cupti_inject/work.h"
@@ -108,7 +108,7 @@ void calls_start(void)
 		if (!api)
 			continue;
 		apis[id].roles = (uint8_t)roles_of(api);
-		apis[id].memory = (uint8_t)memory_call_of(api);
+		apis[id].memory = (uint8_t)allocations_call_of(api);
 		if (!apis[id].roles && !apis[id].memory)
 			continue;
 		result = libcupti_watch(CUPTI_CB_DOMAIN_DRIVER_API, id);
@@ -230,7 +230,7 @@ void calls_on_callback(CUpti_CallbackId id, const CUpti_CallbackData *call)
 			graphs_begin_instantiation(thread);
 	}
 	if (apis[id].memory)
-		memory_on_call(thread, apis[id].memory, call);
+		allocations_on_call(thread, apis[id].memory, call);
 	if (is_entry)
 		return;
 	on_return(thread, roles, call);

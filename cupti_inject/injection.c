@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "cupti_inject/activity.h"
+#include "cupti_inject/allocations.h"
 #include "cupti_inject/autograd.h"
 #include "cupti_inject/calls.h"
 #include "cupti_inject/definitions.h"
@@ -44,7 +45,7 @@ static void attach_to_pytorch(void)
 {
 	stacks_hold_libraries();
 	autograd_attach();
-	memory_attach();
+	allocations_attach();
 }
 
 /* Adds what is kept in memory: once a second, and at once to a new file, which must stand alone. */
@@ -143,7 +144,7 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 	struct thread *thread = thread_current();
 
 	if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
-		memory_on_context_destroyed(resource->context);
+		allocations_on_context_destroyed(resource->context);
 	else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED)
 		device_launches_check_module(resource->resourceDescriptor);
 	else if (thread)

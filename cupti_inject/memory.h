@@ -1,34 +1,47 @@
-/* memory.h - who holds the GPU's memory: tensors in PyTorch's allocator, and plain allocations. */
+/*
+ * memory.h - who holds the GPU's memory: tensors in PyTorch's allocator, and plain allocations.
+ *
+ * Everything here needs the journal's lock.
+ */
 #pragma once
 
-#include <cupti_callbacks.h>
+#include "guest/guest.h"
 
-#include "cupti_inject/thread.h"
+#define MEMORY_MAX_DEVICES 128
 
-/* What a driver call does to memory. */
-enum memory_call {
-	MEMORY_NONE,
-	MEMORY_ALLOCATE,
-	MEMORY_ALLOCATE_ASYNC,
-	MEMORY_ALLOCATE_PITCHED,
-	MEMORY_ALLOCATE_MANAGED,
-	MEMORY_CREATE,
-	MEMORY_MAP,
-	MEMORY_UNMAP,
-	MEMORY_FREE,
+enum owner { OWNER_PROGRAM, OWNER_TENSOR, OWNER_LIBRARY, OWNER_TENSOR_ALLOCATOR };
+
+struct block {
+	uint64_t bytes;
+	uint32_t stack;
+	uint8_t device;
+	uint8_t owner;
+	bool is_managed;
 };
 
-enum memory_call memory_call_of(const char *api);
+/* A tensor that was made, or with a negative size one that was freed. */
+struct tensor_change {
+	uint64_t address;
+	int64_t size;
+	uint64_t allocated; /* on its device, afterwards */
+	uint32_t stack;
+	uint8_t device;
+};
 
-/* For both the entry and the exit of such a call. */
-void memory_on_call(struct thread *thread, enum memory_call kind, const CUpti_CallbackData *call);
+void memory_add_tensor(struct tensor_change change);
 
-void memory_on_context_destroyed(CUcontext context);
+/* The segments of the tensors' allocator are not counted. */
+void memory_add(uint64_t address, struct block block);
 
-/* Starts to follow the PyTorch that is loaded, if there is one and that has not been done. */
-void memory_attach(void);
+/* Returns the size of the block, or 0 if there was none. */
+uint64_t memory_remove(uint64_t address);
+void memory_move(uint64_t from, uint64_t to);
 
-/* These need the journal's lock. */
+/* Removes all of @device's blocks but its tensors. */
+void memory_end_context(uint32_t device);
+
+/* Device @number had no @bytes for @stack. It is written at once, as the program may die of it. */
+void memory_refuse(uint32_t number, uint32_t stack, uint64_t bytes);
 
 /* Adds what has been allocated since the last time, and each list that the file does not have. */
 void memory_report(void);
