@@ -113,3 +113,11 @@ struct record {
 		struct note note;
 	};
 };
+
+/* Whether @rec is a counter of @quantity with no time, which stands for a whole run. */
+static inline bool record_is_total(const struct catalog *cat, const struct record *rec,
+				   struct slice quantity)
+{
+	return rec->kind == RECORD_COUNTER && rec->counter.time_ns == UNKNOWN &&
+	       slice_equal(catalog_name(cat, rec->counter.quantity), quantity);
+}

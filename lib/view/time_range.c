@@ -136,8 +136,7 @@ void time_range_explain(const struct time_range *range, struct sink *sink,
 	if (range->widened_by_ns)
 		say(sink,
 		    "--from and --to are widened to whole steps of %g s, as --max-disk has "
-		    "kept "
-		    "only totals of that time",
+		    "kept only totals of that time",
 		    (double)range->widened_by_ns / NS_PER_SECOND);
 }
 

@@ -37,8 +37,8 @@ static inline bool time_range_is_set(const struct time_range *range)
 /* What a segment's header says of its times. */
 struct segment_clock {
 	int64_t unix_offset_ns; /* or UNKNOWN */
-	int64_t grain_ns,
-		until_ns; /* of the totals that compact leaves. The grain is 0 in the detail */
+	int64_t grain_ns;	/* of the totals that compact leaves, or 0 in the detail */
+	int64_t until_ns;	/* where those totals end */
 };
 
 /* It searches text: cache the answer for each origin. */

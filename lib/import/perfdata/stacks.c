@@ -281,8 +281,11 @@ static struct frame_run name_visit(struct stacks *stacks, enum side side, struct
 	if (side == SIDE_USER && !mapping && visit.is_return &&
 	    stacks->process->space.mappings.len) {
 		visit.ip = 0;
-		if (places_recall(&stacks->places, visit))
-			return *places_recall(&stacks->places, visit);
+
+		const struct frame_run *known = places_recall(&stacks->places, visit);
+
+		if (known)
+			return *known;
 	}
 	return places_name(&stacks->places, visit, mapping, side == SIDE_KERNEL, stacks->time_ns);
 }

@@ -273,13 +273,11 @@ static void add_sample(struct idle *idle, const struct record *rec)
 	spool_add(idle->moments, &moment);
 }
 
-static bool is_total(const struct catalog *cat, const struct counter *counter)
+static bool is_own_total(const struct catalog *cat, const struct record *rec)
 {
-	struct slice quantity = catalog_name(cat, counter->quantity);
-
-	return counter->time_ns == UNKNOWN && (slice_equal(quantity, SLICE(QUANTITY_BUSY)) ||
-					       slice_equal(quantity, SLICE(QUANTITY_IDLE)) ||
-					       slice_equal(quantity, SLICE(QUANTITY_UNSEEN)));
+	return record_is_total(cat, rec, SLICE(QUANTITY_BUSY)) ||
+	       record_is_total(cat, rec, SLICE(QUANTITY_IDLE)) ||
+	       record_is_total(cat, rec, SLICE(QUANTITY_UNSEEN));
 }
 
 bool idle_add(struct idle *idle, const struct record *rec)
@@ -288,7 +286,7 @@ bool idle_add(struct idle *idle, const struct record *rec)
 		add_unseen_work(idle, rec);
 	if (rec->kind != RECORD_SAMPLE) {
 		hosts_observe(&idle->hosts, rec);
-		return rec->kind != RECORD_COUNTER || !is_total(idle->hosts.cat, &rec->counter);
+		return !is_own_total(idle->hosts.cat, rec);
 	}
 	if (rec->sample.event == idle->output.event)
 		return false;

@@ -27,15 +27,10 @@ static bool is_named(const struct catalog *cat, name_id name, struct slice text)
 	return slice_equal(catalog_name(cat, name), text);
 }
 
-static bool is_total(const struct catalog *cat, const struct record *rec, struct slice quantity)
-{
-	return rec->kind == RECORD_COUNTER && rec->counter.time_ns == UNKNOWN &&
-	       is_named(cat, rec->counter.quantity, quantity);
-}
-
 bool gpu_time_is_counter(const struct catalog *cat, const struct record *rec)
 {
-	return is_total(cat, rec, SLICE(QUANTITY_BUSY)) || is_total(cat, rec, SLICE(QUANTITY_IDLE));
+	return record_is_total(cat, rec, SLICE(QUANTITY_BUSY)) ||
+	       record_is_total(cat, rec, SLICE(QUANTITY_IDLE));
 }
 
 static bool is_sample_of(const struct catalog *cat, const struct record *rec, enum event_kind kind)
@@ -99,7 +94,7 @@ void gpu_time_take_detail(struct gpu_time *time, const struct record *rec, bool 
 		add(&time->in_result, time->cat, rec);
 	if (is_sample_of(time->cat, rec, EVENT_KIND_GPU))
 		take_work(time, rec);
-	time->gpus += is_total(time->cat, rec, SLICE(QUANTITY_IDLE));
+	time->gpus += record_is_total(time->cat, rec, SLICE(QUANTITY_IDLE));
 	time->saw_unseen_work |=
 		rec->kind == RECORD_RANGE &&
 		is_named(time->cat, rec->range.name, SLICE(MARKER_UNSEEN_GPU_WORK));
@@ -165,8 +160,8 @@ void gpu_time_scale(const struct gpu_time *time, struct record *rec)
 	struct gpu_sums from = time->in_detail, to = time->in_result;
 	double *value = &rec->counter.value;
 
-	if (is_total(time->cat, rec, SLICE(QUANTITY_BUSY)) && from.work > 0)
+	if (record_is_total(time->cat, rec, SLICE(QUANTITY_BUSY)) && from.work > 0)
 		*value = round(*value * to.work / from.work);
-	else if (is_total(time->cat, rec, SLICE(QUANTITY_IDLE)))
+	else if (record_is_total(time->cat, rec, SLICE(QUANTITY_IDLE)))
 		*value = round(to.idle * (from.idle > 0 ? *value / from.idle : 1 / time->gpus));
 }
