@@ -194,6 +194,8 @@ static void promote(struct cpu_collector *cpu)
 	if (cpu->active) {
 		perf_process_stop(cpu->active);
 		cpu->outgoing = cpu->active;
+		/* Or else those of many quick rotations would add up. */
+		cpu->failures = 0;
 	}
 	cpu->active = TAKE(cpu->incoming);
 	cpu->active_since_ns = cpu->flushed_ns = cpu->answered_ns = clock_now_ns();
